@@ -1,0 +1,47 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint format soak bench picture
+
+demo: $(VENV)/.installed
+	$(BIN)/tasksync demo
+
+test: $(VENV)/.dev tests/node_modules/.installed
+	$(BIN)/python -m tests.isolated $(BIN)/python -m pytest -q -n 3 --dist worksteal $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/.dev
+	$(BIN)/ruff check --fix-only -q .
+	$(BIN)/ruff format -q .
+
+# The state machine, for STEPS steps from SEED.
+STEPS ?= 100000
+SEED ?= 1
+soak: $(VENV)/.dev
+	$(BIN)/python -m tests.soak $(STEPS) $(SEED)
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m bench.speed $(ARGS)
+
+picture: $(VENV)/.dev
+	$(BIN)/python -m bench.picture docs/picture.svg
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q -e .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.installed
+	$(BIN)/pip install -q -e '.[dev]'
+	touch $@
+
+# Without npm, the tests that need these skip and say why.
+tests/node_modules/.installed: tests/package.json
+	-cd tests && npm install --ignore-scripts --no-audit --no-fund --no-package-lock \
+		--loglevel=error && touch node_modules/.installed

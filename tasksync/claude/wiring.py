@@ -1,0 +1,173 @@
+"""tasksync's entries in Claude Code's settings.json, added and removed like a guest."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import sys
+from importlib.resources import files as packaged
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from tasksync import files, paths
+from tasksync.claude.store import TOOLS_VARIABLE
+from tasksync.errors import Misuse
+
+Scope = Literal["user", "project", "local"]
+SCOPES: tuple[Scope, ...] = ("user", "project", "local")
+DOCUMENTS = ("skills/issues/SKILL.md", "rules/tasksync.md")
+MANAGED = "tasksync:managed"
+
+Json = dict[str, Any]
+
+_OURS = r"\btasksync hook --via="
+# The hook ignores this flag. It tells `uninstall` that the variable was not the user's own.
+_SET_TOOLS = " --set-tools"
+
+
+class Edit(NamedTuple):
+    path: Path
+    content: str | None  # None removes the file
+
+
+def folder(scope: Scope, root: str) -> Path:
+    return Path(paths.config_dir()) if scope == "user" else Path(root, ".claude")
+
+
+def settings_file(scope: Scope, root: str) -> Path:
+    return folder(scope, root) / ("settings.local.json" if scope == "local" else "settings.json")
+
+
+def resource(name: str) -> str:
+    return (packaged("tasksync") / "hooks" / name).read_text(encoding="utf-8")
+
+
+def events() -> set[str]:
+    return set(json.loads(resource("hooks.json"))["hooks"])
+
+
+def read_text(path: Path) -> str:
+    """The file as it is, BOM and line ends included. A missing one is empty."""
+    try:
+        return path.read_bytes().decode() if path.exists() else ""
+    except UnicodeDecodeError:
+        raise Misuse(f"{path} is not UTF-8, so it is left alone. Save it as UTF-8.") from None
+
+
+def read(path: Path) -> Json:
+    try:
+        settings = json.loads(read_text(path).removeprefix("\ufeff").strip() or "{}")
+    except ValueError as error:
+        raise Misuse(f"{path} is not valid JSON ({error}), so it is left alone. Fix it.") from None
+    try:
+        commands(settings)
+        settings.get("env", {}).keys()
+    except (TypeError, AttributeError):
+        raise Misuse(
+            f"{path} is not laid out as Claude Code's settings are, so it is left alone. Fix its "
+            "`hooks` and `env`."
+        ) from None
+    return dict(settings)
+
+
+def commands(settings: Json) -> dict[str, list[str]]:
+    """Our hook commands, by event."""
+    found = {
+        event: [h["command"] for group in groups for h in group.get("hooks", []) if _is_ours(h)]
+        for event, groups in settings.get("hooks", {}).items()
+    }
+    return {event: ours for event, ours in found.items() if ours}
+
+
+def has_plugin(settings: Json) -> bool:
+    enabled = settings.get("enabledPlugins") or {}
+    return any(on and name.partition("@")[0] == "tasksync" for name, on in enabled.items())
+
+
+def _is_ours(hook: Json) -> bool:
+    return re.search(_OURS, str(hook.get("command"))) is not None
+
+
+def _sets_tools(settings: Json) -> bool:
+    return any(_SET_TOOLS in command for command in commands(settings).get("SessionStart", []))
+
+
+def unwired(settings: Json) -> Json:
+    if not (ours := commands(settings)):
+        return settings
+    hooks = dict(settings["hooks"])
+    for event in ours:
+        hooks[event] = [
+            {**group, "hooks": theirs} if "hooks" in group else group
+            for group in hooks[event]
+            if (theirs := [h for h in group.get("hooks", []) if not _is_ours(h)])
+            or not group.get("hooks")
+        ]
+    hooks = {event: groups for event, groups in hooks.items() if groups or event not in ours}
+    clean = _with(settings, "hooks", hooks)
+    return with_variable(clean, TOOLS_VARIABLE, None) if _sets_tools(settings) else clean
+
+
+def wired(settings: Json, scope: Scope, *, every_bash_call: bool) -> Json:
+    """The plugin's hooks.json is the one list of hooks. An install differs only in the command."""
+    clean = unwired(settings)
+    sets_tools = TOOLS_VARIABLE not in clean.get("env", {})
+    ours = json.loads(resource("hooks.json"))["hooks"]
+    if every_bash_call:
+        bash = next(group for group in ours["PostToolUse"] if group["matcher"] == "Bash")
+        del bash["hooks"][0]["if"]
+        ours["PreToolUse"] = [{"matcher": "Bash", "hooks": [dict(bash["hooks"][0])]}]
+    hooks = dict(clean.get("hooks", {}))
+    for event, groups in ours.items():
+        for hook in (hook for group in groups for hook in group["hooks"]):
+            flags = " --async" * hook.get("async", False)
+            flags += _SET_TOOLS * (sets_tools and event == "SessionStart")
+            hook["command"] = _command(scope) + flags
+        hooks[event] = [*hooks.get(event, []), *groups]
+    result = {**settings, **clean, "hooks": hooks}
+    return with_variable(result, TOOLS_VARIABLE, "1") if sets_tools else result
+
+
+def with_variable(settings: Json, name: str, value: str | None) -> Json:
+    env = {**settings.get("env", {}), name: value}
+    if value is None:
+        del env[name]
+    return _with(settings, "env", env) if env != settings.get("env", {}) else settings
+
+
+def _with(settings: Json, key: str, table: Json) -> Json:
+    """The settings with this table, or without the key if it is empty."""
+    return {name: one for name, one in {**settings, key: table}.items() if name != key or table}
+
+
+def _command(scope: Scope) -> str:
+    if scope == "project":  # it gets committed: no path of this machine, and quiet without us
+        lookup = "command -v tasksync >/dev/null || exit 0; unset PYTHONPATH;"
+        return f"{lookup} exec tasksync hook --via=project"
+    # -P and -E keep the checkout and PYTHONPATH off the import path.
+    return f"exec {shlex.quote(sys.executable)} -P -E -m tasksync hook --via={scope}"
+
+
+def rendered(settings: Json, like: str) -> str:
+    """The settings in the style of the text that they were read from."""
+    indent = re.search(r'\n([ \t]+)"', like)
+    text = json.dumps(settings, indent=indent[1] if indent else 2, ensure_ascii=False) + "\n"
+    bom = "\ufeff" * like.startswith("\ufeff")
+    return bom + (text.replace("\n", "\r\n") if "\r\n" in like else text)
+
+
+def apply(edit: Edit) -> None:
+    if edit.content is None:
+        edit.path.unlink()
+        if not any(edit.path.parent.iterdir()):
+            edit.path.parent.rmdir()
+        return
+    target = edit.path.resolve()  # through a link, as a dotfiles setup expects
+    target.parent.mkdir(parents=True, exist_ok=True)
+    staged = files.stage(str(target), edit.content, durable=True)
+    if target.exists():
+        shutil.copymode(target, staged)
+    else:
+        os.chmod(staged, 0o644)
+    os.replace(staged, target)

@@ -1,0 +1,189 @@
+"""Whole-file writes, locks that die with their holder, and NamedTuples as JSON.
+
+pydantic would do the last, but hooks that never wait read these files and cannot afford it.
+"""
+
+import fcntl
+import json
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cache
+from types import UnionType
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin
+
+from tasksync import paths
+from tasksync.errors import Busy, NewerState
+
+FORMAT = 1
+
+T = TypeVar("T")
+
+
+def check_format() -> None:
+    """Refuse to touch state that a later release wrote."""
+    found = load(f"{paths.state_dir()}/format", int)
+    if found is not None and found > FORMAT:
+        raise NewerState(
+            f"The state in {paths.state_dir()} has format {found} and this tasksync knows "
+            f"format {FORMAT}, so it is left alone. Upgrade tasksync."
+        )
+
+
+def make_dir(folder: str) -> None:
+    """Make a folder inside the state folder, which is private and stamped with its format."""
+    if not os.path.isdir(folder):
+        os.makedirs(paths.state_dir(), mode=0o700, exist_ok=True)
+        if not os.path.exists(marker := f"{paths.state_dir()}/format"):
+            write(marker, str(FORMAT))
+        os.makedirs(folder, mode=0o700, exist_ok=True)
+
+
+def stage(path: str, text: str, *, durable: bool = False) -> str:
+    """Write a dotfile beside `path`, ready to be renamed onto it."""
+    folder, name = os.path.split(path)
+    staged = f"{folder}/.{name}.{os.getpid()}.tasksync.tmp"
+    try:
+        with open(staged, "wb", opener=_private) as file:
+            # In JSON, the backslash form of half a surrogate pair is also its escape.
+            file.write(text.encode(errors="backslashreplace"))
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+    except OSError:
+        remove(staged)
+        raise
+    return staged
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+def write(path: str, text: str, *, durable: bool = False) -> None:
+    os.replace(stage(path, text, durable=durable), path)
+
+
+def append(path: str, value: object) -> None:
+    """Add one line of JSON in a single write, so that writers need no lock."""
+    make_dir(os.path.dirname(path))
+    # The line break comes first: a line torn by a full disk then spoils no other.
+    with open(path, "ab", buffering=0, opener=_private) as file:
+        file.write(b"\n" + json.dumps(encode(value)).encode())
+
+
+def load_lines(path: str, kind: type[T]) -> Iterator[T]:
+    with suppress(FileNotFoundError), open(path, "rb") as file:
+        for line in file:
+            with suppress(ValueError):
+                yield decode(kind, json.loads(line))
+
+
+def remove(path: str) -> bool:
+    """Whether this call removed the file. Of several callers, exactly one gets True."""
+    try:
+        os.unlink(path)
+    except FileNotFoundError:
+        return False
+    return True
+
+
+def save(path: str, value: object, *, durable: bool = False) -> None:
+    make_dir(os.path.dirname(path))
+    write(path, json.dumps(encode(value)), durable=durable)
+
+
+def load(path: str, kind: type[T]) -> T | None:
+    """None if the file is missing or damaged."""
+    try:
+        with open(path, "rb") as file:
+            return decode(kind, json.load(file))
+    except (FileNotFoundError, NotADirectoryError, ValueError, RecursionError):
+        return None
+
+
+def set_aside(path: str) -> str:
+    """Move a damaged file out of the way and return its new path."""
+    folder, name = os.path.split(path)
+    os.replace(path, moved := f"{folder}/.{name}.damaged")
+    return moved
+
+
+@contextmanager
+def open_lock(path: str) -> Iterator[Callable[[], bool]]:
+    """Yield a function that tries to take the lock. It is held until the block ends."""
+    make_dir(os.path.dirname(path))
+    with open(path, "ab", opener=_private) as file:
+
+        def take() -> bool:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return False
+            return True
+
+        yield take
+
+
+@contextmanager
+def locked(path: str, patience: float) -> Iterator[None]:
+    deadline = time.monotonic() + patience
+    with open_lock(path) as take:
+        while not take():
+            if time.monotonic() > deadline:
+                raise Busy("Another tasksync is at work here. Try again in a moment.")
+            time.sleep(0.01)
+        yield
+
+
+def encode(value: Any) -> Any:
+    if isinstance(value, str | int):
+        return value
+    if hasattr(value, "_fields"):
+        return dict(zip(value._fields, map(encode, value), strict=True))
+    if isinstance(value, dict):
+        return {key: encode(item) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [encode(item) for item in value]
+    return value
+
+
+def decode(kind: type[T], data: object) -> T:
+    """Build `kind` from parsed JSON, or raise ValueError. Fields with defaults may be absent."""
+    try:
+        value: T = _decoder(kind)(data)  # type: ignore[arg-type]
+    except (TypeError, KeyError, AttributeError) as error:
+        raise ValueError(f"not a {kind.__name__}") from error
+    return value
+
+
+@cache
+def _decoder(kind: Any) -> Callable[[Any], Any]:
+    origin, arguments = get_origin(kind), get_args(kind)
+    if kind is Any:
+        return lambda data: data
+    if origin is Literal:
+        return lambda data: arguments[arguments.index(data)]
+    if origin in (UnionType, Union):  # only ever `X | None`
+        some = _decoder(arguments[0])
+        return lambda data: None if data is None else some(data)
+    if origin in (tuple, list):
+        item, as_list = _decoder(arguments[0]), _decoder(list)
+        return lambda data: origin(map(item, as_list(data)))
+    if origin in (dict, Mapping):
+        key, value = arguments[0], _decoder(arguments[1])
+        return lambda data: {key(name): value(item) for name, item in data.items()}
+    if hasattr(kind, "_fields"):
+        fields = {name: _decoder(field) for name, field in kind.__annotations__.items()}
+        return lambda data: kind(
+            **{name: fields[name](item) for name, item in data.items() if name in fields}
+        )
+    accepted = (int, float) if kind is float else kind
+
+    def plain(data: Any) -> Any:
+        if not isinstance(data, accepted) or data != data:  # NaN differs from itself
+            raise TypeError(kind)
+        return data
+
+    return plain

@@ -1,0 +1,84 @@
+"""The stored operations in queries/, alone or several to a request."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from importlib.resources import files
+from typing import Any, cast
+
+from gql import GraphQLRequest
+from graphql import (
+    REMOVE,
+    DocumentNode,
+    FieldNode,
+    NameNode,
+    OperationDefinitionNode,
+    SelectionSetNode,
+    VariableNode,
+    Visitor,
+    parse,
+    visit,
+)
+
+Call = tuple[str, Mapping[str, Any]]  # an operation's name and its variables
+
+
+@cache
+def stored(name: str, lacks: tuple[str, ...] = ()) -> DocumentNode:
+    """An operation with its fragment, less the fields that the server lacks."""
+    source = _read(name)
+    if "...IssueFields" in source:
+        source += _read("issue_fields")
+    document = parse(source, no_location=True)
+    return cast(DocumentNode, visit(document, _Without(lacks))) if lacks else document
+
+
+def _read(name: str) -> str:
+    return (files("tasksync") / "queries" / f"{name}.graphql").read_text(encoding="utf-8")
+
+
+def single(call: Call, lacks: tuple[str, ...] = ()) -> GraphQLRequest:
+    return GraphQLRequest(stored(call[0], lacks), variable_values=dict(call[1]))
+
+
+def alias(index: int) -> str:
+    return f"call{index}"
+
+
+def batch(calls: Sequence[Call], lacks: tuple[str, ...] = ()) -> GraphQLRequest:
+    """One request for several operations of one field each. Values still travel as variables."""
+    operations = []
+    values: dict[str, Any] = {}
+    for index, (name, variables) in enumerate(calls):
+        renamed = visit(stored(name, lacks).definitions[0], _Suffix(f"_{index}"))
+        operations.append(cast(OperationDefinitionNode, renamed))
+        values |= {f"{key}_{index}": value for key, value in variables.items()}
+    fields = tuple(
+        replace(cast(FieldNode, one.selection_set.selections[0]), alias=NameNode(value=alias(at)))
+        for at, one in enumerate(operations)
+    )
+    merged = replace(
+        operations[0],
+        variable_definitions=tuple(v for one in operations for v in one.variable_definitions or ()),
+        selection_set=SelectionSetNode(selections=fields),
+    )
+    fragments = stored(calls[0][0], lacks).definitions[1:]
+    return GraphQLRequest(DocumentNode(definitions=(merged, *fragments)), variable_values=values)
+
+
+class _Suffix(Visitor):
+    def __init__(self, suffix: str) -> None:
+        super().__init__()
+        self._suffix = suffix
+
+    def leave_variable(self, node: VariableNode, *_: object) -> VariableNode:
+        return VariableNode(name=NameNode(value=node.name.value + self._suffix))
+
+
+class _Without(Visitor):
+    def __init__(self, names: tuple[str, ...]) -> None:
+        super().__init__()
+        self._names = names
+
+    def enter_field(self, node: FieldNode, *_: object) -> object:
+        return REMOVE if node.name.value in self._names else None

@@ -1,0 +1,76 @@
+"""Which hosts the user has set up, and the endpoint and token for each, as gh decides."""
+
+import os
+import re
+from contextlib import suppress
+from functools import cache
+
+from tasksync.errors import NoToken
+from tasksync.git import ask
+
+GITHUB = "github.com"
+
+
+def hosts_file() -> str:
+    base = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    return f"{os.environ.get('GH_CONFIG_DIR') or f'{base}/gh'}/hosts.yml"
+
+
+def _logged_in() -> list[str]:
+    with suppress(OSError, ValueError), open(hosts_file(), encoding="utf-8-sig") as file:
+        return re.findall(r"(?m)^\"?([\w.-]+)\"?:", file.read().lower())
+    return []
+
+
+def _chosen() -> str:
+    return os.environ.get("GH_HOST", "").strip().lower()
+
+
+def known_hosts() -> set[str]:
+    """The only hosts that a remote may lead to."""
+    return {_chosen()} if _chosen() else {GITHUB, *_logged_in()}
+
+
+def default_host() -> str:
+    logged_in = _logged_in()
+    return _chosen() or (logged_in[0] if len(logged_in) == 1 else GITHUB)
+
+
+def override() -> str:
+    return os.environ.get("GITHUB_GRAPHQL_URL", "").strip()
+
+
+def _is_cloud(host: str) -> bool:
+    return host == GITHUB or host.endswith(".ghe.com")
+
+
+def usual_endpoint(host: str) -> str:
+    return f"https://api.{host}/graphql" if _is_cloud(host) else f"https://{host}/api/graphql"
+
+
+def is_redirected(host: str) -> bool:
+    return override() not in ("", usual_endpoint(host))
+
+
+def endpoint(host: str) -> str:
+    return override() or usual_endpoint(host)
+
+
+def token(host: str) -> tuple[str, str]:
+    """The token, and where it came from."""
+    cloud = override() or _is_cloud(host)
+    names = [f"{stem}_{'' if cloud else 'ENTERPRISE_'}TOKEN" for stem in ("GH", "GITHUB")]
+    for name in names:
+        if found := os.environ.get(name, "").strip():
+            return found, name
+    # gh's login is for the host's own endpoint, and must not follow an override elsewhere.
+    if is_redirected(host):
+        raise NoToken(f"No token for GITHUB_GRAPHQL_URL. Set {names[0]}.")
+    if found := _ask_gh(host):
+        return found, "gh auth token"
+    raise NoToken(f"No token for {host}. Run `gh auth login`, or set {names[0]}.")
+
+
+@cache
+def _ask_gh(host: str) -> str:
+    return ask("gh", "auth", "token", "--hostname", host) or ""

@@ -1,0 +1,88 @@
+"""Where things are on disk, and cheap ways to notice that they changed.
+
+The gate imports this on every hook, so paths are plain strings: `pathlib` costs half a start.
+"""
+
+import os
+import zlib
+
+
+def config_dir() -> str:
+    return os.path.abspath(os.path.expanduser(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"))
+
+
+def state_dir() -> str:
+    return f"{config_dir()}/tasksync"
+
+
+def safe_name(name: str) -> str:
+    """Claude Code's rule for a list's folder: each UTF-16 unit outside [A-Za-z0-9_-] is a dash."""
+    return "".join(
+        char if char.isascii() and (char.isalnum() or char in "_-") else "-" * _units(char)
+        for char in name
+    )
+
+
+def _units(char: str) -> int:
+    return 2 if ord(char) > 0xFFFF else 1
+
+
+def digest(text: str) -> str:
+    """A short name for a text. Not for anything that a stranger could aim at."""
+    return f"{zlib.crc32(text.encode(errors='replace')):08x}"
+
+
+def session_dir(session_id: str) -> str:
+    return f"{state_dir()}/sessions/{safe_name(session_id)}"
+
+
+def list_dir(list_id: str) -> str:
+    return f"{state_dir()}/lists/{list_id}"
+
+
+def place_file(folder: str) -> str:
+    return f"{state_dir()}/places/{digest(repr((folder, place_environment())))}.json"
+
+
+def place_environment() -> dict[str, str]:
+    """The variables that bear on a folder's settings and repository. None holds a token."""
+    names = ("GH_REPO", "GH_HOST", "GH_CONFIG_DIR", "GITHUB_REPOSITORY")
+    return {
+        name: os.environ[name]
+        for name in sorted(os.environ)
+        if name in names or (name.startswith("TASKSYNC_") and "TOKEN" not in name)
+    }
+
+
+def repo_dir(host: str, name: str) -> str:
+    return f"{state_dir()}/repos/" + f"{host}+{name.replace('/', '+')}".lower()
+
+
+def feed_dir(host: str, name: str, label: str, progress_label: str) -> str:
+    return f"{repo_dir(host, name)}/{digest(repr((label.lower(), progress_label.lower())))}"
+
+
+def names_in(folder: str) -> list[str]:
+    """A folder's entries in order, without dotfiles. A missing folder is empty."""
+    try:
+        return sorted(name for name in os.listdir(folder) if not name.startswith("."))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def stamp(path: str) -> str:
+    """A text that differs whenever the file does."""
+    try:
+        info = os.stat(path)
+    except OSError:
+        return ""
+    return f"{info.st_ino}:{info.st_mtime_ns}:{info.st_size}"
+
+
+def is_current(folder: str, saved_folder: str, environment: object, stamps: object) -> bool:
+    """Whether a saved place is this folder's, and nothing that it rests on has changed."""
+    return (
+        (saved_folder, environment) == (folder, place_environment())
+        and isinstance(stamps, dict)
+        and all(stamp(path) == saved for path, saved in stamps.items())
+    )

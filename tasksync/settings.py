@@ -1,0 +1,53 @@
+"""The settings and their defaults. `config` reads and validates them."""
+
+from typing import Literal, NamedTuple
+
+Close = Literal["always", "unless-pr", "landed", "never"]  # from loose to tight
+Trust = Literal["flag", "strict"]
+Discipline = Literal["off", "nudge", "enforce"]
+
+
+class Guards(NamedTuple):
+    several: bool = True
+    neglect: bool = True
+    evidence: bool = True
+    untracked: bool = True
+    progress: bool = False
+    sweep: bool = True
+    capture: bool = True
+    dispatch: bool = False
+    duplicates: bool = True
+    work_window: bool = False
+    verify_commands: tuple[str, ...] = ()
+    max_blocks: int = 5
+    max_named: int = 5
+    untracked_files: int = 3
+    sweep_chars: int = 600
+    idle_turns: int = 10
+    request_steps: int = 3
+    agent_minutes: int = 30
+    similar_high: float = 0.6
+    similar_middle: float = 0.33
+    window_minutes: int = 10
+    window_nudge: int = 4
+    window_refuse: int = 7
+    skip_minutes: int = 15
+
+
+class Settings(NamedTuple):
+    repo: str = ""
+    label: str = "tasklist"
+    progress_label: str = "in-progress"
+    ttl: int = 300
+    max_tasks: int = 50
+    assignee: str = ""
+    milestone: str = ""
+    push: bool = True
+    comment: bool = True
+    assign: bool = False
+    close: Close = "unless-pr"
+    max_closes: int = 10
+    trust: Trust = "flag"
+    carry: bool = True
+    discipline: Discipline = "off"
+    guards: Guards = Guards()
