@@ -1,0 +1,37 @@
+"""Which paths are the project's."""
+
+import os
+from typing import NamedTuple
+
+from tasksync import paths
+
+_TEMPORARY = ("/tmp", "/var/tmp", "/var/folders", "/private/tmp", "/private/var/folders", "/dev")
+_BY_PRODUCTS = {".tasksync", "__pycache__", ".pytest_cache", "node_modules", ".venv"}
+
+
+class Scope(NamedTuple):
+    root: str
+    verify_commands: tuple[str, ...] = ()
+
+    def holds(self, path: str) -> bool:
+        return _within(path, self.root) and self._matters(path)
+
+    def is_scratch(self, path: str) -> bool:
+        elsewhere = (*_TEMPORARY, os.environ.get("TMPDIR", ""), paths.config_dir())
+        return not _within(path, self.root) and any(_within(path, folder) for folder in elsewhere)
+
+    def holds_or_scratch(self, path: str) -> bool:
+        return _within(path, self.root) or self.is_scratch(path)
+
+    def counts_edit(self, path: str) -> bool:
+        """An Edit counts outside the root too, since that may be another worktree."""
+        return bool(path) and not self.is_scratch(path) and self._matters(path)
+
+    def _matters(self, path: str) -> bool:
+        return _BY_PRODUCTS.isdisjoint(path.removeprefix(self.root).split("/"))
+
+
+def _within(path: str, folder: str) -> bool:
+    if not path or not folder:
+        return False
+    return f"{os.path.realpath(path)}/".startswith(f"{os.path.realpath(folder).rstrip('/')}/")

@@ -1,0 +1,118 @@
+"""The simple commands in a line of Bash, in order, as tree-sitter parses it."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
+
+MAX_SCRIPT = 200_000
+
+_WRITING = (">", ">>", ">|", "&>", "&>>")
+_TRANSPARENT = ("program", "subshell", "compound_statement", "do_group")
+
+
+class Command(NamedTuple):
+    words: tuple[str, ...]
+    writes: tuple[str, ...] = ()  # where its output is redirected
+    stdin: str = ""  # a here-document
+    decisive: bool = True  # if it fails, so does the whole line
+
+
+def commands(script: str) -> list[Command]:
+    root = _parser().parse(script[:MAX_SCRIPT].encode(errors="replace")).root_node
+    walk = _Walk()
+    try:
+        return list(walk.node(root, True))
+    except RecursionError:
+        return []
+
+
+@cache
+def _parser() -> Parser:
+    return Parser(Language(tree_sitter_bash.language()))
+
+
+class _Walk:
+    def __init__(self) -> None:
+        self._errexit = self._pipefail = False
+
+    def node(self, node: Node, decisive: bool, checked: bool = False) -> Iterator[Command]:
+        """`checked`: `set -e` would see this node fail, even if later commands follow."""
+        parts = [child for child in node.named_children if child.type != "comment"]
+        if node.type == "command":
+            yield from self._command(node, decisive or checked)
+        elif node.type == "redirected_statement":
+            yield from self._redirected(node, decisive, checked)
+        elif node.type == "pipeline":
+            for part in parts:
+                counts = self._pipefail or part == parts[-1]
+                yield from self.node(part, decisive and counts, checked and counts)
+        elif node.type == "list":
+            either = any(child.type == "||" for child in node.children)
+            gives_up = re.fullmatch(r"exit( +([1-9]\d*|\$\?))?|false", _source(parts[-1]))
+            left = (decisive or checked) if either and gives_up else decisive and not either
+            yield from self.node(parts[0], left)
+            yield from self.node(parts[-1], decisive and not either, checked and not either)
+        elif node.type in _TRANSPARENT:
+            for part in parts:
+                waited = not part.next_sibling or part.next_sibling.type != "&"
+                last = part == parts[-1] and node.type != "do_group"
+                counts = (decisive or checked) and waited
+                yield from self.node(part, counts and last, counts and self._errexit)
+        elif node.type != "function_definition":
+            for part in parts:
+                yield from self.node(part, False)
+
+    def _command(self, node: Node, decisive: bool) -> Iterator[Command]:
+        for part in node.named_children:  # substitutions run first
+            yield from self.node(part, False)
+        named = [node.child_by_field_name("name"), *node.children_by_field_name("argument")]
+        words = tuple(_word(part) for part in named if part)
+        if words[:1] == ("set",):
+            self._errexit |= any(re.fullmatch(r"-[a-z]*e[a-z]*|errexit", word) for word in words)
+            self._pipefail |= "pipefail" in words and "+o" not in words
+        yield Command(words, _targets(node), "", decisive)
+
+    def _redirected(self, node: Node, decisive: bool, checked: bool) -> Iterator[Command]:
+        # The grammar hangs whatever follows `<<EOF` on its line under the here-document.
+        documents = [part for part in node.named_children if part.type == "heredoc_redirect"]
+        inside = [part for document in documents for part in document.named_children]
+        rest = [p for p in inside if not p.type.startswith("heredoc") and p.type != "file_redirect"]
+        stdin = "".join(_source(part) for part in inside if part.type == "heredoc_body")
+        writes = tuple(target for one in (node, *documents) for target in _targets(one))
+        body = node.child_by_field_name("body")
+        *earlier, last = list(self.node(body, decisive and not rest, checked) if body else ()) or [
+            Command(())
+        ]
+        yield from earlier
+        yield last._replace(writes=last.writes + writes, stdin=stdin)
+        for part in rest:
+            yield from self.node(part, decisive, checked)
+
+
+def _targets(node: Node) -> tuple[str, ...]:
+    return tuple(
+        _word(target)
+        for redirect in node.named_children
+        if redirect.type == "file_redirect" and any(c.type in _WRITING for c in redirect.children)
+        if (target := redirect.child_by_field_name("destination"))
+    )
+
+
+def _word(node: Node) -> str:
+    """A word without its quotes. Expansions stay as written."""
+    source = _source(node)
+    if node.type in ("concatenation", "command_name"):
+        return "".join(map(_word, node.children))
+    if node.type == "raw_string":
+        return source[1:-1]
+    if node.type == "string":
+        return re.sub(r'\\(["\\$`])', r"\1", source[1:-1])
+    return re.sub(r"\\(.)", r"\1", source)
+
+
+def _source(node: Node) -> str:
+    return (node.text or b"").decode(errors="replace")

@@ -1,0 +1,27 @@
+"""Counts of what the guards did, for `tasksync report`."""
+
+from collections import Counter
+from typing import Literal, NamedTuple
+
+from tasksync import files, paths
+from tasksync.version import VERSION
+
+Deed = Literal["call", "work", "nudge", "refusal", "skipped", "demand", "followed", "neglect"]
+
+
+class Tick(NamedTuple):
+    deed: str
+    release: str
+
+
+def count(session_id: str, *deeds: Deed) -> None:
+    for deed in deeds:
+        files.append(f"{paths.session_dir(session_id)}/tally.jsonl", Tick(deed, VERSION))
+
+
+def sessions() -> list[Counter[Tick]]:
+    folder = f"{paths.state_dir()}/sessions"
+    ticks = (
+        files.load_lines(f"{folder}/{name}/tally.jsonl", Tick) for name in paths.names_in(folder)
+    )
+    return [counts for counts in map(Counter, ticks) if counts]
