@@ -1,0 +1,67 @@
+"""The command line: which commands there are, and the error boundary around them."""
+
+import io
+import sys
+import traceback
+from typing import Annotated
+
+import typer
+
+from tasksync import text
+from tasksync.cli import check, demo, doctor, guards, setup, syncing, views, working
+from tasksync.cli.terminal import complain
+from tasksync.errors import Trouble, from_os
+from tasksync.version import VERSION
+
+app = typer.Typer(
+    help="Mirror labelled GitHub issues into Claude Code's task list, and carry progress back.",
+    epilog="Start with `tasksync demo`, or with `tasksync install` and `tasksync init`.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,  # they print locals, and one of those is a token
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+for _command in (
+    *(setup.install, setup.uninstall, setup.init, doctor.doctor, demo.demo),
+    *(syncing.pull, syncing.push, syncing.sync, syncing.whisper, syncing.attach),
+    *(views.list_, views.show, views.graph, views.log, check.check),
+    *(working.start, working.done, working.release),
+    *(working.link, working.expand, working.publish),
+    *(guards.report, guards.baseline, guards.skip, setup.hook),
+):
+    app.command(_command.__name__.rstrip("_"))(_command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"tasksync {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", help="Print the version.", callback=_print_version, is_eager=True
+        ),
+    ] = False,
+) -> None:
+    pass
+
+
+def run_command() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    try:
+        app(prog_name="tasksync")
+    except (Trouble, OSError) as error:
+        trouble = from_os(error) if isinstance(error, OSError) else error
+        complain(str(trouble))
+        sys.exit(trouble.exit_code)
+    except Exception:
+        trace = text.redact(traceback.format_exc(), text.tokens_in_environment())
+        print(f"{trace}tasksync: this is a bug. Please report it.", file=sys.stderr)
+        sys.exit(Trouble.exit_code)

@@ -1,0 +1,126 @@
+"""`demo`: the round trip, through the real hook, against the sandbox."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tasksync.cli.terminal import say
+from tasksync.errors import Trouble
+
+if TYPE_CHECKING:
+    from tasksync.sandbox.server import Sandbox
+    from tasksync.sandbox.tracker import Issue
+
+_REPO = "acme/widgets"
+
+
+def demo() -> None:
+    """Show the round trip against a local stand-in for GitHub. Needs no token and no network.
+
+    Example: tasksync demo
+    """
+    from tasksync.sandbox.server import Sandbox
+
+    with tempfile.TemporaryDirectory(prefix="tasksync-demo-") as folder, Sandbox() as sandbox:
+        repo, session = sandbox.repository(_REPO), _Session(Path(folder), sandbox)
+        parser = repo.open("Parse the config file", "Read `widgets.toml` at start.")
+        repo.open("Validate the settings", "Reject unknown keys.").blockers.append(parser)
+        repo.open("Document the options")
+        repo.open("An idea that nobody labelled", labels=())
+
+        _chapter("1. A session starts. Labelled issues arrive as tasks, with their edges.")
+        session.fire("SessionStart", source="startup")
+        session.show_tasks()
+
+        _chapter("2. The model starts #1, and the issue gets its label.")
+        session.update(parser, "in_progress")
+        _show_issue(parser)
+
+        _chapter("3. The model completes #1 and stops. The issue closes.")
+        session.update(parser, "completed")
+        session.fire("Stop")
+        _show_issue(parser)
+
+        _chapter("4. At the next prompt the model hears that #2 is free.")
+        session.fire("UserPromptSubmit", prompt="What is next?")
+        session.show_tasks()
+
+        _chapter("5. A maintainer reopens #1, and wins: the next Stop leaves it open.")
+        parser.reopen()
+        session.fire("UserPromptSubmit", "--async", prompt="Anything new?")
+        session.fire("Stop")
+        session.show_tasks()
+        _show_issue(parser)
+
+    _chapter("That was all in a temporary folder. For real: `tasksync install`, `tasksync init`.")
+
+
+def _chapter(words: str) -> None:
+    say("\n", (words, "bold"))
+
+
+def _show(who: str, style: str, lines: list[str]) -> None:
+    for at, row in enumerate(lines):
+        say((f"   {'' if at else who:<8}", style), row)
+
+
+def _show_issue(issue: "Issue") -> None:
+    _show(
+        "GitHub", "cyan", [f"#{issue.number} is {issue.state.lower()}: {', '.join(issue.labels)}"]
+    )
+
+
+class _Session:
+    """Plays Claude Code: it edits the task files and fires the hooks."""
+
+    def __init__(self, home: Path, sandbox: "Sandbox") -> None:
+        self._home, self._store = home, home / "claude" / "tasks" / "demo"
+        self._env = {
+            "PATH": os.defpath,
+            "PYTHONPATH": os.pathsep.join(sys.path),  # HOME is not the one it was installed in
+            "HOME": str(home),
+            "CLAUDE_CONFIG_DIR": str(home / "claude"),
+            "GITHUB_GRAPHQL_URL": sandbox.url,
+            "GH_TOKEN": sandbox.token,
+            "GH_REPO": _REPO,
+            "TASKSYNC_TTL": "0",  # so that the story need not wait five minutes
+        }
+
+    def fire(self, name: str, *flags: str, **fields: Any) -> None:
+        event = {"hook_event_name": name, "session_id": "demo", "cwd": str(self._home), **fields}
+        output = subprocess.run(
+            [sys.executable, "-P", "-m", "tasksync", "hook", *flags],
+            input=json.dumps(event).encode(),
+            env=self._env,
+            cwd=self._home,
+            stdout=subprocess.PIPE,
+            check=True,
+        ).stdout
+        answer = json.loads(output or "{}")
+        if "systemMessage" in answer:
+            raise Trouble(f"The demo met a trouble. {answer['systemMessage']}")
+        if context := answer.get("hookSpecificOutput", {}).get("additionalContext"):
+            rows = [part for row in context.split("\n") for part in textwrap.wrap(row, 68)]
+            _show("model", "magenta", rows)
+
+    def update(self, issue: "Issue", status: str) -> None:
+        path = self._store / f"{issue.number}.json"
+        path.write_text(json.dumps(json.loads(path.read_bytes()) | {"status": status}))
+        call = {"taskId": path.stem, "status": status}
+        fields = {"tool_name": "TaskUpdate", "tool_input": call, "tool_response": {"success": True}}
+        self.fire("PostToolUse", **fields)
+        self.fire("PostToolUse", "--async", **fields)
+
+    def show_tasks(self) -> None:
+        tasks = [json.loads(path.read_bytes()) for path in sorted(self._store.glob("*.json"))]
+        unfinished = {task["id"] for task in tasks if task["status"] != "completed"}
+        rows = []
+        for task in tasks:
+            waits = "".join(f" (blocked by {id})" for id in task["blockedBy"] if id in unfinished)
+            rows.append(f"{task['status']:<10} {task['subject']}{waits}")
+        _show("tasks", "green", rows)

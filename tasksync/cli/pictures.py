@@ -1,0 +1,131 @@
+"""The views as a person reads them, at 80 columns."""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from rich.table import Table
+from rich.text import Text
+
+from tasksync.cli import results
+from tasksync.cli.terminal import console, draw, say
+from tasksync.sync.graph import in_order, reverse
+from tasksync.text import counted, line, quoted
+
+_LOOKS = {
+    "in_progress": ("◐", "in progress", "yellow"),
+    "ready": ("○", "ready", "green"),
+    "blocked": ("◌", "blocked", "red"),
+    "done": ("●", "done", "cyan"),
+    "closed": ("●", "closed", "dim"),
+}
+_DEEPEST = 8
+
+
+def _heading(result: results.Issues) -> None:
+    count = counted(len(result.issues), "issue")
+    say((result.repo, "bold"), (f"  {count} labelled {quoted(result.label)}", "dim"))
+
+
+def issue_table(result: results.Issues) -> None:
+    _heading(result)
+    table = Table(box=None, pad_edge=False, show_header=False)
+    table.add_column(justify="right", style="bold", no_wrap=True)
+    table.add_column(no_wrap=True)
+    table.add_column(overflow="fold")
+    for row in result.issues:
+        sign, state, style = _LOOKS[row.state]
+        notes = [row.note, counted(row.comment_count, "comment") if row.comment_count else ""]
+        notes += [f"task {row.task}"] if row.task not in (None, str(row.number)) else []
+        notes += [f"caution: {row.caution}"] if row.caution else []
+        aside = "; ".join(filter(None, notes))
+        title = Text.assemble(row.title, (f"  ({aside})" if aside else "", "dim"))
+        table.add_row(f"#{row.number}", Text(f"{sign} {state}", style), title)
+    if result.issues:
+        draw(table)
+
+
+def issue_detail(issue: results.IssueDetail) -> None:
+    sign, state, style = _LOOKS[issue.state]
+    say((f"#{issue.number} {issue.title}", "bold"))
+    say((f"{sign} {state}", style), (f"  {issue.note}" if issue.note else "", "dim"))
+    for name, values in (("labels", issue.labels), ("assigned", issue.assignees)):
+        if values:
+            say((f"{name}: ", "dim"), ", ".join(values))
+    for step in issue.steps:
+        say((f"step {step.id}, {step.status.replace('_', ' ')}: ", "dim"), step.subject)
+    _fenced(issue.description)
+    for comment in issue.comments:
+        _fenced(comment.text, f"{comment.author} commented on {comment.at[:10]}")
+    if issue.comments_withheld:
+        count = counted(issue.comments_withheld, "more comment")
+        say("\n", (f"{count} not shown: hidden, or not by a maintainer.", "dim"))
+
+
+def _fenced(fenced: str, heading: str = "") -> None:
+    opening, _, rest = fenced.partition("\n")
+    body, _, ending = rest.rpartition("\n")
+    say(
+        "\n", (heading and f"{heading}\n", "bold"), (opening, "dim"), f"\n{body}\n", (ending, "dim")
+    )
+
+
+def tree(result: results.Graph) -> None:
+    """Each issue under the first that it waits for. A long chain starts again at the margin."""
+    _heading(result)
+    rows, screen = {row.number: row for row in result.issues}, console()
+    for prefix, number, above in _branches({n: row.waits_for for n, row in rows.items()}):
+        row = rows[number]
+        sign, _, style = _LOOKS[row.state]
+        others = [f"#{other}" for other in row.waits_for if other != above]
+        aside = f"  ({'also ' * bool(above)}after {', '.join(others[:4])})" if others else ""
+        head = Text.assemble((prefix, "dim"), (f"{sign} ", style), (f"#{number} ", "bold"))
+        title = Text(row.title)
+        title.truncate(max(10, screen.width - head.cell_len - len(aside)), overflow="ellipsis")
+        screen.print(Text.assemble(head, title, (aside, "dim")), soft_wrap=True)
+    for group in result.cycles:
+        say(("cycle: ", "bold red"), " ".join(f"#{number}" for number in group))
+
+
+def _branches(graph: dict[int, list[int]]) -> Iterator[tuple[str, int, int]]:
+    waits = {n: [other for other in others if other in graph] for n, others in graph.items()}
+    dependants, placed = reverse(waits), set()
+    for root in in_order(waits):
+        stack = [] if root in placed else [("", "", root, 0)]
+        placed.add(root)
+        while stack:
+            prefix, indent, number, above = stack.pop()
+            yield prefix, number, above
+            room = len(indent) < 3 * _DEEPEST
+            children = sorted(child for child in dependants[number] if room and child not in placed)
+            placed.update(children)
+            for child in reversed(children):
+                fork, rail = ("└─ ", "   ") if child == children[-1] else ("├─ ", "│  ")
+                stack.append((indent + fork, indent + rail, child, number))
+
+
+def mermaid(rows: Sequence[results.IssueRow]) -> str:
+    shown = {row.number for row in rows}
+    lines = ["flowchart LR"]
+    for row in sorted(rows, key=lambda row: row.number):
+        # Entity codes, so that no character of a title can be Mermaid, Markdown or HTML.
+        label = f"#{row.number} {line(row.title, 60)}"
+        safe = re.sub(r"[!-/:-@\[-`{-~]", lambda found: f"#{ord(found.group())};", label)
+        lines.append(f'    n{row.number}["{safe}"]')
+        lines += [f"    n{other} --> n{row.number}" for other in row.waits_for if other in shown]
+    return "\n".join(lines)
+
+
+def log(result: results.Log) -> None:
+    if not result.entries:
+        say(f"Nothing has been written to {result.repo} from here.")
+    for entry in result.entries:
+        when = datetime.fromisoformat(entry.at).astimezone().strftime("%Y-%m-%d %H:%M")
+        issue = f"#{entry.issue}" if entry.issue else ""
+        failed = f" ({entry.outcome})" * (entry.outcome != "done")
+        action = f" {entry.action.replace('_', ' '):<13}"
+        say(
+            (when, "dim"), (f"{issue:>7} ", "bold"), (action, "cyan"), entry.reason, (failed, "red")
+        )
+        for row in entry.text.splitlines():
+            say(("    │ ", "dim"), row)

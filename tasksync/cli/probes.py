@@ -1,0 +1,186 @@
+"""Each link of the chain from an issue to a task, as `doctor` tests it."""
+
+import os
+import re
+import shlex
+import shutil
+import time
+from collections.abc import Iterator
+
+from tasksync import git, paths
+from tasksync.claude import wiring
+from tasksync.claude.store import TOOLS_VARIABLE, has_store, task_tools_on
+from tasksync.cli.guards import figures
+from tasksync.cli.results import Probe
+from tasksync.errors import Misuse
+from tasksync.github.model import Backlog
+from tasksync.sync import peers, pull
+from tasksync.sync.feed import Feed
+from tasksync.sync.mirror import Mirror
+from tasksync.sync.place import Place
+from tasksync.sync.seat import Seat
+from tasksync.sync.state import Home
+from tasksync.sync.ties import completions, tie_up
+from tasksync.text import counted, line, quoted
+from tasksync.version import VERSION
+
+TESTED_WITH = ("2.1.276", "2.1.358")
+
+
+def passed(name: str, detail: str) -> Probe:
+    return Probe(name=name, status="pass", detail=detail)
+
+
+def noted(name: str, detail: str, remedy: str = "") -> Probe:
+    return Probe(name=name, status="note", detail=detail, remedy=remedy)
+
+
+def failed(name: str, detail: str, remedy: str = "") -> Probe:
+    return Probe(name=name, status="fail", detail=detail, remedy=remedy)
+
+
+def command() -> Probe:
+    if found := shutil.which("tasksync"):
+        return passed("command", f"{VERSION} at {found}")
+    return failed("command", "`tasksync` is not on PATH", "Run `pipx ensurepath`, and a new shell.")
+
+
+def claude_settings(place: Place) -> Iterator[Probe]:
+    try:
+        scopes = {s: wiring.read(wiring.settings_file(s, place.root)) for s in wiring.SCOPES}
+    except Misuse as error:
+        yield failed("hooks", str(error))
+        return
+    yield _hooks(scopes, place)
+    env = {name: value for one in scopes.values() for name, value in one.get("env", {}).items()}
+    if not has_store() or str(env.get("CLAUDE_CODE_ENABLE_TASKS")).lower() in ("0", "false"):
+        yield failed("task tools", "CLAUDE_CODE_ENABLE_TASKS is off: no task store", "Unset it.")
+    elif task_tools_on() or str(env.get(TOOLS_VARIABLE)).lower() in ("1", "true"):
+        yield passed("task tools", f"{TOOLS_VARIABLE} is set")
+    else:
+        yield failed("task tools", f"{TOOLS_VARIABLE} is not set", "Run `tasksync install`.")
+
+
+def _hooks(scopes: dict[wiring.Scope, wiring.Json], place: Place) -> Probe:
+    wired = {scope: found for scope, one in scopes.items() if (found := wiring.commands(one))}
+    sources = [f"`install` in {scope} scope" for scope in wired]
+    sources += ["the plugin"] * any(map(wiring.has_plugin, scopes.values()))
+    if not sources:
+        return failed("hooks", "not installed", "Run `tasksync install`.")
+    if any(one.get("disableAllHooks") for one in scopes.values()):
+        return failed("hooks", "disableAllHooks is set", "Remove it from settings.json.")
+    for scope, events in wired.items():
+        program = shlex.split(next(iter(events.values()))[0])[1]
+        again = f"Run `tasksync install --scope {scope}` again."
+        if scope != "project" and not os.access(program, os.X_OK):
+            return failed("hooks", f"they run {program}, which is gone", again)
+        if missing := wiring.events() - set(events):
+            return failed("hooks", f"{', '.join(sorted(missing))} not wired", again)
+    settings = place.settings
+    window = settings.discipline != "off" and settings.guards.work_window
+    if window and not any("PreToolUse" in events for events in wired.values()):
+        remedy = f"Run `tasksync install --discipline {settings.discipline}`."
+        return failed("hooks", "the work window is on, but its hooks are not wired", remedy)
+    if len(sources) > 1:
+        remedy = "Each event arrives twice and has one effect. Remove one to save a process."
+        return noted("hooks", f"wired twice: {' and '.join(sources)}", remedy)
+    return passed("hooks", sources[0])
+
+
+def release() -> Probe:
+    found = re.search(r"\d+\.\d+\.\d+", git.ask("claude", "--version") or "")
+    if not found:
+        return noted("Claude Code", "`claude` is not on PATH")
+    if found.group() in TESTED_WITH:
+        return passed("Claude Code", found.group())
+    tested = f"tasksync was tested with {' and '.join(TESTED_WITH)}."
+    return noted("Claude Code", found.group(), tested)
+
+
+def store(seat: Seat) -> Iterator[Probe]:
+    config = paths.config_dir()
+    if os.path.exists(config) and not os.access(config, os.W_OK):
+        yield failed("state", f"{config} is read-only", "Make it writable; only views work now.")
+    if seat.ledger.name is None:
+        yield noted("live list", "no session here", "Run this in Claude Code, or give --session.")
+        return
+    yield passed("live list", seat.ledger.id)
+    listing, folder = seat.ledger.store.read(), seat.ledger.store.folder
+    if listing.foreign:
+        remedy = "Remove the odd file, or upgrade tasksync if Claude Code changed."
+        yield failed("store", f"a task file in {folder} has an unknown layout", remedy)
+    elif listing.unreadable:
+        names = ", ".join(f"{task_id}.json" for task_id in sorted(listing.unreadable))
+        yield failed("store", f"cannot read {names} in {folder}", "Repair or delete it.")
+    else:
+        yield passed("store", counted(len(listing.tasks), "task"))
+
+
+def settings(place: Place) -> Probe:
+    if place.error:
+        return failed("settings", place.error)
+    if place.ignored:
+        detail = f".tasksync.toml may not loosen {', '.join(place.ignored)}"
+        return noted("settings", detail, "If you agree with it, set that in your own file.")
+    return passed("settings", f"close is {place.settings.close}, trust is {place.settings.trust}")
+
+
+def rights(backlog: Backlog, home: Home, source: str) -> Iterator[Probe]:
+    who = f"{backlog.viewer or 'an app'}, from {source}"
+    if backlog.read_only:
+        yield noted("token", f"{who}; read-only, so pull-only", "Ask for triage rights to close.")
+    else:
+        yield passed("token", f"{who}; {backlog.permission.lower() or 'rights unknown until used'}")
+    if backlog.name.lower() != home.repo.name.lower():
+        yield noted("repository", f"renamed to {backlog.name}", "Update the remote when you like.")
+    label, count = quoted(home.settings.label), sum(one.open for one in backlog.issues.values())
+    if backlog.label is None:
+        yield failed("label", f"{label} does not exist", "Run `tasksync init`.")
+    else:
+        yield passed("label", f"{label} is on {counted(count, 'open issue')}")
+
+
+def history(home: Home) -> Iterator[Probe]:
+    if at := Feed(home).status().fetched_at:
+        yield passed("last sync", time.strftime("%Y-%m-%d %H:%M", time.localtime(at)))
+    else:
+        yield noted("last sync", "never", "It happens when a Claude Code session starts here.")
+    journals = peers.journals(home.repo).values()
+    waiting = [entry for journal in journals for entry in completions(journal).values()]
+    if journals:
+        names = ", ".join(f"#{e.issue}" + f" (held: {e.held})" * bool(e.held) for e in waiting[:10])
+        remedy = "`tasksync sync --all --dry-run` says why; without --dry-run it sends them."
+        yield noted("unpushed work", names or "labels or notes", remedy)
+    else:
+        yield passed("unpushed work", "none")
+
+
+def guards(place: Place) -> Probe:
+    mode, r = place.settings.discipline, figures()
+    counts = f"; {r.demands} demands, {r.nudges} nudges, {r.refusals} refusals"
+    return passed("discipline", mode + counts * (mode != "off"))
+
+
+def issue(number: int, backlog: Backlog, mirror: Mirror) -> Probe:
+    """Why the issue is in the list or not. `mirror` has planned a pull, and `backlog` has it."""
+    name, home = f"issue #{number}", mirror.home
+    if (found := backlog.issues.get(number)) is None:
+        remedy = f"Check the number, and give it the label {quoted(home.settings.label)}."
+        return failed(name, line(backlog.gone[number]), remedy)
+    if not found.open:
+        return failed(name, "it is closed", "Reopen it.")
+    tie = tie_up(mirror.world, home.repo).get(number)
+    anyway = f"`tasksync start {number}` takes it up anyway."
+    if tie and tie.task:
+        if mirror.ledger.store.get(tie.task.id):
+            return passed(name, f"it is task {tie.task.id}")
+        return noted(name, "it arrives with the next pull", "Run `tasksync pull` in the session.")
+    if not pull.passes_filters(found, home.settings, backlog.viewer):
+        return failed(name, "the `assignee` or `milestone` setting leaves it out", anyway)
+    if tie and tie.record.dismissed:
+        return failed(name, "its task was deleted, and it has not changed since", anyway)
+    if number in mirror.peers.completions or (tie and tie.account().completion):
+        return noted(name, "it was completed, and waits to be closed", anyway)
+    if mirror.world.listing.foreign or mirror.world.listing.holds(str(number)):
+        return failed(name, "its task file cannot be written", "See `store` above.")
+    return failed(name, f"the list is full (max_tasks is {home.settings.max_tasks})", anyway)

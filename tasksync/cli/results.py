@@ -1,0 +1,193 @@
+"""What `--json` prints. Fields may be added, and are never renamed or removed (docs/json.md)."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Result(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Action(Result):
+    kind: str
+    issue: int
+    task: str | None
+    reason: str
+    outcome: Literal["planned", "done", "refused", "unknown"]
+
+
+class ListSync(Result):
+    list_id: str | None = Field(serialization_alias="list")
+    repo: str
+    actions: list[Action] = []
+    whispers: list[str] = []
+    notices: list[str] = []
+    error: str | None = None
+
+
+class Sync(Result):
+    dry_run: bool
+    drift: bool
+    lists: list[ListSync]
+
+
+class Whisper(Result):
+    text: str
+
+
+class Attachment(Result):
+    list_id: str = Field(serialization_alias="list")
+    repo: str
+    store: str
+    carried: int
+
+
+class IssueRow(Result):
+    number: int
+    title: str
+    url: str
+    state: Literal["in_progress", "ready", "blocked", "done", "closed"]
+    task: str | None
+    waits_for: list[int]
+    note: str
+    labels: list[str]
+    assignees: list[str]
+    comment_count: int
+    caution: str | None
+
+
+class Issues(Result):
+    repo: str
+    label: str
+    issues: list[IssueRow]
+
+
+class Comment(Result):
+    author: str
+    at: str
+    text: str
+
+
+class Step(Result):
+    id: str
+    subject: str
+    status: str
+
+
+class IssueDetail(IssueRow):
+    description: str
+    steps: list[Step]
+    comments: list[Comment]
+    comments_withheld: int
+
+
+class Graph(Issues):
+    cycles: list[list[int]]
+
+
+class LogEntry(Result):
+    at: str
+    list_id: str = Field(serialization_alias="list")
+    issue: int | None
+    action: str
+    reason: str
+    outcome: str
+    text: str
+
+
+class Log(Result):
+    repo: str
+    entries: list[LogEntry]
+
+
+class Finding(Result):
+    level: Literal["error", "warning"]
+    code: str
+    message: str
+    issue: int | None
+    file: str | None
+
+
+class Check(Result):
+    repo: str
+    ok: bool
+    open_issues: int
+    findings: list[Finding]
+
+
+class Work(Result):
+    issue: int
+    task: str
+    status: str
+    main: bool = True
+    notes: list[str] = []
+
+
+class Expansion(Result):
+    issue: int
+    steps: list[Step]
+
+
+class FileChange(Result):
+    path: str
+    action: Literal["write", "remove"]
+
+
+class Setup(Result):
+    scope: str
+    dry_run: bool
+    changes: list[FileChange]
+    notes: list[str]
+
+
+class Labels(Result):
+    repo: str
+    label: str
+    created: list[str]
+
+
+class Probe(Result):
+    name: str
+    status: Literal["pass", "fail", "note"]
+    detail: str
+    remedy: str = ""
+
+
+class Diagnosis(Result):
+    ok: bool
+    checks: list[Probe]
+
+
+class Release(Result):
+    release: str
+    sessions: int
+    share: float
+    attempted_share: float
+
+
+class Report(Result):
+    demands: int
+    followed: int
+    follow_rate: float
+    neglect_blocks: int
+    nudges: int
+    refusals: int
+    refusals_mean: float
+    refusals_worst: int
+    refusals_skipped: int
+    blind_spots: list[str]
+    releases: list[Release]
+
+
+class Baseline(Result):
+    calls: int
+    work: int
+    share: float
+    attempted_share: float = Field(serialization_alias="attemptedShare")
+    would_nudge: int = Field(serialization_alias="wouldNudge")
+    would_block: int = Field(serialization_alias="wouldBlock")
+
+
+class Skip(Result):
+    minutes: int

@@ -1,0 +1,48 @@
+"""Printing. Text is never read as markup, and results alone go to stdout."""
+
+import json
+import sys
+from collections.abc import Callable
+from typing import TypeVar
+
+from pydantic import BaseModel
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from tasksync import text
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def console(*, stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def say(*parts: str | tuple[str, str]) -> None:
+    """One line, which is left to the terminal to wrap."""
+    console().print(Text.assemble(*parts), soft_wrap=True)
+
+
+def draw(picture: RenderableType) -> None:
+    console().print(picture)
+
+
+def complain(words: str) -> None:
+    safe = text.without_tokens(text.clean(words), text.tokens_in_environment())
+    console(stderr=True).print(Text.assemble(("tasksync: ", "bold red"), safe), soft_wrap=True)
+
+
+def grid(*headers: str) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="dim", show_header=any(headers))
+    for header in headers:
+        table.add_column(header, overflow="fold")
+    return table
+
+
+def emit(result: Model, as_json: bool, render: Callable[[Model], None]) -> None:
+    if as_json:
+        dumped = json.dumps(result.model_dump(by_alias=True), indent=2, ensure_ascii=False)
+        sys.stdout.write(text.whole(dumped) + "\n")
+    else:
+        render(result)

@@ -1,0 +1,182 @@
+"""The commands that only look. They fetch, plan against the list, and write nothing."""
+
+from datetime import UTC, datetime
+from hashlib import sha256
+from typing import Annotated, Literal
+
+from typer import Option
+
+from tasksync import text
+from tasksync.cli import pictures, results
+from tasksync.cli.context import locate
+from tasksync.cli.options import (
+    IssueArgument,
+    JsonOption,
+    LabelOption,
+    ListOption,
+    RepoOption,
+    SessionOption,
+    Where,
+)
+from tasksync.cli.terminal import complain, emit, say
+from tasksync.errors import Misuse
+from tasksync.github.model import Backlog, Comment, Issue
+from tasksync.sync import pull
+from tasksync.sync.board import Row
+from tasksync.sync.feed import Feed
+from tasksync.sync.graph import cycles
+from tasksync.sync.mirror import Mode
+from tasksync.sync.situation import Intent
+from tasksync.sync.state import Home
+from tasksync.sync.ties import tie_up
+
+GraphFormat = Literal["tree", "mermaid"]
+
+
+def labelled_issue(backlog: Backlog, home: Home, number: int) -> Issue:
+    if issue := pull.vetted(backlog, home.settings).issues.get(number):
+        return issue
+    raise Misuse(
+        f"#{number} is not an issue of {home.repo.name} with the label "
+        f"{text.quoted(home.settings.label)}. Check the number, or label it on GitHub."
+    )
+
+
+def issue_row(row: Row) -> results.IssueRow:
+    issue = row.issue
+    return results.IssueRow(
+        number=issue.number,
+        title=issue.title,
+        url=issue.url,
+        state=row.state if issue.open else "closed",
+        task=row.task or None,
+        waits_for=list(row.waits_for),
+        note=row.note,
+        labels=list(issue.labels),
+        assignees=list(issue.assignees),
+        comment_count=issue.comments,
+        caution=issue.suspect or None,
+    )
+
+
+def _issues(where: Where) -> results.Issues:
+    context = locate(where, writes=False)
+    outcome = context.reconcile(Intent(), Mode(dry=True))
+    label = context.home.settings.label
+    if outcome.backlog.label is None:
+        complain(f"{outcome.backlog.name} has no label {text.quoted(label)}. Run `tasksync init`.")
+    rows = outcome.mirrors[0].rows(outcome.backlog)
+    return results.Issues(
+        repo=context.home.repo.name, label=label, issues=list(map(issue_row, rows))
+    )
+
+
+def list_(
+    ready: Annotated[bool, Option("--ready", help="Only those that are free to take.")] = False,
+    repo: RepoOption = "",
+    label: LabelOption = "",
+    session: SessionOption = "",
+    list_id: ListOption = "",
+    as_json: JsonOption = False,
+) -> None:
+    """List the open labelled issues.
+
+    Example: tasksync list --ready
+    """
+    result = _issues(Where(repo, label, session, list_id))
+    result.issues = [row for row in result.issues if row.state == "ready" or not ready]
+    emit(result, as_json, pictures.issue_table)
+
+
+def graph(
+    form: Annotated[GraphFormat, Option("--format", case_sensitive=False)] = "tree",
+    repo: RepoOption = "",
+    label: LabelOption = "",
+    session: SessionOption = "",
+    list_id: ListOption = "",
+    as_json: JsonOption = False,
+) -> None:
+    """Draw which issue waits for which.
+
+    Example: tasksync graph --format mermaid
+    """
+    found = _issues(Where(repo, label, session, list_id))
+    knots = cycles({row.number: row.waits_for for row in found.issues})
+    result = results.Graph(repo=found.repo, label=found.label, issues=found.issues, cycles=knots)
+    if form == "tree":
+        emit(result, as_json, pictures.tree)
+    else:
+        emit(result, as_json, lambda _: say(pictures.mermaid(result.issues)))
+
+
+def show(
+    issue: IssueArgument,
+    repo: RepoOption = "",
+    label: LabelOption = "",
+    session: SessionOption = "",
+    list_id: ListOption = "",
+    as_json: JsonOption = False,
+) -> None:
+    """Print one issue, with its steps and the maintainers' comments.
+
+    Example: tasksync show 12
+    """
+    from tasksync.sync import errands
+
+    context = locate(Where(repo, label, session, list_id), writes=False)
+    number, home = context.issue_number(issue), context.home
+    outcome = context.reconcile(Intent(ask=frozenset({number})), Mode(dry=True))
+    found, mirror = labelled_issue(outcome.backlog, home, number), outcome.mirrors[0]
+    rows = {row.issue.number: row for row in mirror.rows(outcome.backlog)}
+    row = rows.get(number) or Row(found, "done", "", (), found.state_reason.replace("_", " "))
+    tie = tie_up(mirror.world, home.repo).get(number)
+    comments = errands.read(home, lambda reader: reader.comments(number)) if found.comments else []
+    result = results.IssueDetail(
+        **issue_row(row).model_dump(),
+        description=pull.description_of(found),
+        steps=[
+            results.Step(id=step.id, subject=text.line(step.subject), status=step.status)
+            for step in (tie.steps if tie else ())
+        ],
+        comments=[_comment(comment) for comment in comments if comment.by_maintainer],
+        comments_withheld=sum(not comment.by_maintainer for comment in comments),
+    )
+    emit(result, as_json, pictures.issue_detail)
+
+
+def _comment(comment: Comment) -> results.Comment:
+    seal = sha256(comment.body.encode()).hexdigest()
+    fenced = text.fence(comment.body, source=comment.url, author=comment.author, seal=seal)
+    return results.Comment(author=comment.author, at=_iso(comment.at), text=fenced)
+
+
+def log(
+    repo: RepoOption = "",
+    label: LabelOption = "",
+    session: SessionOption = "",
+    list_id: ListOption = "",
+    as_json: JsonOption = False,
+) -> None:
+    """List every write to GitHub from this machine with its reason, and any displaced text.
+
+    Example: tasksync log --json
+    """
+    ledger, home, _ = locate(Where(repo, label, session, list_id), writes=False)
+    entries = [
+        results.LogEntry(
+            at=_iso(entry.at),
+            list_id=entry.list_id,
+            issue=entry.issue or None,
+            action=entry.action,
+            reason=entry.reason,
+            outcome=entry.outcome,
+            text=text.clean(entry.text),
+        )
+        for entry in Feed(home).history()
+        if not (session or list_id) or entry.list_id == ledger.id
+    ]
+    emit(results.Log(repo=home.repo.name, entries=entries), as_json, pictures.log)
+
+
+def _iso(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).isoformat(timespec="seconds")

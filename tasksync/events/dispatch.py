@@ -1,0 +1,73 @@
+"""Route an event to its handler, inside the error boundary."""
+
+from contextlib import suppress
+from importlib import import_module
+
+from tasksync import files, paths
+from tasksync.claude import places
+from tasksync.errors import NewerState, Trouble, from_os
+from tasksync.events.claim import claim
+from tasksync.events.event import Answer, Event
+from tasksync.sync import place, seat
+from tasksync.sync.ledger import Ledger
+
+# Each module has a `handle`. Only the one that is needed gets imported.
+_HANDLERS = {
+    "SessionStart": "session_start",
+    "UserPromptSubmit": "prompt",
+    "PreToolUse:Bash": "bash",
+    "PostToolUse:Bash": "bash",
+    "PostToolUse:TaskUpdate": "task_update",
+    "PostToolUse:TaskCreate": "task_created",
+    "TaskCreated": "task_created",
+    "Stop": "stop",
+    "SessionEnd": "stop",
+}
+
+
+def dispatch(data: object, raw: bytes, background: bool, via: str) -> dict[str, object]:
+    event = Event(data if isinstance(data, dict) else {}, background, via)
+    handler = _HANDLERS.get(event.name) or _HANDLERS.get(f"{event.name}:{event.text('tool_name')}")
+    if handler is None or not event.session_id:
+        return {}
+    answer = Answer(event)
+    try:
+        files.check_format()
+        with claim(event, raw) as ours:
+            if ours:
+                import_module(f"tasksync.events.{handler}").handle(event, _seat(event), answer)
+    except NewerState as trouble:  # so not even "told once" may be written
+        answer.notices += [str(trouble)] * (event.name == "SessionStart")
+    except Exception as error:
+        if not background:  # nobody would see it, and the hook beside it meets the same
+            answer.trouble(_explain(error))
+    return answer.to_json()
+
+
+def _seat(event: Event) -> seat.Seat:
+    starting = event.name == "SessionStart"
+    source = (event.text("source") or "startup") if starting else ""
+    folder = places.start_folder(event.text("cwd"))
+    session, _ = seat.follow(event.session_id, folder, source, patience=3 if starting else 0.2)
+    ledger = Ledger(session.list_id)
+    taken = seat.seat_at(ledger, place.recall(seat.folder_of(ledger, session.folder)), session)
+    if taken.home and not event.background:
+        taken = taken._replace(home=taken.home._replace(ended=event.name == "SessionEnd"))
+    seat.keep(taken)
+    return taken
+
+
+def _explain(error: Exception) -> Trouble:
+    if isinstance(error, Trouble):
+        return error
+    if isinstance(error, OSError):
+        return from_os(error)
+    import traceback
+
+    from tasksync import text
+
+    path = f"{paths.state_dir()}/last-error.txt"
+    with suppress(OSError):
+        trace = "".join(traceback.format_exception(error))
+        files.write(path, text.redact(trace, text.tokens_in_environment()))
+    return Trouble(f"A bug: {type(error).__name__}. Please report it with {path}.")

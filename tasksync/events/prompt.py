@@ -1,0 +1,36 @@
+"""UserPromptSubmit: whisper what is waiting. Its async twin refreshes a stale cache."""
+
+from tasksync.errors import Trouble
+from tasksync.events.event import Answer, Event
+from tasksync.events.guarding import guarding, watch
+from tasksync.sync.feed import Feed
+from tasksync.sync.seat import Seat
+from tasksync.sync.state import Home, Line
+
+
+def handle(event: Event, seat: Seat, answer: Answer) -> None:
+    seat.place.checked()
+    if seat.home:
+        if event.background:
+            _refresh(seat, seat.home, answer)
+        answer.deliver(seat.ledger, seat.home)
+    if seat.place.settings.discipline != "off" and not (event.background or event.in_subagent):
+        with guarding():
+            answer.context.append(watch(event, seat).at_prompt(event.text("prompt")))
+
+
+def _refresh(seat: Seat, home: Home, answer: Answer) -> None:
+    from tasksync.events import network
+    from tasksync.github import backoff
+    from tasksync.sync.situation import Intent
+
+    feed, ledger = Feed(home), seat.ledger
+    if backoff.load(home.repo.host).is_limited():
+        return  # whichever list met the limit has told the user
+    try:
+        network.reconcile([(ledger, home, Intent())], "stale", network.BACKGROUND, answer)
+    except Trouble as trouble:
+        feed.postpone()
+        if ledger.is_bound():
+            ledger.note("applied", feed.status().revision)
+            ledger.queue([Line(trouble.topic, str(trouble), for_user=True)])
