@@ -1,0 +1,78 @@
+import os
+import subprocess
+
+import pytest
+from hypothesis import settings
+
+from tasksync.sandbox.server import Sandbox
+from tests.support.desk import Desk
+from tests.support.forker import Forker
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+# Read before `scrubbed` takes them away.
+IN_CI = os.environ.get("CI") == "true"
+ISOLATED = "TESTS_ISOLATED" in os.environ
+LIVE_TOKEN = os.environ.get("LIVE_GITHUB_TOKEN", "")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--cold", action="store_true", help="start the installed command every time")
+    parser.addoption("--live", metavar="OWNER/NAME", help="run the contract test on github.com")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if IN_CI and report.skipped:
+        report.outcome, report.longrepr = "failed", f"A skip is a failure in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def scrubbed(tmp_path, monkeypatch):
+    """No test can reach the developer's own configuration, token or task store."""
+    for name in list(os.environ):
+        if not name.startswith("PYTEST"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("PATH", "/usr/bin:/bin:/usr/sbin:/sbin")
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "home" / ".claude"))
+
+
+@pytest.fixture(scope="session")
+def forker(request):
+    if request.config.getoption("--cold"):
+        yield None
+        return
+    forker = Forker()
+    yield forker
+    forker.close()
+
+
+@pytest.fixture
+def sandbox():
+    with Sandbox() as sandbox:
+        yield sandbox
+
+
+@pytest.fixture
+def desk(tmp_path, sandbox, forker):
+    return Desk(tmp_path, sandbox, forker)
+
+
+@pytest.fixture
+def mount():
+    """Mount something inside this run's own mount namespace."""
+    if not ISOLATED:
+        pytest.skip("needs a mount namespace: run `make test` on Linux with unshare and ip")
+    mounted = []
+
+    def run(*arguments):
+        subprocess.run(["mount", *map(str, arguments)], check=True)
+        mounted.append(arguments[-1])
+
+    yield run
+    for folder in dict.fromkeys(mounted):
+        subprocess.run(["umount", "-l", folder], check=True)
