@@ -172,7 +172,7 @@ def whisper(
         outcome = context.reconcile(Intent(), Mode(dry=True))
         told = words.opening(context.home, outcome.mirrors[0].rows(outcome.backlog), [])
     else:
-        told = words.changes(context.home, context.ledger.take("whispers"))
+        told = words.changes(context.home, context.ledger.take_whispers())
     emit(results.Whisper(text=told), as_json, lambda _: say(told) if told else None)
 
 

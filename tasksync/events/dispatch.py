@@ -25,12 +25,11 @@ _HANDLERS = {
 }
 
 
-def dispatch(data: object, raw: bytes, background: bool, via: str) -> dict[str, object]:
-    event = Event(data if isinstance(data, dict) else {}, background, via)
+def dispatch(event: Event, raw: bytes) -> Answer:
+    answer = Answer(event)
     handler = _HANDLERS.get(event.name) or _HANDLERS.get(f"{event.name}:{event.text('tool_name')}")
     if handler is None or not event.session_id:
-        return {}
-    answer = Answer(event)
+        return answer
     try:
         files.check_format()
         with claim(event, raw) as ours:
@@ -39,9 +38,9 @@ def dispatch(data: object, raw: bytes, background: bool, via: str) -> dict[str, 
     except NewerState as trouble:  # so not even "told once" may be written
         answer.notices += [str(trouble)] * (event.name == "SessionStart")
     except Exception as error:
-        if not background:  # nobody would see it, and the hook beside it meets the same
+        if not event.background:  # nobody would see it, and the hook beside it meets the same
             answer.trouble(_explain(error))
-    return answer.to_json()
+    return answer
 
 
 def _seat(event: Event) -> seat.Seat:

@@ -13,23 +13,30 @@ MAX_INPUT = 32 * 2**20
 def run_hook(arguments: list[str]) -> None:
     gc.disable()  # the process is over in moments, and collecting would be a tenth of its time
     try:
-        if answer := _answer(arguments):
-            print(json.dumps(answer), flush=True)
+        answer_event(sys.stdin.buffer.read(MAX_INPUT + 1), arguments)
     except BaseException as error:  # the last net; `dispatch` has the one that explains
         print(f"tasksync: the event was ignored ({type(error).__name__})", file=sys.stderr)
     finally:
         os._exit(0)  # every file is closed, and tearing the modules down is slow
 
 
-def _answer(arguments: list[str]) -> dict[str, object] | None:
-    raw = sys.stdin.buffer.read(MAX_INPUT + 1)
+def answer_event(raw: bytes, arguments: list[str]) -> None:
     if len(raw) > MAX_INPUT:
-        return {"systemMessage": "tasksync: an event over 32 MB was ignored. Nothing is lost."}
-    event = json.loads(raw.decode("utf-8-sig", "replace"))
+        _print({"systemMessage": "tasksync: an event over 32 MB was ignored."})
+        return
+    event = dict(json.loads(raw.decode("utf-8-sig", "replace")))
     background = "--async" in arguments
     if gate.is_quiet(event, background):
-        return None
+        return
     from tasksync.events.dispatch import dispatch
+    from tasksync.events.event import Event
 
     via = next((word[6:] for word in arguments if word.startswith("--via=")), "")
-    return dispatch(event, raw, background, via)
+    answer = dispatch(Event(event, background, via), raw)
+    _print(answer.to_json())
+    answer.acknowledge()
+
+
+def _print(answer: dict[str, object]) -> None:
+    if answer:
+        print(json.dumps(answer), flush=True)

@@ -1,7 +1,9 @@
 """One hook event, and the answer to it."""
 
 import os
+import time
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tasksync import files, paths
@@ -42,19 +44,29 @@ class Answer:
         self.context: list[str] = []  # for the model
         self.notices: list[str] = []  # for the user
         self.refusal = ""
+        self.began = time.monotonic()
+        self._topics: list[str] = []
+        self._delivered: list[str] = []
 
     def notify_once(self, topic: str, words: str) -> None:
-        try:
-            files.make_dir(self._told)
-            open(f"{self._told}/{paths.safe_name(topic[:20])}-{paths.digest(topic)}", "x").close()
-        except FileExistsError:
+        marker = f"{self._told}/{paths.safe_name(topic[:20])}-{paths.digest(topic)}"
+        if marker in self._topics or os.path.exists(marker):
             return
-        except OSError:
-            # Nothing can be remembered, so speak only where silence could lose something.
-            completion = self._event.table("tool_input").get("status") == "completed"
-            if self._event.name != "SessionStart" and not completion:
-                return
-        self.notices.append(words)
+        with suppress(OSError):
+            files.make_dir(self._told)
+        # Where nothing can be remembered, speak only if silence could lose something.
+        completion = self._event.table("tool_input").get("status") == "completed"
+        if os.access(self._told, os.W_OK) or completion or self._event.name == "SessionStart":
+            self._topics.append(marker)
+            self.notices.append(words)
+
+    def acknowledge(self) -> None:
+        """Strike the notices off once they are printed: after a kill, twice beats never."""
+        with suppress(OSError):
+            for marker in self._topics:
+                open(marker, "w").close()
+            for path in self._delivered:
+                files.remove(path)
 
     def trouble(self, trouble: Trouble, more: str = "") -> None:
         self.notify_once(trouble.topic, f"{trouble} {more}".strip())
@@ -67,8 +79,10 @@ class Answer:
 
     def deliver_notices(self, ledger: Ledger) -> None:
         if not self._event.background:
-            for line in ledger.take("notices"):
-                self.notify_once(line.topic, line.text)
+            for path, batch in ledger.waiting("notices").items():
+                self._delivered.append(path)
+                for line in batch:
+                    self.notify_once(line.topic, line.text)
 
     def deliver(self, ledger: Ledger, home: Home) -> None:
         """Hand over what is waiting. A subagent must not use up the main thread's whispers."""
@@ -76,7 +90,7 @@ class Answer:
         if not self._event.in_subagent and ledger.has("whispers"):
             from tasksync.sync import whisper
 
-            self.context.append(whisper.changes(home, ledger.take("whispers")))
+            self.context.append(whisper.changes(home, ledger.take_whispers()))
 
     def to_json(self) -> dict[str, object]:
         name, context = self._event.name, "\n".join(filter(None, self.context))

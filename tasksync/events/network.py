@@ -16,8 +16,6 @@ if TYPE_CHECKING:
 # Seconds, with room left under the 5 and 10 that a session may be kept waiting.
 PULL, PUSH, BACKGROUND = 4.4, 9.2, 280.0
 
-_BEGAN = time.monotonic()
-
 
 def reconcile(
     work: Sequence[tuple[Ledger, Home, Intent]],
@@ -33,7 +31,7 @@ def reconcile(
 
     from tasksync.sync import batch, mirror
 
-    patience = max(0.2, _BEGAN + seconds - time.monotonic())
+    patience = max(0.2, answer.began + seconds - time.monotonic())
     jobs = [mirror.Job(*one) for one in work]
     results = batch.run_all(jobs, mirror.Mode(fetch, patience, in_a_hurry))
     for result in results:

@@ -57,7 +57,7 @@ def _open(event: Event, seat: Seat, outcome: "Outcome", caveat: str, answer: Ans
     from tasksync.sync import whisper
 
     mirror = outcome.mirrors[0]
-    lines = [] if event.in_subagent else seat.ledger.take("whispers")
+    lines = [] if event.in_subagent else seat.ledger.take_whispers()
     answer.context.append(whisper.opening(mirror.home, mirror.rows(outcome.backlog), lines, caveat))
     answer.deliver_notices(seat.ledger)
 

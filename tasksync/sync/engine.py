@@ -20,6 +20,8 @@ from tasksync.sync.mirror import Job, Mirror, Mode
 from tasksync.sync.situation import Sight
 from tasksync.sync.state import Home
 
+_ROUNDS = 2
+
 
 class Outcome(NamedTuple):
     backlog: Backlog
@@ -39,26 +41,21 @@ async def reconcile(jobs: Sequence[Job], mode: Mode) -> Outcome:
         mirrors = [Mirror(job, dry=mode.dry) for job in jobs]
         sight = await _look(reader, feed, mirrors, mode, asked_at)
 
-        owners: dict[object, tuple[Mutation, str]] = {}
-        journals = _journals(mirrors)
-        for mirror in mirrors:
-            for plan in mirror.step(sight, journals):
-                for mutation in plan.mutations:
-                    owners.setdefault(mutation.key, (mutation, mirror.ledger.id))
-
         receipts: list[Receipt] = []
         trouble = None
-        if owners:
+        # Writes change what there is to plan, so plan again until nothing is left to send.
+        for round in range(_ROUNDS + 1):
+            orders = _step(mirrors, sight, may_write=round < _ROUNDS and trouble is None)
+            if not orders:
+                break
             if mode.dry:
-                receipts = [Receipt(mutation, "done") for mutation, _ in owners.values()]
+                new = [Receipt(mutation, "done") for mutation in orders]
             else:
-                receipts, trouble = await _send(client, feed, sight.backlog, owners)
-            sight = _after(sight, receipts)
+                new, trouble = await _send(client, feed, sight.backlog, orders)
+            receipts += new
+            sight = _after(sight, new)
             if not mode.dry:
                 feed.save(sight.backlog)
-            journals = _journals(mirrors)
-            for mirror in mirrors:
-                mirror.step(sight, journals, settling=True)
 
         for mirror in mirrors:
             if not mode.dry and mirror.intent.pull and mirror.ledger.is_bound():
@@ -123,13 +120,20 @@ async def _look(
     return Sight(backlog, frozenset(numbers if cached else {*numbers, *backlog.issues}), posted)
 
 
-def _journals(mirrors: list[Mirror]) -> peers.Journals:
+def _step(mirrors: list[Mirror], sight: Sight, *, may_write: bool) -> dict[Mutation, str]:
+    """Plan and commit each list. Returns the mutations, each once, with the list that asked."""
     here = {mirror.ledger.id: mirror.world.journal for mirror in mirrors}
-    return peers.journals(mirrors[0].home.repo) | here
+    journals = peers.journals(mirrors[0].home.repo) | here
+    orders: dict[object, tuple[Mutation, str]] = {}
+    for mirror in mirrors:
+        for mutation in mirror.step(sight, journals, may_write=may_write):
+            orders.setdefault(mutation.key, (mutation, mirror.ledger.id))
+    # Closes go last, so that no list labels an issue that another has just closed.
+    return dict(sorted(orders.values(), key=lambda order: order[0].kind in ("close", "unlabel")))
 
 
 async def _send(
-    client: Client, feed: Feed, backlog: Backlog, owners: dict[object, tuple[Mutation, str]]
+    client: Client, feed: Feed, backlog: Backlog, orders: dict[Mutation, str]
 ) -> tuple[list[Receipt], Trouble | None]:
     receipts: list[Receipt] = []
 
@@ -138,12 +142,10 @@ async def _send(
         for mutation, outcome, detail in batch:
             kind, number, reason, _ = mutation
             words = "" if outcome == "done" else detail
-            feed.log(
-                Logged(time.time(), owners[mutation.key][1], number, kind, reason, outcome, words)
-            )
+            feed.log(Logged(time.time(), orders[mutation], number, kind, reason, outcome, words))
 
     try:
-        async for batch in writes.send(client, backlog, [one for one, _ in owners.values()]):
+        async for batch in writes.send(client, backlog, list(orders)):
             record(batch)
     except writes.Interrupted as stop:
         record(stop.receipts)
@@ -157,7 +159,7 @@ async def _send(
 
 def _after(sight: Sight, receipts: list[Receipt]) -> Sight:
     """GitHub's side after the writes. An issue with a write of unknown fate must be reread."""
-    backlog, fresh, refusals = sight.backlog, set(sight.fresh), {}
+    backlog, fresh, refusals = sight.backlog, set(sight.fresh), dict(sight.refusals)
     posted = dict(sight.posted)
     for receipt in receipts:
         kind, number, _, body = receipt.mutation

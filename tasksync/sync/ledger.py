@@ -87,14 +87,15 @@ class Ledger:
         for box, batch in batches.items():
             files.save(f"{self.folder}/{box}/{time.time_ns()}-{os.getpid()}.json", batch)
 
-    def take(self, box: str) -> list[Line]:
-        """Empty a box. Of several callers at once, each line goes to one."""
-        lines: list[Line] = []
-        for path in self._items(box):
-            batch = files.load(path, list[Line])
-            if files.remove(path):
-                lines += batch or []
-        return list(dict.fromkeys(lines))
+    def take_whispers(self) -> list[Line]:
+        """Of several callers at once, each line goes to one."""
+        batches = self.waiting("whispers")
+        taken = (line for path, batch in batches.items() if files.remove(path) for line in batch)
+        return list(dict.fromkeys(taken))
+
+    def waiting(self, box: str) -> dict[str, list[Line]]:
+        """A box's lines, by the file to remove once they are told."""
+        return {path: files.load(path, list[Line]) or [] for path in self._items(box)}
 
     def has(self, box: str) -> bool:
         return bool(self._items(box))

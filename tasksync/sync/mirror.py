@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from tasksync import text
 from tasksync.claude.places import store_stamp
-from tasksync.github.model import Backlog
+from tasksync.github.model import Backlog, Mutation
 from tasksync.sync import journal, peers
 from tasksync.sync.board import Row, board
 from tasksync.sync.commit import commit
@@ -15,7 +15,7 @@ from tasksync.sync.situation import Intent, Peers, Plan, Sight, Situation
 from tasksync.sync.state import Entry, Home, World
 from tasksync.sync.ties import tie_up
 
-_ROUNDS = 3
+_TRIES = 3  # when the session gets to a task first
 
 
 class Job(NamedTuple):
@@ -60,26 +60,26 @@ class Mirror:
             e for e in chosen if "close" in self.intent.writes or e.kind in journal.PROGRESS_KINDS
         ]
 
-    def step(self, sight: Sight, journals: peers.Journals, *, settling: bool = False) -> list[Plan]:
-        """Plan and commit. After the mutations, a settling step records what became of them."""
-        intent = self.intent._replace(writes=frozenset(), retry=False) if settling else self.intent
+    def step(self, sight: Sight, journals: peers.Journals, *, may_write: bool) -> list[Mutation]:
+        """Plan and commit, and return what is to be sent."""
+        intent = self.intent if may_write else self.intent._replace(writes=frozenset())
         if not self._dry and not self.ledger.is_bound():
             if sight.backlog.label is None:
                 return []  # a repository that has not opted in leaves no trace
             self.ledger.bind(self.home)
         self.peers = peers.peers_of(self.ledger.id, self.home.repo, sight.backlog, journals)
-        done: list[Plan] = []
-        for _ in range(_ROUNDS):
-            if not self._dry and (done or settling or self._stamp != self._current_stamp()):
+        mutations = []
+        for _ in range(_TRIES):
+            if not self._dry and self._stamp != self._current_stamp():
                 self._read()
             whole = plan(self._situation(sight, intent))
             landed = whole if self._dry else commit(whole, self.world, self.ledger, self.home)
             self.world = landed.after(self.world)
-            done.append(landed)
+            self.plans.append(landed)
+            mutations += landed.mutations
             if len(landed.changes) == len(whole.changes):
                 break
-        self.plans += done
-        return done
+        return mutations
 
     def rows(self, backlog: Backlog) -> list[Row]:
         """Where each open issue stands after this run."""

@@ -106,6 +106,8 @@ class Push:
             self._send("assign", "work on it began")
         if issue.in_progress:
             self._join()
+        elif issue.progress_at > entry.at:
+            return  # since the work began, the label has come and a person has taken it off
         elif backlog.progress_label or backlog.permission in _CAN_CREATE_LABELS:
             if not backlog.progress_label:
                 self._send("create_label", "the progress label is missing", settings.progress_label)
