@@ -58,7 +58,7 @@ def repo_dir(host: str, name: str) -> str:
     return f"{state_dir()}/repos/" + f"{host}+{name.replace('/', '+')}".lower()
 
 
-def feed_dir(host: str, name: str, label: str, progress_label: str) -> str:
+def cache_dir(host: str, name: str, label: str, progress_label: str) -> str:
     return f"{repo_dir(host, name)}/{digest(repr((label.lower(), progress_label.lower())))}"
 
 

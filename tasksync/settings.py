@@ -27,7 +27,7 @@ class Guards(NamedTuple):
     request_steps: int = 3
     agent_minutes: int = 30
     similar_high: float = 0.6
-    similar_middle: float = 0.33
+    similar_middle: float = 0.3
     window_minutes: int = 10
     window_nudge: int = 4
     window_refuse: int = 7

@@ -2,7 +2,7 @@
 
 import sys
 
-from hypothesis import HealthCheck, seed, settings
+from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from tests.support.machine import Machine
@@ -15,6 +15,7 @@ if __name__ == "__main__":
         deadline=None,
         database=None,
         report_multiple_bugs=False,
+        phases=[Phase.generate],  # shrinking takes minutes, and the steps are printed anyway
         suppress_health_check=list(HealthCheck),
     )
     while Machine.steps < wanted:

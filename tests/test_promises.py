@@ -8,7 +8,7 @@ def test_the_promises_hold_through_random_moves_and_faults():
     quick = settings(
         max_examples=25,
         stateful_step_count=40,
-        phases=[Phase.generate],  # `make soak` shrinks
+        phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
     run_state_machine_as_test(Machine, settings=quick)

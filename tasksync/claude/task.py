@@ -1,5 +1,6 @@
 """One task of Claude Code's list."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
@@ -7,6 +8,14 @@ Status = Literal["pending", "in_progress", "completed"]
 STATUSES: tuple[Status, ...] = ("pending", "in_progress", "completed")
 
 _FIELDS = ("id", "subject", "description", "status", "blocks", "blockedBy", "owner", "metadata")
+
+
+def prefix(number: int | str) -> str:
+    return f"[gh#{number}]"
+
+
+def without_prefix(subject: str) -> str:
+    return re.sub(r"^\[gh#\d+\]\s*", "", subject)
 
 
 class Task(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from tasksync import text
+from tasksync import outgoing
 from tasksync.cli import check, demo, doctor, guards, setup, syncing, views, working
 from tasksync.cli.terminal import complain
 from tasksync.errors import Trouble, from_os
@@ -62,6 +62,6 @@ def run_command() -> None:
         complain(str(trouble))
         sys.exit(trouble.exit_code)
     except Exception:
-        trace = text.redact(traceback.format_exc(), text.tokens_in_environment())
+        trace = outgoing.redact(traceback.format_exc(), outgoing.tokens_in_environment())
         print(f"{trace}tasksync: this is a bug. Please report it.", file=sys.stderr)
         sys.exit(Trouble.exit_code)

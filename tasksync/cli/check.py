@@ -15,8 +15,8 @@ from tasksync.cli.views import issue_row
 from tasksync.github.model import Backlog
 from tasksync.sync import checks
 from tasksync.sync.board import board
-from tasksync.sync.situation import Peers
-from tasksync.sync.state import World
+from tasksync.sync.planner.situation import Peers
+from tasksync.sync.state.model import Local
 from tasksync.text import counted
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def check(
     )
     emit(result, as_json or form == "json", _annotate if form == "github" else _render)
     if form == "github" and (path := os.environ.get("GITHUB_STEP_SUMMARY")):
-        rows = [issue_row(row) for row in board(backlog, home, World(), Peers(), now)]
+        rows = [issue_row(row) for row in board(backlog, home, Local(), Peers(), now)]
         with open(path, "a", encoding="utf-8") as file:
             file.write(_summary(result, rows))
     raise Exit(0 if result.ok else 1)
@@ -99,6 +99,8 @@ def _summary(result: results.Check, rows: list[results.IssueRow]) -> str:
         lines += [
             f"| {f.level} | {_markdown(f.message)} |" for f in result.findings[:_MOST_FINDINGS]
         ]
+    if (rest := len(result.findings) - _MOST_FINDINGS) > 0:
+        lines.append(f"| | and {rest:,} more: `tasksync check` |")
     linked = {number for row in rows if row.waits_for for number in (row.number, *row.waits_for)}
     drawn = sorted(rows, key=lambda row: row.number not in linked)[:_MOST_NODES]
     while sum(len(row.waits_for) for row in drawn) > _MOST_EDGES:

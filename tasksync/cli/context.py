@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from tasksync import config, files, paths
 from tasksync.cli.options import Where
 from tasksync.errors import Misuse
-from tasksync.sync import attach, place, seat
-from tasksync.sync.ledger import NO_LIST, Ledger
-from tasksync.sync.mirror import Job, Mode
-from tasksync.sync.situation import Intent
-from tasksync.sync.state import Home
+from tasksync.sync.job import Job, Mode
+from tasksync.sync.planner.situation import Intent
+from tasksync.sync.session import attach, place, seat
+from tasksync.sync.state.ledger import NO_LIST, Ledger
+from tasksync.sync.state.model import Home
 from tasksync.text import quoted
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ class Context(NamedTuple):
     def reconcile(self, intent: Intent, mode: Mode) -> "Outcome":
         from tasksync.sync import engine  # half a second, which `done` and `--help` can do without
 
-        return engine.run(Job(self.ledger, self.home, intent), mode)
+        return engine.run_one(Job(self.ledger, self.home, intent), mode)
 
     def issue_number(self, typed: str) -> int:
         short = re.fullmatch(r"(?i)(?:#|gh[-#])?([1-9][0-9]{0,8})", typed.strip())
@@ -53,7 +53,7 @@ def find_seat(where: Where, *, writes: bool, source: str = "") -> tuple[seat.Sea
         if writes:
             session, carried = seat.follow(session_id(where), folder, source, patience=30)
         else:
-            session, _ = attach.find(session_id(where), folder)
+            session = attach.find(session_id(where), folder)
         ledger, folder = Ledger(session.list_id), session.folder
     if writes and ledger.id == NO_LIST:
         raise Misuse(
@@ -66,6 +66,10 @@ def find_seat(where: Where, *, writes: bool, source: str = "") -> tuple[seat.Sea
         if writes or where.list_id or where.session:
             raise Misuse(f"This list mirrors {bound.repo.name}. Use another for {here.repo.name}.")
         ledger, session = Ledger(NO_LIST), None
+    if writes and bound and where.label.lower() not in ("", bound.settings.label.lower()):
+        raise Misuse(
+            f"This list mirrors the label {quoted(bound.settings.label)}. Use another list."
+        )
     if writes and not where.repo:
         place.remember(here)
     return seat.seat_at(ledger, here, session, where.label), carried
@@ -75,8 +79,8 @@ def locate(where: Where, *, writes: bool, source: str = "") -> Context:
     taken, carried = find_seat(where, writes=writes, source=source)
     home = seat.required_home(taken)
     config.check_labels(home.settings)
-    if writes:
-        seat.keep(taken)
+    if writes and taken.ledger.is_bound():
+        taken.ledger.touch()  # a command's flags and variables last one run; only hooks save theirs
     return Context(taken.ledger, home, carried)
 
 

@@ -19,9 +19,9 @@ from tasksync.cli.options import (
 from tasksync.cli.terminal import draw, emit, grid
 from tasksync.errors import Denied, NoToken, Trouble
 from tasksync.github import hosts
-from tasksync.sync.mirror import Mode
-from tasksync.sync.seat import Seat
-from tasksync.sync.situation import Intent
+from tasksync.sync.job import Mode
+from tasksync.sync.planner.situation import Intent
+from tasksync.sync.session.seat import Seat
 
 _LOOKS = {"pass": ("✓", "green"), "fail": ("✗", "bold red"), "note": ("!", "yellow")}
 
@@ -67,7 +67,7 @@ def _github(seat: Seat, typed: str) -> Iterator[results.Probe]:
     else:
         yield from probes.rights(outcome.backlog, home, source)
         if number:
-            yield probes.issue(number, outcome.backlog, outcome.mirrors[0])
+            yield probes.issue(number, outcome.backlog, outcome.runs[0])
     yield from probes.history(home)
 
 

@@ -17,7 +17,7 @@ from tasksync.discipline.baseline import rehearse
 from tasksync.discipline.programs import BLIND_SPOTS
 from tasksync.errors import Misuse
 from tasksync.settings import Guards
-from tasksync.sync.place import work_out
+from tasksync.sync.session.place import work_out
 
 
 def figures() -> results.Report:

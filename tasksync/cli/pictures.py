@@ -9,7 +9,7 @@ from rich.text import Text
 
 from tasksync.cli import results
 from tasksync.cli.terminal import console, draw, say
-from tasksync.sync.graph import in_order, reverse
+from tasksync.sync.planner.graph import in_order, reverse
 from tasksync.text import counted, line, quoted
 
 _LOOKS = {

@@ -7,7 +7,7 @@ from rich.text import Text
 from tasksync.cli import results
 from tasksync.cli.terminal import complain, draw, grid, say
 from tasksync.github.model import Backlog, Receipt
-from tasksync.sync.mirror import Mirror
+from tasksync.sync.list_run import ListRun
 from tasksync.text import counted, quoted
 
 _SIGNS = {
@@ -21,16 +21,16 @@ _TO_GITHUB = (">", "cyan")
 
 
 def list_result(
-    mirror: Mirror, backlog: Backlog, receipts: Sequence[Receipt], dry: bool
+    run: ListRun, backlog: Backlog, receipts: Sequence[Receipt], dry: bool
 ) -> results.ListSync:
     fates: dict[tuple[str, int], str] = {
         (r.mutation.kind, r.mutation.issue): r.outcome for r in receipts
     }
-    actions = dict.fromkeys(action for plan in mirror.plans for action in plan.actions())
-    lines = dict.fromkeys(line for plan in mirror.plans for line in plan.all_lines)
+    actions = dict.fromkeys(action for plan in run.plans for action in plan.actions())
+    lines = dict.fromkeys(line for plan in run.plans for line in plan.all_lines)
     result = results.ListSync(
-        list_id=mirror.ledger.name,
-        repo=mirror.home.repo.name,
+        list_id=run.ledger.name,
+        repo=run.home.repo.name,
         whispers=[line.text for line in lines if not line.for_user],
         notices=[line.text for line in lines if line.for_user],
     )
@@ -40,7 +40,7 @@ def list_result(
         fields = {"kind": kind, "issue": issue, "task": task or None, "reason": reason}
         result.actions.append(results.Action.model_validate({**fields, "outcome": outcome}))
     if backlog.label is None:
-        label = quoted(mirror.home.settings.label)
+        label = quoted(run.home.settings.label)
         result.notices.append(f"{backlog.name} has no label {label}. Run `tasksync init`.")
     return result
 

@@ -14,13 +14,14 @@ from tasksync.cli.guards import figures
 from tasksync.cli.results import Probe
 from tasksync.errors import Misuse
 from tasksync.github.model import Backlog
-from tasksync.sync import peers, pull
-from tasksync.sync.feed import Feed
-from tasksync.sync.mirror import Mirror
-from tasksync.sync.place import Place
-from tasksync.sync.seat import Seat
-from tasksync.sync.state import Home
-from tasksync.sync.ties import completions, tie_up
+from tasksync.sync.list_run import ListRun
+from tasksync.sync.planner import fields
+from tasksync.sync.planner.ties import completions, tie_up
+from tasksync.sync.session import peers
+from tasksync.sync.session.place import Place
+from tasksync.sync.session.seat import Seat
+from tasksync.sync.state.cache import Cache
+from tasksync.sync.state.model import Home
 from tasksync.text import counted, line, quoted
 from tasksync.version import VERSION
 
@@ -141,7 +142,7 @@ def rights(backlog: Backlog, home: Home, source: str) -> Iterator[Probe]:
 
 
 def history(home: Home) -> Iterator[Probe]:
-    if at := Feed(home).status().fetched_at:
+    if at := Cache(home).status().fetched_at:
         yield passed("last sync", time.strftime("%Y-%m-%d %H:%M", time.localtime(at)))
     else:
         yield noted("last sync", "never", "It happens when a Claude Code session starts here.")
@@ -161,26 +162,26 @@ def guards(place: Place) -> Probe:
     return passed("discipline", mode + counts * (mode != "off"))
 
 
-def issue(number: int, backlog: Backlog, mirror: Mirror) -> Probe:
-    """Why the issue is in the list or not. `mirror` has planned a pull, and `backlog` has it."""
-    name, home = f"issue #{number}", mirror.home
+def issue(number: int, backlog: Backlog, run: ListRun) -> Probe:
+    """Why the issue is in the list or not. `run` has planned a pull, and `backlog` has it."""
+    name, home = f"issue #{number}", run.home
     if (found := backlog.issues.get(number)) is None:
         remedy = f"Check the number, and give it the label {quoted(home.settings.label)}."
         return failed(name, line(backlog.gone[number]), remedy)
     if not found.open:
         return failed(name, "it is closed", "Reopen it.")
-    tie = tie_up(mirror.world, home.repo).get(number)
+    tie = tie_up(run.local, home.repo).get(number)
     anyway = f"`tasksync start {number}` takes it up anyway."
     if tie and tie.task:
-        if mirror.ledger.store.get(tie.task.id):
+        if run.ledger.store.get(tie.task.id):
             return passed(name, f"it is task {tie.task.id}")
         return noted(name, "it arrives with the next pull", "Run `tasksync pull` in the session.")
-    if not pull.passes_filters(found, home.settings, backlog.viewer):
+    if not fields.passes_filters(found, home.settings, backlog.viewer):
         return failed(name, "the `assignee` or `milestone` setting leaves it out", anyway)
     if tie and tie.record.dismissed:
         return failed(name, "its task was deleted, and it has not changed since", anyway)
-    if number in mirror.peers.completions or (tie and tie.account().completion):
+    if number in run.peers.completions or (tie and tie.account().completion):
         return noted(name, "it was completed, and waits to be closed", anyway)
-    if mirror.world.listing.foreign or mirror.world.listing.holds(str(number)):
+    if run.local.listing.foreign or run.local.listing.holds(str(number)):
         return failed(name, "its task file cannot be written", "See `store` above.")
     return failed(name, f"the list is full (max_tasks is {home.settings.max_tasks})", anyway)

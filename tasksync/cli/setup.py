@@ -65,6 +65,10 @@ def install(
             notes.append(f"{path} is your own, so it is left alone.")
     if str(settings["env"][TOOLS_VARIABLE]).lower() not in ("1", "true"):
         notes.append(f"Your settings turn {TOOLS_VARIABLE} off. Set it to 1 for the task tools.")
+    if scope == "local" and git.git(root, "check-ignore", ".claude/settings.local.json") is None:
+        notes.append(
+            "Add .claude/settings.local.json to .gitignore: it has a path of this machine."
+        )
     if not shutil.which("tasksync"):
         notes.append("`tasksync` is not on PATH, where the skill looks: run `pipx ensurepath`.")
     notes.append("Next: `tasksync init` in a repository, label an issue, and start Claude Code.")

@@ -20,12 +20,12 @@ from tasksync.cli.options import (
 )
 from tasksync.cli.terminal import complain, console, emit, say
 from tasksync.errors import Misuse, Refused, Trouble
-from tasksync.sync import peers
 from tasksync.sync import whisper as words
-from tasksync.sync.ledger import every_ledger
-from tasksync.sync.mirror import Job, Mode
-from tasksync.sync.seat import from_elsewhere
-from tasksync.sync.situation import EVERYTHING, Intent
+from tasksync.sync.job import Job, Mode
+from tasksync.sync.planner.situation import EVERYTHING, Intent
+from tasksync.sync.session import wards
+from tasksync.sync.session.seat import from_elsewhere
+from tasksync.sync.state.ledger import every_ledger
 from tasksync.text import counted
 
 _WEEK = 7 * 86_400
@@ -89,11 +89,11 @@ def _jobs(where: Where, intent: Intent, dry: bool) -> list[Job]:
     """The named list and, for a push, what ended sessions left to it."""
     context = locate(where, writes=not dry)
     ledger, home = context.ledger, context.home
-    wards = [(ward, theirs) for ward in ledger.wards() if (theirs := ward.home())]
-    owing = [(w, theirs) for w, theirs in wards if theirs.is_orphan() and w.has("journal")]
-    theirs_only = intent._replace(pull=False)
-    others = [Job(ward, from_elsewhere(theirs), theirs_only) for ward, theirs in owing]
-    return [Job(ledger, home, intent), *(others if intent.writes else ())]
+    owing = [
+        ward for ward in wards.adopted(ledger, home) if ward[0].has("journal") and intent.writes
+    ]
+    others = (Job(*wards.up_to_date(ward), intent._replace(pull=False)) for ward in owing)
+    return [Job(ledger, home, intent), *others]
 
 
 def _all_jobs(where: Where, intent: Intent) -> tuple[list[Job], list[tuple[Job, Trouble]]]:
@@ -138,8 +138,8 @@ def _run(
         if outcome is None:
             failures += [(job, trouble) for job in group if trouble]
             continue
-        for mirror in outcome.mirrors:
-            lists.append(plans.list_result(mirror, outcome.backlog, outcome.receipts, dry))
+        for run in outcome.runs:
+            lists.append(plans.list_result(run, outcome.backlog, outcome.receipts, dry))
             lists[-1].error = str(trouble) if trouble else None
     lists += [
         results.ListSync(list_id=job.ledger.name, repo=job.home.repo.name, error=str(trouble))
@@ -170,7 +170,7 @@ def whisper(
     context = locate(Where(repo, label, session, list_id), writes=not full)
     if full:
         outcome = context.reconcile(Intent(), Mode(dry=True))
-        told = words.opening(context.home, outcome.mirrors[0].rows(outcome.backlog), [])
+        told = words.opening(context.home, outcome.runs[0].rows(outcome.backlog), [])
     else:
         told = words.changes(context.home, context.ledger.take_whispers())
     emit(results.Whisper(text=told), as_json, lambda _: say(told) if told else None)
@@ -191,7 +191,7 @@ def attach(
         Where(repo, label, session, list_id), writes=True, source="attach"
     )
     if ledger.is_bound():
-        peers.adopt(ledger, home)
+        wards.adopt(ledger, home)
     result = results.Attachment(
         list_id=ledger.id, repo=home.repo.name, store=ledger.store.folder, carried=carried
     )

@@ -10,7 +10,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from tasksync import text
+from tasksync import outgoing, text
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -29,7 +29,7 @@ def draw(picture: RenderableType) -> None:
 
 
 def complain(words: str) -> None:
-    safe = text.without_tokens(text.clean(words), text.tokens_in_environment())
+    safe = outgoing.without_tokens(text.clean(words), outgoing.tokens_in_environment())
     console(stderr=True).print(Text.assemble(("tasksync: ", "bold red"), safe), soft_wrap=True)
 
 

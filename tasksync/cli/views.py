@@ -21,20 +21,20 @@ from tasksync.cli.options import (
 from tasksync.cli.terminal import complain, emit, say
 from tasksync.errors import Misuse
 from tasksync.github.model import Backlog, Comment, Issue
-from tasksync.sync import pull
 from tasksync.sync.board import Row
-from tasksync.sync.feed import Feed
-from tasksync.sync.graph import cycles
-from tasksync.sync.mirror import Mode
-from tasksync.sync.situation import Intent
-from tasksync.sync.state import Home
-from tasksync.sync.ties import tie_up
+from tasksync.sync.job import Mode
+from tasksync.sync.planner import fields
+from tasksync.sync.planner.graph import cycles
+from tasksync.sync.planner.situation import Intent
+from tasksync.sync.planner.ties import tie_up
+from tasksync.sync.state.log import read as history
+from tasksync.sync.state.model import Home
 
 GraphFormat = Literal["tree", "mermaid"]
 
 
 def labelled_issue(backlog: Backlog, home: Home, number: int) -> Issue:
-    if issue := pull.vetted(backlog, home.settings).issues.get(number):
+    if issue := fields.vetted(backlog, home.settings).issues.get(number):
         return issue
     raise Misuse(
         f"#{number} is not an issue of {home.repo.name} with the label "
@@ -65,7 +65,7 @@ def _issues(where: Where) -> results.Issues:
     label = context.home.settings.label
     if outcome.backlog.label is None:
         complain(f"{outcome.backlog.name} has no label {text.quoted(label)}. Run `tasksync init`.")
-    rows = outcome.mirrors[0].rows(outcome.backlog)
+    rows = outcome.runs[0].rows(outcome.backlog)
     return results.Issues(
         repo=context.home.repo.name, label=label, issues=list(map(issue_row, rows))
     )
@@ -126,14 +126,14 @@ def show(
     context = locate(Where(repo, label, session, list_id), writes=False)
     number, home = context.issue_number(issue), context.home
     outcome = context.reconcile(Intent(ask=frozenset({number})), Mode(dry=True))
-    found, mirror = labelled_issue(outcome.backlog, home, number), outcome.mirrors[0]
-    rows = {row.issue.number: row for row in mirror.rows(outcome.backlog)}
+    found, run = labelled_issue(outcome.backlog, home, number), outcome.runs[0]
+    rows = {row.issue.number: row for row in run.rows(outcome.backlog)}
     row = rows.get(number) or Row(found, "done", "", (), found.state_reason.replace("_", " "))
-    tie = tie_up(mirror.world, home.repo).get(number)
+    tie = tie_up(run.local, home.repo).get(number)
     comments = errands.read(home, lambda reader: reader.comments(number)) if found.comments else []
     result = results.IssueDetail(
         **issue_row(row).model_dump(),
-        description=pull.description_of(found),
+        description=fields.description_of(found),
         steps=[
             results.Step(id=step.id, subject=text.line(step.subject), status=step.status)
             for step in (tie.steps if tie else ())
@@ -172,7 +172,7 @@ def log(
             outcome=entry.outcome,
             text=text.clean(entry.text),
         )
-        for entry in Feed(home).history()
+        for entry in history(home.repo)
         if not (session or list_id) or entry.list_id == ledger.id
     ]
     emit(results.Log(repo=home.repo.name, entries=entries), as_json, pictures.log)

@@ -19,9 +19,10 @@ from tasksync.cli.terminal import emit, say
 from tasksync.cli.views import labelled_issue
 from tasksync.errors import Busy, Refused, Unreachable
 from tasksync.github.model import Issue
-from tasksync.sync import edits, news
-from tasksync.sync.mirror import Mode
-from tasksync.sync.situation import PROGRESS, Intent
+from tasksync.sync import edits
+from tasksync.sync.job import Mode
+from tasksync.sync.planner import news
+from tasksync.sync.planner.situation import PROGRESS, Intent
 from tasksync.text import counted
 
 
@@ -73,9 +74,9 @@ def release(
 def _set(where: Where, typed: str, status: Status) -> results.Work:
     context = locate(where, writes=True)
     ledger, home, number = context.ledger, context.home, context.issue_number(typed)
-    # With the task at hand no fetch comes first: it could swallow a reopening that has to win.
+    # With the task at hand, no fetch comes first. So this works offline too.
     if (tie := edits.tie_of(ledger, home, number)) is None:
-        if not _mirrored(context, number, must_be_open=status != "completed").open:
+        if not _mirrored(context, number, completing=status == "completed").open:
             notes = ["The issue is closed already."]
             return results.Work(issue=number, task=str(number), status=status, notes=notes)
         if (tie := edits.tie_of(ledger, home, number)) is None:
@@ -86,7 +87,10 @@ def _set(where: Where, typed: str, status: Status) -> results.Work:
     if status == "completed":
         result.notes.append("It goes to GitHub when the turn ends, or with `tasksync push`.")
         return result
-    edits.withdraw_elsewhere(ledger, home, number)
+    if edits.withdraw_elsewhere(ledger, home, number):
+        result.notes.append(
+            "An earlier session's completion of it, which was on hold, is withdrawn."
+        )
     if status == "in_progress" and tie.record.comments:
         result.notes.append(news.comments_hint(number, tie.record.comments))
     try:
@@ -94,18 +98,24 @@ def _set(where: Where, typed: str, status: Status) -> results.Work:
     except (Unreachable, Busy) as trouble:
         result.notes.append(f"The progress label follows later. {trouble}")
         return result
-    lines = (line for plan in outcome.mirrors[0].plans for line in plan.all_lines)
+    lines = (line for plan in outcome.runs[0].plans for line in plan.all_lines)
     result.notes += dict.fromkeys(line.text for line in lines if line.issue == number)
     if task := ledger.store.get(tie.record.task):
         result.status = task.status  # GitHub may have had the last word
     return result
 
 
-def _mirrored(context: Context, number: int, *, must_be_open: bool = True) -> Issue:
+def _mirrored(context: Context, number: int, *, completing: bool = False) -> Issue:
     """Pull, and give this issue a task whatever the limits and filters."""
     outcome = context.reconcile(Intent(want=frozenset({number})), Mode())
     issue = labelled_issue(outcome.backlog, context.home, number)
-    if must_be_open and not issue.open:
+    lines = (line for plan in outcome.runs[0].plans for line in plan.all_lines)
+    if completing and any((line.topic, line.issue) == ("reopened", number) for line in lines):
+        raise Refused(
+            f"#{number} is open again since this list last looked. Read why with "
+            f"`tasksync show {number}`, and finish it anew."
+        )
+    if not completing and not issue.open:
         raise Refused(f"#{number} is closed. To work on it, reopen it on GitHub.")
     return issue
 
@@ -136,7 +146,7 @@ def link(
 
 def _link(context: Context, number: int, task_id: str) -> results.Work:
     ledger, home = context.ledger, context.home
-    status = edits.local_task(ledger.world(home), home, task_id, number).status
+    status = edits.local_task(ledger.local(home), home, task_id, number).status
     main = edits.link(ledger, home, _mirrored(context, number), task_id)
     note = "Completing it closes the issue." if main else "Completing it does not close the issue."
     return results.Work(issue=number, task=task_id, status=status, main=main, notes=[note])

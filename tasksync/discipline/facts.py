@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from tasksync.claude.task import Task
+from tasksync.claude.task import Task, prefix
 from tasksync.discipline.trail import Agent, Mark, Trail
 from tasksync.settings import Guards
 
@@ -40,7 +40,7 @@ def waits_on_person(task: Task) -> bool:
 
 def is_backlog(task: Task) -> bool:
     """A stranger's issue must never keep an agent from stopping."""
-    mirrored = task.is_mirror or (task.subject.startswith(f"[gh#{task.id}]"))
+    mirrored = task.is_mirror or task.subject.startswith(prefix(task.id))
     return mirrored and task.status == "pending"
 
 

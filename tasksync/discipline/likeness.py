@@ -6,10 +6,21 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tasksync.claude.task import Task
+from tasksync.claude.task import Task, without_prefix
 
 # Only words that never tell two tasks apart: "from", "on" and "not" do.
 _STOP_WORDS = frozenset(("a", "an", "the", "of", "for", "in", "and", "please", "some", "is", "to"))
+# How any task begins, and the glue of any sentence. Sharing these makes no two tasks alike.
+VERBS = (
+    "add|adjust|benchmark|build|bump|change|check|clean|commit|configure|convert|create|debug"
+    "|delete|deploy|document|drop|extract|find|fix|implement|install|investigate|make|merge|migrate"
+    "|move|open|port|publish|push|refactor|release|remove|rename|replace|review|rewrite|run|set"
+    "|split|test|update|upgrade|verify|write"
+)
+_GLUE = (
+    "on|at|by|with|from|as|or|be|are|was|not|no|it|its|this|that|when|if|does|do|should|can|into"
+)
+_COMMON = frozenset(f"{VERBS}|{_GLUE}|after".split("|"))
 _WORD = r"\w+(?:\.\d\w*)*[+#]*"
 _ARTEFACT = (
     r"(?<![\w/])/[\w{}:-]+(?:/[\w{}:-]+)*"  # an endpoint
@@ -69,7 +80,7 @@ def is_variant(one: str, other: str) -> bool:
 
 
 def _bare(subject: str) -> str:
-    return re.sub(r"^\[gh#\d+\]\s*", "", subject[:500])
+    return without_prefix(subject[:500])
 
 
 def _own_text(task: Task) -> str:
@@ -80,18 +91,27 @@ def _artefacts(subject: str) -> set[str]:
     return {found.lower().removesuffix("()") for found in re.findall(_ARTEFACT, subject)}
 
 
-def _grams(text: str) -> set[str]:
-    words = (f" {word} " for word in essence(re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", text)))
-    return {w[at : at + size] for w in words for size in (3, 4) for at in range(len(w) - size + 1)}
+def _grams(text: str) -> dict[str, float]:
+    """3- and 4-grams, weighted so that a long word counts no more than a short one."""
+    words = essence(re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", text))
+    weights: dict[str, float] = {}
+    for word in [word for word in words if word not in _COMMON] or words:
+        padded = f" {word} "
+        grams = [padded[at : at + n] for n in (3, 4) for at in range(len(padded) - n + 1)]
+        for gram in grams:
+            weights[gram] = max(weights.get(gram, 0), len(grams) ** -0.5)
+    return weights
 
 
 def _cosines(text: str, others: Sequence[str]) -> list[float]:
     """What most of the list shares weighs little, so a project's own jargon matches nothing."""
-    own, theirs = _grams(text), [_grams(other) for other in others]
+    theirs = [_grams(other) for other in others]
     frequency = Counter(gram for grams in theirs for gram in grams)
 
-    def mass(grams: set[str]) -> float:
-        return sum((1 + math.log((1 + len(others)) / (1 + frequency[g]))) ** 2 for g in grams)
+    def unit(grams: dict[str, float]) -> dict[str, float]:
+        rarity = {g: 1 + math.log((1 + len(others)) / (1 + frequency[g])) for g in grams}
+        length = math.hypot(*(weight * rarity[gram] for gram, weight in grams.items()))
+        return {gram: weight * rarity[gram] / length for gram, weight in grams.items()}
 
-    size = mass(own)
-    return [mass(own & grams) / (math.sqrt(size * mass(grams)) or 1) for grams in theirs]
+    own = unit(_grams(text))
+    return [sum(own.get(gram, 0) * x for gram, x in unit(grams).items()) for grams in theirs]

@@ -4,7 +4,7 @@ import re
 
 from tasksync.events.event import Answer, Event
 from tasksync.events.guarding import guarding
-from tasksync.sync.seat import Seat
+from tasksync.sync.session.seat import Seat
 
 _REPO_FLAG = r"(?:\s+(?:-R|--repo)[\s=]*\S+)?"
 _CHANGES_ISSUES = (
@@ -24,10 +24,10 @@ def handle(event: Event, seat: Seat, answer: Answer) -> None:
         return
     if seat.home and seat.ledger.is_bound():
         from tasksync.events import network
-        from tasksync.sync.situation import Intent
+        from tasksync.sync.job import Job
 
         seat.place.checked()
-        network.reconcile([(seat.ledger, seat.home, Intent())], "always", network.PULL, answer)
+        network.reconcile([Job(seat.ledger, seat.home)], "always", network.PULL, answer)
         answer.deliver(seat.ledger, seat.home)
 
 

@@ -8,8 +8,8 @@ from tasksync.claude import places
 from tasksync.errors import NewerState, Trouble, from_os
 from tasksync.events.claim import claim
 from tasksync.events.event import Answer, Event
-from tasksync.sync import place, seat
-from tasksync.sync.ledger import Ledger
+from tasksync.sync.session import place, seat
+from tasksync.sync.state.ledger import Ledger
 
 # Each module has a `handle`. Only the one that is needed gets imported.
 _HANDLERS = {
@@ -33,8 +33,8 @@ def dispatch(event: Event, raw: bytes) -> Answer:
     try:
         files.check_format()
         with claim(event, raw) as ours:
-            if ours:
-                import_module(f"tasksync.events.{handler}").handle(event, _seat(event), answer)
+            if ours and (taken := _seat(event)):
+                import_module(f"tasksync.events.{handler}").handle(event, taken, answer)
     except NewerState as trouble:  # so not even "told once" may be written
         answer.notices += [str(trouble)] * (event.name == "SessionStart")
     except Exception as error:
@@ -43,16 +43,22 @@ def dispatch(event: Event, raw: bytes) -> Answer:
     return answer
 
 
-def _seat(event: Event) -> seat.Seat:
+def _seat(event: Event) -> seat.Seat | None:
     starting = event.name == "SessionStart"
     source = (event.text("source") or "startup") if starting else ""
     folder = places.start_folder(event.text("cwd"))
-    session, _ = seat.follow(event.session_id, folder, source, patience=3 if starting else 0.2)
+    patience = 60 if event.background else 3 if starting else 0.2
+    session, _ = seat.follow(event.session_id, folder, source, patience)
+    if session.carry_from and (starting or event.background):
+        return None  # a pull now would fill the list, and then nothing could be carried into it
     ledger = Ledger(session.list_id)
     taken = seat.seat_at(ledger, place.recall(seat.folder_of(ledger, session.folder)), session)
     if taken.home and not event.background:
         taken = taken._replace(home=taken.home._replace(ended=event.name == "SessionEnd"))
-    seat.keep(taken)
+    if taken.home and (saved := ledger.home()):
+        if saved != taken.home or not ledger.is_bound():
+            ledger.bind(taken.home)
+        ledger.touch()
     return taken
 
 
@@ -63,10 +69,10 @@ def _explain(error: Exception) -> Trouble:
         return from_os(error)
     import traceback
 
-    from tasksync import text
+    from tasksync import outgoing
 
     path = f"{paths.state_dir()}/last-error.txt"
     with suppress(OSError):
         trace = "".join(traceback.format_exception(error))
-        files.write(path, text.redact(trace, text.tokens_in_environment()))
+        files.write(path, outgoing.redact(trace, outgoing.tokens_in_environment()))
     return Trouble(f"A bug: {type(error).__name__}. Please report it with {path}.")

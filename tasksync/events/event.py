@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from tasksync import files, paths
 from tasksync.errors import Trouble
-from tasksync.sync.ledger import Ledger
-from tasksync.sync.state import Home
+from tasksync.sync.state.ledger import Ledger
+from tasksync.sync.state.model import Home
 
 
 class Event(NamedTuple):
@@ -96,10 +96,10 @@ class Answer:
         name, context = self._event.name, "\n".join(filter(None, self.context))
         if not (context or self.notices or self.refusal):
             return {}
-        from tasksync import text
+        from tasksync import outgoing, text
 
         def safe(words: str) -> str:
-            return text.whole(text.without_tokens(words, text.tokens_in_environment()))
+            return text.whole(outgoing.without_tokens(words, outgoing.tokens_in_environment()))
 
         answer: dict[str, object] = {}
         specific = {"additionalContext": safe(context)} if context else {}

@@ -39,14 +39,18 @@ def _is_quiet(event: "dict[str, Any]", background: bool) -> bool:
 
     settings = source["settings"]
     names = (source["repo"]["host"], source["repo"]["name"])
-    feed = paths.feed_dir(*names, settings["label"], settings["progress_label"])
-    status = _peek(f"{feed}/status.json") or {"opted_in": None, "checked_at": 0}
+    cache = paths.cache_dir(*names, settings["label"], settings["progress_label"])
+    status = _peek(f"{cache}/status.json") or {"opted_in": None, "checked_at": 0}
     refresh = background and name == "UserPromptSubmit"
     if refresh and not 0 <= time.time() - status["checked_at"] < place["settings"]["ttl"]:
         return False
     if not home and status["opted_in"] is False:
         return True
-    if name == "SessionStart" or session["stamp"] != places.attachment_stamp():
+    if (
+        name == "SessionStart"
+        or session["carry_from"]
+        or session["stamp"] != places.attachment_stamp()
+    ):
         return False
     if refresh:
         return not status["opted_in"] or bool(_peek(f"{state}/applied.json") == status["revision"])

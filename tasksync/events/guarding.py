@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from tasksync.events.event import Event
-from tasksync.sync.seat import Seat
+from tasksync.sync.session.seat import Seat
 
 if TYPE_CHECKING:
     from tasksync.discipline.watch import Watch

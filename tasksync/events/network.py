@@ -2,13 +2,11 @@
 
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from tasksync.events.event import Answer
 from tasksync.github import backoff, hosts
-from tasksync.sync.ledger import Ledger
-from tasksync.sync.situation import Intent
-from tasksync.sync.state import Home
+from tasksync.sync.job import Fetch, Job, Mode
 
 if TYPE_CHECKING:
     from tasksync.sync.engine import Outcome
@@ -17,23 +15,17 @@ if TYPE_CHECKING:
 PULL, PUSH, BACKGROUND = 4.4, 9.2, 280.0
 
 
-def reconcile(
-    work: Sequence[tuple[Ledger, Home, Intent]],
-    fetch: Literal["always", "stale", "needed", "never"],
-    seconds: float,
-    answer: Answer,
-) -> "Outcome":
-    """Return the first list's outcome, or raise the first trouble."""
-    in_a_hurry = seconds < BACKGROUND
+def reconcile(jobs: Sequence[Job], fetch: Fetch, seconds: float, answer: Answer) -> "Outcome":
+    """Return the first job's outcome, or raise the first trouble."""
+    host, in_a_hurry = jobs[0].home.repo.host, seconds < BACKGROUND
     if fetch != "never":  # both may raise, and then the stack need not be loaded at all
-        backoff.load(work[0][1].repo.host).check(in_a_hurry=in_a_hurry)
-        hosts.token(work[0][1].repo.host)
+        backoff.load(host).check(in_a_hurry=in_a_hurry)
+        hosts.token(host)
 
-    from tasksync.sync import batch, mirror
+    from tasksync.sync import batch
 
     patience = max(0.2, answer.began + seconds - time.monotonic())
-    jobs = [mirror.Job(*one) for one in work]
-    results = batch.run_all(jobs, mirror.Mode(fetch, patience, in_a_hurry))
+    results = batch.run_all(jobs, Mode(fetch, patience, in_a_hurry))
     for result in results:
         if result.trouble:
             raise result.trouble

@@ -3,9 +3,9 @@
 from tasksync.errors import Trouble
 from tasksync.events.event import Answer, Event
 from tasksync.events.guarding import guarding, watch
-from tasksync.sync.feed import Feed
-from tasksync.sync.seat import Seat
-from tasksync.sync.state import Home, Line
+from tasksync.sync.session.seat import Seat
+from tasksync.sync.state.cache import Cache
+from tasksync.sync.state.model import Home, Line
 
 
 def handle(event: Event, seat: Seat, answer: Answer) -> None:
@@ -22,15 +22,15 @@ def handle(event: Event, seat: Seat, answer: Answer) -> None:
 def _refresh(seat: Seat, home: Home, answer: Answer) -> None:
     from tasksync.events import network
     from tasksync.github import backoff
-    from tasksync.sync.situation import Intent
+    from tasksync.sync.job import Job
 
-    feed, ledger = Feed(home), seat.ledger
+    cache, ledger = Cache(home), seat.ledger
     if backoff.load(home.repo.host).is_limited():
         return  # whichever list met the limit has told the user
     try:
-        network.reconcile([(ledger, home, Intent())], "stale", network.BACKGROUND, answer)
+        network.reconcile([Job(ledger, home)], "stale", network.BACKGROUND, answer)
     except Trouble as trouble:
-        feed.postpone()
+        cache.postpone()
         if ledger.is_bound():
-            ledger.note("applied", feed.status().revision)
+            ledger.note("applied", cache.status().revision)
             ledger.queue([Line(trouble.topic, str(trouble), for_user=True)])

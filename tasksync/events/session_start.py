@@ -7,10 +7,11 @@ from tasksync.claude.store import mark_for, task_tools_on
 from tasksync.errors import Busy, NoToken, Trouble
 from tasksync.events import network
 from tasksync.events.event import Answer, Event
-from tasksync.sync.feed import Feed
-from tasksync.sync.seat import Seat
-from tasksync.sync.situation import EVERYTHING, Intent
-from tasksync.sync.state import Home
+from tasksync.sync.job import Job
+from tasksync.sync.planner.situation import EVERYTHING, Intent
+from tasksync.sync.session.seat import Seat
+from tasksync.sync.state.cache import Cache
+from tasksync.sync.state.model import Home
 
 if TYPE_CHECKING:
     from tasksync.sync.engine import Outcome
@@ -22,16 +23,16 @@ _TOOLS_OFF = (
 
 
 def handle(event: Event, seat: Seat, answer: Answer) -> None:
-    from tasksync.sync.prune import prune_daily
+    from tasksync.sync.state.prune import prune_daily
 
     prune_daily()
     seat.place.checked()
     if (home := seat.home) is None:
         return
-    status = Feed(home).status()
+    status = Cache(home).status()
     if status.opted_in is False and not seat.ledger.is_bound():
         return
-    work = [(seat.ledger, home, Intent())]
+    work = [Job(seat.ledger, home)]
     try:
         _open(event, seat, network.reconcile(work, "always", network.PULL, answer), "", answer)
         online = True
@@ -56,19 +57,19 @@ def handle(event: Event, seat: Seat, answer: Answer) -> None:
 def _open(event: Event, seat: Seat, outcome: "Outcome", caveat: str, answer: Answer) -> None:
     from tasksync.sync import whisper
 
-    mirror = outcome.mirrors[0]
+    run = outcome.runs[0]
     lines = [] if event.in_subagent else seat.ledger.take_whispers()
-    answer.context.append(whisper.opening(mirror.home, mirror.rows(outcome.backlog), lines, caveat))
+    answer.context.append(whisper.opening(run.home, run.rows(outcome.backlog), lines, caveat))
     answer.deliver_notices(seat.ledger)
 
 
 def _take_over(seat: Seat, home: Home, answer: Answer, *, online: bool) -> None:
-    from tasksync.sync.peers import adopt
+    from tasksync.sync.session.wards import adopt
 
     wards = adopt(seat.ledger, home)
     intent = Intent(pull=False, writes=EVERYTHING, retry=True)
     try:
-        if online and (work := [(*ward, intent) for ward in wards if ward[0].has("journal")]):
+        if online and (work := [Job(*ward, intent) for ward in wards if ward[0].has("journal")]):
             network.reconcile(work, "needed", network.PULL, answer)
     finally:
         for ledger, _ in wards:

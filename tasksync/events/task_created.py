@@ -4,7 +4,7 @@ from tasksync.claude.task import Task
 from tasksync.events.event import Answer, Event
 from tasksync.events.guarding import guarding
 from tasksync.sync import mentions
-from tasksync.sync.seat import Seat
+from tasksync.sync.session.seat import Seat
 
 
 def handle(event: Event, seat: Seat, answer: Answer) -> None:

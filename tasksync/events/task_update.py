@@ -4,9 +4,9 @@ from contextlib import suppress
 
 from tasksync.errors import Trouble
 from tasksync.events.event import Answer, Event
-from tasksync.sync import journal
-from tasksync.sync.seat import Seat
-from tasksync.sync.state import Home
+from tasksync.sync import recorder
+from tasksync.sync.session.seat import Seat
+from tasksync.sync.state.model import Home
 
 
 def handle(event: Event, seat: Seat, answer: Answer) -> None:
@@ -25,9 +25,9 @@ def _journal(event: Event, seat: Seat, home: Home, answer: Answer) -> None:
         status = ""  # it had that status already
     description = asked.get("description") if isinstance(asked.get("description"), str) else None
     task_id = str(done.get("taskId") or asked.get("taskId"))
-    tie = journal.note_update(seat.ledger, home, task_id, status, description, event.text("cwd"))
+    tie = recorder.note_update(seat.ledger, home, task_id, status, description, event.text("cwd"))
     if tie and status == "in_progress" and tie.record.comments and tie.record.tracked:
-        from tasksync.sync.news import comments_hint
+        from tasksync.sync.planner.news import comments_hint
 
         if task_id == tie.record.task or tie.account().status == "pending":
             answer.context.append(f"tasksync: {comments_hint(tie.number, tie.record.comments)}")
@@ -37,12 +37,13 @@ def _journal(event: Event, seat: Seat, home: Home, answer: Answer) -> None:
 def _label(seat: Seat, home: Home, answer: Answer) -> None:
     """The sibling may not have journalled yet, but the store already has the new status."""
     seat.place.checked()
-    entries = journal.harvest(seat.ledger, home).journal
-    if home.settings.push and any(entry.kind in journal.PROGRESS_KINDS for entry in entries):
+    entries = recorder.harvest(seat.ledger, home).journal
+    if home.settings.push and any(entry.kind in recorder.PROGRESS_KINDS for entry in entries):
         from tasksync.events import network
-        from tasksync.sync.situation import PROGRESS, Intent
+        from tasksync.sync.job import Job
+        from tasksync.sync.planner.situation import PROGRESS, Intent
 
-        work = [(seat.ledger, home, Intent(pull=False, writes=PROGRESS))]
+        work = [Job(seat.ledger, home, Intent(pull=False, writes=PROGRESS))]
         with suppress(Trouble):  # Stop tries again, and can tell the user
             network.reconcile(work, "needed", network.BACKGROUND, answer)
         answer.deliver(seat.ledger, home)

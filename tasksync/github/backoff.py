@@ -46,4 +46,6 @@ def rate_limited(until: float) -> RateLimited:
 
 
 def too_slow() -> Slow:
-    return Slow("GitHub did not answer in time. Check the network, then run `tasksync sync`.")
+    return Slow(
+        "GitHub did not answer in time. tasksync keeps trying; `tasksync sync` waits longer."
+    )

@@ -13,7 +13,7 @@ from gql import GraphQLRequest
 from gql.transport.aiohttp import AIOHTTPTransport
 from gql.transport.exceptions import TransportError, TransportProtocolError
 
-from tasksync import text
+from tasksync import outgoing, text
 from tasksync.errors import Denied, Overloaded, Trouble, Unreachable
 from tasksync.github import backoff, hosts
 
@@ -74,11 +74,13 @@ class Client:
 
     def said(self, error: Mapping[str, Any]) -> str:
         """GitHub's words for an error, made safe to show."""
-        return text.line(text.redact(str(error.get("message")), [self._token]), 200).rstrip(".")
+        return text.line(outgoing.redact(str(error.get("message")), [self._token]), 200).rstrip(".")
 
     async def _exchange(self, request: GraphQLRequest) -> Answer:
         transport = await self._connected()
-        options = {"allow_redirects": False, "proxy": _proxy_for(transport.url)}
+        # On the request, never the session: aiohttp hands a session's token to the proxy.
+        headers = {"Authorization": f"Bearer {self._token}"}
+        options = {"headers": headers, "allow_redirects": False, "proxy": _proxy_for(transport.url)}
         allowed = min(REQUEST_SECONDS, self.deadline - time.monotonic())
         try:
             with anyio.fail_after(allowed):
@@ -103,7 +105,7 @@ class Client:
             self._token, _ = hosts.token(self.host)
             self._transport = AIOHTTPTransport(
                 hosts.endpoint(self.host),
-                headers={"Authorization": f"Bearer {self._token}", "User-Agent": "tasksync"},
+                headers={"User-Agent": "tasksync"},
                 ssl_close_timeout=0,
                 client_session_args={"middlewares": (self._judge,), "response_class": _Bounded},
             )
@@ -129,7 +131,7 @@ class Client:
             )
         if status == 403:
             raise Denied(f"{self.host} refused the request (HTTP 403). Check the token's rights.")
-        kind = Overloaded if status in (502, 504) else Unreachable
+        kind = Overloaded if status in (500, 502, 504) else Unreachable
         raise kind(f"GitHub answered HTTP {status}. {_AGAIN}")
 
     def _explain(self, error: TransportError) -> Trouble:

@@ -5,9 +5,10 @@ from hashlib import sha256
 
 from tasksync import text
 from tasksync.github.model import MARKER, Comment, Issue, Link
-from tasksync.github.replies import CommentNode, Edge, IssueNode, Named
+from tasksync.github.replies import CommentNode, Edge, IssueNode, Named, Pull
 
 _MAINTAINERS = ("OWNER", "MEMBER", "COLLABORATOR")
+_UNSEEN_PULL = Pull.model_construct(url="that this token cannot see", state="OPEN")
 
 
 def has_label(labels: list[Named], name: str) -> bool:
@@ -19,6 +20,7 @@ def issue_from(node: IssueNode, repo: str, label: str, progress_label: str) -> I
     body, suspect = text.clean(raw), _suspicion(node, label)
     marks = [e for e in node.history if e.label and has_label([e.label], progress_label)]
     mark = marks[-1] if marks else None
+    pulls = [pull or _UNSEEN_PULL for pull in (node.pulls and node.pulls.nodes) or []]
     return Issue(
         number=node.number,
         id=node.id,
@@ -38,8 +40,8 @@ def issue_from(node: IssueNode, repo: str, label: str, progress_label: str) -> I
         comments=node.comments.total_count,
         blockers=tuple(_link(edge, repo) for edge in node.blocked_by),
         parent=_link(node.parent, repo) if node.parent else None,
-        open_pulls=tuple(pull.url for pull in node.pulls if pull.state == "OPEN"),
-        merged_pulls=tuple(pull.url for pull in node.pulls if pull.state == "MERGED"),
+        open_pulls=tuple(pull.url for pull in pulls if pull.state == "OPEN"),
+        merged_pulls=tuple(pull.url for pull in pulls if pull.state == "MERGED"),
         in_progress=has_label(node.labels, progress_label),
         progress_event=mark.id if mark else "none",
         progress_by=_login(mark.actor) if mark else "",
@@ -84,8 +86,10 @@ def _suspicion(node: IssueNode, label: str) -> str:
     if labellings and _login(labellings[-1].actor) == author:
         return "labelled by its author, who is not a maintainer"
     edits = [e.created_at for e in node.history if not e.label and _login(e.actor) == author]
-    if _login(node.editor) == author:
-        edits.append(node.last_edited_at)
+    seen = [edit for edit in (node.edits and node.edits.nodes) or [] if edit]
+    edits += [edit.edited_at for edit in seen if _login(edit.editor) == author]
+    if not seen or (node.edits and node.edits.total_count > len(seen)):
+        edits.append(node.last_edited_at)  # any of those out of sight may be the author's
     vouched_at = labellings[-1].created_at if labellings else None
     if any(at and (vouched_at is None or at >= vouched_at) for at in edits):
         return "edited by an outsider after it was labelled"

@@ -23,7 +23,7 @@ MAX_ISSUES = 20_000
 LOOKUPS_PER_REQUEST = 50
 
 _PAGE_SIZES = (100, 50, 25, 10)
-_OPTIONAL_FIELDS = ("blockedBy", "parent")
+_OPTIONAL_FIELDS = ("blockedBy", "closedByPullRequestsReferences", "parent")
 
 
 class _NoViewer(Denied):
@@ -44,7 +44,10 @@ class Reader:
         spellings = first.progress_like if first.progress is None else [first.progress]
         progress = _named(spellings, self._progress)
         backlog = _with_rights(Backlog(first.name_with_owner), first)._replace(
-            viewer=viewer.login, viewer_id=viewer.id, progress_label=progress, lacks=self._lacks
+            viewer=viewer.login.removesuffix("[bot]"),  # as events spell it
+            viewer_id=viewer.id,
+            progress_label=progress,
+            lacks=self._lacks,
         )
         if first.label is None:
             return backlog
@@ -114,9 +117,7 @@ class Reader:
 
     async def published_as(self, key: str, login: str, since: float) -> int | None:
         """The issue whose body has this marker, among those made since then."""
-        # An app's login does not work as a filter.
-        author = login if login and not login.endswith("[bot]") else None
-        async for page in self._pages("created_by", {"login": author}, "issues"):
+        async for page in self._pages("created_by", {"login": login or None}, "issues"):
             for node in page.of(CreatedNode):
                 if key in re.findall(MARKER, node.body):
                     return node.number
@@ -183,7 +184,7 @@ class Reader:
 
     def _explain(self, error: Mapping[str, Any]) -> Trouble:
         kind, said, name = error.get("type"), self._client.said(error), self._repo.name
-        if "saml_failure" in str(error.get("extensions")) or "SAML" in said:
+        if (error.get("extensions") or {}).get("saml_failure") or "SAML" in said:
             return Denied(
                 f"{name} is behind SAML single sign-on. Authorize the token for the "
                 "organization in GitHub's settings, or run `gh auth refresh`."
@@ -195,7 +196,9 @@ class Reader:
                 f"Cannot read the issues of {name}: {said}. Check the name, and that the token "
                 "may read its issues and pull requests."
             )
-        heavy = kind == "RESOURCE_LIMITS_EXCEEDED" or "timeout" in said.lower()
+        heavy = kind == "RESOURCE_LIMITS_EXCEEDED" or re.search(
+            "timeout|executing your query", said
+        )
         return (Overloaded if heavy else Unreachable)(
             f"GitHub could not answer: {said}. Try again later with `tasksync sync`."
         )
@@ -227,8 +230,10 @@ def _is_harmless(error: Mapping[str, Any]) -> bool:
     path = error.get("path") or []
     if error.get("type") == "NOT_FOUND" and path[1:] == ["issue"] and path[0] != "repository":
         return True
-    out_of_sight = any(step in ("blockedBy", "parent", "pulls") for step in path)
-    return out_of_sight and error.get("type") in ("FORBIDDEN", "NOT_FOUND")
+    # Only where the null stops there. A refused `blockedBy` as a whole would null its issue.
+    last = ".".join(map(str, path[-3:]))
+    confined = re.search(r"(blockedBy|pulls)\.nodes\.\d+$|(parent|pulls|defaultBranchRef)$", last)
+    return bool(confined) and error.get("type") in ("FORBIDDEN", "NOT_FOUND")
 
 
 def _unknown_fields(errors: list[dict[str, Any]], known: tuple[str, ...]) -> tuple[str, ...]:

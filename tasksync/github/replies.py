@@ -58,6 +58,19 @@ class Count(Reply):
     total_count: int
 
 
+class Edit(Reply):
+    edited_at: datetime
+    editor: Named | None
+
+
+class Edits(Count):
+    nodes: list[Edit | None] | None
+
+
+class Pulls(Reply):
+    nodes: list[Pull | None] | None
+
+
 class IssueNode(Reply):
     id: str
     number: int
@@ -70,14 +83,14 @@ class IssueNode(Reply):
     last_edited_at: datetime | None
     author_association: str
     author: Named | None
-    editor: Named | None
+    edits: Edits | None
     milestone: Named | None
     labels: Nodes[Named]
     assignees: Nodes[Named]
     comments: Count
-    blocked_by: Nodes[Edge] = []  # these two are absent on an older Enterprise Server
+    blocked_by: Nodes[Edge] = []  # these three are absent on an older Enterprise Server
     parent: Edge | None = None
-    pulls: Nodes[Pull]
+    pulls: Pulls | None = None
     reopenings: Nodes[Event]
     history: Nodes[Event]
     repository: Named | None = None

@@ -19,7 +19,7 @@ _EVENTS = {
 
 
 def failure(kind: str, message: str) -> GraphQLError:
-    return GraphQLError(message, extensions={"type": kind})
+    return GraphQLError(message, extensions={"type": kind, "saml_failure": False})
 
 
 def query_root(repositories: dict[str, Repository]) -> Node:
@@ -133,7 +133,9 @@ def issue_node(issue: Issue) -> Node:
         "createdAt": _time(issue.created_at),
         "updatedAt": _time(issue.updated_at),
         "lastEditedAt": _time(edits[-1].at) if edits else None,
-        "editor": _person(edits[-1].by) if edits else None,
+        "userContentEdits": connection(
+            edits[::-1], lambda edit: {"editedAt": _time(edit.at), "editor": _person(edit.by)}
+        ),
         "author": _person(issue.author),
         "authorAssociation": association(issue.author),
         "milestone": issue.milestone and {"title": issue.milestone},

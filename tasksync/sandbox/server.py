@@ -89,7 +89,9 @@ class Sandbox:
             root = query_root(self.repositories) | mutation_root(self.repositories, self.applied)
             result = execute_sync(_schema(), document, root, variable_values=request.variables)
         # GitHub puts an error's type beside its message.
-        errors = [{**error.formatted, **(error.extensions or {})} for error in result.errors or ()]
+        errors = [
+            {**e.formatted, "type": (e.extensions or {}).get("type")} for e in result.errors or ()
+        ]
         return Response({"data": result.data, **({"errors": errors} if errors else {})})
 
 

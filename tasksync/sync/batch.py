@@ -7,8 +7,8 @@ import anyio
 
 from tasksync.errors import Trouble, from_os
 from tasksync.sync.engine import Outcome, reconcile
-from tasksync.sync.feed import Feed
-from tasksync.sync.mirror import Job, Mode
+from tasksync.sync.job import Job, Mode
+from tasksync.sync.state.cache import Cache
 
 AT_ONCE = 4
 
@@ -19,10 +19,10 @@ class Result(NamedTuple):
     trouble: Trouble | None
 
 
-def by_feed(jobs: Sequence[Job]) -> list[list[Job]]:
+def by_cache(jobs: Sequence[Job]) -> list[list[Job]]:
     groups: dict[object, list[Job]] = {}
     for job in jobs:
-        groups.setdefault((Feed(job.home).folder, job.home.redirected), []).append(job)
+        groups.setdefault((Cache(job.home).folder, job.home.redirected), []).append(job)
     return list(groups.values())
 
 
@@ -30,7 +30,7 @@ def run_all(
     jobs: Sequence[Job], mode: Mode, on_result: Callable[[Result], None] = lambda _: None
 ) -> list[Result]:
     """One repository's failure is in its result, and stops no other."""
-    groups = by_feed(jobs)
+    groups = by_cache(jobs)
     results: dict[int, Result] = {}
 
     async def one(index: int, limiter: anyio.CapacityLimiter) -> None:

@@ -4,22 +4,15 @@ import time
 from typing import Literal, NamedTuple
 
 from tasksync.github.model import Backlog, Issue
-from tasksync.sync import closing, graph, pull
-from tasksync.sync.situation import Peers
-from tasksync.sync.state import Home, World
-from tasksync.sync.ties import tie_up
+from tasksync.sync.planner import closing, fields, graph
+from tasksync.sync.planner.holds import WAITS_FOR
+from tasksync.sync.planner.situation import Peers
+from tasksync.sync.planner.ties import tie_up
+from tasksync.sync.state.model import Home, Local
 
 State = Literal["in_progress", "ready", "blocked", "done"]
 STATES: tuple[State, ...] = ("in_progress", "ready", "blocked", "done")
 
-_WAITS_FOR = {
-    "": "the next push",
-    "pull": "its pull request",
-    "landed": "the work to land",
-    "max_closes": "`tasksync push --force`",
-    "rights": "the right to write",
-    "refused": "the right to write",
-}
 _DAY = 86_400
 
 
@@ -31,9 +24,9 @@ class Row(NamedTuple):
     note: str
 
 
-def board(backlog: Backlog, home: Home, world: World, peers: Peers, now: float) -> list[Row]:
-    issues = {n: one for n, one in pull.vetted(backlog, home.settings).issues.items() if one.open}
-    ties = tie_up(world, home.repo)
+def board(backlog: Backlog, home: Home, local: Local, peers: Peers, now: float) -> list[Row]:
+    issues = {n: one for n, one in fields.vetted(backlog, home.settings).issues.items() if one.open}
+    ties = tie_up(local, home.repo)
     done = {n: entry for n, entry in peers.completions.items() if n in issues}
     done = {n: entry for n, entry in done.items() if closing.stands(entry, issues[n])}
     working = set()
@@ -47,7 +40,7 @@ def board(backlog: Backlog, home: Home, world: World, peers: Peers, now: float) 
     rows = []
     for number, blockers in graph.dependencies(issues).items():
         issue, main = issues[number], ties[number].task if number in ties else None
-        if not main and not pull.passes_filters(issue, home.settings, backlog.viewer):
+        if not main and not fields.passes_filters(issue, home.settings, backlog.viewer):
             continue
         waits_for = tuple(sorted(blocker for blocker in blockers if blocker not in done))
         state: State = "blocked" if waits_for else "ready"
@@ -55,8 +48,7 @@ def board(backlog: Backlog, home: Home, world: World, peers: Peers, now: float) 
         if number in working or (issue.in_progress and number not in done):
             state, note = "in_progress", _who(issue, backlog.viewer, number in working, now)
         elif number in done:
-            waiting = _WAITS_FOR.get(done[number].held)
-            state, note = "done", f"waits for {waiting}" if waiting else "left open by a setting"
+            state, note = "done", f"waits for {WAITS_FOR[done[number].held]}"
         rows.append(Row(issue, state, main.id if main else "", waits_for, note))
     return sorted(rows, key=lambda row: STATES.index(row.state))
 

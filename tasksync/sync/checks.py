@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 from tasksync.github.model import Backlog, Issue
 from tasksync.settings import Settings
-from tasksync.sync import graph, pull
 from tasksync.sync.board import numbers
+from tasksync.sync.planner import fields, graph
 from tasksync.text import quoted
 
 IDLE_DAYS = 7
@@ -28,7 +28,7 @@ def findings(
     now: float,
 ) -> list[Finding]:
     """`templates` has the labels that each issue template applies."""
-    vetted = pull.vetted(backlog, settings).issues
+    vetted = fields.vetted(backlog, settings).issues
     issues = {number: vetted[number] for number in sorted(vetted) if vetted[number].open}
     found = list(_errors(backlog, issues, settings, templates))
     for issue in issues.values():
@@ -38,7 +38,7 @@ def findings(
     for number in closed_in_progress:
         words = f"#{number} is closed and still labelled in progress. Remove that label."
         found.append(Finding("warning", "stale-progress", words, number))
-    wanted = sum(pull.passes_filters(one, settings, backlog.viewer) for one in issues.values())
+    wanted = sum(fields.passes_filters(one, settings, backlog.viewer) for one in issues.values())
     if wanted > settings.max_tasks:
         words = f"{wanted} issues are open and max_tasks is {settings.max_tasks}, so a list "
         found.append(

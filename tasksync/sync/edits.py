@@ -4,21 +4,24 @@ from markdown_it import MarkdownIt
 
 from tasksync import files, text
 from tasksync.claude.store import Write
-from tasksync.claude.task import Status, Task
+from tasksync.claude.task import Status, Task, without_prefix
 from tasksync.errors import Misuse, Refused
 from tasksync.github.model import Issue
-from tasksync.sync import journal, peers, pull
-from tasksync.sync.feed import Feed
-from tasksync.sync.ledger import Ledger
-from tasksync.sync.state import Home, World
-from tasksync.sync.ties import Tie, completions, prefix, tie_up
+from tasksync.sync import recorder
+from tasksync.sync.planner import fields
+from tasksync.sync.planner.ties import Tie, completions, tie_up
+from tasksync.sync.session import wards
+from tasksync.sync.state import log
+from tasksync.sync.state.cache import Cache
+from tasksync.sync.state.ledger import Ledger
+from tasksync.sync.state.model import Home, Local
 
 MAX_STEPS = 100
 
 
 def tie_of(ledger: Ledger, home: Home, number: int) -> Tie | None:
     """The issue's tie, if the list has it open and can work on it."""
-    tie = tie_up(ledger.world(home), home.repo).get(number)
+    tie = tie_up(ledger.local(home), home.repo).get(number)
     usable = tie and tie.record.tracked and tie.record.open and (tie.task or home.storeless)
     return tie if usable else None
 
@@ -28,27 +31,31 @@ def set_status(ledger: Ledger, home: Home, tie: Tie, status: Status, folder: str
     stopping = [step for step in tie.steps if status == "pending" and step.status == "in_progress"]
     for task in filter(None, (*stopping, tie.task)):
         ledger.store.update(task.id, lambda task: task._replace(status=status))
-    journal.note_update(ledger, home, tie.record.task, status, None, folder)
+    recorder.note_update(ledger, home, tie.record.task, status, None, folder)
 
 
-def withdraw_elsewhere(ledger: Ledger, home: Home, number: int) -> None:
-    """Taking an issue up again withdraws a completion that an ended session left waiting."""
-    for ward, theirs in peers.orphans(ledger.id, home):
-        if number in completions(ward.journal()):
-            set_status(ward, theirs, tie_up(ward.world(theirs), theirs.repo)[number], "pending", "")
+def withdraw_elsewhere(ledger: Ledger, home: Home, number: int) -> bool:
+    """Taking an issue up again withdraws a completion that an ended session left on hold."""
+    withdrawn = False
+    for ward, theirs in wards.orphans(ledger, home):
+        if (completion := completions(ward.journal()).get(number)) and completion.held:
+            set_status(ward, theirs, tie_up(ward.local(theirs), theirs.repo)[number], "pending", "")
+            log.write(home.repo, log.Logged(ward.id, number, "withdraw", "it was taken up again"))
+            withdrawn = True
+    return withdrawn
 
 
-def _require_store(world: World, home: Home) -> None:
-    if world.listing.foreign or home.storeless:
+def _require_store(local: Local, home: Home) -> None:
+    if local.listing.foreign or home.storeless:
         raise Refused("This session has no task store that tasksync can write: `tasksync doctor`.")
 
 
-def local_task(world: World, home: Home, task_id: str, number: int | None = None) -> Task:
+def local_task(local: Local, home: Home, task_id: str, number: int | None = None) -> Task:
     """The task, if it is free to be tied to this issue."""
-    _require_store(world, home)
-    if (task := world.listing.tasks.get(task_id)) is None:
+    _require_store(local, home)
+    if (task := local.listing.tasks.get(task_id)) is None:
         raise Misuse(f"There is no task {text.quoted(task_id)} in this list. TaskList has the ids.")
-    for tie in tie_up(world, home.repo).values():
+    for tie in tie_up(local, home.repo).values():
         if tie.task and tie.task.id == task_id and tie.number != number and tie.record.tracked:
             raise Misuse(f"Task {task_id} already is issue #{tie.number}. Name a local task.")
     return task
@@ -56,37 +63,38 @@ def local_task(world: World, home: Home, task_id: str, number: int | None = None
 
 def link(ledger: Ledger, home: Home, issue: Issue, task_id: str) -> bool:
     """Tie a task to an issue that the list has. Returns whether it is now the main task."""
-    with files.locked(Feed(home).lock, 30):
-        world = journal.harvest(ledger, home)
-        local_task(world, home, task_id, issue.number)
-        tie = tie_up(world, home.repo)[issue.number]
+    with files.locked(Cache(home).lock, 30):
+        local = recorder.harvest(ledger, home)
+        local_task(local, home, task_id, issue.number)
+        tie = tie_up(local, home.repo)[issue.number]
         if tie.record.task == task_id:
             return True
-        everyone = frozenset(world.listing.tasks)
-        if tie.task and not pull.is_untouched(tie._replace(steps=()), everyone):
+        everyone = frozenset(local.listing.tasks)
+        if tie.task and not fields.is_untouched(tie._replace(steps=()), everyone):
             ledger.store.update(task_id, lambda task: _as_step(task, issue.number, home))
             return False
 
         def promote(task: Task) -> Task:
-            return pull.stamped(_as_step(task, issue.number, home), issue, home, "pending", False)
+            return fields.stamped(_as_step(task, issue.number, home), issue, home, "pending", False)
 
         # A kill between these writes leaves a step beside the main task, which is harmless.
         main = ledger.store.update(task_id, promote)
         record = tie.record._replace(task=task_id, description=main.description, touched=True)
-        records = {**world.snapshot.records, issue.number: record}
-        ledger.save_snapshot(world.snapshot._replace(records=records))
+        records = {**local.snapshot.records, issue.number: record}
+        ledger.save_snapshot(local.snapshot._replace(records=records))
         if tie.task:
             _move_edges(ledger, tie.task, task_id)
             ledger.store.apply([Write(ledger.store.get(tie.task.id), None)])
-        journal.harvest(ledger, home)
+        recorder.harvest(ledger, home)
     return True
 
 
 def _as_step(task: Task, number: int, home: Home) -> Task:
-    own = task.subject.removeprefix(prefix(task.issue or number)).strip()
-    theirs = {key: value for key, value in task.metadata.items() if key not in pull.METADATA_KEYS}
+    stale = fields.METADATA_KEYS if task.is_mirror else ()
+    theirs = {key: value for key, value in task.metadata.items() if key not in stale}
     metadata = theirs | {"github_issue": number, "github_repo": home.repo.name}
-    return task._replace(subject=pull.subject_of(number, own), metadata=metadata)
+    subject = fields.subject_of(number, without_prefix(task.subject))
+    return task._replace(subject=subject, metadata=metadata)
 
 
 def _move_edges(ledger: Ledger, old: Task, new_id: str) -> None:
@@ -121,12 +129,12 @@ def expand(ledger: Ledger, home: Home, issue: Issue) -> list[Task]:
     """Make a step of each unticked item that has none yet."""
     if len(items := checklist(issue.body)) > MAX_STEPS:
         raise Refused(f"#{issue.number} has over {MAX_STEPS} unticked items. Split it up.")
-    with files.locked(Feed(home).lock, 30):
-        _require_store(world := ledger.world(home), home)
-        present = {task.subject for task in world.listing.tasks.values()}
+    with files.locked(Cache(home).lock, 30):
+        _require_store(local := ledger.local(home), home)
+        present = {task.subject for task in local.listing.tasks.values()}
         steps = [
             _as_step(
-                Task("", item, pull.description_of(issue._replace(body=item))), issue.number, home
+                Task("", item, fields.description_of(issue._replace(body=item))), issue.number, home
             )
             for item in items
         ]

@@ -12,55 +12,58 @@ from tasksync import files
 from tasksync.errors import Busy, Misuse, Trouble, Unreachable
 from tasksync.github import hosts, writes
 from tasksync.github.client import Client
-from tasksync.github.model import MARKER, Backlog, Mutation, Receipt, assume
+from tasksync.github.model import MARKER, Backlog, Mutation, Receipt, Repo, assume
 from tasksync.github.reads import Reader
-from tasksync.sync import peers
-from tasksync.sync.feed import Feed, Logged
-from tasksync.sync.mirror import Job, Mirror, Mode
-from tasksync.sync.situation import Sight
-from tasksync.sync.state import Home
+from tasksync.sync.job import Job, Mode
+from tasksync.sync.list_run import ListRun
+from tasksync.sync.planner.situation import Remote
+from tasksync.sync.session import peers
+from tasksync.sync.state import log
+from tasksync.sync.state.cache import Cache
+from tasksync.sync.state.log import Logged
+from tasksync.sync.state.model import Home
 
 _ROUNDS = 2
 
 
 class Outcome(NamedTuple):
     backlog: Backlog
-    mirrors: list[Mirror]
+    runs: list[ListRun]
     receipts: list[Receipt]
     trouble: Trouble | None = None  # the pull is applied, but a write's fate is unknown
 
 
-def run(job: Job, mode: Mode) -> Outcome:
+def run_one(job: Job, mode: Mode) -> Outcome:
     return anyio.run(reconcile, [job], mode)
 
 
 async def reconcile(jobs: Sequence[Job], mode: Mode) -> Outcome:
     """Reconcile lists that share a repository and labels. If this raises, no task has changed."""
-    asked_at, feed = time.time(), Feed(jobs[0].home)
+    asked_at, cache = time.time(), Cache(jobs[0].home)
     async with visit(jobs[0].home, mode) as (client, reader):
-        mirrors = [Mirror(job, dry=mode.dry) for job in jobs]
-        sight = await _look(reader, feed, mirrors, mode, asked_at)
+        runs = [ListRun(job, dry=mode.dry) for job in jobs]
+        remote = await _look(reader, cache, runs, mode, asked_at)
 
         receipts: list[Receipt] = []
         trouble = None
         # Writes change what there is to plan, so plan again until nothing is left to send.
         for round in range(_ROUNDS + 1):
-            orders = _step(mirrors, sight, may_write=round < _ROUNDS and trouble is None)
+            orders = _step(runs, remote, may_write=round < _ROUNDS and trouble is None)
             if not orders:
                 break
             if mode.dry:
                 new = [Receipt(mutation, "done") for mutation in orders]
             else:
-                new, trouble = await _send(client, feed, sight.backlog, orders)
+                new, trouble = await _send(client, jobs[0].home.repo, remote.backlog, orders)
             receipts += new
-            sight = _after(sight, new)
+            remote = _after(remote, new)
             if not mode.dry:
-                feed.save(sight.backlog)
+                cache.save(remote.backlog)
 
-        for mirror in mirrors:
-            if not mode.dry and mirror.intent.pull and mirror.ledger.is_bound():
-                mirror.ledger.note("applied", feed.status().revision)
-    return Outcome(sight.backlog, mirrors, receipts, trouble)
+        for run in runs:
+            if not mode.dry and run.intent.pull and run.ledger.is_bound():
+                run.ledger.note("applied", cache.status().revision)
+    return Outcome(remote.backlog, runs, receipts, trouble)
 
 
 @asynccontextmanager
@@ -83,7 +86,7 @@ async def visit(home: Home, mode: Mode) -> AsyncIterator[tuple[Client, Reader]]:
         if mode.dry:
             yield client, reader
             return
-        with files.open_lock(Feed(home).lock) as take:
+        with files.open_lock(Cache(home).lock) as take:
             while not take():
                 if time.monotonic() > client.deadline - mode.patience / 4:
                     raise Busy(f"Another run is still syncing {home.repo.name}. Try again soon.")
@@ -92,21 +95,21 @@ async def visit(home: Home, mode: Mode) -> AsyncIterator[tuple[Client, Reader]]:
 
 
 async def _look(
-    reader: Reader, feed: Feed, mirrors: list[Mirror], mode: Mode, asked_at: float
-) -> Sight:
-    began, status = time.time(), feed.status()
+    reader: Reader, cache: Cache, runs: list[ListRun], mode: Mode, asked_at: float
+) -> Remote:
+    began, status = time.time(), cache.status()
     # A fetch that began while this run waited for its turn is as good as its own.
-    good_since = {"always": asked_at, "stale": began - mirrors[0].home.settings.ttl}
+    good_since = {"always": asked_at, "stale": began - runs[0].home.settings.ttl}
     current = good_since.get(mode.fetch, 0) < status.fetched_at <= began
-    cached = feed.load() if current or mode.fetch not in good_since else None
+    cached = cache.load() if current or mode.fetch not in good_since else None
     if mode.fetch == "never":
         if cached is None:
             raise Unreachable("There is no cache to fall back on. Run `tasksync pull`.")
-        return Sight(cached)
+        return Remote(cached)
     backlog = cached or await reader.backlog()
 
-    entries = [entry for mirror in mirrors for entry in mirror.to_push()]
-    followed = set().union(*(mirror.followed() for mirror in mirrors))
+    entries = [entry for run in runs for entry in run.to_push()]
+    followed = set().union(*(run.followed() for run in runs))
     unknown = followed.difference(backlog.issues, backlog.gone)
     if numbers := unknown | {entry.issue for entry in entries}:
         backlog = await reader.look_up(backlog, numbers)
@@ -116,24 +119,24 @@ async def _look(
         posted[number] = frozenset(key for comment in comments for key in comment.markers)
 
     if not mode.dry and backlog != cached:
-        feed.save(backlog, fetched_at=None if cached else began)
-    return Sight(backlog, frozenset(numbers if cached else {*numbers, *backlog.issues}), posted)
+        cache.save(backlog, fetched_at=None if cached else began)
+    return Remote(backlog, frozenset(numbers if cached else {*numbers, *backlog.issues}), posted)
 
 
-def _step(mirrors: list[Mirror], sight: Sight, *, may_write: bool) -> dict[Mutation, str]:
+def _step(runs: list[ListRun], remote: Remote, *, may_write: bool) -> dict[Mutation, str]:
     """Plan and commit each list. Returns the mutations, each once, with the list that asked."""
-    here = {mirror.ledger.id: mirror.world.journal for mirror in mirrors}
-    journals = peers.journals(mirrors[0].home.repo) | here
+    here = {run.ledger.id: run.local.journal for run in runs}
+    journals = peers.journals(runs[0].home.repo) | here
     orders: dict[object, tuple[Mutation, str]] = {}
-    for mirror in mirrors:
-        for mutation in mirror.step(sight, journals, may_write=may_write):
-            orders.setdefault(mutation.key, (mutation, mirror.ledger.id))
+    for run in runs:
+        for mutation in run.step(remote, journals, may_write=may_write):
+            orders.setdefault(mutation.key, (mutation, run.ledger.id))
     # Closes go last, so that no list labels an issue that another has just closed.
     return dict(sorted(orders.values(), key=lambda order: order[0].kind in ("close", "unlabel")))
 
 
 async def _send(
-    client: Client, feed: Feed, backlog: Backlog, orders: dict[Mutation, str]
+    client: Client, repo: Repo, backlog: Backlog, orders: dict[Mutation, str]
 ) -> tuple[list[Receipt], Trouble | None]:
     receipts: list[Receipt] = []
 
@@ -142,7 +145,7 @@ async def _send(
         for mutation, outcome, detail in batch:
             kind, number, reason, _ = mutation
             words = "" if outcome == "done" else detail
-            feed.log(Logged(time.time(), orders[mutation], number, kind, reason, outcome, words))
+            log.write(repo, Logged(orders[mutation], number, kind, reason, outcome, words))
 
     try:
         async for batch in writes.send(client, backlog, list(orders)):
@@ -157,10 +160,10 @@ async def _send(
     return receipts, None
 
 
-def _after(sight: Sight, receipts: list[Receipt]) -> Sight:
+def _after(remote: Remote, receipts: list[Receipt]) -> Remote:
     """GitHub's side after the writes. An issue with a write of unknown fate must be reread."""
-    backlog, fresh, refusals = sight.backlog, set(sight.fresh), dict(sight.refusals)
-    posted = dict(sight.posted)
+    backlog, fresh, refusals = remote.backlog, set(remote.fresh), dict(remote.refusals)
+    posted = dict(remote.posted)
     for receipt in receipts:
         kind, number, _, body = receipt.mutation
         if receipt.outcome == "refused":
@@ -171,4 +174,4 @@ def _after(sight: Sight, receipts: list[Receipt]) -> Sight:
             backlog = assume(backlog, receipt)
             if kind == "comment":
                 posted[number] |= set(re.findall(MARKER, body))
-    return Sight(backlog, frozenset(fresh), posted, refusals)
+    return Remote(backlog, frozenset(fresh), posted, refusals)

@@ -7,7 +7,8 @@ from typing import TypeVar
 
 import anyio
 
-from tasksync import text
+from tasksync import outgoing, text
+from tasksync.claude.task import without_prefix
 from tasksync.errors import Misuse, Refused
 from tasksync.github import writes
 from tasksync.github.client import Client
@@ -15,10 +16,12 @@ from tasksync.github.model import Backlog, marker
 from tasksync.github.reads import Reader
 from tasksync.sync import edits
 from tasksync.sync.engine import visit
-from tasksync.sync.feed import Feed, Logged
-from tasksync.sync.ledger import Ledger
-from tasksync.sync.mirror import Mode
-from tasksync.sync.state import Home
+from tasksync.sync.job import Mode
+from tasksync.sync.state import log
+from tasksync.sync.state.cache import Cache
+from tasksync.sync.state.ledger import Ledger
+from tasksync.sync.state.log import Logged
+from tasksync.sync.state.model import Home
 
 T = TypeVar("T")
 
@@ -40,7 +43,7 @@ def _go(home: Home, errand: Callable[[Client, Reader], Awaitable[T]], *, dry: bo
 
 def create_labels(home: Home) -> list[str]:
     """Returns the names of those that were missing."""
-    feed, settings = Feed(home), home.settings
+    cache, settings = Cache(home), home.settings
 
     async def errand(client: Client, reader: Reader) -> list[str]:
         backlog = await reader.backlog()
@@ -51,9 +54,9 @@ def create_labels(home: Home) -> list[str]:
         missing = {name: look for present, name, look in wanted if not present}
         for name, look in missing.items():
             await writes.create_label(client, backlog, name, look)
-            feed.log(Logged(time.time(), "", 0, "create_label", f"`init` made {name}"))
+            log.write(home.repo, Logged("", 0, "create_label", f"`init` made {name}"))
         began = time.time()  # so that hooks learn at once that the repository has opted in
-        feed.save(await reader.backlog() if missing else backlog, fetched_at=began)
+        cache.save(await reader.backlog() if missing else backlog, fetched_at=began)
         return list(missing)
 
     return _go(home, errand)
@@ -65,12 +68,13 @@ def publish(ledger: Ledger, home: Home, task_id: str) -> int:
         raise Refused("`push` is off, so nothing is written to GitHub. Turn it on to publish.")
 
     async def errand(client: Client, reader: Reader) -> int:
-        task = edits.local_task(ledger.world(home), home, task_id)
+        task = edits.local_task(ledger.local(home), home, task_id)
         backlog = await reader.backlog()
         if key := str(task.metadata.get(_KEY, "")):
             sent_at = key.rpartition("-")[2]
             since = int(sent_at) - _CLOCK_SKEW if sent_at.isdecimal() else 0
-            if number := await reader.published_as(key, backlog.viewer, since):
+            author = backlog.viewer if backlog.permission else ""  # an app's login is no filter
+            if number := await reader.published_as(key, author, since):
                 return number
         title, body = _issue_text(task.subject, task.description, task_id)
         _check_rights(backlog, home)
@@ -80,20 +84,19 @@ def publish(ledger: Ledger, home: Home, task_id: str) -> int:
         ledger.store.update(task_id, lambda t: t._replace(metadata={**t.metadata, _KEY: key}))
         body = f"{body}\n\n{marker(key)}"
         number = await writes.create_issue(client, backlog, backlog.label, title, body)
-        Feed(home).log(Logged(time.time(), ledger.id, number, "publish", f"task {task_id}"))
+        log.write(home.repo, Logged(ledger.id, number, "publish", f"task {task_id}"))
         return number
 
     return _go(home, errand)
 
 
 def _issue_text(subject: str, description: str, task_id: str) -> tuple[str, str]:
-    both = f"{subject}\n{description}"
-    if text.redact(both, text.tokens_in_environment()) != both:
+    if outgoing.holds_secret(f"{subject}\n{description}", outgoing.tokens_in_environment()):
         raise Refused(f"Task {task_id} seems to hold a secret. Remove that, then publish it.")
-    title = text.line(subject.partition("] ")[2] if subject.startswith("[gh#") else subject, 256)
+    title = text.line(without_prefix(subject), 256)
     if not title:
         raise Misuse(f"Task {task_id} has no subject. Give it one.")
-    return text.unmentioned(title), text.inert(description) if description.strip() else ""
+    return outgoing.unmentioned(title), outgoing.inert(description) if description.strip() else ""
 
 
 def _check_rights(backlog: Backlog, home: Home) -> None:

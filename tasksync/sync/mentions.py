@@ -3,10 +3,9 @@
 import re
 from collections.abc import Mapping
 
-from tasksync.claude.task import Task
+from tasksync.claude.task import Task, prefix
 from tasksync.github.model import Repo
-from tasksync.sync.state import Record
-from tasksync.sync.ties import prefix
+from tasksync.sync.state.model import Record
 
 _NUMBER = r"([1-9][0-9]{0,8})(?!\w)"
 _SOMETHING_ELSE = r"\b(?:task|step|item|pr|pull request|option|attempt|colou?r):? ?#\d+"

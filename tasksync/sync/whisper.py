@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from tasksync.sync.state import Home, Line
+from tasksync.sync.state.model import Home, Line
 from tasksync.text import counted, fit, quoted
 
 if TYPE_CHECKING:

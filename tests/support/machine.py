@@ -23,9 +23,9 @@ from tasksync.events.entry import answer_event
 from tasksync.sandbox.server import Sandbox
 from tasksync.sandbox.tracker import VIEWER
 from tasksync.sync import batch, errands
-from tasksync.sync.ledger import every_ledger
-from tasksync.sync.mirror import Job, Mode
-from tasksync.sync.situation import EVERYTHING, Intent
+from tasksync.sync.job import Job, Mode
+from tasksync.sync.planner.situation import EVERYTHING, Intent
+from tasksync.sync.state.ledger import every_ledger
 from tests.support import faults
 from tests.support.desk import Desk, Ran, contents
 
@@ -253,7 +253,9 @@ class Machine(RuleBasedStateMachine):
     def publish(self, seat, mishap):
         desk = self.desks[seat]
         for task in [t for t in desk.tasks().values() if t["subject"].startswith("local")][:1]:
-            self.owned.pop(desk.path(task["id"]), None)
+            # Once it is an issue, its edges to other issues' tasks are GitHub's.
+            for task_id in (task["id"], *task["blockedBy"]):
+                self.owned.pop(desk.path(task_id), None)
             with desk.environment(), self.under(mishap), contextlib.suppress(Trouble):
                 context = locate(Where(session=desk.session), writes=True)
                 number = errands.publish(context.ledger, context.home, task["id"])
@@ -306,7 +308,7 @@ class Machine(RuleBasedStateMachine):
         assert result.trouble is None
         return {
             mirror.ledger.id: {action for plan in mirror.plans for action in plan.actions()}
-            for mirror in result.outcome.mirrors
+            for mirror in result.outcome.runs
         }
 
     @rule()

@@ -3,14 +3,8 @@
 import re
 
 from tasksync.discipline.facts import Facts, Verdict, verdict
-from tasksync.discipline.likeness import closest
+from tasksync.discipline.likeness import VERBS, closest
 
-_VERB = (
-    "add|adjust|benchmark|build|bump|change|check|clean|commit|configure|convert|create|debug"
-    "|delete|deploy|document|drop|extract|find|fix|implement|install|investigate|make|merge|migrate"
-    "|move|open|port|publish|push|refactor|release|remove|rename|replace|review|rewrite|run|set"
-    "|split|test|update|upgrade|verify|write"
-)
 _LEAD = r"(?:(?:please|first|next|also|finally|lastly|now|after that|can you|could you),? )*"
 
 
@@ -18,7 +12,7 @@ def steps_in(prompt: str) -> int:
     prose = re.sub(r"(?s)```.*?(?:```|$)", "", prompt[:10_000])
     items = re.findall(r"(?m)^ {0,3}(?:[-*•]|\d+[.)]) +\S", prose)
     clauses = re.split(r"(?i)[.;!?:](?:\s|$)|\n|,| and | then |\b\d\) ", prose)
-    orders = [c for c in clauses if re.match(rf"(?i){_LEAD}(?:{_VERB})\b", c.strip())]
+    orders = [c for c in clauses if re.match(rf"(?i){_LEAD}(?:{VERBS})\b", c.strip())]
     return max(len(items), len(orders))
 
 

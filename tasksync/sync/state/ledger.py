@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from tasksync import files, paths
 from tasksync.claude.store import Listing, Store
 from tasksync.github.model import Repo
-from tasksync.sync.state import Entry, Home, Line, Snapshot, World
+from tasksync.sync.state.model import Entry, Home, Line, Local, Snapshot
 
 NO_LIST = ".none"  # no real list has a dot in its name, so this one is always empty
 
@@ -64,16 +64,16 @@ class Ledger:
         for entry in entries:
             files.remove(f"{self.folder}/journal/{entry.name}")
 
-    def world(self, home: Home) -> World:
+    def local(self, home: Home) -> Local:
         # In this order the store is never older than the journal, so it has the last word.
         journal, snapshot = self.journal(), self.snapshot()
-        return World(snapshot, Listing() if home.storeless else self.store.read(), journal)
+        return Local(snapshot, Listing() if home.storeless else self.store.read(), journal)
 
-    def mend(self, world: World) -> None:
-        """Set aside what `world` could not be read from, and tell the user."""
+    def mend(self, local: Local) -> None:
+        """Set aside what `local` could not be read from, and tell the user."""
         damaged = [path for path in self._items("journal") if _is_damaged(path, Entry)]
         snapshot = f"{self.folder}/snapshot.json"
-        if not world.snapshot.records and _is_damaged(snapshot, Snapshot):
+        if not local.snapshot.records and _is_damaged(snapshot, Snapshot):
             damaged.append(snapshot)
         for path in damaged:
             moved = files.set_aside(path)

@@ -16,6 +16,7 @@ class Session(NamedTuple):
     process: Process = Process()
     rule: str = "session"
     resumed: bool = False
+    carry_from: str = ""  # a list whose open tasks have yet to be brought along
     stamp: str = ""  # while this holds, so does `list_id`
 
 
@@ -23,8 +24,7 @@ def load_session(session_id: str) -> Session | None:
     return files.load(f"{paths.session_dir(session_id)}/session.json", Session)
 
 
-def find(session_id: str, folder: str, source: str = "") -> tuple[Session, Session | None]:
-    """The session with its live list, and the session whose list it follows on from."""
+def find(session_id: str, folder: str, source: str = "") -> Session:
     claude, known = current_process(), load_session(session_id)
     previous = known
     if known is None and source in ("clear", "fork") and claude.pid:
@@ -34,7 +34,7 @@ def find(session_id: str, folder: str, source: str = "") -> tuple[Session, Sessi
     # From a shell outside Claude Code there is no process to judge by, so trust the record.
     blind = not claude.pid and not os.environ.get("CLAUDE_CODE_TASK_LIST_ID")
     if known and blind and not source:
-        return known._replace(stamp=places.attachment_stamp()), known
+        return known._replace(stamp=places.attachment_stamp())
 
     found = live.live_list(session_id, claude)
     resumed = source in ("resume", "attach") or bool(known and known.resumed)
@@ -43,8 +43,11 @@ def find(session_id: str, folder: str, source: str = "") -> tuple[Session, Sessi
     elif found.rule == "session" and resumed:
         found = live.team_of_resumed(folder, claude, _is_claimed) or found
     folder = previous.folder if previous and os.path.isdir(previous.folder) else folder
+    carry_from = previous.carry_from if previous else ""
+    if previous and previous.list_id != found.id and previous.rule != "named":  # that one is shared
+        carry_from = carry_from or previous.list_id
     stamp = places.attachment_stamp()
-    return Session(session_id, found.id, folder, claude, found.rule, resumed, stamp), previous
+    return Session(session_id, found.id, folder, claude, found.rule, resumed, carry_from, stamp)
 
 
 def save_session(session: Session) -> None:

@@ -3,11 +3,11 @@
 from hashlib import sha256
 
 from tasksync import paths, text
-from tasksync.claude.task import Status, Task
+from tasksync.claude.task import Status, Task, prefix
 from tasksync.github.model import Backlog, Issue
 from tasksync.settings import Settings
-from tasksync.sync.state import Home, Record
-from tasksync.sync.ties import Tie, prefix
+from tasksync.sync.planner.ties import Tie
+from tasksync.sync.state.model import Home, Record
 
 TEAM_LEAD = "team-lead"
 METADATA_KEYS = (
@@ -73,8 +73,6 @@ def caught_up(tie: Tie, issue: Issue) -> Tie:
         record = record._replace(
             reopened="" if completed else issue.reopened, comments=issue.comments
         )
-    if not record.tracked and task:
-        record = record._replace(tracked=True)
     return tie if record is tie.record else tie._replace(record=record)
 
 
@@ -131,7 +129,13 @@ def is_untouched(tie: Tie, mains: frozenset[str]) -> bool:
     )
 
 
-def with_edges(current: tuple[str, ...], wanted: list[str], ours: set[str]) -> tuple[str, ...]:
-    """Edges to mirrored tasks are GitHub's. The others stay, and so does the order."""
-    kept = [other for other in current if other not in ours or other in wanted]
-    return tuple(dict.fromkeys([*kept, *wanted]))
+def with_edges(task: Task, blockers: list[str], blocked: list[str], *ours: set[str]) -> Task:
+    """Edges to the tasks in `ours` are GitHub's. The others stay, and so does the order."""
+
+    def merged(current: tuple[str, ...], wanted: list[str]) -> tuple[str, ...]:
+        kept = (id for id in current if id in wanted or not any(id in ids for ids in ours))
+        return tuple(dict.fromkeys([*kept, *wanted]))
+
+    return task._replace(
+        blocked_by=merged(task.blocked_by, blockers), blocks=merged(task.blocks, blocked)
+    )

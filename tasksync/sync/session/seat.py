@@ -1,15 +1,16 @@
 """Where a hook or a command stands: which list, which repository, which settings."""
 
 import os
+from contextlib import suppress
 from typing import NamedTuple
 
 from tasksync.claude.store import has_store
-from tasksync.errors import Misuse
-from tasksync.sync import attach
-from tasksync.sync.attach import Session
-from tasksync.sync.ledger import Ledger
-from tasksync.sync.place import Place
-from tasksync.sync.state import Home
+from tasksync.errors import Busy, Misuse
+from tasksync.sync.session import attach
+from tasksync.sync.session.attach import Session
+from tasksync.sync.session.place import Place
+from tasksync.sync.state.ledger import Ledger
+from tasksync.sync.state.model import Home
 
 
 class Seat(NamedTuple):
@@ -20,14 +21,15 @@ class Seat(NamedTuple):
 
 def follow(session_id: str, folder: str, source: str, patience: float) -> tuple[Session, int]:
     """Find the session's list and remember it. Also returns how many tasks were carried there."""
-    session, previous = attach.find(session_id, folder, source)
-    carried = 0
-    if previous and previous.list_id != session.list_id:
-        from tasksync.sync.carry import carry
-
-        carried = carry(previous, session, patience)
-    if session != previous:
+    session, carried = attach.find(session_id, folder, source), 0
+    if session != attach.load_session(session_id):
         attach.save_session(session)
+    if session.carry_from:
+        from tasksync.sync.session.carry import carry
+
+        with suppress(Busy):  # it stays in the session's record, and the next hook tries again
+            carried = carry(session, patience)
+            attach.save_session(session := session._replace(carry_from=""))
     return session, carried
 
 
@@ -64,15 +66,6 @@ def _with_settings(home: Home, place: Place, label: str) -> Home:
     return home._replace(
         folder=place.folder, root=place.root, settings=settings, variables=variables
     )
-
-
-def keep(seat: Seat) -> None:
-    """Save the home of a list that has one, and note that it is in use."""
-    if seat.home and (saved := seat.ledger.home()):
-        if saved == seat.home and seat.ledger.is_bound():
-            seat.ledger.touch()
-        else:
-            seat.ledger.bind(seat.home)
 
 
 def required_home(seat: Seat) -> Home:

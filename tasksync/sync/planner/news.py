@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tasksync.github.model import Issue
-from tasksync.sync.state import Line, Record
+from tasksync.sync.state.model import Line, Record
 from tasksync.text import counted, quoted
 
 _CLOSED_AS = {"not_planned": " as not planned", "duplicate": " as a duplicate"}

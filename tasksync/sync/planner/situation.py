@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from tasksync.claude.store import Write
 from tasksync.github.model import Backlog, Mutation
-from tasksync.sync.state import Entry, Home, Line, Record, Snapshot, World
+from tasksync.sync.state.model import Entry, HoldCode, Home, Line, Local, Record, Snapshot
 
 Writes = frozenset[Literal["progress", "comment", "close"]]
 PROGRESS: Writes = frozenset({"progress"})
@@ -32,7 +32,7 @@ class Peers(NamedTuple):
     left: frozenset[int] = frozenset()  # a list set it, and its session is over
 
 
-class Sight(NamedTuple):
+class Remote(NamedTuple):
     """GitHub's side."""
 
     backlog: Backlog
@@ -43,8 +43,8 @@ class Sight(NamedTuple):
 
 class Situation(NamedTuple):
     home: Home
-    sight: Sight
-    world: World
+    remote: Remote
+    local: Local
     intent: Intent
     now: float
     peers: Peers = Peers()
@@ -55,7 +55,7 @@ class Situation(NamedTuple):
 class Hold(NamedTuple):
     """Why a completion waits."""
 
-    code: str
+    code: HoldCode
     reason: str
 
     @property
@@ -67,7 +67,7 @@ class Change(NamedTuple):
     """All that happens for one issue. It is committed whole, or not at all."""
 
     issue: int
-    record: Record | None
+    record: Record
     write: Write = Write(None, None)
     cause: str = ""  # why the task is created, removed or changes status
     entries: tuple[Entry, ...] = ()  # what the journal holds afterwards
@@ -113,22 +113,21 @@ class Plan(NamedTuple):
             if hold := change.hold:
                 yield Action("refuse" if hold.is_refusal else "hold", change.issue, hold.reason)
 
-    def after(self, world: World) -> World:
+    def after(self, local: Local) -> Local:
         """The list as it will be."""
-        records, tasks = dict(world.snapshot.records), dict(world.listing.tasks)
+        records, tasks = dict(local.snapshot.records), dict(local.listing.tasks)
         for change in self.changes:
-            if change.record:
-                records[change.issue] = change.record
+            records[change.issue] = change.record
             if change.write.after:
                 tasks[change.write.id] = change.write.after
             elif change.write.before:
                 del tasks[change.write.id]
         decided = {change.issue for change in self.changes}
-        journal = [entry for entry in world.journal if entry.issue not in decided]
+        journal = [entry for entry in local.journal if entry.issue not in decided]
         journal += [entry for change in self.changes for entry in change.entries]
-        return World(
+        return Local(
             Snapshot(records, self.said),
-            world.listing._replace(tasks=tasks, mark=max(self.mark, world.listing.mark)),
+            local.listing._replace(tasks=tasks, mark=max(self.mark, local.listing.mark)),
             tuple(sorted(journal, key=lambda entry: entry.at)),
         )
 
@@ -146,5 +145,5 @@ def _task_action(change: Change) -> Action:
         != (after.blocks, after.blocked_by),
     }
     reason = "; ".join(words for words, applies in reasons.items() if applies)
-    noted = f"pushed_state is {after.metadata['pushed_state']}"
+    noted = f"pushed_state is {after.metadata.get('pushed_state')}"
     return Action("update_task", change.issue, reason or noted, after.id)

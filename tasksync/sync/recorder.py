@@ -4,26 +4,26 @@ import time
 from collections.abc import Iterable
 
 from tasksync.claude.task import STATUSES, Task
-from tasksync.sync.feed import Feed
-from tasksync.sync.ledger import Ledger
-from tasksync.sync.state import Entry, Home, World
-from tasksync.sync.ties import KIND_OF, Tie, observe, tie_up
+from tasksync.sync.planner.ties import KIND_OF, Tie, observe, tie_up
+from tasksync.sync.state.cache import Cache
+from tasksync.sync.state.ledger import Ledger
+from tasksync.sync.state.model import Entry, Home, Local
 
 PROGRESS_KINDS = ("started", "released", "deleted", "label", "unlabel")
 
 
-def harvest(ledger: Ledger, home: Home, folder: str = "", *, dry: bool = False) -> World:
+def harvest(ledger: Ledger, home: Home, folder: str = "", *, dry: bool = False) -> Local:
     """Read the list, and journal what its store shows, before a wipe can take it."""
     now = time.time()  # taken first, so that what the session does meanwhile sorts later
-    world = ledger.world(home)
+    local = ledger.local(home)
     missed = [
         entry
-        for tie in tie_up(world, home.repo).values()
+        for tie in tie_up(local, home.repo).values()
         for entry in observe(tie, home.repo, now, folder or home.folder).entries[len(tie.entries) :]
     ]
     if not dry:
         ledger.record(missed)
-    return world._replace(journal=(*world.journal, *missed))
+    return local._replace(journal=(*local.journal, *missed))
 
 
 def note_update(
@@ -34,7 +34,7 @@ def note_update(
     Returns the tie as it was before, if the task belongs to an issue.
     """
     now = time.time()
-    for tie in tie_up(ledger.world(home), home.repo).values():
+    for tie in tie_up(ledger.local(home), home.repo).values():
         if task_id == tie.record.task and (tie.task or not ledger.store.get(task_id)):
             told = _main_updated(tie, home, status, description, now, folder)
         elif any(step.id == task_id for step in tie.steps):
@@ -71,20 +71,19 @@ def unlanded(home: Home, entries: Iterable[Entry], branch: str) -> dict[str, str
 
 
 def due(home: Home, journal: Iterable[Entry]) -> list[Entry]:
-    """The entries that a push could do something about. Only a pull lifts the other holds."""
+    """The entries that a push could do something about."""
     entries = [entry for entry in journal if entry.repo == home.repo.key]
-    settings = home.settings
+    if not any(entry.held for entry in entries):
+        return entries
+    from tasksync.sync.planner.holds import may_have_lifted
+
     waiting = [entry for entry in entries if entry.held == "landed"]
-    reasons = unlanded(home, waiting, Feed(home).status().default_branch) if waiting else {}
-    lifted = {
-        "": True,
-        "push": settings.push,
-        "never": settings.close != "never",
-        "pull": settings.close == "always",
-        "max_closes": sum(entry.held == "max_closes" for entry in entries) <= settings.max_closes,
-    }
+    reasons = unlanded(home, waiting, Cache(home).status().default_branch) if waiting else {}
+    closes = sum(entry.held == "max_closes" for entry in entries)
     return [
         entry
         for entry in entries
-        if lifted.get(entry.held, entry.held == "landed" and not reasons.get(entry.folder))
+        if may_have_lifted(
+            entry.held, home.settings, landed=not reasons.get(entry.folder), closes=closes
+        )
     ]

@@ -27,6 +27,8 @@ class Record(NamedTuple):
     suspect: str = ""
     status: Status = "pending"  # of the work as a whole, steps included
     description: str = ""
+    edited_at: float = 0  # of the last journalled edit that `description` includes
+    edges: tuple[str, ...] = ()  # ids of the tasks that a pull has linked this one to
     touched: bool = False
     labelled: bool = False  # this list set the progress label
     closed_at: float = 0  # when this list closed the issue
@@ -40,6 +42,10 @@ class Snapshot(NamedTuple):
 
 EntryKind = Literal["started", "released", "completed", "deleted", "edited", "label", "unlabel"]
 
+HoldCode = Literal[
+    "", "push", "never", "rights", "refused", "pull", "landed", "max_closes", "label"
+]
+
 
 class Entry(NamedTuple):
     """One thing the list did, or still owes GitHub. It can be pushed with no other state."""
@@ -50,7 +56,7 @@ class Entry(NamedTuple):
     at: float
     reopened: str = ""  # completed: the latest reopening that the list knew of
     folder: str = ""  # completed: where the work was done
-    held: str = ""  # completed: why it waits
+    held: HoldCode = ""  # completed: why it waits
     pull: str = ""  # completed: the pull request that it was left to
     text: str = ""  # edited: what was added
     description: str = ""  # edited: the whole, which the next edit is compared with
@@ -71,7 +77,7 @@ class Line(NamedTuple):
     for_user: bool = False
 
 
-class World(NamedTuple):
+class Local(NamedTuple):
     """The local side of one list."""
 
     snapshot: Snapshot = Snapshot()

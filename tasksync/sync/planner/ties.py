@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from tasksync.claude.task import Status, Task
+from tasksync.claude.task import Status, Task, prefix
 from tasksync.github.model import Repo
-from tasksync.sync.state import Entry, EntryKind, Record, World
+from tasksync.sync.state.model import Entry, EntryKind, Local, Record
 
 KIND_OF: dict[str, EntryKind] = {
     "pending": "released",
@@ -15,10 +15,6 @@ KIND_OF: dict[str, EntryKind] = {
     "completed": "completed",
     "deleted": "deleted",
 }
-
-
-def prefix(number: int) -> str:
-    return f"[gh#{number}]"
 
 
 class Account(NamedTuple):
@@ -43,9 +39,19 @@ class Tie(NamedTuple):
     def account(self) -> Account:
         return account(self.record.status, self.entries)
 
+    def described(self) -> Record:
+        """The record, with the description as the journal last saw it."""
+        record = self.record
+        for entry in self.entries:
+            if entry.body_sha == record.body_sha != "" and entry.at > record.edited_at:
+                record = record._replace(description=entry.description, edited_at=entry.at)
+        return record._replace(touched=True) if record is not self.record else record
+
     def entry(self, kind: EntryKind, repo: Repo, now: float, **fields: Any) -> Entry:
         """A new entry that sorts after the others, even if the clock stepped back."""
-        at = round(max([now, *(entry.at + 0.001 for entry in self.entries)]), 6)
+        at = round(
+            max([now, self.record.edited_at + 0.001, *(e.at + 0.001 for e in self.entries)]), 6
+        )
         baseline = self.record.reopened if kind == "completed" else ""
         return Entry(kind, repo.key, self.number, at, reopened=baseline, **fields)
 
@@ -71,22 +77,22 @@ def completions(journal: Iterable[Entry]) -> dict[int, Entry]:
     return {number: completion for number, completion in found.items() if completion}
 
 
-def tie_up(world: World, repo: Repo) -> dict[int, Tie]:
-    listing, records = world.listing, world.snapshot.records
+def tie_up(local: Local, repo: Repo) -> dict[int, Tie]:
+    listing, records = local.listing, local.snapshot.records
     claims: dict[int, list[Task]] = defaultdict(list)
     for task in listing.tasks.values():
         named = str(task.metadata.get("github_repo", repo.name)).lower()
         if (number := task.issue) and named == repo.name.lower():
             claims[number].append(task)
     entries: dict[int, list[Entry]] = defaultdict(list)
-    for entry in world.journal:
+    for entry in local.journal:
         if entry.repo == repo.key:
             entries[entry.issue].append(entry)
 
     ties = {}
     for number in sorted({*records, *claims, *entries}):
         record = records.get(number)
-        main = _main_task(number, record, world, claims[number])
+        main = _main_task(number, record, local, claims[number])
         if record is None and main is None and not entries[number]:
             continue
         record = record or _rebuilt(number, main)
@@ -104,9 +110,9 @@ def tie_up(world: World, repo: Repo) -> dict[int, Tie]:
     return ties
 
 
-def _main_task(number: int, record: Record | None, world: World, claims: list[Task]) -> Task | None:
+def _main_task(number: int, record: Record | None, local: Local, claims: list[Task]) -> Task | None:
     # The model can overwrite the metadata or the subject. One of the two is proof enough.
-    task = world.listing.tasks.get(record.task) if record else None
+    task = local.listing.tasks.get(record.task) if record else None
     if task and (task.issue == number or task.subject.startswith(prefix(number))):
         return task
     return next((task for task in claims if task.id == str(number) and task.is_mirror), None)
@@ -137,8 +143,9 @@ def observe(tie: Tie, repo: Repo, now: float, folder: str) -> Tie:
     before = tie.account()
     status = standing(tie, before.status)
     if status == "completed":
-        owed = tie.record.open and tie.record.tracked and not says_closed(tie)
-        missed = owed and before.completion is None
+        # While the issue lacks the label, a completion is given up once and not asked again.
+        owed = tie.record.open and (tie.record.tracked or before.status != "completed")
+        missed = owed and before.completion is None and not says_closed(tie)
     else:
         missed = status != before.status
     if missed:
@@ -154,11 +161,10 @@ def _edit(tie: Tie, repo: Repo, now: float) -> Entry | None:
     # Another body_sha means that a pull wrote this text and has not saved its snapshot.
     if not task or not sha or task.metadata.get("body_sha", sha) != sha or not tie.record.tracked:
         return None
-    edits = [e.description for e in tie.entries if e.kind == "edited" and e.body_sha == sha]
-    base = edits[-1] if edits else tie.record.description
+    base = tie.described().description
     if task.description == base:
         return None
-    from tasksync.text import added_text  # rare, and Stop imports this module on most turns
+    from tasksync.outgoing import added_text  # rare, and Stop imports this module on most turns
 
     if not (added := added_text(base, task.description)):
         return None

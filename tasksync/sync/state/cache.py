@@ -1,15 +1,14 @@
-"""One repository's state on disk: the fetch that all its lists share, and the log of writes."""
+"""The one fetch that all lists and worktrees of a repository share."""
 
 import time
-from collections.abc import Iterator
 from typing import NamedTuple
 
-from tasksync import files, paths, text
+from tasksync import files, paths
 from tasksync.github.model import Backlog
-from tasksync.sync.state import Home
+from tasksync.sync.state.model import Home
 
 
-class FeedStatus(NamedTuple):
+class CacheStatus(NamedTuple):
     """The little that hooks need to know of the cache without reading it."""
 
     opted_in: bool | None = None  # whether the label exists; None before the first look
@@ -19,25 +18,14 @@ class FeedStatus(NamedTuple):
     default_branch: str = ""
 
 
-class Logged(NamedTuple):
-    at: float
-    list_id: str
-    issue: int
-    action: str
-    reason: str
-    outcome: str = "done"
-    text: str = ""
-
-
-class Feed:
+class Cache:
     def __init__(self, home: Home) -> None:
         settings = home.settings
-        self.folder = paths.feed_dir(*home.repo, settings.label, settings.progress_label)
-        self._log = f"{paths.repo_dir(*home.repo)}/log.jsonl"
+        self.folder = paths.cache_dir(*home.repo, settings.label, settings.progress_label)
         self.lock = f"{paths.repo_dir(*home.repo)}/lock"
 
-    def status(self) -> FeedStatus:
-        return files.load(f"{self.folder}/status.json", FeedStatus) or FeedStatus()
+    def status(self) -> CacheStatus:
+        return files.load(f"{self.folder}/status.json", CacheStatus) or CacheStatus()
 
     def load(self) -> Backlog | None:
         return files.load(f"{self.folder}/cache.json", Backlog)
@@ -56,10 +44,3 @@ class Feed:
     def postpone(self) -> None:
         """Let a whole `ttl` pass before the next try in the background."""
         files.save(f"{self.folder}/status.json", self.status()._replace(checked_at=time.time()))
-
-    def log(self, entry: Logged) -> None:
-        safe = text.redact(entry.text, text.tokens_in_environment())
-        files.append(self._log, entry._replace(text=safe))
-
-    def history(self) -> Iterator[Logged]:
-        return files.load_lines(self._log, Logged)

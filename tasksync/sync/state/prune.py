@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 
 from tasksync import files, paths
-from tasksync.sync.ledger import every_ledger
+from tasksync.sync.state.ledger import every_ledger
 
 IDLE_DAYS = 30
 
