@@ -46,6 +46,12 @@ def unmentioned(text: str) -> str:
     return re.sub(r"@(?=\w)", "\N{FULLWIDTH COMMERCIAL AT}", text)
 
 
+def harmless(text: str) -> str:
+    """The model's text as Markdown that still renders, but mentions nobody and commands no bot."""
+    text = unmentioned(without_invisibles(plain(text)))[:MAX_COMMENT]
+    return re.sub(r"(?m)^([ \t]*)/(?=\w)", r"\1\\/", text)
+
+
 def inert(text: str) -> str:
     """The model's text as Markdown that mentions nobody, links nothing and commands no bot."""
     text = unmentioned(without_invisibles(plain(text)))

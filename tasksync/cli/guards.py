@@ -14,10 +14,12 @@ from tasksync.cli.options import JsonOption, SessionOption, Where
 from tasksync.cli.terminal import draw, emit, grid, say
 from tasksync.discipline import coordinator, tally
 from tasksync.discipline.baseline import rehearse
+from tasksync.discipline.judge import STOP_GUARDS
 from tasksync.discipline.programs import BLIND_SPOTS
 from tasksync.errors import Misuse
 from tasksync.settings import Guards
 from tasksync.sync.session.place import work_out
+from tasksync.text import counted
 
 
 def figures() -> results.Report:
@@ -27,6 +29,8 @@ def figures() -> results.Report:
     refusals = [_by_deed([session])["refusal"] for session in sessions]
     names = sorted({tick.release for session in sessions for tick in session})
     return results.Report(
+        blocks={guard: totals[guard] for guard in STOP_GUARDS},
+        unproven=totals["unproven"],
         demands=totals["demand"],
         followed=totals["followed"],
         follow_rate=_share(totals["followed"], totals["demand"]),
@@ -71,15 +75,17 @@ def report(as_json: JsonOption = False) -> None:
 
 def _render(r: results.Report) -> None:
     table = grid("", "")
-    table.add_row("Dispatch", f"{r.demands} demands, {r.followed} followed ({r.follow_rate:.0%})")
-    table.add_row("", f"{r.neglect_blocks} Stops blocked for neglect")
-    table.add_row("Work window", f"{r.nudges} nudges, {r.refusals_skipped} refusals skipped")
+    table.add_row("Stops blocked", ", ".join(f"{guard} {n}" for guard, n in r.blocks.items()))
+    table.add_row("Evidence", f"{counted(r.unproven, 'task')} left completed with no passing check")
+    followed = f"{r.followed} followed by a launch ({r.follow_rate:.0%})"
+    table.add_row("Dispatch", f"{counted(r.demands, 'demand')}, {followed}")
     spread = f"{r.refusals_mean:g} a session, {r.refusals_worst} at worst"
-    table.add_row("", f"{r.refusals} refusals: {spread}")
-    table.add_row("", f"cannot see: {'; '.join(r.blind_spots)}")
+    refusals = f"{counted(r.refusals, 'refusal')} ({spread}), {r.refusals_skipped} skipped"
+    table.add_row("Work window", f"{counted(r.nudges, 'nudge')}, {refusals}")
+    table.add_row("", f"It cannot see {'; '.join(r.blind_spots)}.")
     for one in r.releases:
-        shares = f"work in {one.share:.0%} of calls and {one.attempted_share:.0%} of attempts"
-        table.add_row(one.release, f"{one.sessions} sessions; {shares}")
+        shares = f"{one.share:.0%} of Bash calls changed state, {one.attempted_share:.0%} tried to"
+        table.add_row(f"Release {one.release}", f"{counted(one.sessions, 'session')}: {shares}")
     draw(table)
 
 
@@ -92,6 +98,10 @@ def baseline(
     Example: tasksync baseline session.jsonl --json
     """
     counts = rehearse(str(transcript), _guards())
+    if not counts["row"]:
+        raise Misuse(
+            f"{transcript} has no messages. Give a .jsonl file from Claude Code's projects/."
+        )
     # A refused call that did run is in the recorded counts already.
     extra = counts["refusal"] - counts["refused_call"]
     result = results.Baseline(

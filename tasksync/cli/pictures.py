@@ -24,7 +24,8 @@ _DEEPEST = 8
 
 def _heading(result: results.Issues) -> None:
     count = counted(len(result.issues), "issue")
-    say((result.repo, "bold"), (f"  {count} labelled {quoted(result.label)}", "dim"))
+    which = "".join(f", {words}" for words in result.filters)
+    say((result.repo, "bold"), (f"  {count} labelled {quoted(result.label)}{which}", "dim"))
 
 
 def issue_table(result: results.Issues) -> None:

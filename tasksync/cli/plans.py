@@ -31,6 +31,7 @@ def list_result(
     result = results.ListSync(
         list_id=run.ledger.name,
         repo=run.home.repo.name,
+        new=run.is_new,
         whispers=[line.text for line in lines if not line.for_user],
         notices=[line.text for line in lines if line.for_user],
     )
@@ -65,7 +66,7 @@ def render(result: results.Sync) -> None:
 
 
 def _render_list(one: results.ListSync, dry: bool) -> None:
-    where = f"list {one.list_id}" if one.list_id else "an empty list"
+    where = f"{'the new ' * one.new}list {one.list_id}" if one.list_id else "an empty list"
     if not one.error or one.actions:
         say((one.repo, "bold"), (f" and {where}{', dry run' * dry}", "dim"))
     table = grid("", "", "", "")
@@ -93,7 +94,7 @@ def _render_summary(result: results.Sync) -> None:
         counts = map(str, (tasks, len(one.actions) - tasks - held, held))
         bad = "failed" if one.error else "refused" * is_refused(one)
         verdict = Text(bad, "bold red") if bad else Text("ok", "green")
-        table.add_row(one.repo, (one.list_id or "")[:24], *counts, verdict)
+        table.add_row(one.repo, one.list_id, *counts, verdict)
     say()
     draw(table)
     failed = sum(one.error is not None for one in result.lists)

@@ -7,7 +7,7 @@ import shutil
 import time
 from collections.abc import Iterator
 
-from tasksync import git, paths
+from tasksync import config, git, paths
 from tasksync.claude import wiring
 from tasksync.claude.store import TOOLS_VARIABLE, has_store, task_tools_on
 from tasksync.cli.guards import figures
@@ -16,6 +16,7 @@ from tasksync.errors import Misuse
 from tasksync.github.model import Backlog
 from tasksync.sync.list_run import ListRun
 from tasksync.sync.planner import fields
+from tasksync.sync.planner.holds import WAITS_FOR
 from tasksync.sync.planner.ties import completions, tie_up
 from tasksync.sync.session import peers
 from tasksync.sync.session.place import Place
@@ -122,7 +123,7 @@ def settings(place: Place) -> Probe:
         return failed("settings", place.error)
     if place.ignored:
         detail = f".tasksync.toml may not loosen {', '.join(place.ignored)}"
-        return noted("settings", detail, "If you agree with it, set that in your own file.")
+        return noted("settings", detail, f"If you agree, set that in {config.user_file()}.")
     return passed("settings", f"close is {place.settings.close}, trust is {place.settings.trust}")
 
 
@@ -134,11 +135,16 @@ def rights(backlog: Backlog, home: Home, source: str) -> Iterator[Probe]:
         yield passed("token", f"{who}; {backlog.permission.lower() or 'rights unknown until used'}")
     if backlog.name.lower() != home.repo.name.lower():
         yield noted("repository", f"renamed to {backlog.name}", "Update the remote when you like.")
-    label, count = quoted(home.settings.label), sum(one.open for one in backlog.issues.values())
+    label = quoted(home.settings.label)
+    issues = [issue for issue in backlog.issues.values() if issue.open]
     if backlog.label is None:
         yield failed("label", f"{label} does not exist", "Run `tasksync init`.")
     else:
-        yield passed("label", f"{label} is on {counted(count, 'open issue')}")
+        detail = f"{label} is on {counted(len(issues), 'open issue')}"
+        if filters := " and ".join(fields.filters(home.settings)):
+            passing = sum(fields.passes_filters(i, home.settings, backlog.viewer) for i in issues)
+            detail += f", {passing} of them with {filters}"
+        yield passed("label", detail)
 
 
 def history(home: Home) -> Iterator[Probe]:
@@ -149,8 +155,8 @@ def history(home: Home) -> Iterator[Probe]:
     journals = peers.journals(home.repo).values()
     waiting = [entry for journal in journals for entry in completions(journal).values()]
     if journals:
-        names = ", ".join(f"#{e.issue}" + f" (held: {e.held})" * bool(e.held) for e in waiting[:10])
-        remedy = "`tasksync sync --all --dry-run` says why; without --dry-run it sends them."
+        names = "; ".join(f"#{e.issue} waits for {WAITS_FOR[e.held]}" for e in waiting[:10])
+        remedy = "`tasksync sync --all` sends what can go now, and explains the rest."
         yield noted("unpushed work", names or "labels or notes", remedy)
     else:
         yield passed("unpushed work", "none")
@@ -158,7 +164,8 @@ def history(home: Home) -> Iterator[Probe]:
 
 def guards(place: Place) -> Probe:
     mode, r = place.settings.discipline, figures()
-    counts = f"; {r.demands} demands, {r.nudges} nudges, {r.refusals} refusals"
+    blocks, refusals = counted(sum(r.blocks.values()), "Stop"), counted(r.refusals, "call")
+    counts = f"; {blocks} blocked, {refusals} refused: `tasksync report`"
     return passed("discipline", mode + counts * (mode != "off"))
 
 

@@ -20,6 +20,7 @@ class Action(Result):
 class ListSync(Result):
     list_id: str | None = Field(serialization_alias="list")
     repo: str
+    new: bool = False
     actions: list[Action] = []
     whispers: list[str] = []
     notices: list[str] = []
@@ -60,6 +61,7 @@ class IssueRow(Result):
 class Issues(Result):
     repo: str
     label: str
+    filters: list[str]
     issues: list[IssueRow]
 
 
@@ -167,6 +169,8 @@ class Release(Result):
 
 
 class Report(Result):
+    blocks: dict[str, int]
+    unproven: int
     demands: int
     followed: int
     follow_rate: float

@@ -47,7 +47,7 @@ def install(
     """
     root = _root()
     before = settings = wiring.read(wiring.settings_file(scope, root))
-    toml = Path(config.user_file()) if scope == "user" else Path(root, config.REPOSITORY_FILE)
+    toml = _settings_toml(scope, root)
     saved, edits, notes = config.read_file(str(toml)), [], []
     if discipline and scope == "local":  # the repository's file is everyone's
         settings = wiring.with_variable(settings, _DISCIPLINE, discipline)
@@ -69,6 +69,8 @@ def install(
         notes.append(
             "Add .claude/settings.local.json to .gitignore: it has a path of this machine."
         )
+    if discipline and scope != "local" and (wins := _overriding(scope, root, discipline)):
+        notes.append(f"Here, {wins} sets another discipline, and wins.")
     if not shutil.which("tasksync"):
         notes.append("`tasksync` is not on PATH, where the skill looks: run `pipx ensurepath`.")
     notes.append("Next: `tasksync init` in a repository, label an issue, and start Claude Code.")
@@ -93,7 +95,21 @@ def uninstall(
     if not any(map(wiring.commands, others)):
         paths = (wiring.folder(scope, root) / name for name in wiring.DOCUMENTS)
         edits += [Edit(path, None) for path in paths if wiring.MANAGED in wiring.read_text(path)]
-    _finish(scope, edits, [], dry_run, as_json)
+    toml = _settings_toml(scope, root)
+    _finish(
+        scope, edits, [f"Kept {toml}."] * (scope != "local" and toml.exists()), dry_run, as_json
+    )
+
+
+def _settings_toml(scope: Scope, root: str) -> Path:
+    return Path(config.user_file()) if scope == "user" else Path(root, config.REPOSITORY_FILE)
+
+
+def _overriding(scope: Scope, root: str, mode: Discipline) -> str:
+    if os.environ.get(_DISCIPLINE, mode).lower() not in ("", mode):
+        return _DISCIPLINE
+    theirs = config.read_file(str(_settings_toml("project", root))) if scope == "user" else {}
+    return config.REPOSITORY_FILE if theirs.get("discipline", mode) != mode else ""
 
 
 def _root() -> str:

@@ -64,10 +64,15 @@ def _issues(where: Where) -> results.Issues:
     outcome = context.reconcile(Intent(), Mode(dry=True))
     label = context.home.settings.label
     if outcome.backlog.label is None:
-        complain(f"{outcome.backlog.name} has no label {text.quoted(label)}. Run `tasksync init`.")
+        complain(
+            f"{outcome.backlog.name} has no label {text.quoted(label)}. `tasksync init` makes it."
+        )
     rows = outcome.runs[0].rows(outcome.backlog)
     return results.Issues(
-        repo=context.home.repo.name, label=label, issues=list(map(issue_row, rows))
+        repo=context.home.repo.name,
+        label=label,
+        filters=fields.filters(context.home.settings),
+        issues=list(map(issue_row, rows)),
     )
 
 
@@ -84,7 +89,9 @@ def list_(
     Example: tasksync list --ready
     """
     result = _issues(Where(repo, label, session, list_id))
-    result.issues = [row for row in result.issues if row.state == "ready" or not ready]
+    if ready:
+        result.filters.append("ready")
+        result.issues = [row for row in result.issues if row.state == "ready"]
     emit(result, as_json, pictures.issue_table)
 
 
@@ -102,7 +109,7 @@ def graph(
     """
     found = _issues(Where(repo, label, session, list_id))
     knots = cycles({row.number: row.waits_for for row in found.issues})
-    result = results.Graph(repo=found.repo, label=found.label, issues=found.issues, cycles=knots)
+    result = results.Graph(**dict(found), cycles=knots)
     if form == "tree":
         emit(result, as_json, pictures.tree)
     else:

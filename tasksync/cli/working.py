@@ -20,6 +20,7 @@ from tasksync.cli.views import labelled_issue
 from tasksync.errors import Busy, Refused, Unreachable
 from tasksync.github.model import Issue
 from tasksync.sync import edits
+from tasksync.sync.board import numbers
 from tasksync.sync.job import Mode
 from tasksync.sync.planner import news
 from tasksync.sync.planner.situation import PROGRESS, Intent
@@ -85,7 +86,11 @@ def _set(where: Where, typed: str, status: Status) -> results.Work:
 
     result = results.Work(issue=number, task=tie.record.task, status=status)
     if status == "completed":
-        result.notes.append("It goes to GitHub when the turn ends, or with `tasksync push`.")
+        if steps := [step.id for step in tie.steps if step.status != "completed"]:
+            result.notes.append(f"Steps of it are still open: {', '.join(steps)}.")
+        closes = home.settings.push and home.settings.close != "never"
+        later = "The next Stop or push decides on closing the issue."
+        result.notes.append(later if closes else "Your settings leave the issue open.")
         return result
     if edits.withdraw_elsewhere(ledger, home, number):
         result.notes.append(
@@ -100,6 +105,11 @@ def _set(where: Where, typed: str, status: Status) -> results.Work:
         return result
     lines = (line for plan in outcome.runs[0].plans for line in plan.all_lines)
     result.notes += dict.fromkeys(line.text for line in lines if line.issue == number)
+    for row in outcome.runs[0].rows(outcome.backlog):
+        if row.issue.number == number and status == "in_progress" and row.waits_for:
+            result.notes.append(f"It still waits for {numbers(row.waits_for)}.")
+        elif row.issue.number == number and status == "pending" and row.state == "in_progress":
+            result.notes.append(f"The progress label stays: it was set elsewhere, {row.note}.")
     if task := ledger.store.get(tie.record.task):
         result.status = task.status  # GitHub may have had the last word
     return result
@@ -147,8 +157,11 @@ def link(
 def _link(context: Context, number: int, task_id: str) -> results.Work:
     ledger, home = context.ledger, context.home
     status = edits.local_task(ledger.local(home), home, task_id, number).status
-    main = edits.link(ledger, home, _mirrored(context, number), task_id)
-    note = "Completing it closes the issue." if main else "Completing it does not close the issue."
+    main = edits.link(ledger, home, issue := _mirrored(context, number), task_id)
+    role = (
+        "its main task: completing it closes the issue" if main else "a step, which closes nothing"
+    )
+    note = f"Linked to {issue.url} as {role}."
     return results.Work(issue=number, task=task_id, status=status, main=main, notes=[note])
 
 
@@ -171,6 +184,8 @@ def expand(
 
     def render(_: object) -> None:
         say((f"#{found.number}", "bold"), f": {counted(len(steps), 'new step')}.")
+        if not edits.checklist(found.body):
+            say("Its body has no unticked checklist item.")
         for step in steps:
             say((f"  {step.id}  ", "dim"), step.subject)
 

@@ -14,6 +14,7 @@ def rehearse(transcript: str, guards: Guards) -> Counter[str]:
     calls: dict[str, Call] = {}
     window, root = Window(), ""
     for happening in Reader(transcript, Cursor()).happenings():
+        counts.update(row=1)
         if isinstance(happening, Call) and happening.name == "Bash":
             calls[happening.id] = happening
         if not isinstance(happening, Result) or not (call := calls.pop(happening.id, None)):

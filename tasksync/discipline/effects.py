@@ -3,11 +3,13 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Literal, NamedTuple
 
 from tasksync.discipline import programs
 from tasksync.discipline.scope import Scope
 from tasksync.discipline.shell import MAX_SCRIPT, Command, commands
+from tasksync.git import git
 
 _SHELLS = ("sh", "bash", "zsh", "dash")
 _INTERPRETERS = r"python[\d.]*|node|ruby|perl|deno|bun"
@@ -16,8 +18,9 @@ _DEPTH = 3
 
 class Effect(NamedTuple):
     # A "masked" check ran, but a pipe or `||` hid whether it passed.
-    kind: Literal["change", "state", "recovery", "proof", "masked", "done"]
+    kind: Literal["change", "state", "proof", "masked", "done"]
     what: str = ""  # the path, the check, or the issue given to `tasksync done`
+    recovery: bool = False
 
 
 def effects(script: str, cwd: str, scope: Scope) -> list[Effect]:
@@ -25,13 +28,13 @@ def effects(script: str, cwd: str, scope: Scope) -> list[Effect]:
 
 
 def is_work(found: Sequence[Effect]) -> bool:
-    return any(effect.kind in ("change", "state", "recovery") for effect in found)
+    return any(effect.kind in ("change", "state") for effect in found)
 
 
 def is_only_recovery(found: Sequence[Effect]) -> bool:
     """Recovery may change files itself, but excuses nothing that is chained to it."""
-    rest = [e for e in found if e.kind == "state" or (e.kind == "change" and e.what != "recovery")]
-    return not rest and any(effect.kind == "recovery" for effect in found)
+    work = [effect for effect in found if is_work([effect])]
+    return bool(work) and all(effect.recovery for effect in work)
 
 
 class _Reading:
@@ -39,7 +42,12 @@ class _Reading:
         self._cwd, self._scope, self._depth = cwd, scope, depth
 
     def script(self, script: str, decisive: bool) -> Iterator[Effect]:
-        for command in commands(script) if self._depth else ():
+        found = commands(script) if self._depth else []
+        # `pytest | tee log` is `pytest > log`: the writing is not a change after the check.
+        for at in range(1, len(found)):
+            if found[at].words[:1] == ("tee",):
+                found[at - 1], found[at] = found[at], found[at - 1]
+        for command in found:
             words = programs.unwrapped(command.words)
             # Redirects come first, so that `pytest > log` is proof of all that came before.
             yield from self._changes(command.writes)
@@ -72,9 +80,9 @@ class _Reading:
         if not programs.git_changes_state(subcommand) or self._scope.is_scratch(where):
             return
         recovery = programs.is_recovery(subcommand)
-        yield Effect("recovery" if recovery else "state")
+        yield Effect("state", recovery=recovery)
         if programs.git_changes_files(subcommand) and self._scope.holds(where):
-            yield Effect("change", "recovery" if recovery else where)
+            yield Effect("change", where, recovery)
 
     def _program(self, name: str, words: list[str], command: Command) -> Iterator[Effect]:
         """Look inside a script, whether it is inline, a here-document or a file."""
@@ -105,7 +113,10 @@ class _Reading:
         return "" if "\0" in code else code
 
     def _changes(self, names: Sequence[str]) -> Iterator[Effect]:
-        return (Effect("change", p) for p in map(self._resolve, names) if self._scope.holds(p))
+        inside = (path for path in map(self._resolve, names) if self._scope.holds(path))
+        return (
+            Effect("change", path) for path in inside if not _is_ignored(self._scope.root, path)
+        )
 
     def _resolve(self, path: str) -> str:
         """An absolute path, or "" where only the shell would know."""
@@ -113,6 +124,12 @@ class _Reading:
         if path.startswith(("$", "`", ">(")) or not path or "\0" in path:
             return ""
         return os.path.normpath(os.path.join(self._cwd, os.path.expanduser(path)))
+
+
+@cache
+def _is_ignored(root: str, path: str) -> bool:
+    """Whether git ignores it, as a file or as a folder: it may no longer be there to tell."""
+    return path != root and git(root, "check-ignore", "--", path, f"{path}/") is not None
 
 
 def _inline(name: str) -> str:

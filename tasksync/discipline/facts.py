@@ -25,7 +25,12 @@ class Facts(NamedTuple):
 class Verdict(NamedTuple):
     cause: str
     tasks: tuple[str, ...]
-    reason: str
+    finding: str
+    remedy: str = ""  # for the model
+
+    @property
+    def reason(self) -> str:
+        return f"{self.finding} {self.remedy}".strip()
 
     @property
     def key(self) -> str:
@@ -94,8 +99,10 @@ def named(tasks: Iterable[Task], most: int) -> str:
     return ", ".join(f"#{task.id} {quoted(task.subject, 60)}" for task in listed[:most]) + more
 
 
-def verdict(cause: str, tasks: Iterable[Task], facts: Facts, reason: str) -> Verdict:
-    """A verdict whose reason has the tasks' names in place of `{tasks}`."""
+def verdict(
+    cause: str, tasks: Iterable[Task], facts: Facts, finding: str, remedy: str = ""
+) -> Verdict:
+    """A verdict whose finding ends by naming the tasks."""
     listed = list(tasks)
-    words = reason.replace("{tasks}", named(listed, facts.guards.max_named))
-    return Verdict(cause, tuple(task.id for task in listed), words)
+    finding = f"{finding}: {named(listed, facts.guards.max_named)}."
+    return Verdict(cause, tuple(task.id for task in listed), finding, remedy)

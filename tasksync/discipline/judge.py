@@ -23,6 +23,7 @@ class Memory(NamedTuple):
     causes: tuple[str, ...] = ()
     deferred: tuple[str, ...] = ()  # tasks whose close has been put off once
     warned: tuple[str, ...] = ()  # of those, the ones that the user was told about
+    nudge: str = ""  # a Stop's verdict that the model hears at the next prompt
     sweep: tuple[str, ...] = ()
     available: tuple[str, ...] = ()
     uncaptured_at: int | None = None  # the trail's task_writes when a request went uncaptured

@@ -28,7 +28,7 @@ _ARTEFACT = (
     r"|\b\w+\(\)|\b[A-Za-z]\w*_\w+|\b[A-Za-z][a-z0-9]+(?:[A-Z][a-z0-9]+){2,}\b"  # a symbol
     r"|\b[a-z]{2,}[A-Z][a-z]\w+|(?<=`)[^`\s]+(?=`)"
 )
-_DESCRIPTION_SHARE = 0.3
+_DESCRIPTION_SHARE = 0.4
 
 
 class Match(NamedTuple):

@@ -36,7 +36,10 @@ _VERIFIERS = (
     rf"|sbt|stack|cabal|composer|flutter|dart|zig|turbo|nx|rails) (\S+ ){{0,6}}{_GOALS})( |$)"
     r"|make( -\S+( \d+)?)*( all)?$"
 )
-_NOT_A_RUN = r" (--version|--help|--collect-only|--co|--dry-run)( |$)|^\S+ (install|add|get) "
+_NOT_A_RUN = (
+    r" (--version|--help|--collect-only|--co|--dry-run)( |$)"
+    r"|^\S+ (install|add|get) |^make (.* )?-n\b"
+)
 _REWRITERS = (
     r"(ruff format|black|isort|cargo fmt|rustfmt|go fmt|patch)( |$)(?!.*--(check|diff|dry-run))"
     r"|(ruff|eslint|prettier|biome|stylelint) .*--(fix|write)( |$)|(gofmt|prettier) (\S+ )*-w"
@@ -50,7 +53,7 @@ _GIT_CHANGES_STATE = (
     r"|stash(?! (list|show))|worktree (add|remove|prune|move)|submodule (add|update)"
     r"|remote (add|remove|rm|rename|set-url)"
     r"|(branch|tag)(?!.* (-l|--list|--contains|--merged|--no-merged|--points-at))"
-    r" ([^-]\S*|-[dDmMcCfasu]|--delete|--move|--force))( |$)"
+    r" (-[dDmMcCfasu] |--delete |--move |--force )?[^-]\S*)( |$)"
 )
 _GH_CHANGES_STATE = (
     r"\S+ (create|new|edit|close|reopen|merge|comment|delete|review|ready|transfer|lock|unlock|pin"
@@ -86,6 +89,8 @@ def verifies(words: Words, extra: Sequence[str]) -> bool:
     text = phrase(words)
     if any(f"{text} ".startswith(f"{phrase(unwrapped(own.split()))} ") for own in extra if own):
         return True
+    if re.match(r"(docker|podman)( compose|-compose)? (run|exec) ", text):
+        return any(verifies(unwrapped(words[at:]), extra) for at in range(3, min(len(words), 20)))
     text = re.sub(r"^(python[\d.]*|bash|sh|node) (\S*/)?(?=\S+\.\w+)", "", text)
     return bool(re.match(_VERIFIERS, text)) and not re.search(_NOT_A_RUN, text)
 

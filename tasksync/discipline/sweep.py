@@ -13,7 +13,7 @@ _MISSED = "The last request ended with no task. If any of it is left, add it to 
 
 def sweep(facts: Facts, memory: Memory, prompt: str, *, planning: bool) -> tuple[str, Memory]:
     """The text, or "" if it would say nothing new; and what to remember."""
-    guards, trail, parts = facts.guards, facts.trail, []
+    guards, trail, parts = facts.guards, facts.trail, [memory.nudge] * bool(memory.nudge)
     if guards.capture and not planning and not is_machine_prompt(prompt):
         if memory.uncaptured_at == trail.task_writes:
             parts.append(_MISSED)
@@ -27,7 +27,7 @@ def sweep(facts: Facts, memory: Memory, prompt: str, *, planning: bool) -> tuple
 
     repeats = set(parts) <= set(memory.sweep)
     ready = tuple(task.id for task in available(facts))
-    memory = memory._replace(sweep=tuple(parts), available=ready)
+    memory = memory._replace(nudge="", sweep=tuple(parts), available=ready)
     if repeats:
         return "", memory
     text = " ".join(["tasksync:", *parts])

@@ -1,22 +1,19 @@
 """Counts of what the guards did, for `tasksync report`."""
 
 from collections import Counter
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from tasksync import files, paths
 from tasksync.version import VERSION
 
-Deed = Literal["call", "work", "nudge", "refusal", "skipped", "demand", "followed", "neglect"]
-
 
 class Tick(NamedTuple):
-    deed: str
+    deed: str  # a guard that blocked a Stop, or an event that `report` counts
     release: str
 
 
-def count(session_id: str, *deeds: Deed) -> None:
-    for deed in deeds:
-        files.append(f"{paths.session_dir(session_id)}/tally.jsonl", Tick(deed, VERSION))
+def count(session_id: str, deed: str) -> None:
+    files.append(f"{paths.session_dir(session_id)}/tally.jsonl", Tick(deed, VERSION))
 
 
 def sessions() -> list[Counter[Tick]]:

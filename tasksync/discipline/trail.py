@@ -55,6 +55,7 @@ class Trail(NamedTuple):
     changes: int = 0
     proven: int = 0  # how many of the changes came before the last check that passed
     changed_at: float = 0
+    last_changed: str = ""
     files: tuple[str, ...] = ()
     masked: str = ""  # a check since the last change whose result was hidden
     unproven: tuple[str, ...] = ()  # ids, and "#N" for `tasksync done N`
@@ -154,7 +155,7 @@ def _ran(trail: Trail, call: Call, result: Result, scope: Scope) -> Trail:
 
     unfinished = call.input.get("run_in_background") or result.data.get("backgroundTaskId")
     passed = not (result.failed or unfinished or result.data.get("interrupted"))
-    for kind, what in effects(str(call.input.get("command", "")), call.cwd, scope):
+    for kind, what, _ in effects(str(call.input.get("command", "")), call.cwd, scope):
         if kind == "change":
             trail = _changed(trail, what, call.at)
         elif kind == "proof" and passed:
@@ -168,7 +169,9 @@ def _ran(trail: Trail, call: Call, result: Result, scope: Scope) -> Trail:
 
 def _changed(trail: Trail, path: str, at: float) -> Trail:
     files = trail.files if path in trail.files else (*trail.files, path)[:100]
-    return trail._replace(changes=trail.changes + 1, changed_at=at, files=files, masked="")
+    return trail._replace(
+        changes=trail.changes + 1, changed_at=at, last_changed=path, files=files, masked=""
+    )
 
 
 def _tracked(trail: Trail, call: Call, result: Result) -> Trail:

@@ -79,14 +79,21 @@ class Watch(NamedTuple):
         continuing = stop.continuing or self.planning
         verdict, memory = judge.admissible(facts, memory, continuing=continuing)
         block = verdict.reason if verdict and enforce else ""
-        notices = [verdict.reason] if verdict and not enforce else []
-        if block and verdict and verdict.cause == "neglect":
-            tally.count(self.session_id, "neglect")
+        notices = [verdict.finding] if verdict and not enforce else []
+        if verdict and enforce:
+            tally.count(self.session_id, verdict.cause)
+        elif verdict:
+            memory = memory._replace(nudge=verdict.reason)
 
         new = [task.id for task in facts.unproven]
         still = [t for t in self._unproven(facts, closing) if t.id not in (*new, *memory.warned)]
         if still and enforce:
-            notices.append(f"Completed with no passing check: {named(still, 5)}. Review the work.")
+            closes = " Its issue is closed all the same." * any(
+                t in closing.values() for t in still
+            )
+            notices.append(f"Completed with no passing check: {named(still, 5)}.{closes}")
+        for _ in still:
+            tally.count(self.session_id, "unproven")
         spare = frozenset(number for number, task in closing.items() if enforce and task.id in new)
         if spare and not block:
             waiting = named((closing[number] for number in sorted(spare)), 5)
@@ -127,6 +134,7 @@ class Watch(NamedTuple):
             return []
         # A wiped task is known only to the journal and the transcript.
         known = {**trail.tasks, **{task.id: task for task in closing.values()}, **facts.tasks}
+        known |= {f"#{task.issue}": task for task in facts.tasks.values() if task.is_mirror}
         known |= {f"#{number}": known[task.id] for number, task in closing.items()}
         tasks = {known[id].id: known[id] for id in trail.unproven if id in known}
         return [

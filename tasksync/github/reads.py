@@ -99,7 +99,7 @@ class Reader:
                     or not node.repository
                     or node.repository.name_with_owner != backlog.name
                 ):
-                    gone[number] = "it was deleted or transferred"
+                    gone[number] = "it is deleted or transferred, or never was"
                 elif not intake.has_label(node.labels, self._label):
                     gone[number] = "it does not carry the label"
                 else:

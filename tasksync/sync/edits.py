@@ -57,7 +57,7 @@ def local_task(local: Local, home: Home, task_id: str, number: int | None = None
         raise Misuse(f"There is no task {text.quoted(task_id)} in this list. TaskList has the ids.")
     for tie in tie_up(local, home.repo).values():
         if tie.task and tie.task.id == task_id and tie.number != number and tie.record.tracked:
-            raise Misuse(f"Task {task_id} already is issue #{tie.number}. Name a local task.")
+            raise Misuse(f"Task {task_id} already is issue #{tie.number}, so nothing was done.")
     return task
 
 

@@ -96,7 +96,7 @@ def _issue_text(subject: str, description: str, task_id: str) -> tuple[str, str]
     title = text.line(without_prefix(subject), 256)
     if not title:
         raise Misuse(f"Task {task_id} has no subject. Give it one.")
-    return outgoing.unmentioned(title), outgoing.inert(description) if description.strip() else ""
+    return outgoing.unmentioned(title), outgoing.harmless(description)
 
 
 def _check_rights(backlog: Backlog, home: Home) -> None:

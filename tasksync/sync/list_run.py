@@ -23,6 +23,7 @@ class ListRun:
         self.ledger, self.home, self.intent = job
         self.plans: list[Plan] = []  # what landed, or would
         self.peers, self.local = Peers(), Local()
+        self.is_new = not self.ledger.is_bound()
         self._dry = dry
         self._read()
         if not dry:
@@ -49,7 +50,7 @@ class ListRun:
     def step(self, remote: Remote, journals: peers.Journals, *, may_write: bool) -> list[Mutation]:
         """Plan and commit, and return what is to be sent."""
         intent = self.intent if may_write else self.intent._replace(writes=frozenset())
-        if not self._dry and not self.ledger.is_bound():
+        if not self._dry and self.is_new:
             if remote.backlog.label is None:
                 return []  # a repository that has not opted in leaves no trace
             self.ledger.bind(self.home)

@@ -124,7 +124,7 @@ def test_a_subagent_works_through_the_commands(claude, desk, model):
 
 def test_the_skill_answers_to_issues(claude, model):
     claude().run_print("/issues show 3")
-    assert "Run the command for this request with Bash: `show 3`" in model.turns()[0].text
+    assert "Request: show 3" in model.turns()[0].text
 
 
 def test_only_a_gh_call_starts_a_process_when_discipline_is_off(claude, desk, model, tmp_path):

@@ -199,7 +199,9 @@ class Machine(RuleBasedStateMachine):
         number = task["metadata"]["github_issue"]
         if status == "completed":
             self.completions[number].append(time.time())
-            self.owed[desk.store, number] = (time.time(), len(self.printed))
+            issue = next((one for one in self.issues if one.number == number), None)
+            if (issue := issue or self.repo.issues[number]).state == "OPEN":
+                self.owed[desk.store, number] = (issue, time.time(), len(self.printed))
         elif status != "deleted":
             self.owed.pop((desk.store, number), None)
         if status == "in_progress":
@@ -375,10 +377,8 @@ class Machine(RuleBasedStateMachine):
 
     def no_completion_is_lost(self):
         waiting = [path.read_text() for path in self.desks[0].state.glob("lists/*/notices/[0-9]*")]
-        for (_, number), (at, printed) in self.owed.items():
-            issue = next((one for one in self.issues if one.number == number), None)
-            issue = issue or self.repo.issues[number]
-            closed = issue.state == "CLOSED" or any(e.at > at for e in issue.events("ClosedEvent"))
+        for (_, number), (issue, at, printed) in self.owed.items():
+            closed = any(event.at > at for event in issue.events("ClosedEvent"))
             told = [json.loads(out).get("systemMessage") for out in self.printed[printed:] if out]
             assert closed or re.search(rf"#{number}\b", f"{told}{waiting}"), f"#{number} was lost"
 

@@ -23,8 +23,8 @@ def check(facts: Facts, prompt: str) -> Verdict | None:
     if not matches and (best := closest(prompt[:500], tasks)):
         matches = [best.task] if best.score >= facts.guards.similar_middle else []
     if matches:
-        words = "This request matches {tasks}. Work through that task instead of adding another."
-        return verdict("matched", matches, facts, words)
+        remedy = "Work through that task instead of adding another."
+        return verdict("matched", matches, facts, "This request matches", remedy)
     if not facts.has_task_tools or (steps := steps_in(prompt)) < max(1, facts.guards.request_steps):
         return None
     words = f"This request has {steps} steps that no task covers. Add them to the task list first."

@@ -11,5 +11,5 @@ def check(facts: Facts) -> Verdict | None:
         "dispatch",
         tasks,
         facts,
-        "Start agents in parallel, each with its task's #id in the description, for: {tasks}.",
+        "Start agents in parallel, each with its task's #id in the description, for",
     )

@@ -26,7 +26,8 @@ def advice(new: Task, tasks: Iterable[Task], guards: Guards) -> Verdict | None:
     if same := refusal(new, rivals):
         return same
     best = likeness.closest(new.subject, rivals, new.description, skip_variants=True)
-    if best and best.score >= guards.similar_high:
+    # One word in common, as in "Write tests" and "Run tests", is never enough to call it the same.
+    if best and best.score >= guards.similar_high and len(likeness.essence(new.subject)) > 2:
         words = "is probably the same as {}. If so, delete the new one."
     elif best and (best.artefact or best.score >= guards.similar_middle):
         how = "names the same file, symbol or endpoint as" if best.artefact else "resembles"

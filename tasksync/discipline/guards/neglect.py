@@ -12,6 +12,7 @@ def check(facts: Facts) -> Verdict | None:
         "neglect",
         tasks,
         facts,
-        "These tasks are ready and nobody is on them: {tasks}. Do them, or say why not: set "
-        'metadata {"blockedOn": "user"} or {"priority": "deferred"}, or delete what is obsolete.',
+        "These tasks are ready and nobody is on them",
+        'Do them, or say why not: set metadata {"blockedOn": "user"} or {"priority": "deferred"}, '
+        "or delete what is obsolete.",
     )

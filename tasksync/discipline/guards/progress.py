@@ -13,5 +13,6 @@ def check(facts: Facts) -> Verdict | None:
     return Verdict(
         "progress",
         (),
-        f"The progress file {state}. Write what is done and what is next to {facts.progress_file}.",
+        f"The progress file {state}.",
+        f"Write what is done and what is next to {facts.progress_file}.",
     )

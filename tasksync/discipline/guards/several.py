@@ -15,6 +15,6 @@ def check(facts: Facts) -> Verdict | None:
         "several",
         tasks,
         facts,
-        "Several tasks are in progress at once: {tasks}. Complete those that are done, and set "
-        "all but one of the rest back to pending.",
+        "Several tasks are in progress at once",
+        "Complete those that are done, and set all but one of the rest back to pending.",
     )

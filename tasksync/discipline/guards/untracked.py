@@ -11,6 +11,6 @@ def check(facts: Facts) -> Verdict | None:
     return Verdict(
         "untracked",
         (),
-        f"{changed} files changed and no task tracks the work. Record it in the task list, with "
-        "a task for whatever is left to do.",
+        f"{changed} files changed and no task tracks the work.",
+        "Record it in the task list, with a task for whatever is left to do.",
     )

@@ -42,6 +42,11 @@ def passes_filters(issue: Issue, settings: Settings, viewer: str) -> bool:
     return assigned and settings.milestone.lower() in ("", issue.milestone.lower())
 
 
+def filters(settings: Settings) -> list[str]:
+    named = {"assignee": settings.assignee, "milestone": settings.milestone}
+    return [f"{name} {text.quoted(value)}" for name, value in named.items() if value]
+
+
 def subject_of(number: int, title: str) -> str:
     return f"{prefix(number)} {title}"
 

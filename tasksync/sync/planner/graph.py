@@ -62,20 +62,21 @@ def cycles(graph: Graph) -> list[list[int]]:
     backward, unplaced, groups = reverse(graph), set(graph), []
     for node in reversed(list(_postorder(graph))):
         if node in unplaced:
-            group = _reach(backward, node, unplaced)
+            group = set(_reach(backward, node, unplaced))
             unplaced -= group
             if len(group) > 1 or node in graph[node]:
                 groups.append(sorted(group))
     return sorted(groups)
 
 
-def _reach(graph: Graph, start: int, within: Collection[int]) -> set[int]:
-    found, stack = {start}, [start]
-    while stack:
-        new = [node for node in graph[stack.pop()] if node in within and node not in found]
+def _reach(graph: Graph, start: int, within: Collection[int]) -> Iterator[int]:
+    """Nearest first, so that a search for one node can stop early."""
+    found, queue = {start}, [start]
+    for node in queue:
+        yield node
+        new = [other for other in graph[node] if other in within and other not in found]
         found.update(new)
-        stack += new
-    return found
+        queue += new
 
 
 def _postorder(graph: Graph) -> Iterable[int]:

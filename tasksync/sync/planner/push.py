@@ -106,8 +106,9 @@ def _is_label_ours(work: Work) -> bool:
         return True
     if s.remote.backlog.viewer and issue.progress_by not in ("", s.remote.backlog.viewer):
         return False
-    # Taking an issue up carries on from a session that is over.
-    inherited = work.status == "in_progress" and issue.number in s.peers.left - s.peers.working
+    # Starting or releasing an issue carries on from a session that is over.
+    acted = work.status == "in_progress" or bool(work.entries("released"))
+    inherited = acted and issue.number in s.peers.left - s.peers.working
     added = any(map(work.is_overtaken, work.entries("label")))
     return work.tie.record.labelled or added or inherited
 

@@ -145,5 +145,5 @@ def _task_action(change: Change) -> Action:
         != (after.blocks, after.blocked_by),
     }
     reason = "; ".join(words for words, applies in reasons.items() if applies)
-    noted = f"pushed_state is {after.metadata.get('pushed_state')}"
+    noted = f"note that the issue is {after.metadata.get('pushed_state')}".replace("_", " ")
     return Action("update_task", change.issue, reason or noted, after.id)

@@ -23,7 +23,7 @@ def carry(session: Session, patience: float) -> int:
         # Tasks that an interrupted carry copied are not the list's own.
         subjects = {id: task.subject for id, task in local.listing.tasks.items()}
         own = [task for id, task in target.tasks.items() if subjects.get(id) != task.subject]
-        occupied = own or target.unreadable or target.foreign or new.is_bound()
+        occupied = own or target.unreadable or target.foreign or new.snapshot().records
         if not home.settings.carry or session.rule == "named" or occupied or local.listing.foreign:
             return 0
         count = _copy_tasks(local, new, team=session.rule == "team")
@@ -55,18 +55,15 @@ def _move_state(local: Local, old: Ledger, new: Ledger, home: Home) -> None:
     staying = completions(local.journal)
     records = local.snapshot.records
     moving = [entry for entry in local.journal if entry.issue not in staying]
-    new.save_snapshot(Snapshot({n: record for n, record in records.items() if n not in staying}))
-    new.record(moving)
-    new.note("wards", [old.id])
     new.bind(home._replace(ended=False))
-    old.forget(moving)
+    new.note("wards", [old.id])
+    new.record(moving)
+    # The snapshot marks the carry as done. Until it is there, another try starts over.
+    new.save_snapshot(Snapshot({n: record for n, record in records.items() if n not in staying}))
     # The old list keeps up with what it handed over, so that it never pushes that as well.
     kept = dict(records)
     for number, tie in tie_up(local, home.repo).items():
         if number not in staying:
-            description = tie.task.description if tie.task else ""
-            status = tie.account().status
-            kept[number] = tie.record._replace(
-                status=status, description=description, labelled=False
-            )
+            kept[number] = tie.described()._replace(status=tie.account().status, labelled=False)
     old.save_snapshot(local.snapshot._replace(records=kept))
+    old.forget(moving)

@@ -25,7 +25,9 @@ def peers_of(list_id: str, repo: Repo, backlog: Backlog, known: Journals) -> Pee
     for name, journal in known.items():
         if name != list_id:
             done |= completions(journal)
-    starting = {e.issue for e in known.get(list_id, ()) if e.kind in ("started", "label")}
+    starting = {
+        e.issue for e in known.get(list_id, ()) if e.kind in ("started", "label", "released")
+    }
     contested = {n for n in starting if n in backlog.issues and backlog.issues[n].in_progress}
     working: set[int] = set()
     left: set[int] = set()

@@ -31,7 +31,10 @@ class Ledger:
             return home
         for entry in reversed(self.journal()):  # the file is lost, but unpushed work knows enough
             if entry.folder:
-                return Home(Repo(*entry.repo.split("/", 1)), entry.folder, ended=True)
+                from tasksync.github.hosts import is_redirected
+
+                repo = Repo(*entry.repo.split("/", 1))
+                return Home(repo, entry.folder, redirected=is_redirected(repo.host), ended=True)
         return None
 
     def is_bound(self) -> bool:
