@@ -38,6 +38,8 @@ def clean(text: str) -> str:
 
 def line(text: str, limit: int = 300) -> str:
     """One clean line that cannot pass for a tag."""
+    if len(text) <= limit and re.fullmatch(r"(?:[\w.,:()'/-]+ ?)*+(?<! )", text, re.ASCII):
+        return text  # most logins, labels and titles
     flat = clean(re.sub(r"[\t\n\v\f\r\x85\u2028\u2029]", " ", text).strip())
     flat = re.sub(r"<(?= ?/|[!?]|[^\W\d])", _LESS_THAN, re.sub(" +", " ", flat).strip())
     flat = flat.replace("##[", "## [")  # an Actions runner obeys this anywhere in a line

@@ -4,7 +4,7 @@ import json
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import NamedTuple
 
 from tasksync import files, paths
@@ -111,7 +111,7 @@ class Store:
         try:
             for write in writes:  # all first, so that a full disk changes no task
                 if write.after:
-                    content = json.dumps(to_json(write.after), ensure_ascii=False, indent=2)
+                    content = json.dumps(to_json(write.after), ensure_ascii=False)
                     staged[write.id] = files.stage(self._path(write.id), content)
             return {write.id for write in writes if not self._swap(write, staged)}
         finally:
@@ -147,8 +147,11 @@ class Store:
 
     def _swap(self, write: Write, staged: dict[str, str]) -> bool:
         path = self._path(write.id)
+        # Claude Code cannot update a file that is not there, nor create one under the mark. So a
+        # new file needs no lock of its own, which would be a third of the cost of a large pull.
+        uncontested = write.before is None and not os.path.exists(f"{path}.lock")
         try:
-            with _locked(f"{path}.lock"):
+            with nullcontext() if uncontested else _locked(f"{path}.lock"):
                 if self._read(write.id) != write.before:
                     return False
                 if write.after:

@@ -173,5 +173,7 @@ class Watch(NamedTuple):
             yield memory, advance(trail, self.transcript, self._scope())
 
     def _save(self, memory: Memory, trail: Trail) -> None:
-        files.save(f"{paths.session_dir(self.session_id)}/trail.json", trail)
-        files.save(f"{paths.session_dir(self.session_id)}/memory.json", memory)
+        folder = paths.session_dir(self.session_id)
+        files.save(f"{folder}/trail.json", trail)
+        if memory != (files.load(f"{folder}/memory.json", Memory) or Memory()):
+            files.save(f"{folder}/memory.json", memory)

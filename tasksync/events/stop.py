@@ -16,12 +16,12 @@ _AGENTS = ("subagent", "teammate", "workflow", "cloud session")  # not shells or
 
 def handle(event: Event, seat: Seat, answer: Answer) -> None:
     ledger, home, local = seat.ledger, seat.home, Local()
-    if home:
-        stamp = store_stamp(ledger.id)
+    stamp = store_stamp(ledger.id)
+    if home and (ledger.has("journal") or not ledger.is_settled(stamp)):
         local = recorder.harvest(ledger, home, event.text("cwd"))
         if local.journal and not ledger.is_bound():
             ledger.bind(home)
-        elif ledger.is_bound():
+        elif ledger.is_bound() and not ledger.is_settled(stamp):
             ledger.note("settled", stamp)
     seat.place.checked()
 

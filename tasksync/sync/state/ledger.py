@@ -107,6 +107,10 @@ class Ledger:
         """The lists of ended sessions whose unpushed work this one sees to."""
         return [Ledger(name) for name in files.load(f"{self.folder}/wards.json", list[str]) or []]
 
+    def is_settled(self, store_stamp: str) -> bool:
+        """Whether all that the store shows has been journalled."""
+        return files.load(f"{self.folder}/settled.json", str) == store_stamp
+
     def note(self, name: str, value: object) -> None:
         """Leave a fact for the gate: `wards`, `settled` or `applied`."""
         files.save(f"{self.folder}/{name}.json", value)

@@ -1,0 +1,115 @@
+"""Speed, guarded without a clock: what a hook imports, opens, starts and asks."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.desk import contents
+
+STACK = {"gql", "aiohttp", "anyio", "pydantic", "typer", "rich", "yaml", "markdown_it"}
+COSTLY = {"dataclasses", "pathlib", "subprocess", "inspect", "tree_sitter"}
+
+# Says on stderr what the real entry point does, just before it leaves.
+SPY = """
+import os, sys
+before, opened, leave = set(sys.modules), [], os._exit
+sys.addaudithook(lambda name, args: name == "open" and opened.append(str(args[0])))
+def report(code):
+    files = [path for path in opened if not path.endswith(".py") and "pycache" not in path]
+    print(sys.modules["json"].dumps([sorted(set(sys.modules) - before), files]), file=sys.stderr)
+    leave(code)
+os._exit, sys.argv[0] = report, "tasksync"
+from tasksync.__main__ import main
+main()
+"""
+
+
+def spy(desk, name, *flags, **fields):
+    desk.requests()
+    command, event = [sys.executable, "-P", "-c", SPY, "hook", *flags], desk.event(name, **fields)
+    done = subprocess.run(command, input=event, env=desk.env, cwd=desk.cwd, capture_output=True)
+    assert (done.stdout, desk.requests()) == (b"", [])
+    modules, files = json.loads(done.stderr)
+    return {module.partition(".")[0] for module in modules}, modules, files
+
+
+def assert_stopped_at_the_gate(desk, *arguments, **fields):
+    packages, modules, files = spy(desk, *arguments, **fields)
+    assert not packages & {*STACK, *COSTLY, "typing"}
+    ours = {
+        module.removeprefix("tasksync.") for module in modules if module.startswith("tasksync.")
+    }
+    assert ours == {
+        "__main__",
+        "events",
+        "events.entry",
+        "events.gate",
+        "paths",
+        "claude",
+        "claude.places",
+    }
+    assert len(files) <= 5
+
+
+@pytest.fixture
+def settled(desk):
+    desk.open(50)
+    (desk.project / ".tasksync.toml").write_text("ttl = 600")
+    desk.start()
+    return desk
+
+
+def test_quiet_events_stop_at_the_gate(settled):
+    settled.stop()
+    before = contents(settled.config)
+    assert_stopped_at_the_gate(settled, "UserPromptSubmit")
+    assert_stopped_at_the_gate(settled, "UserPromptSubmit", "--async")
+    assert_stopped_at_the_gate(settled, "Stop")
+    assert_stopped_at_the_gate(
+        settled, "PostToolUse", tool_name="Bash", tool_input={"command": "ls"}
+    )
+    assert contents(settled.config) == before
+
+
+@pytest.mark.parametrize("why", ["no label", "no remote"])
+def test_every_event_stops_at_the_gate_where_nobody_opted_in(desk, why):
+    desk.repo.labels.clear() if why == "no label" else desk.git("remote", "remove", "origin")
+    desk.start()
+    for name in (
+        "SessionStart",
+        "UserPromptSubmit",
+        "PostToolUse",
+        "TaskCreated",
+        "Stop",
+        "SessionEnd",
+    ):
+        assert_stopped_at_the_gate(desk.other("new"), name)
+
+
+@pytest.mark.parametrize("discipline", ["off", "enforce"])
+def test_hooks_that_never_wait_use_only_the_cheap_standard_library(settled, discipline):
+    settled.settings(f'discipline = "{discipline}"')
+    settled.repo.issues[2].pulls[9] = "OPEN"
+    for name, fields in (("Stop", {}), ("PostToolUse", settled.update_event(1, status="pending"))):
+        settled.prompt()
+        packages, _, files = spy(settled, name, **fields)
+        assert not packages & {*STACK, *COSTLY}
+        assert len(files) <= 130
+    settled.finish(2)
+    assert not spy(settled, "Stop")[0] & STACK  # with a held completion
+
+
+def test_requests_per_case(desk):
+    desk.open(1_000)
+    desk.settings("max_tasks = 1000")
+    desk.cli("pull")
+    assert (desk.requests(), len(desk.tasks())) == (["Backlog"] * 10, 1_000)
+    before = contents(desk.store)
+    desk.cli("pull")
+    assert (desk.requests(), contents(desk.store)) == (["Backlog"] * 10, before)
+    desk.update(1, "in_progress")
+    assert desk.requests() == ["Lookup", "Label"]
+    desk.finish(1)
+    assert desk.requests() == ["Lookup", "Close"]
