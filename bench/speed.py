@@ -150,9 +150,9 @@ def cases(b: Bench) -> Iterator[Case]:
         return sample
 
     yield Case("First pull of 100", "B", 15, partial(first_pull, 100))
-    yield Case("First pull of 1,000", "B", 9, partial(first_pull, 1_000))
-    yield Case("Pull of 1,000, nothing changed", "B", 9, unchanged_pull)
-    yield Case("First pull of 10,000", "B", 3, partial(first_pull, 10_000))
+    yield Case("First pull of 1,000", "B", 15, partial(first_pull, 1_000))
+    yield Case("Pull of 1,000, nothing changed", "B", 15, unchanged_pull)
+    yield Case("First pull of 10,000", "B", 5, partial(first_pull, 10_000))
 
 
 def install(folder: Path) -> str:
@@ -171,6 +171,7 @@ def main(only: list[str]) -> None:
     print(f"Python {platform.python_version()}, {platform.platform()}, {os.cpu_count()} cores\n")
     print("| Case | Median | Floor | Ratio | Peak MB | Requests | Context bytes |")
     print("|---" * 7 + "|")
+    above = {}
     with tempfile.TemporaryDirectory() as folder, Sandbox() as sandbox:
         bench = Bench(Path(folder), install(Path(folder)), sandbox)
         for name, floor, runs, sample in cases(bench):
@@ -179,11 +180,17 @@ def main(only: list[str]) -> None:
             pairs = [(bench.run("-c", FLOORS[floor]).seconds, sample()) for _ in range(runs)]
             base, samples = median(pair[0] for pair in pairs), [pair[1] for pair in pairs]
             seconds = median(one.seconds for one in samples)
+            above[name] = median(sample.seconds - base for base, sample in pairs)
             _, megabytes, requests, context = map(max, zip(*samples, strict=True))
             times = (
                 f"{seconds * 1e3:,.0f} ms | {base * 1e3:,.0f} ms | {seconds / base:.2f} x {floor}"
             )
             print(f"| {name} | {times} | {megabytes:.0f} | {requests} | {context:,} |", flush=True)
+    if small := above.get("First pull of 1,000"):
+        large = above.get("First pull of 10,000", 0)
+        print(
+            f"\nAbove B, 10,000 issues cost {large / small:.1f} times what 1,000 do." * bool(large)
+        )
 
 
 if __name__ == "__main__":

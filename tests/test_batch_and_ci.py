@@ -314,6 +314,11 @@ def test_the_views_at_80_columns(desk):
     assert desk.cli("graph").out.count("Title") == 3
 
 
+def test_mermaid_gets_no_direction_from_a_title(desk):
+    desk.repo.open("direction TB")
+    assert 'n1["#35;1 direction#32;TB"]' in desk.cli("graph", "--format", "mermaid").out
+
+
 def test_a_long_chain_is_drawn_whole_and_narrow():
     from tasksync.cli.pictures import _branches
 

@@ -275,7 +275,7 @@ OWNERSHIP = {
 
 PUSH = {
     "a completion closes": Row(lambda s: s.complete(1), "close 1"),
-    "and takes the label off": Row(lambda s: s.start(1).sync().complete(1), "update_task 1, close 1, unlabel 1"),
+    "and takes the label off": Row(lambda s: s.start(1).sync().complete(1), "close 1, unlabel 1"),
     "its own close is no news, but what it frees is": Row(
         lambda s: s.issue(2, blockers=(Link(1),)).sync().complete(1).plan() and s.issue(1, open=False),
         "update_task 1",
@@ -305,6 +305,10 @@ PUSH = {
     "completing anew closes": Row(lambda s: s.issue(1, reopened="E1").sync().complete(1), "close 1"),
     "a lagging read is no reopening": Row(
         lambda s: s.complete(1).sync().issue(1, open=True), then=status(1, "completed")
+    ),
+    "the user hears of it even if the task file is unreadable": Row(
+        lambda s: s.remove(1).journal("completed", 1).store(unreadable=frozenset("1")).issue(1, reopened="E1"),
+        told=["#1 stays open", "1.json is not JSON"],
     ),
     "an unlabelled issue is never closed": Row(
         lambda s: s.complete(1).unlabel(1), told=["no longer tracked", "was not closed"]

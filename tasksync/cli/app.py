@@ -9,6 +9,7 @@ import typer
 
 from tasksync import outgoing
 from tasksync.cli import check, demo, doctor, guards, setup, syncing, views, working
+from tasksync.cli.options import with_where
 from tasksync.cli.terminal import complain
 from tasksync.errors import Trouble, from_os
 from tasksync.version import VERSION
@@ -30,7 +31,7 @@ for _command in (
     *(working.link, working.expand, working.publish),
     *(guards.report, guards.baseline, guards.skip, setup.hook),
 ):
-    app.command(_command.__name__.rstrip("_"))(_command)
+    app.command(_command.__name__.rstrip("_"))(with_where(_command))
 
 
 def _print_version(asked: bool) -> None:

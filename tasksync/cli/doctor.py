@@ -9,11 +9,8 @@ from typer import Argument, Exit
 from tasksync.cli import probes, results
 from tasksync.cli.context import Context, find_seat
 from tasksync.cli.options import (
+    HERE,
     JsonOption,
-    LabelOption,
-    ListOption,
-    RepoOption,
-    SessionOption,
     Where,
 )
 from tasksync.cli.terminal import draw, emit, grid
@@ -28,17 +25,14 @@ _LOOKS = {"pass": ("✓", "green"), "fail": ("✗", "bold red"), "note": ("!", "
 
 def doctor(
     issue: Annotated[str, Argument(metavar="[ISSUE]", help="Also explain this issue.")] = "",
-    repo: RepoOption = "",
-    label: LabelOption = "",
-    session: SessionOption = "",
-    list_id: ListOption = "",
+    where: Where = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """Test each link from GitHub to the task list, and say how to mend it.
+    """Test each link from GitHub to the task list, with remedies.
 
     Example: tasksync doctor 12
     """
-    seat, _ = find_seat(Where(repo, label, session, list_id), writes=False)
+    seat, _ = find_seat(where, writes=False)
     found = [probes.command(), *probes.claude_settings(seat.place), probes.release()]
     found += [*probes.store(seat), probes.settings(seat.place)]
     if not seat.place.error:

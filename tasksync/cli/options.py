@@ -1,6 +1,9 @@
 """The options that commands share."""
 
-from typing import Annotated, NamedTuple
+import inspect
+from collections.abc import Callable
+from inspect import Parameter
+from typing import Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 
@@ -24,7 +27,30 @@ TaskArgument = Annotated[str, Argument(metavar="TASK", help="The task's id in th
 
 
 class Where(NamedTuple):
-    repo: str = ""
-    label: str = ""
-    session: str = ""
-    list_id: str = ""
+    """The four options that say which list a command is about."""
+
+    repo: RepoOption = ""
+    label: LabelOption = ""
+    session: SessionOption = ""
+    list_id: ListOption = ""
+
+
+HERE = Where()
+
+
+def with_where(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer a `where` parameter as its four options. typer has no groups of its own."""
+    own = inspect.signature(command)
+    if "where" not in own.parameters:
+        return command
+
+    def run(**options: Any) -> None:
+        command(where=Where(*map(options.pop, Where._fields)), **options)
+
+    parameters = [one for one in own.parameters.values() if one.name != "where"]
+    for name, kind in Where.__annotations__.items():
+        parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default="", annotation=kind))
+    run.__doc__ = command.__doc__
+    run.__annotations__ = {one.name: one.annotation for one in parameters}
+    run.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
+    return run

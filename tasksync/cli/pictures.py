@@ -110,8 +110,11 @@ def mermaid(rows: Sequence[results.IssueRow]) -> str:
     lines = ["flowchart LR"]
     for row in sorted(rows, key=lambda row: row.number):
         # Entity codes, so that no character of a title can be Mermaid, Markdown or HTML.
+        # Mermaid obeys "direction TB" even between quotes.
         label = f"#{row.number} {line(row.title, 60)}"
-        safe = re.sub(r"[!-/:-@\[-`{-~]", lambda found: f"#{ord(found.group())};", label)
+        safe = re.sub(
+            r"[!-/:-@\[-`{-~]|(?<=direction)\s", lambda found: f"#{ord(found.group())};", label
+        )
         lines.append(f'    n{row.number}["{safe}"]')
         lines += [f"    n{other} --> n{row.number}" for other in row.waits_for if other in shown]
     return "\n".join(lines)

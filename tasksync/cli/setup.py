@@ -41,7 +41,7 @@ def install(
     dry_run: DryRunOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Add the hooks, the /issues skill and the rule to Claude Code, and turn its task tools on.
+    """Wire tasksync into Claude Code. Adds the hooks, the skill, the rule and the task tools.
 
     Example: tasksync install --scope project --discipline enforce
     """

@@ -10,12 +10,9 @@ from tasksync import files
 from tasksync.cli import plans, results
 from tasksync.cli.context import locate
 from tasksync.cli.options import (
+    HERE,
     DryRunOption,
     JsonOption,
-    LabelOption,
-    ListOption,
-    RepoOption,
-    SessionOption,
     Where,
 )
 from tasksync.cli.terminal import complain, console, emit, say
@@ -31,29 +28,19 @@ from tasksync.text import counted
 _WEEK = 7 * 86_400
 
 
-def pull(
-    dry_run: DryRunOption = False,
-    repo: RepoOption = "",
-    label: LabelOption = "",
-    session: SessionOption = "",
-    list_id: ListOption = "",
-    as_json: JsonOption = False,
-) -> None:
+def pull(dry_run: DryRunOption = False, where: Where = HERE, as_json: JsonOption = False) -> None:
     """Bring the task list up to date with GitHub.
 
     Example: tasksync pull --dry-run
     """
-    jobs = _jobs(Where(repo, label, session, list_id), Intent(), dry_run)
+    jobs = _jobs(where, Intent(), dry_run)
     _run(jobs, [], dry_run, as_json)
 
 
 def push(
     force: Annotated[bool, Option("--force", help="Close more issues than max_closes.")] = False,
     dry_run: DryRunOption = False,
-    repo: RepoOption = "",
-    label: LabelOption = "",
-    session: SessionOption = "",
-    list_id: ListOption = "",
+    where: Where = HERE,
     as_json: JsonOption = False,
 ) -> None:
     """Send completions, progress and notes to GitHub.
@@ -61,7 +48,7 @@ def push(
     Example: tasksync push --force
     """
     intent = Intent(pull=False, writes=EVERYTHING, retry=True, force=force)
-    _run(_jobs(Where(repo, label, session, list_id), intent, dry_run), [], dry_run, as_json)
+    _run(_jobs(where, intent, dry_run), [], dry_run, as_json)
 
 
 def sync(
@@ -70,17 +57,14 @@ def sync(
     ] = False,
     exit_code: Annotated[bool, Option("--exit-code", help="Exit 1 if there is drift.")] = False,
     dry_run: DryRunOption = False,
-    repo: RepoOption = "",
-    label: LabelOption = "",
-    session: SessionOption = "",
-    list_id: ListOption = "",
+    where: Where = HERE,
     as_json: JsonOption = False,
 ) -> None:
     """Pull and push in one run.
 
     Example: tasksync sync --all --dry-run --exit-code
     """
-    where, intent = Where(repo, label, session, list_id), Intent(writes=EVERYTHING, retry=True)
+    intent = Intent(writes=EVERYTHING, retry=True)
     jobs, broken = _all_jobs(where, intent) if every else (_jobs(where, intent, dry_run), [])
     _run(jobs, broken, dry_run, as_json, drift_fails=exit_code)
 
@@ -157,17 +141,14 @@ def _run(
 
 def whisper(
     full: Annotated[bool, Option("--full", help="Print the open list instead.")] = False,
-    repo: RepoOption = "",
-    label: LabelOption = "",
-    session: SessionOption = "",
-    list_id: ListOption = "",
+    where: Where = HERE,
     as_json: JsonOption = False,
 ) -> None:
     """Print the changes that the model has not been told yet, once.
 
     Example: tasksync whisper --full
     """
-    context = locate(Where(repo, label, session, list_id), writes=not full)
+    context = locate(where, writes=not full)
     if full:
         outcome = context.reconcile(Intent(), Mode(dry=True))
         told = words.opening(context.home, outcome.runs[0].rows(outcome.backlog), [])
@@ -176,20 +157,12 @@ def whisper(
     emit(results.Whisper(text=told), as_json, lambda _: say(told) if told else None)
 
 
-def attach(
-    repo: RepoOption = "",
-    label: LabelOption = "",
-    session: SessionOption = "",
-    list_id: ListOption = "",
-    as_json: JsonOption = False,
-) -> None:
+def attach(where: Where = HERE, as_json: JsonOption = False) -> None:
     """Find the session's live list, and carry open tasks into it.
 
     Example: tasksync attach --session 93ddb559-3021-4ef1-8120-72206309f6ef
     """
-    ledger, home, carried = locate(
-        Where(repo, label, session, list_id), writes=True, source="attach"
-    )
+    ledger, home, carried = locate(where, writes=True, source="attach")
     if ledger.is_bound():
         wards.adopt(ledger, home)
     result = results.Attachment(

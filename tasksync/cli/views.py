@@ -10,12 +10,9 @@ from tasksync import text
 from tasksync.cli import pictures, results
 from tasksync.cli.context import locate
 from tasksync.cli.options import (
+    HERE,
     IssueArgument,
     JsonOption,
-    LabelOption,
-    ListOption,
-    RepoOption,
-    SessionOption,
     Where,
 )
 from tasksync.cli.terminal import complain, emit, say
@@ -78,17 +75,14 @@ def _issues(where: Where) -> results.Issues:
 
 def list_(
     ready: Annotated[bool, Option("--ready", help="Only those that are free to take.")] = False,
-    repo: RepoOption = "",
-    label: LabelOption = "",
-    session: SessionOption = "",
-    list_id: ListOption = "",
+    where: Where = HERE,
     as_json: JsonOption = False,
 ) -> None:
     """List the open labelled issues.
 
     Example: tasksync list --ready
     """
-    result = _issues(Where(repo, label, session, list_id))
+    result = _issues(where)
     if ready:
         result.filters.append("ready")
         result.issues = [row for row in result.issues if row.state == "ready"]
@@ -97,17 +91,14 @@ def list_(
 
 def graph(
     form: Annotated[GraphFormat, Option("--format", case_sensitive=False)] = "tree",
-    repo: RepoOption = "",
-    label: LabelOption = "",
-    session: SessionOption = "",
-    list_id: ListOption = "",
+    where: Where = HERE,
     as_json: JsonOption = False,
 ) -> None:
     """Draw which issue waits for which.
 
     Example: tasksync graph --format mermaid
     """
-    found = _issues(Where(repo, label, session, list_id))
+    found = _issues(where)
     knots = cycles({row.number: row.waits_for for row in found.issues})
     result = results.Graph(**dict(found), cycles=knots)
     if form == "tree":
@@ -116,21 +107,14 @@ def graph(
         emit(result, as_json, lambda _: say(pictures.mermaid(result.issues)))
 
 
-def show(
-    issue: IssueArgument,
-    repo: RepoOption = "",
-    label: LabelOption = "",
-    session: SessionOption = "",
-    list_id: ListOption = "",
-    as_json: JsonOption = False,
-) -> None:
+def show(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = False) -> None:
     """Print one issue, with its steps and the maintainers' comments.
 
     Example: tasksync show 12
     """
     from tasksync.sync import errands
 
-    context = locate(Where(repo, label, session, list_id), writes=False)
+    context = locate(where, writes=False)
     number, home = context.issue_number(issue), context.home
     outcome = context.reconcile(Intent(ask=frozenset({number})), Mode(dry=True))
     found, run = labelled_issue(outcome.backlog, home, number), outcome.runs[0]
@@ -157,18 +141,12 @@ def _comment(comment: Comment) -> results.Comment:
     return results.Comment(author=comment.author, at=_iso(comment.at), text=fenced)
 
 
-def log(
-    repo: RepoOption = "",
-    label: LabelOption = "",
-    session: SessionOption = "",
-    list_id: ListOption = "",
-    as_json: JsonOption = False,
-) -> None:
-    """List every write to GitHub from this machine with its reason, and any displaced text.
+def log(where: Where = HERE, as_json: JsonOption = False) -> None:
+    """List the writes to GitHub, with reasons. Also has the text that pulls displaced.
 
     Example: tasksync log --json
     """
-    ledger, home, _ = locate(Where(repo, label, session, list_id), writes=False)
+    ledger, home, _ = locate(where, writes=False)
     entries = [
         results.LogEntry(
             at=_iso(entry.at),
@@ -180,7 +158,7 @@ def log(
             text=text.clean(entry.text),
         )
         for entry in history(home.repo)
-        if not (session or list_id) or entry.list_id == ledger.id
+        if not (where.session or where.list_id) or entry.list_id == ledger.id
     ]
     emit(results.Log(repo=home.repo.name, entries=entries), as_json, pictures.log)
 

@@ -6,12 +6,9 @@ from tasksync.claude.task import Status
 from tasksync.cli import results
 from tasksync.cli.context import Context, locate
 from tasksync.cli.options import (
+    HERE,
     IssueArgument,
     JsonOption,
-    LabelOption,
-    ListOption,
-    RepoOption,
-    SessionOption,
     TaskArgument,
     Where,
 )
@@ -27,49 +24,28 @@ from tasksync.sync.planner.situation import PROGRESS, Intent
 from tasksync.text import counted
 
 
-def start(
-    issue: IssueArgument,
-    repo: RepoOption = "",
-    label: LabelOption = "",
-    session: SessionOption = "",
-    list_id: ListOption = "",
-    as_json: JsonOption = False,
-) -> None:
+def start(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = False) -> None:
     """Set an issue's task in progress, and label the issue.
 
     Example: tasksync start 12
     """
-    emit(_set(Where(repo, label, session, list_id), issue, "in_progress"), as_json, _render)
+    emit(_set(where, issue, "in_progress"), as_json, _render)
 
 
-def done(
-    issue: IssueArgument,
-    repo: RepoOption = "",
-    label: LabelOption = "",
-    session: SessionOption = "",
-    list_id: ListOption = "",
-    as_json: JsonOption = False,
-) -> None:
+def done(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = False) -> None:
     """Complete an issue's task. The next Stop or push closes the issue.
 
     Example: tasksync done 12
     """
-    emit(_set(Where(repo, label, session, list_id), issue, "completed"), as_json, _render)
+    emit(_set(where, issue, "completed"), as_json, _render)
 
 
-def release(
-    issue: IssueArgument,
-    repo: RepoOption = "",
-    label: LabelOption = "",
-    session: SessionOption = "",
-    list_id: ListOption = "",
-    as_json: JsonOption = False,
-) -> None:
+def release(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = False) -> None:
     """Set an issue's task back to pending.
 
     Example: tasksync release 12
     """
-    emit(_set(Where(repo, label, session, list_id), issue, "pending"), as_json, _render)
+    emit(_set(where, issue, "pending"), as_json, _render)
 
 
 def _set(where: Where, typed: str, status: Status) -> results.Work:
@@ -138,19 +114,13 @@ def _render(work: results.Work) -> None:
 
 
 def link(
-    issue: IssueArgument,
-    task: TaskArgument,
-    repo: RepoOption = "",
-    label: LabelOption = "",
-    session: SessionOption = "",
-    list_id: ListOption = "",
-    as_json: JsonOption = False,
+    issue: IssueArgument, task: TaskArgument, where: Where = HERE, as_json: JsonOption = False
 ) -> None:
     """Declare that a task made locally is work on an issue.
 
     Example: tasksync link 12 1001
     """
-    context = locate(Where(repo, label, session, list_id), writes=True)
+    context = locate(where, writes=True)
     emit(_link(context, context.issue_number(issue), task.removeprefix("#")), as_json, _render)
 
 
@@ -165,19 +135,12 @@ def _link(context: Context, number: int, task_id: str) -> results.Work:
     return results.Work(issue=number, task=task_id, status=status, main=main, notes=[note])
 
 
-def expand(
-    issue: IssueArgument,
-    repo: RepoOption = "",
-    label: LabelOption = "",
-    session: SessionOption = "",
-    list_id: ListOption = "",
-    as_json: JsonOption = False,
-) -> None:
+def expand(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = False) -> None:
     """Make steps of an issue's unticked checklist items.
 
     Example: tasksync expand 12
     """
-    context = locate(Where(repo, label, session, list_id), writes=True)
+    context = locate(where, writes=True)
     found = _mirrored(context, context.issue_number(issue))
     made = edits.expand(context.ledger, context.home, found)
     steps = [results.Step(id=task.id, subject=task.subject, status=task.status) for task in made]
@@ -192,20 +155,13 @@ def expand(
     emit(results.Expansion(issue=found.number, steps=steps), as_json, render)
 
 
-def publish(
-    task: TaskArgument,
-    repo: RepoOption = "",
-    label: LabelOption = "",
-    session: SessionOption = "",
-    list_id: ListOption = "",
-    as_json: JsonOption = False,
-) -> None:
+def publish(task: TaskArgument, where: Where = HERE, as_json: JsonOption = False) -> None:
     """Make a labelled issue of a local task.
 
     Example: tasksync publish 1001
     """
     from tasksync.sync import errands
 
-    context = locate(Where(repo, label, session, list_id), writes=True)
+    context = locate(where, writes=True)
     number = errands.publish(context.ledger, context.home, task.removeprefix("#"))
     emit(_link(context, number, task.removeprefix("#")), as_json, _render)

@@ -88,10 +88,9 @@ class Watch(NamedTuple):
         new = [task.id for task in facts.unproven]
         still = [t for t in self._unproven(facts, closing) if t.id not in (*new, *memory.warned)]
         if still and enforce:
-            closes = " Its issue is closed all the same." * any(
-                t in closing.values() for t in still
-            )
-            notices.append(f"Completed with no passing check: {named(still, 5)}.{closes}")
+            closes = any(task in closing.values() for task in still)
+            fate = " That no longer holds its issue open." if closes else ""
+            notices.append(f"Completed with no passing check: {named(still, 5)}.{fate}")
         for _ in still:
             tally.count(self.session_id, "unproven")
         spare = frozenset(number for number, task in closing.items() if enforce and task.id in new)

@@ -8,7 +8,7 @@ from tasksync.github.model import MARKER, Comment, Issue, Link
 from tasksync.github.replies import CommentNode, Edge, IssueNode, Named, Pull
 
 _MAINTAINERS = ("OWNER", "MEMBER", "COLLABORATOR")
-_UNSEEN_PULL = Pull.model_construct(url="that this token cannot see", state="OPEN")
+_UNSEEN_PULL = Pull.model_construct(url="a pull request that this token cannot see", state="OPEN")
 
 
 def has_label(labels: list[Named], name: str) -> bool:

@@ -104,7 +104,7 @@ def refreshed(task: Task, record: Record, issue: Issue) -> tuple[Task, str]:
 def stamped(task: Task, issue: Issue, home: Home, status: Status, labelled: bool) -> Task:
     """The task with tasksync's metadata. Other keys are the list's own."""
     was_pushed = labelled or task.metadata.get("pushed_state") == "in_progress"
-    pushed = "in_progress" if status == "in_progress" and was_pushed else "open"
+    pushed = "in_progress" if status != "pending" and was_pushed else "open"
     ours: dict[str, object] = {
         "github_issue": issue.number,
         "github_repo": home.repo.name,
@@ -131,16 +131,4 @@ def is_untouched(tie: Tie, mains: frozenset[str]) -> bool:
         and task.owner in ("", TEAM_LEAD)
         and set(task.metadata) <= set(METADATA_KEYS)
         and mains.issuperset(task.blocks + task.blocked_by)
-    )
-
-
-def with_edges(task: Task, blockers: list[str], blocked: list[str], *ours: set[str]) -> Task:
-    """Edges to the tasks in `ours` are GitHub's. The others stay, and so does the order."""
-
-    def merged(current: tuple[str, ...], wanted: list[str]) -> tuple[str, ...]:
-        kept = (id for id in current if id in wanted or not any(id in ids for ids in ours))
-        return tuple(dict.fromkeys([*kept, *wanted]))
-
-    return task._replace(
-        blocked_by=merged(task.blocked_by, blockers), blocks=merged(task.blocks, blocked)
     )

@@ -39,7 +39,7 @@ def hold_on(completion: Entry, issue: Issue, s: Situation) -> Hold | None:
     if refusal := s.remote.refusals.get(("close", issue.number)):
         return Hold("refused", no_rights(s, refusal))
     if settings.close != "always" and issue.open_pulls:
-        return Hold("pull", f"the pull request {issue.open_pulls[0]} will close it")
+        return Hold("pull", f"{issue.open_pulls[0]} will close it")
     if settings.close == "landed" and (why := s.unlanded.get(completion.folder, "it is unchecked")):
         return Hold("landed", f"the work has not landed ({why}). It closes once it has")
     if completion.held == "refused" and not s.intent.retry:
