@@ -12,6 +12,7 @@ import pytest
 import yaml
 from markdown_it import MarkdownIt
 
+from tasksync.cli.pictures import _branches
 from tests.support import faults
 from tests.support.desk import BIN, COMMAND, ROOT, contents
 
@@ -320,7 +321,5 @@ def test_mermaid_gets_no_direction_from_a_title(desk):
 
 
 def test_a_long_chain_is_drawn_whole_and_narrow():
-    from tasksync.cli.pictures import _branches
-
     branches = list(_branches({n: [n - 1] * (n > 1) for n in range(1, 5_001)}))
     assert (len(branches), max(len(prefix) for prefix, _, _ in branches)) == (5_000, 24)

@@ -1,6 +1,7 @@
 """Real processes: kills, a full disk, and state that is damaged, old or from a newer release."""
 
 import contextlib
+import itertools
 import json
 import os
 import random
@@ -40,66 +41,72 @@ for line in sys.stdin:
 """
 
 
-def test_200_kills_leave_no_torn_file_lost_update_or_stuck_lock(desk):
-    chance, kills, round = random.Random(1), 0, 0
+@pytest.fixture
+def survives(desk):
+    """Run a hook that is killed before its nth change to the disk, unless it ends first."""
     desk.env["TASKSYNC_TTL"] = "0"
+    options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "env": desk.env}
+
+    def run(changes, event, *flags):
+        print(json.dumps([changes, event.decode(), flags]), file=victim.stdin, flush=True)
+        code = int(victim.stdout.readline())
+        for path in (*desk.config.glob("tasks/*/[0-9]*.json"), *desk.state.rglob("[!.]*.json")):
+            json.loads(path.read_bytes())
+        for lock in desk.config.glob("tasks/*/*.*.lock"):  # as if ten seconds had passed
+            os.utime(lock, (1, 1))
+        assert code in (0, -signal.SIGKILL)
+        return code == 0
+
+    with subprocess.Popen([sys.executable, "-c", VICTIM], cwd=desk.cwd, **options) as victim:
+        yield run
+
+
+def test_200_kills_leave_no_torn_file_lost_update_or_stuck_lock(desk, survives):
+    chance, kills, round = random.Random(1), 0, 0
     desk.start()
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(
-        [sys.executable, "-c", VICTIM], env=desk.env, cwd=desk.cwd, **pipes
-    ) as victim:
+    while kills < 200:
+        round += 1
+        issue, _ = desk.open(2)
+        for other in list(desk.repo.issues.values())[-5:]:
+            other.retitle(f"Round {round}")
+        while not survives(chance.randrange(40), desk.event("UserPromptSubmit"), "--async"):
+            kills += 1
+        description = f"{desk.task(issue.number)['description']}\nnote-{round}-"
+        desk.update(
+            issue.number,
+            "completed",
+            description=description,
+            metadata={"mine": round},
+            background=False,
+        )
+        while not survives(chance.randrange(45), desk.event("Stop")):
+            kills += 1
+        assert (issue.state, desk.task(issue.number)["metadata"]["mine"]) == ("CLOSED", round)
+        assert re.findall(r"note-\d+-", " ".join(issue.comments)) == [f"note-{round}-"]
+        desk.repo.issues[issue.number + 1].delete()
 
-        def survives(name, *flags, most):
-            job = [chance.randrange(most), desk.event(name).decode(), flags]
-            print(json.dumps(job), file=victim.stdin, flush=True)
-            code = int(victim.stdout.readline())
-            for path in (*desk.store.glob("[0-9]*.json"), *desk.state.rglob("[!.]*.json")):
-                json.loads(path.read_bytes())
-            for lock in desk.store.glob("*.*.lock"):  # as if ten seconds had passed
-                os.utime(lock, (1, 1))
-            assert code in (0, -signal.SIGKILL)
-            return code == 0
-
-        while kills < 200:
-            round += 1
-            issue, _ = desk.open(2)
-            for other in list(desk.repo.issues.values())[-5:]:
-                other.retitle(f"Round {round}")
-            while not survives("UserPromptSubmit", "--async", most=40):
-                kills += 1
-            description = f"{desk.task(issue.number)['description']}\nnote-{round}-"
-            desk.update(
-                issue.number,
-                "completed",
-                description=description,
-                metadata={"mine": round},
-                background=False,
-            )
-            while not survives("Stop", most=45):
-                kills += 1
-            assert (issue.state, desk.task(issue.number)["metadata"]["mine"]) == ("CLOSED", round)
-            assert re.findall(r"note-\d+-", " ".join(issue.comments)) == [f"note-{round}-"]
-            desk.repo.issues[issue.number + 1].delete()
-
-    assert desk.sandbox.applied.count(("closeIssue", 1)) == 1
+    assert [name for name, _ in desk.sandbox.applied].count("closeIssue") == round
     desk.cli("sync")
     desk.cli("sync", "--dry-run", "--exit-code")
     assert list(desk.store.glob("*.*.lock")) == []
 
 
-@pytest.mark.parametrize("operations", range(8, 22))
-def test_a_kill_during_a_carry_keeps_the_lists_endpoint_and_notes(desk, operations):
-    """Found by the state machine: the journal moved before the list had a home."""
-    (issue,) = desk.open()
+def test_a_kill_during_a_carry_leaves_no_journal_without_its_home(desk, survives, tmp_path):
+    """Found by the state machine: such a list forgot its endpoint and its settings."""
+    desk.open()
     desk.start()
-    desk.update(1, "in_progress", description="A note", background=False)
-    cleared = desk.other("cleared")
-    job = [operations, cleared.event("SessionStart", source="clear").decode(), []]
-    subprocess.run([sys.executable, "-c", VICTIM], input=json.dumps(job).encode(), env=desk.env)
-    for path in desk.state.glob("lists/*/journal/[0-9]*"):
-        assert json.loads((path.parents[1] / "home.json").read_text())["redirected"]
-    desk.cli("sync", "--all")
-    assert len(issue.comments) == 1
+    desk.update(1, "in_progress", background=False)
+    shutil.copytree(desk.config, tmp_path / "before")
+    clear, moved = desk.other("cleared").event("SessionStart", source="clear"), 0
+    for changes in itertools.count(10):
+        survives(changes, clear)
+        if list(desk.state.glob("lists/cleared/journal/[0-9]*")):
+            assert (desk.state / "lists/cleared/home.json").exists()
+            if (moved := moved + 1) == 3:
+                break
+        assert changes < 100, "the journal never moved"
+        shutil.rmtree(desk.config)
+        shutil.copytree(tmp_path / "before", desk.config)
 
 
 def test_a_full_disk_changes_no_task_and_loses_nothing(desk, mount):

@@ -322,6 +322,8 @@ class Machine(RuleBasedStateMachine):
         assert self.sync_all(dry=False) == planned
         left = self.sync_all(dry=True).values()
         assert [action for actions in left for action in actions if action.kind != "hold"] == []
+        waiting = self.desks[0].state.glob("lists/*/journal/[0-9]*")
+        assert all(json.loads(path.read_text())["held"] for path in waiting), "a journal is stuck"
 
     @invariant()
     def promises_hold(self):
