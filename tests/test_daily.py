@@ -67,6 +67,16 @@ def test_a_carry_that_finds_the_repository_busy_happens_later(desk, issues):
     assert cleared.task(1001)["subject"] == "Local"
 
 
+def test_asking_about_another_session_does_not_take_its_list_along(desk, issues):
+    other = desk.other("other", CLAUDE_PID="1")
+    other.start()
+    other.create("Theirs")
+    assert desk.cli("pull", "--session", "other", "--json").json["lists"][0]["list"] == "other"
+    cleared = desk.other("cleared")
+    cleared.start("clear")
+    assert list(cleared.tasks()) == ["1", "2"]
+
+
 def team(desk, name, **config):
     (folder := desk.config / "teams" / name).mkdir(parents=True)
     usual = {

@@ -333,6 +333,22 @@ def test_landed_closes_at_the_first_push_after_it_lands(desk, issue, same_sessio
     assert issue.state == "CLOSED"
 
 
+def test_another_folders_broken_settings_hold_up_only_its_list(desk, issue):
+    (second,), folder = desk.open(), desk.home / "other"
+    desk.clone(folder, "acme/widgets")
+    ended = desk.other("ended", cwd=folder)
+    ended.start()
+    ended.update(2, "completed")
+    faults.inject(desk.sandbox, faults.status(503))
+    ended.end()
+    desk.start("resume")
+    faults.heal(desk.sandbox)
+    (folder / ".tasksync.toml").write_text("nonsense")
+    desk.finish(1)
+    assert (issue.state, second.state) == ("CLOSED", "OPEN")
+    assert ".tasksync.toml" in desk.cli("sync", "--all", code=2).err
+
+
 def test_broken_settings_stop_the_push_but_not_the_journal(desk, issue):
     desk.settings("clse = 'never'")
     desk.update(1, "completed")

@@ -49,6 +49,10 @@ def find_seat(where: Where, *, writes: bool, source: str = "") -> tuple[seat.Sea
     if where.list_id or not session_id(where):
         named = where.list_id or os.environ.get("CLAUDE_CODE_TASK_LIST_ID", "")
         ledger = Ledger(paths.safe_name(named) or NO_LIST)
+    elif os.environ.get("CLAUDE_CODE_SESSION_ID", "") not in ("", session_id(where)):
+        # One session asks about another, so this process and its team say nothing of that list.
+        other = attach.load_session(where.session)
+        ledger = Ledger(other.list_id if other else paths.safe_name(where.session))
     else:
         if writes:
             session, carried = seat.follow(session_id(where), folder, source, patience=30)

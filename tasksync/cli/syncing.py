@@ -76,7 +76,7 @@ def _jobs(where: Where, intent: Intent, dry: bool) -> list[Job]:
     owing = [
         ward for ward in wards.adopted(ledger, home) if ward[0].has("journal") and intent.writes
     ]
-    others = (Job(*wards.up_to_date(ward), intent._replace(pull=False)) for ward in owing)
+    others = (Job(*ward, intent._replace(pull=False)) for ward in wards.up_to_date(owing))
     return [Job(ledger, home, intent), *others]
 
 

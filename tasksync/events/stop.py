@@ -36,9 +36,7 @@ def handle(event: Event, seat: Seat, answer: Answer) -> None:
 
         if not (adopted := wards.adopted(ledger, home)):
             ledger.note("wards", [])
-        owing = [
-            wards.up_to_date(ward) for ward in adopted if recorder.due(ward[1], ward[0].journal())
-        ]
+        owing = wards.up_to_date(one for one in adopted if recorder.due(one[1], one[0].journal()))
     else:
         adopted, owing = [], []
     if owing or any(entry.issue not in spare for entry in recorder.due(home, local.journal)):

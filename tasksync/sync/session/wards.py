@@ -1,5 +1,9 @@
 """A ward is the list of an ended session. A live list pushes and tells what it left."""
 
+from collections.abc import Iterable
+from contextlib import suppress
+
+from tasksync.errors import Misuse
 from tasksync.sync.session.peers import others
 from tasksync.sync.session.seat import from_elsewhere
 from tasksync.sync.state.ledger import Ledger, every_ledger
@@ -17,7 +21,7 @@ def orphans(heir: Ledger, home: Home) -> list[Ward]:
 
 
 def adopt(heir: Ledger, home: Home) -> list[Ward]:
-    wards = [up_to_date(ward) for ward in orphans(heir, home)]
+    wards = up_to_date(orphans(heir, home))
     for ledger, current in wards:
         ledger.bind(current)
     if wards or heir.wards():
@@ -31,9 +35,13 @@ def adopted(heir: Ledger, home: Home) -> list[Ward]:
     return [(ledger, its) for ledger, its in found if its.is_orphan()]
 
 
-def up_to_date(ward: Ward) -> Ward:
+def up_to_date(wards: Iterable[Ward]) -> list[Ward]:
     """A push must go by today's settings. Reading them costs too much to do at every Stop."""
-    return ward[0], from_elsewhere(ward[1])
+    current = []
+    for ledger, home in wards:
+        with suppress(Misuse):  # another folder's broken file holds up that list alone
+            current.append((ledger, from_elsewhere(home)))
+    return current
 
 
 def _has_something(ledger: Ledger) -> bool:
