@@ -313,7 +313,10 @@ PUSH = {
     "an unlabelled issue is never closed": Row(
         lambda s: s.complete(1).unlabel(1), told=["no longer tracked", "was not closed"]
     ),
-    "nor when the label returns": Row(
+    "the user is told even if it was last seen closed (found by the state machine)": Row(
+        lambda s: s.issue(1, open=False).sync().unlabel(1).journal("started", 1), told=["was not closed"]
+    ),
+    "a completion that was given up does not close when the label returns": Row(
         lambda s: s.complete(1).unlabel(1).sync().issue(1), "update_task 1", ["has the label again"]
     ),
     "a label that does not exist drops no completion": Row(

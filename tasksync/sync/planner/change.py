@@ -135,7 +135,7 @@ def let_go(tie: Tie, why: str, mains: frozenset[str], s: Situation) -> Change:
     if record.tracked and record.open:
         fate = "; its task stays as a local one" if task else ""
         lines.append(Line("untracked", f"#{number} is no longer tracked ({why}){fate}", number))
-    if account.completion and record.open:
+    if account.completion:
         words = (
             f"#{number} is completed here but was not closed: {why}. Close it by hand if need be."
         )

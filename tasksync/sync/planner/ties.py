@@ -143,9 +143,7 @@ def observe(tie: Tie, repo: Repo, now: float, folder: str) -> Tie:
     before = tie.account()
     status = standing(tie, before.status)
     if status == "completed":
-        # While the issue lacks the label, a completion is given up once and not asked again.
-        owed = tie.record.open and (tie.record.tracked or before.status != "completed")
-        missed = owed and before.completion is None and not says_closed(tie)
+        missed = before.completion is None and _is_owed(tie, before.status)
     else:
         missed = status != before.status
     if missed:
@@ -154,6 +152,14 @@ def observe(tie: Tie, repo: Repo, now: float, folder: str) -> Tie:
     if edit := _edit(tie, repo, now):
         tie = tie._replace(entries=(*tie.entries, edit))
     return tie
+
+
+def _is_owed(tie: Tie, accounted: Status) -> bool:
+    """Whether a completed task is the list's request, and not what a pull or an old push left."""
+    if accounted == "completed":  # while the issue lacks the label, it is not asked for again
+        return tie.record.open and tie.record.tracked and not says_closed(tie)
+    taken_up_again = bool(tie.entries) or not tie.record.open
+    return taken_up_again or not says_closed(tie)
 
 
 def _edit(tie: Tie, repo: Repo, now: float) -> Entry | None:
