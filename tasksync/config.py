@@ -126,6 +126,8 @@ def _validate(key: str, value: object, where: str) -> Any:
         raise Misuse(f"{where} cannot be {value!r}. {error.errors()[0]['msg']}.") from None
     if kind in (int, float) and (isinstance(value, bool) or not valid >= 0):
         raise Misuse(f"{where} cannot be {value!r}. Input should be a number, 0 or more.")
+    if key.startswith("guards.similar_") and valid > 1:
+        raise Misuse(f"{where} cannot be {value!r}. A likeness runs from 0 to 1.")
     return valid
 
 

@@ -257,6 +257,7 @@ def test_doctor_names_what_a_repositorys_file_may_not_loosen(desk):
         ("close = 'soon'", "'soon'"),
         ("label = ''", "`label`"),
         ("[guards]\nneglet = false", "`guards.neglect`"),
+        ("[guards]\nsimilar_high = 60", "from 0 to 1"),
         ("label = ", "line 1"),
         ("repo = 'nonsense'", "'nonsense'"),
         ("repo = 'evil.example/acme/widgets'", "none of this checkout's remotes"),

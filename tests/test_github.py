@@ -74,6 +74,25 @@ def test_pages_shrink_until_they_pass(desk, fault):
     assert len(desk.tasks()) == 30
 
 
+def test_the_fetch_after_a_timeout_asks_for_smaller_pages(desk):
+    desk.open(60)
+    release = threading.Event()
+    faults.inject(
+        desk.sandbox,
+        lambda *_: release.wait(60) and None,
+        lambda request: request.variables["size"] > 50,
+    )
+    try:
+        assert "did not answer in time" in desk.start().user
+        desk.cli("pull", TASKSYNC_MAX_TASKS="60")
+    finally:
+        release.set()
+    assert len(desk.tasks()) == 60
+    faults.heal(desk.sandbox)
+    desk.cli("pull")
+    assert [request.variables["size"] for request in desk.sandbox.requests] == [100, 50, 50, 100]
+
+
 @pytest.mark.parametrize(
     ("fault", "remedy"),
     [

@@ -24,6 +24,10 @@ class Backoff(NamedTuple):
         if in_a_hurry and 0 < self.slow_until - time.time() < _LONGEST_WAIT:
             raise too_slow()
 
+    def timeouts(self) -> int:
+        """The failures since the last answer, if a timeout was among them."""
+        return self.strikes if self.slow_until else 0
+
     def next_pause(self) -> float:
         return float(min(60 * 2 ** min(self.strikes, 4), 900))
 

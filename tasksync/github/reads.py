@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from typing import Any
 
 from tasksync.errors import Denied, Overloaded, Refused, Trouble, Unreachable
-from tasksync.github import documents, intake
+from tasksync.github import backoff, documents, intake
 from tasksync.github.client import Client
 from tasksync.github.model import MARKER, Backlog, Comment, Issue, Label, Repo
 from tasksync.github.replies import (
@@ -35,7 +35,8 @@ class Reader:
         self._client, self._repo = client, repo
         self._label, self._progress = label, progress_label
         self._lacks: tuple[str, ...] = ()
-        self._sizes = list(_PAGE_SIZES)
+        # A page that outlasted our own deadline would do so again, so go on from a smaller one.
+        self._sizes = list(_PAGE_SIZES[backoff.load(repo.host).timeouts() :] or _PAGE_SIZES[-1:])
         owner, _, name = repo.name.partition("/")
         self._where = {"owner": owner, "name": name}
 
