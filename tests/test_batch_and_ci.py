@@ -247,6 +247,25 @@ def test_a_title_stays_text_in_every_format(desk, tmp_path):
         assert not re.search(r"(?m)\x1b|##\[|^\s*::", out + annotations.replace("::warning", "-"))
 
 
+def test_a_body_gives_no_orders_to_an_actions_runner(desk):
+    body = "```\n  ::error::x\nsee ##[add-mask]y \\##[z]\n```"
+    desk.repo.open("Orders", body)
+
+    plain = desk.cli("show", 1).out
+    assert body in plain
+    assert "stop-commands" not in plain
+
+    rows = desk.cli("show", 1, GITHUB_ACTIONS="true").out.splitlines()
+    (stop,) = [row for row in rows if row.startswith("::stop-commands::")]
+    resume = f"::{stop.rpartition('::')[2]}::"
+    assert body in "\n".join(rows[rows.index(stop) : rows.index(resume)])
+    assert stop not in desk.cli("show", 1, GITHUB_ACTIONS="true").out
+
+    ran = desk.cli("show", 1, "--json", GITHUB_ACTIONS="true")
+    assert body in ran.json["description"]
+    assert not re.search(r"(?m)##\[|^\s*::", ran.out)
+
+
 @pytest.mark.parametrize("cycle", [False, True])
 def test_the_actions_steps(desk, tmp_path, cycle):
     label = 'a "$(touch pwned)" label'

@@ -206,6 +206,7 @@ def test_displaced_text_is_kept_in_the_log(desk):
     desk.pull()
     assert "New body" in desk.task(1)["description"]
     assert "My plan" in desk.cli("log").out
+    assert desk.cli("log", GITHUB_ACTIONS="true").out.startswith("::stop-commands::")
 
 
 def test_odd_files_in_the_store_are_left_alone(desk):

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from tasksync.cli import results
-from tasksync.cli.terminal import console, draw, say
+from tasksync.cli.terminal import console, draw, say, verbatim
 from tasksync.sync.planner.graph import in_order, reverse
 from tasksync.text import counted, line, quoted
 
@@ -46,6 +46,7 @@ def issue_table(result: results.Issues) -> None:
         draw(table)
 
 
+@verbatim()
 def issue_detail(issue: results.IssueDetail) -> None:
     sign, state, style = _LOOKS[issue.state]
     say((f"#{issue.number} {issue.title}", "bold"))
@@ -120,6 +121,7 @@ def mermaid(rows: Sequence[results.IssueRow]) -> str:
     return "\n".join(lines)
 
 
+@verbatim()
 def log(result: results.Log) -> None:
     if not result.entries:
         say(f"Nothing has been written to {result.repo} from here.")

@@ -1,8 +1,11 @@
 """Printing. Text is never read as markup, and results alone go to stdout."""
 
 import json
+import os
+import secrets
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from pydantic import BaseModel
@@ -28,6 +31,20 @@ def draw(picture: RenderableType) -> None:
     console().print(picture)
 
 
+@contextmanager
+def verbatim() -> Iterator[None]:
+    """For a stranger's lines, printed as written: an Actions runner must not obey them."""
+    if os.environ.get("GITHUB_ACTIONS") != "true":
+        yield
+        return
+    token = secrets.token_hex(16)
+    say(f"::stop-commands::{token}")
+    try:
+        yield
+    finally:
+        say(f"::{token}::")
+
+
 def complain(words: str) -> None:
     safe = outgoing.without_tokens(text.clean(words), outgoing.tokens_in_environment())
     console(stderr=True).print(Text.assemble(("tasksync: ", "bold red"), safe), soft_wrap=True)
@@ -43,6 +60,7 @@ def grid(*headers: str) -> Table:
 def emit(result: Model, as_json: bool, render: Callable[[Model], None]) -> None:
     if as_json:
         dumped = json.dumps(result.model_dump(by_alias=True), indent=2, ensure_ascii=False)
-        sys.stdout.write(text.whole(dumped) + "\n")
+        # The same JSON value, in a spelling that is no command to an Actions runner.
+        sys.stdout.write(text.whole(dumped).replace("##[", r"##\u005b") + "\n")
     else:
         render(result)
