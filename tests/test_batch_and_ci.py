@@ -266,6 +266,15 @@ def test_a_body_gives_no_orders_to_an_actions_runner(desk):
     assert not re.search(r"(?m)##\[|^\s*::", ran.out)
 
 
+def test_a_wrapped_title_gives_no_orders_to_an_actions_runner(desk):
+    for width in range(30, 70, 3):
+        desk.repo.open("w" * width + " ::error::x and more")
+    out = desk.cli("list", GITHUB_ACTIONS="true", COLUMNS="80").out
+    assert re.search(r"(?m)^\s*::error::", out)
+    obeyed = re.sub(r"(?ms)^::stop-commands::(\w+)$.*?^::\1::$", "", out)
+    assert not re.search(r"(?m)^\s*::", obeyed)
+
+
 @pytest.mark.parametrize("cycle", [False, True])
 def test_the_actions_steps(desk, tmp_path, cycle):
     label = 'a "$(touch pwned)" label'

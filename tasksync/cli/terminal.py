@@ -27,10 +27,6 @@ def say(*parts: str | tuple[str, str]) -> None:
     console().print(Text.assemble(*parts), soft_wrap=True)
 
 
-def draw(picture: RenderableType) -> None:
-    console().print(picture)
-
-
 @contextmanager
 def verbatim() -> Iterator[None]:
     """For a stranger's lines, printed as written: an Actions runner must not obey them."""
@@ -43,6 +39,11 @@ def verbatim() -> Iterator[None]:
         yield
     finally:
         say(f"::{token}::")
+
+
+@verbatim()  # wrapping can put any word of a title at the start of a line
+def draw(picture: RenderableType) -> None:
+    console().print(picture)
 
 
 def complain(words: str) -> None:
