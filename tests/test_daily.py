@@ -128,6 +128,14 @@ def test_each_event_twice_at_once_has_one_effect(desk):
     assert (issue.state, desk.requests()) == ("CLOSED", ["Backlog", "Lookup", "Close"])
 
 
+def test_a_late_copy_from_the_other_wiring_is_silent_but_a_repeat_is_not(desk):
+    desk.open()
+    event = desk.event("SessionStart", source="compact")
+    desk.start()
+    runs = [desk.run("hook", f"--via={via}", stdin=event) for via in ("user", "plugin", "user")]
+    assert [bool(Said.of(ran.out).model) for ran in runs] == [True, False, True]
+
+
 @pytest.mark.parametrize(
     ("fields", "refused"),
     [

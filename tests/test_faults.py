@@ -63,14 +63,20 @@ def survives(desk):
 
 def test_200_kills_leave_no_torn_file_lost_update_or_stuck_lock(desk, survives):
     chance, kills, round = random.Random(1), 0, 0
+
+    def kills_until_it_ends(latest, name, *flags):
+        for count in range(200):
+            if survives(chance.randrange(latest), desk.event(name), *flags):
+                return count
+        pytest.fail("The hook never got to its end: is a lock stuck?")
+
     desk.start()
     while kills < 200:
         round += 1
         issue, _ = desk.open(2)
         for other in list(desk.repo.issues.values())[-5:]:
             other.retitle(f"Round {round}")
-        while not survives(chance.randrange(40), desk.event("UserPromptSubmit"), "--async"):
-            kills += 1
+        kills += kills_until_it_ends(40, "UserPromptSubmit", "--async")
         description = f"{desk.task(issue.number)['description']}\nnote-{round}-"
         desk.update(
             issue.number,
@@ -79,8 +85,7 @@ def test_200_kills_leave_no_torn_file_lost_update_or_stuck_lock(desk, survives):
             metadata={"mine": round},
             background=False,
         )
-        while not survives(chance.randrange(45), desk.event("Stop")):
-            kills += 1
+        kills += kills_until_it_ends(45, "Stop")
         assert (issue.state, desk.task(issue.number)["metadata"]["mine"]) == ("CLOSED", round)
         assert re.findall(r"note-\d+-", " ".join(issue.comments)) == [f"note-{round}-"]
         desk.repo.issues[issue.number + 1].delete()

@@ -1,9 +1,12 @@
 """The task store's own promises."""
 
+import pytest
+
 from tasksync.claude.store import Store, Write
 from tasksync.claude.task import Task
 from tasksync.cli.context import locate
 from tasksync.cli.options import Where
+from tasksync.errors import Busy
 from tasksync.sync.job import Mode
 from tasksync.sync.planner.situation import Intent
 
@@ -21,6 +24,19 @@ def test_a_write_is_put_off_if_the_session_got_there_first(desk):
     assert [task["subject"] for task in desk.tasks().values()] == ["One", "New", "Three"]
     assert (desk.task(1)["status"], desk.task(2)["unknownKey"]) == ("completed", 1)
     assert sorted(path.name for path in desk.store.iterdir()) == ["1.json", "2.json", "3.json"]
+
+
+def test_no_id_is_taken_while_claude_code_holds_the_list(desk, monkeypatch):
+    monkeypatch.setattr("tasksync.claude.store.LOCK_PATIENCE", 0)
+    store = Store(desk.session)
+    store.raise_mark(1000)
+    (lock := desk.store / ".lock.lock").mkdir()
+    with pytest.raises(Busy):
+        store.create(Task("", "Step"))
+    with pytest.raises(Busy):
+        store.raise_mark(2000)
+    lock.rmdir()
+    assert store.create(Task("", "Step")).id == "1001"
 
 
 def test_a_pull_plans_again_when_the_session_updates_in_mid_run(desk, monkeypatch):
