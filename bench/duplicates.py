@@ -10,7 +10,7 @@ import sys
 from collections import Counter, defaultdict
 
 from tasksync.claude.task import Task
-from tasksync.discipline.guards import duplicates
+from tasksync.guards import duplicates
 from tasksync.settings import Guards
 
 DRAWS = 10

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from tasksync import paths
-from tasksync.errors import Misuse
+from tasksync.errors import UsageError
 from tasksync.settings import Close, Guards, Settings, Trust
 
 REPOSITORY_FILE = ".tasksync.toml"
@@ -65,9 +65,9 @@ def load(root: str, variables: Mapping[str, str]) -> Loaded:
 
 def check_labels(settings: Settings) -> None:
     if not settings.label or not settings.progress_label:
-        raise Misuse("`label` and `progress_label` cannot be empty. Give each a label's name.")
+        raise UsageError("`label` and `progress_label` cannot be empty. Give each a label's name.")
     if settings.label.lower() == settings.progress_label.lower():
-        raise Misuse(f"`label` and `progress_label` are both {settings.label!r}. Change one.")
+        raise UsageError(f"`label` and `progress_label` are both {settings.label!r}. Change one.")
 
 
 def read_file(path: str) -> dict[str, Any]:
@@ -79,7 +79,7 @@ def read_file(path: str) -> dict[str, Any]:
         with open(path, encoding="utf-8-sig") as file:
             table = tomllib.loads(file.read())
     except (OSError, ValueError, RecursionError) as error:
-        raise Misuse(f"Cannot read {path}: {error}. Save it as valid TOML in UTF-8.") from None
+        raise UsageError(f"Cannot read {path}: {error}. Save it as valid TOML in UTF-8.") from None
     values = {}
     for name, value in table.items():
         nested = value.items() if isinstance(value, dict) else [("", value)]
@@ -101,12 +101,12 @@ def _read_variables(variables: Mapping[str, str]) -> dict[str, Any]:
     return values
 
 
-def _unknown(name: str, where: str, known: list[str]) -> Misuse:
+def _unknown(name: str, where: str, known: list[str]) -> UsageError:
     from difflib import get_close_matches
 
     close = get_close_matches(name, known, n=1)
     remedy = f"Did you mean `{close[0]}`?" if close else "Remove it, or see docs/settings.md."
-    return Misuse(f"Unknown setting {name!r} {where}. {remedy}")
+    return UsageError(f"Unknown setting {name!r} {where}. {remedy}")
 
 
 def _validate(key: str, value: object, where: str) -> Any:
@@ -123,11 +123,11 @@ def _validate(key: str, value: object, where: str) -> Any:
         adapter = TypeAdapter(kind, config=ConfigDict(coerce_numbers_to_str=True))
         valid = adapter.validate_python(value)
     except ValidationError as error:
-        raise Misuse(f"{where} cannot be {value!r}. {error.errors()[0]['msg']}.") from None
+        raise UsageError(f"{where} cannot be {value!r}. {error.errors()[0]['msg']}.") from None
     if kind in (int, float) and (isinstance(value, bool) or not valid >= 0):
-        raise Misuse(f"{where} cannot be {value!r}. Input should be a number, 0 or more.")
+        raise UsageError(f"{where} cannot be {value!r}. Input should be a number, 0 or more.")
     if key.startswith("guards.similar_") and valid > 1:
-        raise Misuse(f"{where} cannot be {value!r}. A likeness runs from 0 to 1.")
+        raise UsageError(f"{where} cannot be {value!r}. A likeness runs from 0 to 1.")
     return valid
 
 

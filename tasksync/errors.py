@@ -1,7 +1,7 @@
 """What can go wrong, by what the user should do about it. Each message names cause and remedy."""
 
 
-class Trouble(Exception):
+class TasksyncError(Exception):
     """An expected failure. A session is told of each topic once."""
 
     exit_code = 3
@@ -12,29 +12,29 @@ class Trouble(Exception):
         return self.kind or str(self)
 
 
-class Refused(Trouble):
+class Refused(TasksyncError):
     """A write that tasksync or GitHub will not make."""
 
     exit_code = 1
 
 
-class Misuse(Trouble):
+class UsageError(TasksyncError):
     """A wrong argument or setting."""
 
     exit_code = 2
 
 
-class Busy(Trouble):
+class Busy(TasksyncError):
     """Another process holds a lock for too long."""
 
     kind = "busy"
 
 
-class NewerState(Trouble):
+class NewerState(TasksyncError):
     """The state folder belongs to a later release."""
 
 
-class Unreachable(Trouble):
+class Unreachable(TasksyncError):
     """GitHub gave no usable answer, so nothing is known."""
 
     kind = "github-down"
@@ -44,7 +44,7 @@ class Overloaded(Unreachable):
     """GitHub gave up on the request. A smaller one may pass."""
 
 
-class Slow(Unreachable):
+class GitHubTimeout(Unreachable):
     """GitHub did not answer in time."""
 
 
@@ -62,12 +62,12 @@ class Denied(Unreachable):
     kind = "github-denied"
 
 
-def from_os(error: OSError) -> Trouble:
+def from_os(error: OSError) -> TasksyncError:
     """Explain a failure of the disk."""
-    trouble = Refused(
+    failure = Refused(
         f"Cannot use {error.filename or 'the disk'}: {error.strerror or error}. Free some space or "
         "make it writable. In Claude Code's sandbox, add the config directory to "
         "sandbox.filesystem.allowWrite, or use TaskUpdate instead."
     )
-    trouble.kind = "disk"
-    return trouble
+    failure.kind = "disk"
+    return failure

@@ -8,7 +8,7 @@ from typer.main import get_command
 from tasksync import config
 from tasksync.cli import results
 from tasksync.cli.app import app
-from tasksync.discipline.programs import BLIND_SPOTS
+from tasksync.guards.programs import BLIND_SPOTS
 from tasksync.settings import Guards, Settings
 from tasksync.version import VERSION
 from tests.support.desk import ROOT

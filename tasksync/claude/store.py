@@ -10,7 +10,7 @@ from typing import NamedTuple
 from tasksync import files, paths
 from tasksync.claude import places
 from tasksync.claude.task import Task, from_json, to_json
-from tasksync.errors import Busy, Misuse
+from tasksync.errors import Busy, UsageError
 
 MAX_TASK_FILE = 4 * 2**20
 TOOLS_VARIABLE = "CLAUDE_CODE_ENABLE_TODO_TOOLS"
@@ -130,7 +130,9 @@ class Store:
     def update(self, task_id: str, change: Callable[[Task], Task]) -> Task:
         for _ in range(5):
             if (task := self.get(task_id)) is None:
-                raise Misuse(f"There is no task {task_id!r} in this list. TaskList has the ids.")
+                raise UsageError(
+                    f"There is no task {task_id!r} in this list. TaskList has the ids."
+                )
             if (changed := change(task)) == task or not self.apply([Write(task, changed)]):
                 return changed
         raise Busy(f"Task {task_id} is locked or keeps changing. Try again in a moment.")

@@ -47,7 +47,7 @@ class Result(NamedTuple):
 Happening = Prompt | Said | Call | Result
 
 
-class Reader:
+class TranscriptReader:
     def __init__(self, path: str, cursor: Cursor) -> None:
         self.path, self.cursor = path, cursor
         self.ends_torn = False

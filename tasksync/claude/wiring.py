@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 
 from tasksync import files, paths
 from tasksync.claude.store import TOOLS_VARIABLE
-from tasksync.errors import Misuse
+from tasksync.errors import UsageError
 
 Scope = Literal["user", "project", "local"]
 SCOPES: tuple[Scope, ...] = ("user", "project", "local")
@@ -52,19 +52,21 @@ def read_text(path: Path) -> str:
     try:
         return path.read_bytes().decode() if path.exists() else ""
     except UnicodeDecodeError:
-        raise Misuse(f"{path} is not UTF-8, so it is left alone. Save it as UTF-8.") from None
+        raise UsageError(f"{path} is not UTF-8, so it is left alone. Save it as UTF-8.") from None
 
 
 def read(path: Path) -> Json:
     try:
         settings = json.loads(read_text(path).removeprefix("\ufeff").strip() or "{}")
     except ValueError as error:
-        raise Misuse(f"{path} is not valid JSON ({error}), so it is left alone. Fix it.") from None
+        raise UsageError(
+            f"{path} is not valid JSON ({error}), so it is left alone. Fix it."
+        ) from None
     try:
         commands(settings)
         settings.get("env", {}).keys()
     except (TypeError, AttributeError):
-        raise Misuse(
+        raise UsageError(
             f"{path} is not laid out as Claude Code's settings are, so it is left alone. Fix its "
             "`hooks` and `env`."
         ) from None

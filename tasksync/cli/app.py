@@ -7,11 +7,11 @@ from typing import Annotated
 
 import typer
 
-from tasksync import outgoing
 from tasksync.cli import check, demo, doctor, guards, setup, syncing, views, working
 from tasksync.cli.options import with_where
 from tasksync.cli.terminal import complain
-from tasksync.errors import Trouble, from_os
+from tasksync.errors import TasksyncError, from_os
+from tasksync.text import outgoing
 from tasksync.version import VERSION
 
 app = typer.Typer(
@@ -58,11 +58,11 @@ def run_command() -> None:
             stream.reconfigure(encoding="utf-8", errors="replace")
     try:
         app(prog_name="tasksync")
-    except (Trouble, OSError) as error:
-        trouble = from_os(error) if isinstance(error, OSError) else error
-        complain(str(trouble))
-        sys.exit(trouble.exit_code)
+    except (TasksyncError, OSError) as error:
+        failure = from_os(error) if isinstance(error, OSError) else error
+        complain(str(failure))
+        sys.exit(failure.exit_code)
     except Exception:
         trace = outgoing.redact(traceback.format_exc(), outgoing.tokens_in_environment())
         print(f"{trace}tasksync: this is a bug. Please report it.", file=sys.stderr)
-        sys.exit(Trouble.exit_code)
+        sys.exit(TasksyncError.exit_code)

@@ -17,7 +17,7 @@ from tasksync.sync import checks
 from tasksync.sync.board import board
 from tasksync.sync.planner.situation import Peers
 from tasksync.sync.state.model import Local
-from tasksync.text import counted
+from tasksync.text.wording import counted
 
 if TYPE_CHECKING:
     from tasksync.github.reads import Reader

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tasksync import config, files, paths
 from tasksync.cli.options import Where
-from tasksync.errors import Misuse
+from tasksync.errors import UsageError
 from tasksync.sync.job import Job, Mode
 from tasksync.sync.planner.situation import Intent
 from tasksync.sync.session import attach, place, seat
 from tasksync.sync.state.ledger import NO_LIST, Ledger
 from tasksync.sync.state.model import Home
-from tasksync.text import quoted
+from tasksync.text.incoming import quoted
 
 if TYPE_CHECKING:
     from tasksync.sync.engine import Outcome
@@ -32,10 +32,10 @@ class Context(NamedTuple):
         short = re.fullmatch(r"(?i)(?:#|gh[-#])?([1-9][0-9]{0,8})", typed.strip())
         url = re.fullmatch(r"(?i)https?://(.+)/issues/([1-9][0-9]{0,8})(?:[/?#].*)?", typed.strip())
         if url and url[1].lower().removeprefix("www.") != self.home.repo.key:
-            raise Misuse(f"{quoted(typed, 200)} is not an issue of {self.home.repo.name}.")
+            raise UsageError(f"{quoted(typed, 200)} is not an issue of {self.home.repo.name}.")
         if found := short or url:
             return int(found.groups()[-1])
-        raise Misuse(f"{quoted(typed)} is not an issue. Type 12, '#12', gh-12 or its URL.")
+        raise UsageError(f"{quoted(typed)} is not an issue. Type 12, '#12', gh-12 or its URL.")
 
 
 def session_id(where: Where) -> str:
@@ -60,7 +60,7 @@ def find_seat(where: Where, *, writes: bool, source: str = "") -> tuple[seat.Sea
             session = attach.find(session_id(where), folder)
         ledger, folder = Ledger(session.list_id), session.folder
     if writes and ledger.id == NO_LIST:
-        raise Misuse(
+        raise UsageError(
             "There is no task list to work on. Run this inside Claude Code, or name one with "
             "--session ID or --list ID. `tasksync sync --all` takes every list."
         )
@@ -68,10 +68,12 @@ def find_seat(where: Where, *, writes: bool, source: str = "") -> tuple[seat.Sea
     here = place.work_out(seat.folder_of(ledger, folder) if bound else os.getcwd(), where.repo)
     if where.repo and bound and here.repo and here.repo.key != bound.repo.key:
         if writes or where.list_id or where.session:
-            raise Misuse(f"This list mirrors {bound.repo.name}. Use another for {here.repo.name}.")
+            raise UsageError(
+                f"This list mirrors {bound.repo.name}. Use another for {here.repo.name}."
+            )
         ledger, session = Ledger(NO_LIST), None
     if writes and bound and where.label.lower() not in ("", bound.settings.label.lower()):
-        raise Misuse(
+        raise UsageError(
             f"This list mirrors the label {quoted(bound.settings.label)}. Use another list."
         )
     if writes and not where.repo:

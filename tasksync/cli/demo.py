@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tasksync.cli.terminal import say
-from tasksync.errors import Trouble
+from tasksync.errors import TasksyncError
 
 if TYPE_CHECKING:
     from tasksync.sandbox.server import Sandbox
@@ -103,7 +103,7 @@ class _Session:
         ).stdout
         answer = json.loads(output or "{}")
         if "systemMessage" in answer:
-            raise Trouble(f"The demo met a trouble. {answer['systemMessage']}")
+            raise TasksyncError(f"The demo met a failure. {answer['systemMessage']}")
         if context := answer.get("hookSpecificOutput", {}).get("additionalContext"):
             rows = [part for row in context.split("\n") for part in textwrap.wrap(row, 68)]
             _show("model", "magenta", rows)

@@ -14,7 +14,7 @@ from tasksync.cli.options import (
     Where,
 )
 from tasksync.cli.terminal import draw, emit, grid
-from tasksync.errors import Denied, NoToken, Trouble
+from tasksync.errors import Denied, NoToken, TasksyncError
 from tasksync.github import hosts
 from tasksync.sync.job import Mode
 from tasksync.sync.planner.situation import Intent
@@ -55,9 +55,9 @@ def _github(seat: Seat, typed: str) -> Iterator[results.Probe]:
         _, source = hosts.token(home.repo.host)
         intent = Intent(ask=frozenset({number} - {0}))
         outcome = context.reconcile(intent, Mode(patience=60, dry=True))
-    except Trouble as trouble:
-        about_token = isinstance(trouble, NoToken | Denied)
-        yield probes.failed("token" if about_token else "GitHub", str(trouble))
+    except TasksyncError as failure:
+        about_token = isinstance(failure, NoToken | Denied)
+        yield probes.failed("token" if about_token else "GitHub", str(failure))
     else:
         yield from probes.rights(outcome.backlog, home, source)
         if number:

@@ -12,14 +12,14 @@ from tasksync.cli import results
 from tasksync.cli.context import session_id
 from tasksync.cli.options import JsonOption, SessionOption, Where
 from tasksync.cli.terminal import draw, emit, grid, say
-from tasksync.discipline import coordinator, tally
-from tasksync.discipline.baseline import rehearse
-from tasksync.discipline.judge import STOP_GUARDS
-from tasksync.discipline.programs import BLIND_SPOTS
-from tasksync.errors import Misuse
+from tasksync.errors import UsageError
+from tasksync.guards import tally, work_window
+from tasksync.guards.programs import BLIND_SPOTS
+from tasksync.guards.stop_rules import STOP_GUARDS
+from tasksync.guards.work_window import rehearse
 from tasksync.settings import Guards
 from tasksync.sync.session.place import work_out
-from tasksync.text import counted
+from tasksync.text.wording import counted
 
 
 def figures() -> results.Report:
@@ -99,7 +99,7 @@ def baseline(
     """
     counts = rehearse(str(transcript), _guards())
     if not counts["row"]:
-        raise Misuse(
+        raise UsageError(
             f"{transcript} has no messages. Give a .jsonl file from Claude Code's projects/."
         )
     # A refused call that did run is in the recorded counts already.
@@ -126,8 +126,8 @@ def skip(session: SessionOption = "", as_json: JsonOption = False) -> None:
     """
     files.check_format()
     if not (found := session_id(Where(session=session))):
-        raise Misuse("There is no session. Run this inside Claude Code, or give --session ID.")
-    coordinator.skip(found, guards := _guards())
+        raise UsageError("There is no session. Run this inside Claude Code, or give --session ID.")
+    work_window.skip(found, guards := _guards())
     line = f"The work window refuses nothing for {guards.skip_minutes} minutes."
     emit(results.Skip(minutes=guards.skip_minutes), as_json, lambda _: say(line))
 

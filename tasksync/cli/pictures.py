@@ -10,7 +10,8 @@ from rich.text import Text
 from tasksync.cli import results
 from tasksync.cli.terminal import console, draw, say, verbatim
 from tasksync.sync.planner.graph import in_order, reverse
-from tasksync.text import counted, line, quoted
+from tasksync.text.incoming import line, quoted
+from tasksync.text.wording import counted
 
 _LOOKS = {
     "in_progress": ("◐", "in progress", "yellow"),

@@ -8,7 +8,8 @@ from tasksync.cli import results
 from tasksync.cli.terminal import complain, draw, grid, say
 from tasksync.github.model import Backlog, Receipt
 from tasksync.sync.list_run import ListRun
-from tasksync.text import counted, quoted
+from tasksync.text.incoming import quoted
+from tasksync.text.wording import counted
 
 _SIGNS = {
     "create_task": ("+", "green"),

@@ -7,12 +7,13 @@ import shutil
 import time
 from collections.abc import Iterator
 
-from tasksync import config, git, paths
+from tasksync import config, paths
 from tasksync.claude import wiring
 from tasksync.claude.store import TOOLS_VARIABLE, has_store, task_tools_on
 from tasksync.cli.guards import figures
 from tasksync.cli.results import Probe
-from tasksync.errors import Misuse
+from tasksync.errors import UsageError
+from tasksync.git import checkout
 from tasksync.github.model import Backlog
 from tasksync.sync.list_run import ListRun
 from tasksync.sync.planner import fields
@@ -23,7 +24,8 @@ from tasksync.sync.session.place import Place
 from tasksync.sync.session.seat import Seat
 from tasksync.sync.state.cache import Cache
 from tasksync.sync.state.model import Home
-from tasksync.text import counted, line, quoted
+from tasksync.text.incoming import line, quoted
+from tasksync.text.wording import counted
 from tasksync.version import VERSION
 
 TESTED_WITH = ("2.1.276", "2.1.358")
@@ -50,7 +52,7 @@ def command() -> Probe:
 def claude_settings(place: Place) -> Iterator[Probe]:
     try:
         scopes = {s: wiring.read(wiring.settings_file(s, place.root)) for s in wiring.SCOPES}
-    except Misuse as error:
+    except UsageError as error:
         yield failed("hooks", str(error))
         return
     yield _hooks(scopes, place)
@@ -90,7 +92,7 @@ def _hooks(scopes: dict[wiring.Scope, wiring.Json], place: Place) -> Probe:
 
 
 def release() -> Probe:
-    found = re.search(r"\d+\.\d+\.\d+", git.ask("claude", "--version") or "")
+    found = re.search(r"\d+\.\d+\.\d+", checkout.ask("claude", "--version") or "")
     if not found:
         return noted("Claude Code", "`claude` is not on PATH")
     if found.group() in TESTED_WITH:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Option
 
-from tasksync import config, git
+from tasksync import config
 from tasksync.claude import wiring
 from tasksync.claude.store import TOOLS_VARIABLE
 from tasksync.claude.wiring import Edit, Json, Scope
@@ -16,8 +16,9 @@ from tasksync.cli import results
 from tasksync.cli.context import repository
 from tasksync.cli.options import DryRunOption, JsonOption, LabelOption, RepoOption, Where
 from tasksync.cli.terminal import emit, say
+from tasksync.git import checkout
 from tasksync.settings import Discipline
-from tasksync.text import quoted
+from tasksync.text.incoming import quoted
 
 _DISCIPLINE = config.variable("discipline")
 
@@ -65,7 +66,10 @@ def install(
             notes.append(f"{path} is your own, so it is left alone.")
     if str(settings["env"][TOOLS_VARIABLE]).lower() not in ("1", "true"):
         notes.append(f"Your settings turn {TOOLS_VARIABLE} off. Set it to 1 for the task tools.")
-    if scope == "local" and git.git(root, "check-ignore", ".claude/settings.local.json") is None:
+    if (
+        scope == "local"
+        and checkout.git(root, "check-ignore", ".claude/settings.local.json") is None
+    ):
         notes.append(
             "Add .claude/settings.local.json to .gitignore: it has a path of this machine."
         )
@@ -113,7 +117,7 @@ def _overriding(scope: Scope, root: str, mode: Discipline) -> str:
 
 
 def _root() -> str:
-    return (git.checkout(os.getcwd()) or (os.getcwd(),))[0]
+    return (checkout.find(os.getcwd()) or (os.getcwd(),))[0]
 
 
 def _settings_edit(scope: Scope, root: str, before: Json, after: Json) -> Iterator[Edit]:

@@ -16,14 +16,14 @@ from tasksync.cli.options import (
     Where,
 )
 from tasksync.cli.terminal import complain, console, emit, say
-from tasksync.errors import Misuse, Refused, Trouble
+from tasksync.errors import Refused, TasksyncError, UsageError
 from tasksync.sync import whisper as words
 from tasksync.sync.job import Job, Mode
 from tasksync.sync.planner.situation import EVERYTHING, Intent
 from tasksync.sync.session import wards
 from tasksync.sync.session.seat import from_elsewhere
 from tasksync.sync.state.ledger import every_ledger
-from tasksync.text import counted
+from tasksync.text.wording import counted
 
 _WEEK = 7 * 86_400
 
@@ -80,12 +80,12 @@ def _jobs(where: Where, intent: Intent, dry: bool) -> list[Job]:
     return [Job(ledger, home, intent), *others]
 
 
-def _all_jobs(where: Where, intent: Intent) -> tuple[list[Job], list[tuple[Job, Trouble]]]:
+def _all_jobs(where: Where, intent: Intent) -> tuple[list[Job], list[tuple[Job, TasksyncError]]]:
     if where.label or where.session or where.list_id:
-        raise Misuse("--all takes every list as it is. Drop --label, --session and --list.")
+        raise UsageError("--all takes every list as it is. Drop --label, --session and --list.")
     files.check_format()
     jobs = []
-    broken: list[tuple[Job, Trouble]] = []
+    broken: list[tuple[Job, TasksyncError]] = []
     for ledger in every_ledger():
         wanted = ledger.has("journal") or time.time() - ledger.used_at() < _WEEK
         if (
@@ -95,14 +95,14 @@ def _all_jobs(where: Where, intent: Intent) -> tuple[list[Job], list[tuple[Job, 
         ):
             try:
                 jobs.append(Job(ledger, from_elsewhere(home), intent))
-            except Misuse as trouble:
-                broken.append((Job(ledger, home), trouble))
+            except UsageError as failure:
+                broken.append((Job(ledger, home), failure))
     return jobs, broken
 
 
 def _run(
     jobs: list[Job],
-    broken: list[tuple[Job, Trouble]],
+    broken: list[tuple[Job, TasksyncError]],
     dry: bool,
     as_json: bool,
     *,
@@ -118,25 +118,25 @@ def _run(
         done = batch.run_all(jobs, Mode(dry=dry), lambda one: bar.advance(counter, len(one.jobs)))
 
     lists, failures = [], list(broken)
-    for group, outcome, trouble in done:
+    for group, outcome, failure in done:
         if outcome is None:
-            failures += [(job, trouble) for job in group if trouble]
+            failures += [(job, failure) for job in group if failure]
             continue
         for run in outcome.runs:
             lists.append(plans.list_result(run, outcome.backlog, outcome.receipts, dry))
-            lists[-1].error = str(trouble) if trouble else None
+            lists[-1].error = str(failure) if failure else None
     lists += [
-        results.ListSync(list_id=job.ledger.name, repo=job.home.repo.name, error=str(trouble))
-        for job, trouble in failures
+        results.ListSync(list_id=job.ledger.name, repo=job.home.repo.name, error=str(failure))
+        for job, failure in failures
     ]
     result = results.Sync(dry_run=dry, drift=any(map(plans.has_drift, lists)), lists=lists)
     emit(result, as_json, plans.render)
     for repo, error in dict.fromkeys((one.repo, one.error) for one in lists if one.error):
         complain(f"{repo}: {error}" if len(lists) > 1 else str(error))
 
-    troubles = [one.trouble for one in done if one.trouble] + [trouble for _, trouble in broken]
+    troubles = [one.failure for one in done if one.failure] + [failure for _, failure in broken]
     objects = any(map(plans.is_refused, lists)) or (drift_fails and result.drift)
-    raise Exit(max([Refused.exit_code * objects, *(trouble.exit_code for trouble in troubles)]))
+    raise Exit(max([Refused.exit_code * objects, *(failure.exit_code for failure in troubles)]))
 
 
 def whisper(

@@ -13,7 +13,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from tasksync import outgoing, text
+from tasksync.text import incoming, outgoing
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -47,7 +47,7 @@ def draw(picture: RenderableType) -> None:
 
 
 def complain(words: str) -> None:
-    safe = outgoing.without_tokens(text.clean(words), outgoing.tokens_in_environment())
+    safe = outgoing.without_tokens(incoming.clean(words), outgoing.tokens_in_environment())
     console(stderr=True).print(Text.assemble(("tasksync: ", "bold red"), safe), soft_wrap=True)
 
 
@@ -62,6 +62,6 @@ def emit(result: Model, as_json: bool, render: Callable[[Model], None]) -> None:
     if as_json:
         dumped = json.dumps(result.model_dump(by_alias=True), indent=2, ensure_ascii=False)
         # The same JSON value, in a spelling that is no command to an Actions runner.
-        sys.stdout.write(text.whole(dumped).replace("##[", r"##\u005b") + "\n")
+        sys.stdout.write(incoming.whole(dumped).replace("##[", r"##\u005b") + "\n")
     else:
         render(result)

@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from tasksync import text
 from tasksync.cli import pictures, results
 from tasksync.cli.context import locate
 from tasksync.cli.options import (
@@ -16,7 +15,7 @@ from tasksync.cli.options import (
     Where,
 )
 from tasksync.cli.terminal import complain, emit, say
-from tasksync.errors import Misuse
+from tasksync.errors import UsageError
 from tasksync.github.model import Backlog, Comment, Issue
 from tasksync.sync.board import Row
 from tasksync.sync.job import Mode
@@ -26,6 +25,7 @@ from tasksync.sync.planner.situation import Intent
 from tasksync.sync.planner.ties import tie_up
 from tasksync.sync.state.log import read as history
 from tasksync.sync.state.model import Home
+from tasksync.text import incoming
 
 GraphFormat = Literal["tree", "mermaid"]
 
@@ -33,9 +33,9 @@ GraphFormat = Literal["tree", "mermaid"]
 def labelled_issue(backlog: Backlog, home: Home, number: int) -> Issue:
     if issue := fields.vetted(backlog, home.settings).issues.get(number):
         return issue
-    raise Misuse(
+    raise UsageError(
         f"#{number} is not an issue of {home.repo.name} with the label "
-        f"{text.quoted(home.settings.label)}. Check the number, or label it on GitHub."
+        f"{incoming.quoted(home.settings.label)}. Check the number, or label it on GitHub."
     )
 
 
@@ -62,7 +62,7 @@ def _issues(where: Where) -> results.Issues:
     label = context.home.settings.label
     if outcome.backlog.label is None:
         complain(
-            f"{outcome.backlog.name} has no label {text.quoted(label)}. `tasksync init` makes it."
+            f"{outcome.backlog.name} has no label {incoming.quoted(label)}. Run `tasksync init`."
         )
     rows = outcome.runs[0].rows(outcome.backlog)
     return results.Issues(
@@ -126,7 +126,7 @@ def show(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = False)
         **issue_row(row).model_dump(),
         description=fields.description_of(found),
         steps=[
-            results.Step(id=step.id, subject=text.line(step.subject), status=step.status)
+            results.Step(id=step.id, subject=incoming.line(step.subject), status=step.status)
             for step in (tie.steps if tie else ())
         ],
         comments=[_comment(comment) for comment in comments if comment.by_maintainer],
@@ -137,7 +137,7 @@ def show(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = False)
 
 def _comment(comment: Comment) -> results.Comment:
     seal = sha256(comment.body.encode()).hexdigest()
-    fenced = text.fence(comment.body, source=comment.url, author=comment.author, seal=seal)
+    fenced = incoming.fence(comment.body, source=comment.url, author=comment.author, seal=seal)
     return results.Comment(author=comment.author, at=_iso(comment.at), text=fenced)
 
 
@@ -155,7 +155,7 @@ def log(where: Where = HERE, as_json: JsonOption = False) -> None:
             action=entry.action,
             reason=entry.reason,
             outcome=entry.outcome,
-            text=text.clean(entry.text),
+            text=incoming.clean(entry.text),
         )
         for entry in history(home.repo)
         if not (where.session or where.list_id) or entry.list_id == ledger.id

@@ -21,7 +21,7 @@ from tasksync.sync.board import numbers
 from tasksync.sync.job import Mode
 from tasksync.sync.planner import news
 from tasksync.sync.planner.situation import PROGRESS, Intent
-from tasksync.text import counted
+from tasksync.text.wording import counted
 
 
 def start(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = False) -> None:
@@ -76,8 +76,8 @@ def _set(where: Where, typed: str, status: Status) -> results.Work:
         result.notes.append(news.comments_hint(number, tie.record.comments))
     try:
         outcome = context.reconcile(Intent(pull=False, writes=PROGRESS), Mode("needed", 20))
-    except (Unreachable, Busy) as trouble:
-        result.notes.append(f"The progress label follows later. {trouble}")
+    except (Unreachable, Busy) as failure:
+        result.notes.append(f"The progress label follows later. {failure}")
         return result
     lines = (line for plan in outcome.runs[0].plans for line in plan.all_lines)
     result.notes += dict.fromkeys(line.text for line in lines if line.issue == number)

@@ -32,15 +32,15 @@ def handle(event: Event, seat: Seat, answer: Answer) -> None:
 
 
 def _work_window(event: Event, seat: Seat, command: str, answer: Answer) -> None:
-    from tasksync.discipline import coordinator
-    from tasksync.discipline.effects import effects
-    from tasksync.discipline.scope import Scope
+    from tasksync.guards import work_window
+    from tasksync.guards.effects import effects
+    from tasksync.guards.scope import Scope
 
     settings = seat.place.settings
     found = effects(command, event.text("cwd"), Scope(seat.place.root))
     if event.name == "PostToolUse":
-        if nudge := coordinator.after_call(event.session_id, found, settings.guards):
+        if nudge := work_window.after_call(event.session_id, found, settings.guards):
             answer.context.append(f"tasksync: {nudge}")
     elif settings.discipline == "enforce":
-        refusal = coordinator.before_call(event.session_id, found, settings.guards)
+        refusal = work_window.before_call(event.session_id, found, settings.guards)
         answer.refusal = refusal and f"tasksync: {refusal}"

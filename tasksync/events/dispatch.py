@@ -5,7 +5,7 @@ from importlib import import_module
 
 from tasksync import files, paths
 from tasksync.claude import places
-from tasksync.errors import NewerState, Trouble, from_os
+from tasksync.errors import NewerState, TasksyncError, from_os
 from tasksync.events.claim import claim
 from tasksync.events.event import Answer, Event
 from tasksync.sync.session import place, seat
@@ -35,8 +35,8 @@ def dispatch(event: Event, raw: bytes) -> Answer:
         with claim(event, raw) as ours:
             if ours and (taken := _seat(event)):
                 import_module(f"tasksync.events.{handler}").handle(event, taken, answer)
-    except NewerState as trouble:  # so not even "told once" may be written
-        answer.notices += [str(trouble)] * (event.name == "SessionStart")
+    except NewerState as failure:  # so not even "told once" may be written
+        answer.notices += [str(failure)] * (event.name == "SessionStart")
     except Exception as error:
         if not event.background:  # nobody would see it, and the hook beside it meets the same
             answer.trouble(_explain(error))
@@ -62,17 +62,17 @@ def _seat(event: Event) -> seat.Seat | None:
     return taken
 
 
-def _explain(error: Exception) -> Trouble:
-    if isinstance(error, Trouble):
+def _explain(error: Exception) -> TasksyncError:
+    if isinstance(error, TasksyncError):
         return error
     if isinstance(error, OSError):
         return from_os(error)
     import traceback
 
-    from tasksync import outgoing
+    from tasksync.text import outgoing
 
     path = f"{paths.state_dir()}/last-error.txt"
     with suppress(OSError):
         trace = "".join(traceback.format_exception(error))
         files.write(path, outgoing.redact(trace, outgoing.tokens_in_environment()))
-    return Trouble(f"A bug: {type(error).__name__}. Please report it with {path}.")
+    return TasksyncError(f"A bug: {type(error).__name__}. Please report it with {path}.")

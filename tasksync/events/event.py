@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tasksync import files, paths
-from tasksync.errors import Trouble
+from tasksync.errors import TasksyncError
 from tasksync.sync.state.ledger import Ledger
 from tasksync.sync.state.model import Home
 
@@ -68,8 +68,8 @@ class Answer:
             for path in self._delivered:
                 files.remove(path)
 
-    def trouble(self, trouble: Trouble, more: str = "") -> None:
-        self.notify_once(trouble.topic, f"{trouble} {more}".strip())
+    def trouble(self, failure: TasksyncError, more: str = "") -> None:
+        self.notify_once(failure.topic, f"{failure} {more}".strip())
 
     def recovered(self) -> None:
         """GitHub answered, so its next failure is news again."""
@@ -96,10 +96,10 @@ class Answer:
         name, context = self._event.name, "\n".join(filter(None, self.context))
         if not (context or self.notices or self.refusal):
             return {}
-        from tasksync import outgoing, text
+        from tasksync.text import incoming, outgoing, wording
 
         def safe(words: str) -> str:
-            return text.whole(outgoing.without_tokens(words, outgoing.tokens_in_environment()))
+            return incoming.whole(outgoing.without_tokens(words, outgoing.tokens_in_environment()))
 
         answer: dict[str, object] = {}
         specific = {"additionalContext": safe(context)} if context else {}
@@ -111,7 +111,9 @@ class Answer:
             answer["hookSpecificOutput"] = {"hookEventName": name, **specific}
         if self.notices and not self._event.background:
             rows = [f"tasksync: {notice}" for notice in self.notices]
-            answer["systemMessage"] = safe(text.fit(rows, 4_000, "…and {:,} more: `tasksync list`"))
+            answer["systemMessage"] = safe(
+                wording.fit(rows, 4_000, "…and {:,} more: `tasksync list`")
+            )
         return answer
 
     @property

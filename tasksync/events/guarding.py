@@ -9,7 +9,7 @@ from tasksync.events.event import Event
 from tasksync.sync.session.seat import Seat
 
 if TYPE_CHECKING:
-    from tasksync.discipline.watch import Watch
+    from tasksync.guards.watch import Watch
 
 
 @contextmanager
@@ -22,7 +22,7 @@ def guarding() -> Iterator[None]:
 
 
 def watch(event: Event, seat: Seat) -> "Watch":
-    from tasksync.discipline.watch import Watch
+    from tasksync.guards.watch import Watch
 
     return Watch(
         event.session_id,

@@ -16,7 +16,7 @@ PULL, PUSH, BACKGROUND = 4.4, 9.2, 280.0
 
 
 def reconcile(jobs: Sequence[Job], fetch: Fetch, seconds: float, answer: Answer) -> "Outcome":
-    """Return the first job's outcome, or raise the first trouble."""
+    """Return the first job's outcome, or raise the first failure."""
     host, in_a_hurry = jobs[0].home.repo.host, seconds < BACKGROUND
     if fetch != "never":  # both may raise, and then the stack need not be loaded at all
         backoff.load(host).check(in_a_hurry=in_a_hurry)
@@ -27,8 +27,8 @@ def reconcile(jobs: Sequence[Job], fetch: Fetch, seconds: float, answer: Answer)
     patience = max(0.2, answer.began + seconds - time.monotonic())
     results = batch.run_all(jobs, Mode(fetch, patience, in_a_hurry))
     for result in results:
-        if result.trouble:
-            raise result.trouble
+        if result.failure:
+            raise result.failure
     if fetch != "never":
         answer.recovered()
     return next(result.outcome for result in results if result.outcome)

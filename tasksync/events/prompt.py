@@ -1,6 +1,6 @@
 """UserPromptSubmit: whisper what is waiting. Its async twin refreshes a stale cache."""
 
-from tasksync.errors import Trouble
+from tasksync.errors import TasksyncError
 from tasksync.events.event import Answer, Event
 from tasksync.events.guarding import guarding, watch
 from tasksync.sync.session.seat import Seat
@@ -29,8 +29,8 @@ def _refresh(seat: Seat, home: Home, answer: Answer) -> None:
         return  # whichever list met the limit has told the user
     try:
         network.reconcile([Job(ledger, home)], "stale", network.BACKGROUND, answer)
-    except Trouble as trouble:
+    except TasksyncError as failure:
         cache.postpone()
         if ledger.is_bound():
             ledger.note("applied", cache.status().revision)
-            ledger.queue([Line(trouble.topic, str(trouble), for_user=True)])
+            ledger.queue([Line(failure.topic, str(failure), for_user=True)])

@@ -4,7 +4,7 @@ import time
 from typing import TYPE_CHECKING
 
 from tasksync.claude.store import mark_for, task_tools_on
-from tasksync.errors import Busy, NoToken, Trouble
+from tasksync.errors import Busy, NoToken, TasksyncError
 from tasksync.events import network
 from tasksync.events.event import Answer, Event
 from tasksync.sync.job import Job
@@ -36,13 +36,13 @@ def handle(event: Event, seat: Seat, answer: Answer) -> None:
     try:
         _open(event, seat, network.reconcile(work, "always", network.PULL, answer), "", answer)
         online = True
-    except Trouble as trouble:
+    except TasksyncError as failure:
         opted_in = status.opted_in or seat.place.declared
-        if opted_in or not isinstance(trouble, NoToken):
-            answer.trouble(trouble)
+        if opted_in or not isinstance(failure, NoToken):
+            answer.trouble(failure)
         if opted_in and not home.storeless and not seat.ledger.store.read().foreign:
             seat.ledger.store.raise_mark(mark_for(0))
-        if status.opted_in and not isinstance(trouble, Busy):
+        if status.opted_in and not isinstance(failure, Busy):
             caveat = f" (cached {_age(status.fetched_at)} ago, since GitHub could not be asked)"
             _open(
                 event, seat, network.reconcile(work, "never", network.PULL, answer), caveat, answer
@@ -77,7 +77,7 @@ def _take_over(seat: Seat, home: Home, answer: Answer, *, online: bool) -> None:
 
 
 def _age(then: float) -> str:
-    from tasksync.text import counted
+    from tasksync.text.wording import counted
 
     minutes = max(0, round((time.time() - then) / 60))
     if minutes < 120:

@@ -2,7 +2,7 @@
 
 from tasksync.claude.places import store_stamp
 from tasksync.claude.task import Task, prefix
-from tasksync.errors import Trouble
+from tasksync.errors import TasksyncError
 from tasksync.events.event import Answer, Event
 from tasksync.events.guarding import guarding, watch
 from tasksync.sync import recorder
@@ -61,12 +61,12 @@ def _push(
     jobs += [Job(*ward, Intent(pull=False, writes=EVERYTHING)) for ward in wards]
     try:
         network.reconcile(jobs, "needed", network.PUSH, answer)
-    except Trouble as trouble:
-        answer.trouble(trouble, "What is unpushed is kept, and goes out later.")
+    except TasksyncError as failure:
+        answer.trouble(failure, "What is unpushed is kept, and goes out later.")
 
 
 def _guard(event: Event, seat: Seat, local: Local, answer: Answer) -> frozenset[int]:
-    from tasksync.discipline.watch import Stopping
+    from tasksync.guards.watch import Stopping
 
     running = [
         one for one in event.data.get("background_tasks") or () if one["status"] == "running"

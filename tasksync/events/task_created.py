@@ -21,7 +21,7 @@ def handle(event: Event, seat: Seat, answer: Answer) -> None:
 
 
 def _duplicates(event: Event, seat: Seat, task: Task, answer: Answer) -> None:
-    from tasksync.discipline.guards import duplicates
+    from tasksync.guards import duplicates
 
     settings, tasks = seat.place.settings, seat.ledger.store.read().tasks.values()
     if event.name != "TaskCreated":

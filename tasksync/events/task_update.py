@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from tasksync.errors import Trouble
+from tasksync.errors import TasksyncError
 from tasksync.events.event import Answer, Event
 from tasksync.sync import recorder
 from tasksync.sync.session.seat import Seat
@@ -44,6 +44,6 @@ def _label(seat: Seat, home: Home, answer: Answer) -> None:
         from tasksync.sync.planner.situation import PROGRESS, Intent
 
         work = [Job(seat.ledger, home, Intent(pull=False, writes=PROGRESS))]
-        with suppress(Trouble):  # Stop tries again, and can tell the user
+        with suppress(TasksyncError):  # Stop tries again, and can tell the user
             network.reconcile(work, "needed", network.BACKGROUND, answer)
         answer.deliver(seat.ledger, home)

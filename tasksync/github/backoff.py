@@ -4,7 +4,7 @@ import time
 from typing import NamedTuple
 
 from tasksync import files, paths
-from tasksync.errors import RateLimited, Slow
+from tasksync.errors import GitHubTimeout, RateLimited
 
 _LONGEST_WAIT = 3_700  # the primary limit resets within the hour; more is a clock that jumped
 
@@ -49,7 +49,7 @@ def rate_limited(until: float) -> RateLimited:
     return RateLimited(f"GitHub's rate limit is reached. Syncing resumes by itself after {clock}.")
 
 
-def too_slow() -> Slow:
-    return Slow(
+def too_slow() -> GitHubTimeout:
+    return GitHubTimeout(
         "GitHub did not answer in time. tasksync keeps trying; `tasksync sync` waits longer."
     )

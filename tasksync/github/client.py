@@ -1,4 +1,4 @@
-"""One request to GitHub: deadlines, pacing, and every way of failing turned into a Trouble."""
+"""One request to GitHub: deadlines, pacing, and an explanation for each way of failing."""
 
 import time
 from collections.abc import Mapping
@@ -13,9 +13,9 @@ from gql import GraphQLRequest
 from gql.transport.aiohttp import AIOHTTPTransport
 from gql.transport.exceptions import TransportError, TransportProtocolError
 
-from tasksync import outgoing, text
-from tasksync.errors import Denied, Overloaded, Trouble, Unreachable
+from tasksync.errors import Denied, Overloaded, TasksyncError, Unreachable
 from tasksync.github import backoff, hosts
+from tasksync.text import incoming, outgoing
 
 MAX_REPLY = 64 * 2**20  # a full page of the largest bodies is 26 MB
 REQUEST_SECONDS = 15  # GitHub itself gives up at 10
@@ -74,7 +74,9 @@ class Client:
 
     def said(self, error: Mapping[str, Any]) -> str:
         """GitHub's words for an error, made safe to show."""
-        return text.line(outgoing.redact(str(error.get("message")), [self._token]), 200).rstrip(".")
+        return incoming.line(outgoing.redact(str(error.get("message")), [self._token]), 200).rstrip(
+            "."
+        )
 
     async def _exchange(self, request: GraphQLRequest) -> Answer:
         transport = await self._connected()
@@ -134,15 +136,15 @@ class Client:
         kind = Overloaded if status in (500, 502, 504) else Unreachable
         raise kind(f"GitHub answered HTTP {status}. {_AGAIN}")
 
-    def _explain(self, error: TransportError) -> Trouble:
-        if isinstance(cause := error.__cause__, Trouble):
+    def _explain(self, error: TransportError) -> TasksyncError:
+        if isinstance(cause := error.__cause__, TasksyncError):
             return cause
         if isinstance(error, TransportProtocolError):
             return Unreachable(f"GitHub's answer was not GraphQL. Check any proxy. {_AGAIN}")
         detail = self.said({"message": str(cause) or type(cause).__name__})
         return Unreachable(f"Cannot reach GitHub: {detail}. Check the network. {_AGAIN}")
 
-    def _back_off(self) -> Trouble:
+    def _back_off(self) -> TasksyncError:
         state = backoff.load(self.host)
         until = time.time() + state.next_pause()
         with suppress(KeyError, ValueError):

@@ -4,8 +4,8 @@ import os
 import re
 from typing import NamedTuple
 
-from tasksync import git
-from tasksync.errors import Misuse
+from tasksync.errors import UsageError
+from tasksync.git import checkout
 from tasksync.github import hosts
 from tasksync.github.model import Repo
 
@@ -28,14 +28,14 @@ def discover(folder: str, named: str = "", *, must_be_remote: bool = False) -> F
     if named:
         repo = parse_name(named, "`repo`", known)
         if must_be_remote and repo.key not in {remote.key for remote in known.values()}:
-            raise Misuse(
+            raise UsageError(
                 f"`repo` in .tasksync.toml is {repo.name}, which is none of this checkout's "
                 "remotes. Add it as a remote, or set TASKSYNC_REPO."
             )
         return Found(repo, "the `repo` setting")
     if named := os.environ.get("GH_REPO", ""):
         return Found(parse_name(named, "GH_REPO", {}), "GH_REPO")
-    defaults = git.default_remotes(folder) if known else {}
+    defaults = checkout.default_remotes(folder) if known else {}
     for remote, repo in known.items():
         if choice := defaults.get(remote):
             name = repo.name if choice == "base" else parse_name(choice, "gh-resolved", {}).name
@@ -53,7 +53,7 @@ def discover(folder: str, named: str = "", *, must_be_remote: bool = False) -> F
 
 def remotes(folder: str) -> dict[str, Repo]:
     """The remotes on known hosts, best first."""
-    urls, known = git.remote_urls(folder), hosts.known_hosts()
+    urls, known = checkout.remote_urls(folder), hosts.known_hosts()
     order = sorted(urls, key=lambda name: (*_PREFERRED, name.lower()).index(name.lower()))
     found = {name: _parse_url(urls[name], known) for name in order}
     return {name: repo for name, repo in found.items() if repo and repo.host in known}
@@ -64,7 +64,7 @@ def parse_name(text: str, source: str, known: dict[str, Repo]) -> Repo:
     if repo := _parse_url(text, hosts.known_hosts()):
         return repo
     if not (found := re.fullmatch(rf"(?:({_HOST})/)?({_NAME})(?:\.git)?/?", text.strip())):
-        raise Misuse(f"{source} cannot be {text!r}. Give it as OWNER/NAME.")
+        raise UsageError(f"{source} cannot be {text!r}. Give it as OWNER/NAME.")
     host, name = found.groups()
     same = [repo.host for repo in known.values() if repo.name.lower() == name.lower()]
     return Repo((host or (same[0] if same else hosts.default_host())).lower(), name)
@@ -75,7 +75,7 @@ def _parse_url(url: str, known: set[str]) -> Repo | None:
         return None
     host = (found["host"] or found["alias"]).lower()
     if host not in known and (found["alias"] or "ssh" in found["scheme"]):
-        real = re.search(r"(?m)^hostname (\S+)", git.ask("ssh", "-G", host) or "")
+        real = re.search(r"(?m)^hostname (\S+)", checkout.ask("ssh", "-G", host) or "")
         host = real[1].lower() if real else host
     return Repo(hosts.GITHUB if host.endswith(".github.com") else host, found["name"])
 
@@ -85,5 +85,5 @@ def why_not_landed(repo: Repo, branch: str, *folders: str) -> str:
     for folder in filter(None, folders):
         for remote, found in remotes(folder).items():
             if found.key == repo.key:
-                return git.why_not_landed(folder, remote, branch or "HEAD")
+                return checkout.why_not_landed(folder, remote, branch or "HEAD")
     return f"no checkout with {repo.name} as a remote was found"

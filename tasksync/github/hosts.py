@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cache
 
 from tasksync.errors import NoToken
-from tasksync.git import ask
+from tasksync.git.checkout import ask
 
 GITHUB = "github.com"
 

@@ -3,9 +3,9 @@
 import re
 from hashlib import sha256
 
-from tasksync import text
 from tasksync.github.model import MARKER, Comment, Issue, Link
 from tasksync.github.replies import CommentNode, Edge, IssueNode, Named, Pull
+from tasksync.text import incoming
 
 _MAINTAINERS = ("OWNER", "MEMBER", "COLLABORATOR")
 _UNSEEN_PULL = Pull.model_construct(url="a pull request that this token cannot see", state="OPEN")
@@ -16,8 +16,8 @@ def has_label(labels: list[Named], name: str) -> bool:
 
 
 def issue_from(node: IssueNode, repo: str, label: str, progress_label: str) -> Issue:
-    raw = text.plain(re.sub(MARKER, "", node.body or ""))  # our own marker hides nothing
-    body, suspect = text.clean(raw), _suspicion(node, label)
+    raw = incoming.plain(re.sub(MARKER, "", node.body or ""))  # our own marker hides nothing
+    body, suspect = incoming.clean(raw), _suspicion(node, label)
     marks = [e for e in node.history if e.label and has_label([e.label], progress_label)]
     mark = marks[-1] if marks else None
     pulls = [pull or _UNSEEN_PULL for pull in (node.pulls and node.pulls.nodes) or []]
@@ -25,18 +25,18 @@ def issue_from(node: IssueNode, repo: str, label: str, progress_label: str) -> I
         number=node.number,
         id=node.id,
         url=node.url,
-        title=text.line(node.title),
-        body=body[: text.MAX_BODY + 1],  # one over, so that the fence can tell that it was cut
+        title=incoming.line(node.title),
+        body=body[: incoming.MAX_BODY + 1],  # one over, so that the fence can tell that it was cut
         body_sha=sha256((body + suspect).encode()).hexdigest(),
         author=_login(node.author),
         open=node.state != "CLOSED",
         state_reason=(node.state_reason or "").lower(),
         reopened=node.reopenings[-1].id if node.reopenings else "",
         labels=tuple(
-            sorted(text.line(n.name) for n in node.labels if not has_label([n], progress_label))
+            sorted(incoming.line(n.name) for n in node.labels if not has_label([n], progress_label))
         ),
         assignees=tuple(map(_login, node.assignees)),
-        milestone=text.line(node.milestone.title) if node.milestone else "",
+        milestone=incoming.line(node.milestone.title) if node.milestone else "",
         comments=node.comments.total_count,
         blockers=tuple(_link(edge, repo) for edge in node.blocked_by),
         parent=_link(node.parent, repo) if node.parent else None,
@@ -48,7 +48,7 @@ def issue_from(node: IssueNode, repo: str, label: str, progress_label: str) -> I
         progress_at=mark.created_at.timestamp() if mark and mark.created_at else 0,
         updated_at=node.updated_at.timestamp(),
         suspect=suspect,
-        had_hidden_text=body != raw or text.clean(node.title) != text.plain(node.title),
+        had_hidden_text=body != raw or incoming.clean(node.title) != incoming.plain(node.title),
     )
 
 
@@ -58,19 +58,19 @@ def comment_from(node: CommentNode) -> Comment:
         url=node.url,
         author=_login(node.author),
         at=node.created_at.timestamp(),
-        body=text.clean(node.body) if vouched else "",
+        body=incoming.clean(node.body) if vouched else "",
         by_maintainer=vouched,
         markers=tuple(re.findall(MARKER, node.body)),
     )
 
 
 def _login(person: Named | None) -> str:
-    return text.line(person.login) if person else ""
+    return incoming.line(person.login) if person else ""
 
 
 def _link(edge: Edge, repo: str) -> Link:
     home = edge.repository.name_with_owner if edge.repository else "another repository"
-    return Link(edge.number, edge.state != "CLOSED", "" if home == repo else text.line(home))
+    return Link(edge.number, edge.state != "CLOSED", "" if home == repo else incoming.line(home))
 
 
 def _suspicion(node: IssueNode, label: str) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from typing import Any
 
-from tasksync.errors import Denied, Overloaded, Refused, Trouble, Unreachable
+from tasksync.errors import Denied, Overloaded, Refused, TasksyncError, Unreachable
 from tasksync.github import backoff, documents, intake
 from tasksync.github.client import Client
 from tasksync.github.model import MARKER, Backlog, Comment, Issue, Label, Repo
@@ -183,7 +183,7 @@ class Reader:
             raise self._explain(errors[0])
         return answer.data
 
-    def _explain(self, error: Mapping[str, Any]) -> Trouble:
+    def _explain(self, error: Mapping[str, Any]) -> TasksyncError:
         kind, said, name = error.get("type"), self._client.said(error), self._repo.name
         if (error.get("extensions") or {}).get("saml_failure") or "SAML" in said:
             return Denied(

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
-from tasksync.errors import Refused, Trouble, Unreachable
+from tasksync.errors import Refused, TasksyncError, Unreachable
 from tasksync.github import documents
 from tasksync.github.client import Answer, Client
 from tasksync.github.model import Backlog, Label, Mutation, Receipt
@@ -19,8 +19,8 @@ _REFUSALS = ("FORBIDDEN", "INSUFFICIENT_SCOPES", "UNPROCESSABLE")
 class Interrupted(Exception):
     """A request failed, and its mutations may or may not have been applied."""
 
-    def __init__(self, trouble: Trouble, receipts: list[Receipt]) -> None:
-        self.trouble, self.receipts = trouble, receipts
+    def __init__(self, failure: TasksyncError, receipts: list[Receipt]) -> None:
+        self.failure, self.receipts = failure, receipts
 
 
 async def send(
@@ -44,9 +44,9 @@ async def send(
 async def _send(client: Client, backlog: Backlog, some: Sequence[Mutation]) -> list[Receipt]:
     try:
         answer = await client.write(documents.batch([_call(one, backlog) for one in some]))
-    except Trouble as trouble:
-        receipts = [Receipt(one, "unknown", str(trouble)) for one in some]
-        raise Interrupted(trouble, receipts) from None
+    except TasksyncError as failure:
+        receipts = [Receipt(one, "unknown", str(failure)) for one in some]
+        raise Interrupted(failure, receipts) from None
     return [_receipt(client, one, answer, documents.alias(at)) for at, one in enumerate(some)]
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import anyio
 
-from tasksync.errors import Trouble, from_os
+from tasksync.errors import TasksyncError, from_os
 from tasksync.sync.engine import Outcome, reconcile
 from tasksync.sync.job import Job, Mode
 from tasksync.sync.state.cache import Cache
@@ -16,7 +16,7 @@ AT_ONCE = 4
 class Result(NamedTuple):
     jobs: list[Job]
     outcome: Outcome | None
-    trouble: Trouble | None
+    failure: TasksyncError | None
 
 
 def by_cache(jobs: Sequence[Job]) -> list[list[Job]]:
@@ -37,10 +37,10 @@ def run_all(
         async with limiter:
             try:
                 outcome = await reconcile(groups[index], mode)
-                results[index] = Result(groups[index], outcome, outcome.trouble)
-            except (Trouble, OSError) as error:
-                trouble = from_os(error) if isinstance(error, OSError) else error
-                results[index] = Result(groups[index], None, trouble)
+                results[index] = Result(groups[index], outcome, outcome.failure)
+            except (TasksyncError, OSError) as error:
+                failure = from_os(error) if isinstance(error, OSError) else error
+                results[index] = Result(groups[index], None, failure)
         on_result(results[index])
 
     async def every() -> None:

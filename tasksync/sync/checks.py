@@ -7,7 +7,7 @@ from tasksync.github.model import Backlog, Issue
 from tasksync.settings import Settings
 from tasksync.sync.board import numbers
 from tasksync.sync.planner import fields, graph
-from tasksync.text import quoted
+from tasksync.text.incoming import quoted
 
 IDLE_DAYS = 7
 

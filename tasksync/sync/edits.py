@@ -2,10 +2,10 @@
 
 from markdown_it import MarkdownIt
 
-from tasksync import files, text
+from tasksync import files
 from tasksync.claude.store import Write
 from tasksync.claude.task import Status, Task, without_prefix
-from tasksync.errors import Misuse, Refused
+from tasksync.errors import Refused, UsageError
 from tasksync.github.model import Issue
 from tasksync.sync import recorder
 from tasksync.sync.planner import fields
@@ -15,6 +15,7 @@ from tasksync.sync.state import log
 from tasksync.sync.state.cache import Cache
 from tasksync.sync.state.ledger import Ledger
 from tasksync.sync.state.model import Home, Local
+from tasksync.text import incoming
 
 MAX_STEPS = 100
 
@@ -54,10 +55,12 @@ def local_task(local: Local, home: Home, task_id: str, number: int | None = None
     """The task, if it is free to be tied to this issue."""
     _require_store(local, home)
     if (task := local.listing.tasks.get(task_id)) is None:
-        raise Misuse(f"There is no task {text.quoted(task_id)} in this list. TaskList has the ids.")
+        raise UsageError(
+            f"There is no task {incoming.quoted(task_id)} in this list. TaskList has the ids."
+        )
     for tie in tie_up(local, home.repo).values():
         if tie.task and tie.task.id == task_id and tie.number != number and tie.record.tracked:
-            raise Misuse(f"Task {task_id} already is issue #{tie.number}, so nothing was done.")
+            raise UsageError(f"Task {task_id} already is issue #{tie.number}, so nothing was done.")
     return task
 
 
@@ -121,7 +124,7 @@ def checklist(body: str) -> list[str]:
         for at, token in enumerate(tokens[:-2])
         if token.type == "list_item_open" and tokens[at + 2].type == "inline"
     )
-    lines = (text.line(item[4:], 200) for item in items if item[:4] in ("[ ] ", "[ ]\t"))
+    lines = (incoming.line(item[4:], 200) for item in items if item[:4] in ("[ ] ", "[ ]\t"))
     return list(dict.fromkeys(filter(None, lines)))
 
 

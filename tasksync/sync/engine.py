@@ -9,7 +9,7 @@ from typing import NamedTuple
 import anyio
 
 from tasksync import files
-from tasksync.errors import Busy, Misuse, Trouble, Unreachable
+from tasksync.errors import Busy, TasksyncError, Unreachable, UsageError
 from tasksync.github import hosts, writes
 from tasksync.github.client import Client
 from tasksync.github.model import MARKER, Backlog, Mutation, Receipt, Repo, assume
@@ -30,7 +30,7 @@ class Outcome(NamedTuple):
     backlog: Backlog
     runs: list[ListRun]
     receipts: list[Receipt]
-    trouble: Trouble | None = None  # the pull is applied, but a write's fate is unknown
+    failure: TasksyncError | None = None  # the pull is applied, but a write's fate is unknown
 
 
 def run_one(job: Job, mode: Mode) -> Outcome:
@@ -45,16 +45,16 @@ async def reconcile(jobs: Sequence[Job], mode: Mode) -> Outcome:
         remote = await _look(reader, cache, runs, mode, asked_at)
 
         receipts: list[Receipt] = []
-        trouble = None
+        failure = None
         # Writes change what there is to plan, so plan again until nothing is left to send.
         for round in range(_ROUNDS + 1):
-            orders = _step(runs, remote, may_write=round < _ROUNDS and trouble is None)
+            orders = _step(runs, remote, may_write=round < _ROUNDS and failure is None)
             if not orders:
                 break
             if mode.dry:
                 new = [Receipt(mutation, "done") for mutation in orders]
             else:
-                new, trouble = await _send(client, jobs[0].home.repo, remote.backlog, orders)
+                new, failure = await _send(client, jobs[0].home.repo, remote.backlog, orders)
             receipts += new
             remote = _after(remote, new)
             if not mode.dry:
@@ -63,7 +63,7 @@ async def reconcile(jobs: Sequence[Job], mode: Mode) -> Outcome:
         for run in runs:
             if not mode.dry and run.intent.pull and run.ledger.is_bound():
                 run.ledger.note("applied", cache.status().revision)
-    return Outcome(remote.backlog, runs, receipts, trouble)
+    return Outcome(remote.backlog, runs, receipts, failure)
 
 
 @asynccontextmanager
@@ -74,7 +74,7 @@ async def visit(home: Home, mode: Mode) -> AsyncIterator[tuple[Client, Reader]]:
     is ever planned against a read that is older than what it has seen or done.
     """
     if home.redirected and not hosts.override():
-        raise Misuse(
+        raise UsageError(
             f"This list reached {home.repo.name} through GITHUB_GRAPHQL_URL, which is not set "
             "now. Set it again."
         )
@@ -137,7 +137,7 @@ def _step(runs: list[ListRun], remote: Remote, *, may_write: bool) -> dict[Mutat
 
 async def _send(
     client: Client, repo: Repo, backlog: Backlog, orders: dict[Mutation, str]
-) -> tuple[list[Receipt], Trouble | None]:
+) -> tuple[list[Receipt], TasksyncError | None]:
     receipts: list[Receipt] = []
 
     def record(batch: list[Receipt]) -> None:
@@ -152,7 +152,7 @@ async def _send(
             record(batch)
     except writes.Interrupted as stop:
         record(stop.receipts)
-        return receipts, stop.trouble
+        return receipts, stop.failure
     for mutation, outcome, detail in receipts:
         if outcome == "unknown":
             what = f"GitHub failed to {mutation.kind} #{mutation.issue}: {detail}."

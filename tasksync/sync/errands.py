@@ -7,9 +7,8 @@ from typing import TypeVar
 
 import anyio
 
-from tasksync import outgoing, text
 from tasksync.claude.task import without_prefix
-from tasksync.errors import Misuse, Refused
+from tasksync.errors import Refused, UsageError
 from tasksync.github import writes
 from tasksync.github.client import Client
 from tasksync.github.model import Backlog, marker
@@ -22,6 +21,7 @@ from tasksync.sync.state.cache import Cache
 from tasksync.sync.state.ledger import Ledger
 from tasksync.sync.state.log import Logged
 from tasksync.sync.state.model import Home
+from tasksync.text import incoming, outgoing
 
 T = TypeVar("T")
 
@@ -93,14 +93,16 @@ def publish(ledger: Ledger, home: Home, task_id: str) -> int:
 def _issue_text(subject: str, description: str, task_id: str) -> tuple[str, str]:
     if outgoing.holds_secret(f"{subject}\n{description}", outgoing.tokens_in_environment()):
         raise Refused(f"Task {task_id} seems to hold a secret. Remove that, then publish it.")
-    title = text.line(without_prefix(subject), 256)
+    title = incoming.line(without_prefix(subject), 256)
     if not title:
-        raise Misuse(f"Task {task_id} has no subject. Give it one.")
+        raise UsageError(f"Task {task_id} has no subject. Give it one.")
     return outgoing.unmentioned(title), outgoing.harmless(description)
 
 
 def _check_rights(backlog: Backlog, home: Home) -> None:
     if backlog.label is None:
-        raise Refused(f"There is no label {text.quoted(home.settings.label)}. Run `tasksync init`.")
+        raise Refused(
+            f"There is no label {incoming.quoted(home.settings.label)}. Run `tasksync init`."
+        )
     if backlog.read_only:  # GitHub would make the issue and drop the label without a word
         raise Refused(f"You may not label issues in {backlog.name}. Ask for triage rights.")

@@ -2,7 +2,6 @@
 
 import time
 
-from tasksync import outgoing
 from tasksync.claude.places import store_stamp
 from tasksync.github.model import Backlog, Mutation
 from tasksync.sync import recorder
@@ -14,6 +13,7 @@ from tasksync.sync.planner.situation import Intent, Peers, Plan, Remote, Situati
 from tasksync.sync.planner.ties import tie_up
 from tasksync.sync.session import peers
 from tasksync.sync.state.model import Entry, Local
+from tasksync.text import outgoing
 
 _TRIES = 3  # when the session gets to a task first
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from tasksync.sync.state.model import Home, Line
-from tasksync.text import counted, fit, quoted
+from tasksync.text.incoming import quoted
+from tasksync.text.wording import counted, fit
 
 if TYPE_CHECKING:
     from tasksync.sync.board import Row

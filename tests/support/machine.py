@@ -18,7 +18,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from tasksync.cli import working
 from tasksync.cli.context import locate
 from tasksync.cli.options import Where
-from tasksync.errors import Trouble
+from tasksync.errors import TasksyncError
 from tasksync.events.entry import answer_event
 from tasksync.sandbox.server import Sandbox
 from tasksync.sandbox.tracker import VIEWER
@@ -258,7 +258,7 @@ class Machine(RuleBasedStateMachine):
             # Once it is an issue, its edges to other issues' tasks are GitHub's.
             for task_id in (task["id"], *task["blockedBy"]):
                 self.owned.pop(desk.path(task_id), None)
-            with desk.environment(), self.under(mishap), contextlib.suppress(Trouble):
+            with desk.environment(), self.under(mishap), contextlib.suppress(TasksyncError):
                 context = locate(Where(session=desk.session), writes=True)
                 number = errands.publish(context.ledger, context.home, task["id"])
                 working._link(context, number, task["id"])
@@ -307,7 +307,7 @@ class Machine(RuleBasedStateMachine):
             intent = Intent(writes=EVERYTHING, retry=True)
             jobs = [Job(one, home, intent) for one in every_ledger() if (home := one.home())]
             (result,) = batch.run_all(jobs, Mode(dry=dry))
-        assert result.trouble is None
+        assert result.failure is None
         return {
             mirror.ledger.id: {action for plan in mirror.plans for action in plan.actions()}
             for mirror in result.outcome.runs

@@ -2,12 +2,13 @@
 
 from hashlib import sha256
 
-from tasksync import paths, text
+from tasksync import paths
 from tasksync.claude.task import Status, Task, prefix
 from tasksync.github.model import Backlog, Issue
 from tasksync.settings import Settings
 from tasksync.sync.planner.ties import Tie
 from tasksync.sync.state.model import Home, Record
+from tasksync.text import incoming
 
 TEAM_LEAD = "team-lead"
 METADATA_KEYS = (
@@ -44,7 +45,7 @@ def passes_filters(issue: Issue, settings: Settings, viewer: str) -> bool:
 
 def filters(settings: Settings) -> list[str]:
     named = {"assignee": settings.assignee, "milestone": settings.milestone}
-    return [f"{name} {text.quoted(value)}" for name, value in named.items() if value]
+    return [f"{name} {incoming.quoted(value)}" for name, value in named.items() if value]
 
 
 def subject_of(number: int, title: str) -> str:
@@ -52,7 +53,7 @@ def subject_of(number: int, title: str) -> str:
 
 
 def description_of(issue: Issue) -> str:
-    return text.fence(
+    return incoming.fence(
         issue.body,
         source=issue.url,
         author=issue.author,

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from tasksync.github.model import Issue
 from tasksync.sync.state.model import Line, Record
-from tasksync.text import counted, quoted
+from tasksync.text.incoming import quoted
+from tasksync.text.wording import counted
 
 _CLOSED_AS = {"not_planned": " as not planned", "duplicate": " as a duplicate"}
 

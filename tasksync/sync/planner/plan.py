@@ -16,7 +16,7 @@ from tasksync.sync.planner.edges import with_edges
 from tasksync.sync.planner.situation import Hold, Plan, Situation
 from tasksync.sync.planner.ties import Tie, tie_up
 from tasksync.sync.state.model import Line, Record
-from tasksync.text import counted
+from tasksync.text.wording import counted
 
 
 def plan(s: Situation) -> Plan:

@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from hashlib import sha256
 from typing import NamedTuple
 
-from tasksync import outgoing, text
 from tasksync.claude.task import Status
 from tasksync.github.model import Issue, Mutation, MutationKind, marker
 from tasksync.sync.planner import holds
 from tasksync.sync.planner.situation import Hold, Situation
 from tasksync.sync.planner.ties import Tie
 from tasksync.sync.state.model import Entry, Line
+from tasksync.text import incoming, outgoing
 
 _CAN_CREATE_LABELS = ("", "WRITE", "MAINTAIN", "ADMIN")
 
@@ -144,7 +144,7 @@ def _announce(work: Work, entry: Entry, labelled: bool) -> Decisions:
         yield work.mutation("label", "work on it began")
         yield work.as_sent(entry)
     else:
-        missing = f"there is no label {text.quoted(settings.progress_label)}"
+        missing = f"there is no label {incoming.quoted(settings.progress_label)}"
         yield work.notice("no-label", f"was not labelled: {missing}. Ask for `tasksync init`")
 
 
@@ -173,7 +173,7 @@ def _unlabel(work: Work) -> Decisions:
 
 
 def _key(entry: Entry) -> str:
-    return "note-" + sha256(f"{entry.issue}:{text.whole(entry.text)}".encode()).hexdigest()[:16]
+    return "note-" + sha256(f"{entry.issue}:{incoming.whole(entry.text)}".encode()).hexdigest()[:16]
 
 
 def _comment(work: Work) -> Decisions:

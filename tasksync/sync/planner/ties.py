@@ -170,7 +170,9 @@ def _edit(tie: Tie, repo: Repo, now: float) -> Entry | None:
     base = tie.described().description
     if task.description == base:
         return None
-    from tasksync.outgoing import added_text  # rare, and Stop imports this module on most turns
+    from tasksync.text.outgoing import (
+        added_text,  # rare, and Stop imports this module on most turns
+    )
 
     if not (added := added_text(base, task.description)):
         return None

@@ -9,7 +9,7 @@ from tasksync.sync.session.attach import Session
 from tasksync.sync.state.cache import Cache
 from tasksync.sync.state.ledger import Ledger
 from tasksync.sync.state.model import Home, Line, Local, Snapshot
-from tasksync.text import counted
+from tasksync.text.wording import counted
 
 
 def carry(session: Session, patience: float) -> int:

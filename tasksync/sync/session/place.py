@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from tasksync import files, paths
-from tasksync.errors import Misuse
+from tasksync.errors import UsageError
 from tasksync.github.model import Repo
 from tasksync.settings import Settings
 
@@ -24,7 +24,7 @@ class Place(NamedTuple):
 
     def checked(self) -> "Place":
         if self.error:
-            raise Misuse(self.error)
+            raise UsageError(self.error)
         return self
 
 
@@ -43,10 +43,11 @@ def remember(place: Place) -> Place:
 
 def work_out(folder: str, repo: str = "") -> Place:
     # Imported here because they start programs, and `subprocess` alone costs half a start.
-    from tasksync import config, git
+    from tasksync import config
+    from tasksync.git import checkout
     from tasksync.github import discovery, hosts
 
-    root, git_config = git.checkout(folder) or (folder, f"{folder}/.git")
+    root, git_config = checkout.find(folder) or (folder, f"{folder}/.git")
     theirs = f"{root}/{config.REPOSITORY_FILE}"
     personal = map(os.path.expanduser, ("~/.gitconfig", "~/.ssh/config"))
     sources = (config.user_file(), theirs, git_config, hosts.hosts_file(), *personal)
@@ -56,6 +57,6 @@ def work_out(folder: str, repo: str = "") -> Place:
         settings, ignored, from_checkout = config.load(root, config.environment())
         strangers = from_checkout and not repo
         found = discovery.discover(folder, repo or settings.repo, must_be_remote=strangers)
-    except Misuse as error:
+    except UsageError as error:
         return place._replace(error=str(error))
     return place._replace(settings=settings, repo=found.repo, how=found.how, ignored=ignored)

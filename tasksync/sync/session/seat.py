@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from tasksync.claude.store import has_store
-from tasksync.errors import Busy, Misuse
+from tasksync.errors import Busy, UsageError
 from tasksync.sync.session import attach
 from tasksync.sync.session.attach import Session
 from tasksync.sync.session.place import Place
@@ -71,7 +71,7 @@ def _with_settings(home: Home, place: Place, label: str) -> Home:
 def required_home(seat: Seat) -> Home:
     place = seat.place.checked()
     if seat.home is None:
-        raise Misuse(place.how)
+        raise UsageError(place.how)
     return seat.home
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
-from tasksync.errors import Misuse
+from tasksync.errors import UsageError
 from tasksync.sync.session.peers import others
 from tasksync.sync.session.seat import from_elsewhere
 from tasksync.sync.state.ledger import Ledger, every_ledger
@@ -39,7 +39,7 @@ def up_to_date(wards: Iterable[Ward]) -> list[Ward]:
     """A push must go by today's settings. Reading them costs too much to do at every Stop."""
     current = []
     for ledger, home in wards:
-        with suppress(Misuse):  # another folder's broken file holds up that list alone
+        with suppress(UsageError):  # another folder's broken file holds up that list alone
             current.append((ledger, from_elsewhere(home)))
     return current
 

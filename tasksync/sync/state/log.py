@@ -4,8 +4,9 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tasksync import files, outgoing, paths
+from tasksync import files, paths
 from tasksync.github.model import Repo
+from tasksync.text import outgoing
 
 
 class Logged(NamedTuple):

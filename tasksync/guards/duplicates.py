@@ -1,0 +1,52 @@
+"""A new task against the open ones: the same is refused, the similar is pointed out."""
+
+from collections.abc import Iterable
+
+from tasksync.claude.task import Task
+from tasksync.guards import likeness
+from tasksync.guards.facts import Verdict, named
+from tasksync.settings import Guards
+
+
+def refusal(new: Task, tasks: Iterable[Task]) -> Verdict | None:
+    rivals = _rivals(new, tasks)
+    same = [task for task in rivals if task.subject == new.subject]
+    essence = likeness.essence(new.subject)
+    same = same or [
+        task for task in rivals if essence and likeness.essence(task.subject) == essence
+    ]
+    if not same:
+        return None
+    words = f"That task exists already: {named(same[:1], 1)}. Update it, or say how yours differs."
+    return Verdict("duplicate", (same[0].id,), words)
+
+
+def advice(new: Task, tasks: Iterable[Task], guards: Guards) -> Verdict | None:
+    rivals = _rivals(new, tasks)
+    if same := refusal(new, rivals):
+        return same
+    best = likeness.closest(new.subject, rivals, new.description, skip_variants=True)
+    # One word in common, as in "Write tests" and "Run tests", is never enough to call it the same.
+    if best and best.score >= guards.similar_high and len(likeness.essence(new.subject)) > 2:
+        words = "is probably the same as {}. If so, delete the new one."
+    elif best and (best.artefact or best.score >= guards.similar_middle):
+        how = "names the same file, symbol or endpoint as" if best.artefact else "resembles"
+        words = (
+            f"{how} {{}}. If one depends on the other, relate it with addBlockedBy or addBlocks."
+        )
+    else:
+        return None
+    return Verdict(
+        "similar", (best.task.id,), f"Task #{new.id} {words.format(named([best.task], 1))}"
+    )
+
+
+def _rivals(new: Task, tasks: Iterable[Task]) -> list[Task]:
+    """Of two tasks made at once, the later is the duplicate. Steps of other issues never are."""
+    return [
+        task
+        for task in tasks
+        if task.status != "completed" and task.id != new.id
+        if task.is_mirror or (len(task.id), task.id) < (len(new.id), new.id)
+        if not (new.issue and task.issue) or (new.issue == task.issue and not task.is_mirror)
+    ]

@@ -1,0 +1,184 @@
+"""The guards' one session: gather the facts, run the pure guards, and save what they remember."""
+
+import os
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+from tasksync import files, paths
+from tasksync.claude.store import Store, has_store, task_tools_on
+from tasksync.claude.task import Task
+from tasksync.guards import progress_file, stop_rules, tally
+from tasksync.guards.facts import Facts, named
+from tasksync.guards.scope import Scope
+from tasksync.guards.stop_rules import Memory
+from tasksync.guards.summary import Agent, TranscriptSummary, advance, after_notification, has_said
+from tasksync.settings import Settings
+
+_LAG = 0.6  # Claude Code flushes the transcript about ten times a second
+
+
+class Stopping(NamedTuple):
+    """What a Stop event says of the moment."""
+
+    last_message: str = ""
+    continuing: bool = False  # an earlier block is why the model ran
+    agents: Mapping[str, str] = {}  # descriptions, by id
+    pending: bool = False  # a background shell or a wake-up
+
+
+class Ruling(NamedTuple):
+    block: str = ""
+    notices: tuple[str, ...] = ()
+    spare: frozenset[int] = frozenset()  # issues that must not be closed at this Stop
+
+
+class Watch(NamedTuple):
+    session_id: str
+    list_id: str
+    transcript: str
+    root: str
+    settings: Settings
+    planning: bool = False
+
+    def at_prompt(self, prompt: str) -> str:
+        from tasksync.guards.prompt_rules import sweep
+
+        with self._remembering() as (memory, summary):
+            summary = after_notification(summary, prompt)
+            memory = self._follow_up(memory, summary)
+            facts = self._facts(summary, tuple(summary.agents.values()))
+            text, after = sweep(facts, memory, prompt, planning=self.planning)
+            self._save(after, summary)
+        if after.demanded_at is not None:
+            tally.count(self.session_id, "demand")
+        return text
+
+    def at_stop(self, stop: Stopping, closing: Mapping[int, Task]) -> Ruling:
+        """`closing` has the tasks whose completion is about to close an issue."""
+        with self._remembering() as (memory, summary):
+            facts = self._at_stop(summary, stop, closing, memory)
+            deadline = time.monotonic() + _LAG
+            while self._lags(facts, stop, closing, memory) and time.monotonic() < deadline:
+                time.sleep(0.05)
+                summary = advance(summary, self.transcript, self._scope())
+                facts = self._at_stop(summary, stop, closing, memory)
+            ruling, memory = self._rule(facts, stop, closing, self._follow_up(memory, summary))
+            # If this fails nothing is blocked, since nothing would end the blocks.
+            self._save(memory, summary._replace(agents=self._running(summary, stop)))
+        if facts.progress_at:
+            with suppress(OSError):
+                progress_file.index(facts.progress_file)
+        return ruling
+
+    def _rule(
+        self, facts: Facts, stop: Stopping, closing: Mapping[int, Task], memory: Memory
+    ) -> tuple[Ruling, Memory]:
+        enforce = self.settings.discipline == "enforce"
+        continuing = stop.continuing or self.planning
+        verdict, memory = stop_rules.admissible(facts, memory, continuing=continuing)
+        block = verdict.reason if verdict and enforce else ""
+        notices = [verdict.finding] if verdict and not enforce else []
+        if verdict and enforce:
+            tally.count(self.session_id, verdict.cause)
+        elif verdict:
+            memory = memory._replace(nudge=verdict.reason)
+
+        new = [task.id for task in facts.unproven]
+        still = [t for t in self._unproven(facts, closing) if t.id not in (*new, *memory.warned)]
+        if still and enforce:
+            closes = any(task in closing.values() for task in still)
+            fate = " That no longer holds its issue open." if closes else ""
+            notices.append(f"Completed with no passing check: {named(still, 5)}.{fate}")
+        for _ in still:
+            tally.count(self.session_id, "unproven")
+        spare = frozenset(number for number, task in closing.items() if enforce and task.id in new)
+        if spare and not block:
+            waiting = named((closing[number] for number in sorted(spare)), 5)
+            notices.append(f"No check has passed since {waiting}, so it closes at the next stop.")
+        warned = (*memory.warned, *(task.id for task in still))
+        memory = memory._replace(deferred=(*memory.deferred, *new), warned=warned)
+        return Ruling(block, tuple(notices), spare), memory
+
+    def _lags(
+        self, facts: Facts, stop: Stopping, closing: Mapping[int, Task], memory: Memory
+    ) -> bool:
+        """Whether something hangs on the transcript's last rows, and they are not there yet."""
+        if not stop.last_message or has_said(facts.summary, stop.last_message):
+            return False
+        verdict, _ = stop_rules.admissible(facts, memory, continuing=stop.continuing)
+        return bool(closing or verdict or facts.summary.unproven)
+
+    def _at_stop(
+        self,
+        summary: TranscriptSummary,
+        stop: Stopping,
+        closing: Mapping[int, Task],
+        memory: Memory,
+    ) -> Facts:
+        facts = self._facts(summary, tuple(self._running(summary, stop).values()))
+        asks = stop.last_message.rstrip(" \n*_`)\"'").endswith(("?", "\N{FULLWIDTH QUESTION MARK}"))
+        unproven = [
+            task for task in self._unproven(facts, closing) if task.id not in memory.deferred
+        ]
+        facts = facts._replace(paused=asks or stop.pending, unproven=tuple(unproven))
+        if self.settings.guards.progress:
+            path = progress_file.path_of(self.root, self.session_id)
+            written = os.path.getmtime(path) if os.path.exists(path) else None
+            facts = facts._replace(progress_file=path, progress_at=written)
+        return facts
+
+    def _unproven(self, facts: Facts, closing: Mapping[int, Task]) -> list[Task]:
+        summary = facts.summary
+        # The proof may be in the part that has not been written yet.
+        unanswered = any(call.name == "Bash" for call in summary.calls.values())
+        if not facts.guards.evidence or summary.ends_torn or (unanswered and not summary.last_said):
+            return []
+        # A wiped task is known only to the journal and the transcript.
+        known = {**summary.tasks, **{task.id: task for task in closing.values()}, **facts.tasks}
+        known |= {f"#{task.issue}": task for task in facts.tasks.values() if task.is_mirror}
+        known |= {f"#{number}": known[task.id] for number, task in closing.items()}
+        tasks = {known[id].id: known[id] for id in summary.unproven if id in known}
+        return [
+            task
+            for id, task in tasks.items()
+            if task.status == "completed" and not task.metadata.get("evidence")
+            if not summary.tasks.get(id, task).metadata.get("evidence")
+        ]
+
+    def _facts(self, summary: TranscriptSummary, agents: tuple[Agent, ...]) -> Facts:
+        store = Store(self.list_id)
+        replayed = {id: task for id, task in summary.tasks.items() if task.subject}
+        tasks = store.read().tasks if has_store() and store.exists() else replayed
+        tools = task_tools_on() or bool(summary.tasks)
+        return Facts(self.settings.guards, tasks, summary, agents, time.time(), tools)
+
+    def _running(self, summary: TranscriptSummary, stop: Stopping) -> dict[str, Agent]:
+        now = time.time()
+        return {
+            id: summary.agents.get(id, Agent(what, now, now)) for id, what in stop.agents.items()
+        }
+
+    def _follow_up(self, memory: Memory, summary: TranscriptSummary) -> Memory:
+        """Settle whether the last dispatch demand led to a launch."""
+        if memory.demanded_at is not None and summary.launches > memory.demanded_at:
+            tally.count(self.session_id, "followed")
+        return memory._replace(demanded_at=None)
+
+    def _scope(self) -> Scope:
+        return Scope(self.root, self.settings.guards.verify_commands)
+
+    @contextmanager
+    def _remembering(self) -> Iterator[tuple[Memory, TranscriptSummary]]:
+        folder = paths.session_dir(self.session_id)
+        with files.locked(f"{folder}/watch.lock", 1):
+            summary = files.load(f"{folder}/trail.json", TranscriptSummary) or TranscriptSummary()
+            memory = files.load(f"{folder}/memory.json", Memory) or Memory()
+            yield memory, advance(summary, self.transcript, self._scope())
+
+    def _save(self, memory: Memory, summary: TranscriptSummary) -> None:
+        folder = paths.session_dir(self.session_id)
+        files.save(f"{folder}/trail.json", summary)
+        if memory != (files.load(f"{folder}/memory.json", Memory) or Memory()):
+            files.save(f"{folder}/memory.json", memory)

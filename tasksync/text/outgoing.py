@@ -1,0 +1,83 @@
+"""Text that leaves: what the model added, made harmless, and with no secret in it."""
+
+import os
+import re
+from collections.abc import Iterable
+
+from tasksync.text.hidden import without_invisibles
+from tasksync.text.incoming import plain
+
+MAX_COMMENT = 60_000  # GitHub takes 65,536
+TOKEN_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
+
+_FENCE_LINE = r"</?untrusted-[0-9a-f]+\b[^>\n]*>"
+_SECRET = (
+    r"\bgh[pousr]_[A-Za-z0-9]{20,}|\bgithub_pat_\w{20,}|\bglpat-[\w-]{20,}|\bnpm_[A-Za-z0-9]{30,}"
+    r"|\bsk-[\w-]{20,}|\b[sr]k_live_\w{16,}|\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\bAIza[\w-]{30,}"
+    r"|\bxox[abeprs]-[\w-]{10,}|-----BEGIN [A-Z ]{0,30}PRIVATE KEY"
+    r"|(?<![\w-])eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]+|://[^\s/:@]{1,100}:[^\s/@]{3,200}@"
+    r"|(?i:\bbearer\s[\w.~+/-]{20,})"
+    r"|(?i:(?:password|passwd|secret|token|api[_-]?key|access[_-]?key)[\"']?\s?[:=]\s?[\"']?"
+    r"(?=[^\s\"']{0,100}\d)[^\s\"'(]{8,})"
+)
+
+
+def added_text(before: str, after: str) -> str:
+    """The lines of `after` that are new, less the fence. Of a line that grew, the growth."""
+    # A copy from before the body changed would bring back what a maintainer has removed.
+    fenced = r"(?s)<(untrusted-[0-9a-f]{16}) .*?(?:</\1>|$)"
+    after = re.sub(fenced, lambda found: found.group() * (found[1] in before), after)
+    old = {row.strip() for row in _unfenced(before)}
+    new = _unfenced(after)
+    replaced = sorted(old - {row.strip() for row in new}, key=len, reverse=True)[:100]
+    added = []
+    for row in new:
+        if row.strip() not in old or not row.strip():
+            stem = next((stem for stem in replaced if stem and row.startswith(f"{stem} ")), "")
+            added.append(row[len(stem) :].lstrip() if stem else row)
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(added)).strip()
+
+
+def _unfenced(text: str) -> list[str]:
+    return [row.rstrip() for row in re.sub(_FENCE_LINE, "\n", plain(text)).split("\n")]
+
+
+def unmentioned(text: str) -> str:
+    return re.sub(r"@(?=\w)", "\N{FULLWIDTH COMMERCIAL AT}", text)
+
+
+def harmless(text: str) -> str:
+    """The model's text as Markdown that still renders, but mentions nobody and commands no bot."""
+    text = unmentioned(without_invisibles(plain(text)))[:MAX_COMMENT]
+    return re.sub(r"(?m)^([ \t]*)/(?=\w)", r"\1\\/", text)
+
+
+def inert(text: str) -> str:
+    """The model's text as Markdown that mentions nobody, links nothing and commands no bot."""
+    text = unmentioned(without_invisibles(plain(text)))
+    ticks = "`" * max(3, 1 + max(map(len, re.findall("`{1,200}", text)), default=0))
+    # Bots match a slash at the start of a line even in code, hence the quote around the block.
+    body = "\n".join(f"> {row}" for row in text.splitlines())
+    if len(body) > MAX_COMMENT:
+        body = f"{body[:MAX_COMMENT]}\n> [cut]"
+    return f"> {ticks}text\n{body}\n> {ticks}"
+
+
+def tokens_in_environment() -> tuple[str, ...]:
+    return tuple(token for name in TOKEN_VARIABLES if (token := os.environ.get(name, "").strip()))
+
+
+def without_tokens(text: str, tokens: Iterable[str]) -> str:
+    for token in tokens:
+        if len(token) >= 8:  # anything shorter is no credential, and would blank out words
+            text = text.replace(token, "[redacted]")
+    return text
+
+
+def redact(text: str, tokens: Iterable[str]) -> str:
+    """Blank out the given tokens and whatever looks like a secret."""
+    return re.sub(_SECRET, "[redacted]", without_tokens(text, tokens))
+
+
+def holds_secret(text: str, tokens: Iterable[str]) -> bool:
+    return redact(text, tokens) != text

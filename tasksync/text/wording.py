@@ -1,0 +1,18 @@
+"""Small helpers for the sentences that tasksync writes."""
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def fit(lines: list[str], limit: int, rest: str) -> str:
+    """As many lines as stay under `limit`, and `rest` with the count of the others filled in."""
+    if len(joined := "\n".join(lines)) < limit:
+        return joined
+    room = limit - len(rest.format(len(lines))) - 1
+    kept = []
+    for row in lines:
+        if (room := room - len(row) - 1) < 0:
+            break
+        kept.append(row)
+    return "\n".join([*kept, rest.format(len(lines) - len(kept))])
