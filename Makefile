@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint format soak bench picture
+.PHONY: demo test lint format soak mutants bench picture
 
 demo: $(VENV)/.installed
 	$(BIN)/tasksync demo
@@ -20,11 +20,15 @@ format: $(VENV)/.dev
 	$(BIN)/ruff check --fix-only -q .
 	$(BIN)/ruff format -q .
 
-# The state machine, for STEPS steps from SEED.
+# The state machine on every core, for STEPS steps from SEED.
 STEPS ?= 100000
 SEED ?= 1
 soak: $(VENV)/.dev
 	$(BIN)/python -m tests.soak $(STEPS) $(SEED)
+
+# Plants faults in a copy of the package. The state machine must catch each.
+mutants: $(VENV)/.dev
+	$(BIN)/python -m tests.mutants
 
 bench: $(VENV)/.dev
 	$(BIN)/python -m bench.speed $(ARGS)

@@ -1,24 +1,37 @@
-"""The state machine's long run: `python -m tests.soak STEPS SEED`."""
+"""The state machine's long run, on every core: `python -m tests.soak STEPS SEED`."""
 
+import itertools
+import os
 import sys
+import time
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 
-from hypothesis import HealthCheck, Phase, seed, settings
-from hypothesis.stateful import run_state_machine_as_test
+from tests.support.machine.run import play
 
-from tests.support.machine import Machine
+_REPORT_EVERY = 10_000
+
+
+def soak(steps, first_seed):
+    reached, began, seeds = Counter(), time.monotonic(), itertools.count(first_seed)
+    cores = os.cpu_count() or 1
+    with ProcessPoolExecutor(cores) as pool:
+        # Results are taken in order, so the same arguments always count the same seeds.
+        running = [pool.submit(play, next(seeds)) for _ in range(4 * cores)]
+        try:
+            for seed in itertools.count(first_seed):
+                before = reached["steps"]
+                reached += running.pop(0).result()
+                if reached["steps"] >= steps:
+                    break
+                if before // _REPORT_EVERY < reached["steps"] // _REPORT_EVERY:
+                    print(f"{reached['steps']:,} steps, up to seed {seed}", flush=True)
+                running.append(pool.submit(play, next(seeds)))
+        finally:
+            pool.shutdown(cancel_futures=True)
+    print(f"Seeds {first_seed} to {seed} passed in {time.monotonic() - began:.0f} s:")
+    print(", ".join(f"{count:,} {what}" for what, count in reached.most_common()))
+
 
 if __name__ == "__main__":
-    wanted, next_seed = map(int, sys.argv[1:])
-    batch = settings(
-        max_examples=50,
-        stateful_step_count=60,
-        deadline=None,
-        database=None,
-        report_multiple_bugs=False,
-        phases=[Phase.generate],  # shrinking takes minutes, and the steps are printed anyway
-        suppress_health_check=list(HealthCheck),
-    )
-    while Machine.steps < wanted:
-        run_state_machine_as_test(seed(next_seed)(lambda: Machine()), settings=batch)
-        print(f"seed {next_seed} passed; {Machine.steps:,} steps so far", flush=True)
-        next_seed += 1
+    soak(*map(int, sys.argv[1:]))

@@ -1,15 +1,33 @@
-from hypothesis import HealthCheck, Phase, settings
-from hypothesis.stateful import run_state_machine_as_test
+from collections import Counter
 
-from tests.support.machine import Machine
+import pytest
+
+from tests.mutants import MUTANTS
+from tests.support.machine.run import play
+
+SEEDS = range(20)
+# About half of what these seeds reach. Below that, the machine has gone quiet.
+AT_LEAST = Counter(
+    {
+        "steps": 1000,
+        "closes": 30,
+        "reopenings": 20,
+        "holds": 10,
+        "lost replies": 12,
+        "kills": 12,
+        "labels": 10,
+        "comments": 20,
+        "completions given up": 10,
+        "publications": 2,
+    }
+)
 
 
 def test_the_promises_hold_through_random_moves_and_faults():
-    quick = settings(
-        max_examples=25,
-        stateful_step_count=40,
-        phases=[Phase.generate],
-        suppress_health_check=list(HealthCheck),
-    )
-    run_state_machine_as_test(Machine, settings=quick)
-    assert Machine.steps > 500
+    reached = sum(map(play, SEEDS), Counter())
+    assert not AT_LEAST - reached, reached
+
+
+@pytest.mark.parametrize("mutant", MUTANTS, ids=lambda mutant: mutant.name)
+def test_each_mutant_can_still_be_planted(mutant):
+    compile(mutant.planted(), mutant.file, "exec")

@@ -1,0 +1,107 @@
+"""Plant each fault in a copy of the package, and see that the state machine alone catches it."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from tests.support.desk import ROOT
+
+PROMISES = "tests/sync/test_promises.py::test_the_promises_hold_through_random_moves_and_faults"
+
+
+class Mutant(NamedTuple):
+    name: str
+    file: str  # under tasksync/
+    old: str
+    new: str
+
+    def planted(self):
+        text = (ROOT / "tasksync" / self.file).read_text()
+        if (count := text.count(self.old)) != 1:
+            raise LookupError(
+                f"tasksync/{self.file} has {self.old!r} {count} times, and must have it once. "
+                f"Update {self.name!r} in tests/mutants.py."
+            )
+        return text.replace(self.old, self.new)
+
+
+MUTANTS = [
+    Mutant(
+        "a close ignores a reopening",
+        "sync/planner/closing.py",
+        "return not tie.record.open or completion.reopened != issue.reopened",
+        "return not tie.record.open",
+    ),
+    Mutant(
+        "a completion is dropped and nobody is told",
+        "sync/planner/change.py",
+        'lines.append(Line(f"gone-{account.completion.name}", words, number, for_user=True))',
+        "pass",
+    ),
+    Mutant(
+        "a close goes out without a read in the same run",
+        "sync/planner/push.py",
+        "elif not hold and asked and work.is_fresh():",
+        "elif not hold and asked:",
+    ),
+    Mutant(
+        "an open pull request does not hold a close",
+        "sync/planner/holds.py",
+        'if settings.close != "always" and issue.open_pulls:',
+        "if False:",
+    ),
+    Mutant(
+        "a new issue is never admitted",
+        "sync/planner/admission.py",
+        "sorted([*sure, *others[:room]])",
+        "sorted([*sure, *others[: 0 if s.local.snapshot.records else room]])",
+    ),
+    Mutant(
+        "the progress label is put back after a person removed it",
+        "sync/planner/push.py",
+        "elif issue.progress_at > entry.at:",
+        "elif False:",
+    ),
+]
+
+
+def broken_promise(mutant):
+    """What the machine says is broken, or None. A mutant that merely crashes proves nothing."""
+    with tempfile.TemporaryDirectory() as folder:
+        copy, unwanted = Path(folder), shutil.ignore_patterns("node_modules", "__pycache__")
+        for package in ("tasksync", "tests"):
+            shutil.copytree(ROOT / package, copy / package, ignore=unwanted)
+        (copy / "tasksync" / mutant.file).write_text(mutant.planted())
+        ran = subprocess.run(
+            [sys.executable, "-m", "pytest", "-q", "--tb=short", "--color=no", PROMISES],
+            cwd=copy,  # which `-m` puts ahead of the installed package
+            env={"PATH": os.defpath, "HOME": folder},
+            capture_output=True,
+            text=True,
+        )
+    found = re.search(r"(?m)^E .*\.Broken: (.*)", ran.stdout)
+    if ran.returncode and not found:
+        print(ran.stdout, ran.stderr, file=sys.stderr)
+    return found and found[1]
+
+
+def main():
+    for mutant in MUTANTS:
+        mutant.planted()  # a stale row fails at once
+    missed = False
+    for mutant in MUTANTS:
+        broken = broken_promise(mutant)
+        print(
+            f"caught  {mutant.name}: {broken}" if broken else f"missed  {mutant.name}", flush=True
+        )
+        missed |= not broken
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

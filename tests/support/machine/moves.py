@@ -1,0 +1,227 @@
+"""What happens next, by a seeded choice.
+
+Single steps alone seldom line up into a race, so most moves are short stories that end in one.
+"""
+
+from tests.support.machine.promises import PROGRESS, has_open_pull, is_mirrored
+from tests.support.machine.world import FAULTS
+
+MOST_ISSUES = 6
+DECK = []  # each move, as often as its weight
+
+
+def move(weight):
+    def register(method):
+        DECK.extend([method] * weight)
+        return method
+
+    return register
+
+
+class Moves:
+    def __init__(self, world, random):
+        self.world, self.random = world, random
+        self.desk, self.other = world.desks
+
+    def play(self):
+        """The whole deck in a random order, so that no seed leaves a move out."""
+        world = self.world
+        for _ in range(self.random.randint(2, 3)):
+            world.open_issue(True)
+        for desk in world.desks:
+            world.start(desk, "startup", None)
+        for method in self.random.sample(DECK, len(DECK)):
+            self.desk, self.other = self.random.sample(world.desks, 2)
+            if self.chance(0.7):
+                world.rate_limit_resets()
+            method(self)
+        world.calm_down()
+
+    # Choices
+
+    def chance(self, share):
+        return self.random.random() < share
+
+    def one_of(self, *options):
+        return self.random.choice(options)
+
+    def mishap(self, share=0.5):
+        if not self.chance(share):
+            return None
+        return (
+            self.random.randrange(self.one_of(6, 24)) if self.chance(0.4) else self.one_of(*FAULTS)
+        )
+
+    def any_issue(self):
+        return self.one_of(*self.world.issues)
+
+    def any_task(self):
+        """An issue that this session may have a task for: deleted and published ones too."""
+        return self.one_of(*self.world.promises.issues.values())
+
+    def work(self):
+        """An issue that a completion in this session would close. One is made if need be."""
+        world = self.world
+        for issue in self.random.sample(world.issues, len(world.issues)):
+            if is_mirrored(issue) and issue.state == "OPEN" and not has_open_pull(issue):
+                task = world.task_of(self.desk, issue)
+                if task and task["status"] != "completed":
+                    return issue
+        closed = [one for one in world.issues if is_mirrored(one) and one.state == "CLOSED"]
+        if closed:
+            world.reopen(issue := self.one_of(*closed))
+        else:
+            world.open_issue(True)
+            issue = world.issues[-1]
+        world.prompt(self.desk, None)
+        return issue
+
+    def meanwhile(self):
+        """What may come between a change and its push."""
+        if self.chance(0.3):
+            self.world.wipe(self.desk)
+        if self.chance(0.3):
+            self.world.prompt(self.one_of(self.desk, self.other), self.mishap(0.3))
+
+    def push(self, mishap=None):
+        """By each of the ways that there are."""
+        if self.chance(0.7):
+            self.world.stop(self.desk, mishap)
+        elif self.chance(0.6):
+            self.world.command(self.desk, self.one_of("push", "sync"), mishap)
+        else:
+            self.world.end(self.desk, self.one_of("error", mishap))
+            self.world.start(self.desk, self.one_of("resume", "clear", "startup"), mishap)
+
+    # Stories
+
+    @move(2)
+    def finish_an_issue(self):
+        world, issue = self.world, self.work()
+        if self.chance(0.4):
+            world.set_progress(self.desk, issue, "in_progress", self.mishap(0.3))
+        if self.chance(0.4):
+            world.add_note(self.desk, issue)
+        self.one_of(world.complete, world.complete, world.complete_with_no_hook)(self.desk, issue)
+        self.meanwhile()
+        self.push(self.mishap())
+
+    @move(1)
+    def reopen_under_a_completion(self):
+        world, issue = self.world, self.work()
+        world.complete(self.desk, issue)
+        if self.chance(0.5):
+            world.stop(self.desk, self.one_of("lost reply", "late 502", self.mishap(1)))
+        world.close(issue)
+        world.reopen(issue)
+        self.meanwhile()
+        self.push()
+
+    @move(1)
+    def take_an_issue_away_under_a_completion(self):
+        world, issue = self.world, self.work()
+        world.complete(self.desk, issue)
+        if self.chance(0.3) and len(world.issues) > 2:
+            world.remove_issue(issue, self.one_of("delete", "transfer"))
+        else:
+            world.toggle_label(issue)
+        self.meanwhile()
+        self.push(self.mishap(0.2))
+        if issue.exists and self.chance(0.7):
+            world.toggle_label(issue)
+
+    @move(1)
+    def hold_a_completion_for_a_pull_request(self):
+        world, issue = self.world, self.work()
+        world.pull_request(issue, "OPEN")
+        world.complete(self.desk, issue)
+        world.stop(self.desk, self.mishap(0.1))
+        if self.chance(0.9):
+            # Only the other session sees it end, so this one has it from the cache.
+            another = self.work()
+            world.pull_request(issue, self.one_of("MERGED", "MERGED", "MERGED", "CLOSED"))
+            world.prompt(self.other, None)
+            world.complete(self.desk, another)
+            world.stop(self.desk, None)
+
+    @move(1)
+    def take_the_progress_label_off(self):
+        world, issue = self.world, self.work()
+        world.set_progress(self.desk, issue, "pending", None)
+        mishap = self.one_of(None, "lost reply", "error", "error", "not applied")
+        world.set_progress(self.desk, issue, "in_progress", mishap)
+        if PROGRESS not in issue.labels and self.chance(0.5):
+            world.set_progress(self.other, issue, "in_progress", None)
+        if PROGRESS not in issue.labels:
+            world.toggle_progress_label(issue)
+        world.toggle_progress_label(issue)
+        self.meanwhile()
+        self.push()
+
+    @move(1)
+    def comment_twice_if_it_can(self):
+        self.world.add_note(self.desk, self.work())
+        self.push(self.one_of("lost reply", "late 502", self.mishap(1)))
+
+    @move(1)
+    def add_a_local_task_and_publish(self):
+        self.world.add_local_task(self.desk, self.any_task())
+        for _ in range(self.one_of(0, 0, 1, 2)):
+            self.world.publish(self.desk, self.mishap(0.6))
+
+    # Single steps
+
+    @move(1)
+    def open_issue(self):
+        if len(self.world.issues) < MOST_ISSUES:
+            self.world.open_issue(self.chance(0.6))
+
+    @move(3)
+    def edit_issue(self):
+        self.world.edit_issue(self.any_issue(), self.one_of("title", "body"))
+
+    @move(3)
+    def close_or_reopen(self):
+        issue = self.any_issue()
+        (self.world.close if issue.state == "OPEN" else self.world.reopen)(issue)
+
+    @move(2)
+    def relabel(self):
+        self.one_of(self.world.toggle_label, self.world.toggle_progress_label)(self.any_issue())
+
+    @move(2)
+    def relate(self):
+        issue, other = self.random.sample(self.world.issues, 2)
+        self.world.relate(issue, other, self.one_of("parent", "blocker"))
+
+    @move(1)
+    def pull_request(self):
+        self.world.pull_request(self.any_issue(), self.one_of("OPEN", "CLOSED", "MERGED"))
+
+    @move(2)
+    def start_or_release(self):
+        status = self.one_of("in_progress", "pending")
+        self.world.set_progress(self.desk, self.any_task(), status, self.mishap())
+
+    @move(4)
+    def change_a_task(self):
+        world = self.world
+        steps = (world.complete, world.complete_with_no_hook, world.delete_task, world.add_note)
+        self.one_of(*steps)(self.desk, self.any_task())
+
+    @move(1)
+    def wipe(self):
+        self.world.wipe(self.desk)
+
+    @move(2)
+    def prompt_or_stop(self):
+        self.one_of(self.world.prompt, self.world.stop)(self.desk, self.mishap(0.7))
+
+    @move(1)
+    def restart_or_sync(self):
+        if self.chance(0.75):
+            self.world.end(self.desk, "error")
+            self.world.start(self.desk, self.one_of("resume", "clear", "startup"), self.mishap())
+        else:
+            self.world.rate_limit_resets()
+            self.world.sync_all()

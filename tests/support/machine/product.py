@@ -1,0 +1,87 @@
+"""tasksync inside the test's process, where it is quick and can be killed between two writes.
+
+All that the state machine imports from the product, or patches in it, is here.
+"""
+
+import contextlib
+import io
+import os
+import shutil
+from unittest import mock
+
+from typer.main import get_command
+
+from tasksync.cli.app import app
+from tasksync.errors import TasksyncError
+from tasksync.events.entry import answer_event
+from tests.support.desk import Desk, Ran
+
+COMMAND = get_command(app)
+
+
+def unpaced():
+    return mock.patch("tasksync.github.client.WRITE_GAP", 0)
+
+
+class Killed(BaseException):
+    pass
+
+
+@contextlib.contextmanager
+def dying_after(operations):
+    """From the nth rename or unlink on, none happens."""
+
+    def counted(real):
+        def operation(*arguments, **options):
+            nonlocal operations
+            if (operations := operations - 1) < 0:
+                raise Killed
+            return real(*arguments, **options)
+
+        return operation
+
+    dying = mock.patch.multiple(os, replace=counted(os.replace), unlink=counted(os.unlink))
+    try:
+        with dying:
+            yield
+    except* Killed:
+        pass
+
+
+class InProcess(Desk):
+    """A desk that shows each run to `promises`."""
+
+    def __init__(self, folder, sandbox, promises):
+        super().__init__(folder, sandbox)
+        self.promises = promises
+
+    def clone(self, folder, name):
+        self.env |= {"GH_REPO": name, "TASKSYNC_TTL": "0"}
+        repo = self.sandbox.repository(name)
+        repo.add_label("tasklist")
+        return repo
+
+    def run(self, command, *flags, stdin=b""):
+        out, code = io.StringIO(), 0
+        with (
+            mock.patch.dict(os.environ, self.env, clear=True),
+            contextlib.chdir(self.project),
+            contextlib.redirect_stdout(out),
+            contextlib.redirect_stderr(err := io.StringIO()),
+            self.promises.watching(out),
+        ):
+            if command == "hook":
+                answer_event(stdin, list(flags))
+            else:
+                code = _command(command, *flags, "--json")
+        return Ran(code, out.getvalue(), err.getvalue())
+
+    def forget_rate_limit(self):
+        shutil.rmtree(self.state / "hosts", ignore_errors=True)
+
+
+def _command(*arguments):
+    try:
+        return COMMAND.main(list(arguments), "tasksync", standalone_mode=False) or 0
+    except TasksyncError as failure:
+        return failure.exit_code

@@ -1,0 +1,293 @@
+"""Two sessions, a maintainer and a faulty GitHub. Each step is logged, and then judged."""
+
+import contextlib
+import functools
+import itertools
+import json
+import os
+
+from tasksync.sandbox.tracker import Issue
+from tests.support import faults
+from tests.support.desk import REPO, Desk, contents
+from tests.support.machine.product import InProcess, dying_after
+from tests.support.machine.promises import LABEL, PROGRESS, Promises, main_tasks, require
+
+# A mishap is None, one of these, or the number of file operations after which the process dies.
+FAULTS = {
+    "error": (faults.status(500), lambda _: True),
+    "partial": (faults.partial, lambda request: not request.is_mutation),
+    "not applied": (faults.status(502), faults.mutations),
+    "lost reply": (faults.lost_reply, faults.mutations),
+    "late 502": (faults.applied_then_502, faults.mutations),
+    "rate limit": (lambda *call: faults.primary_limit()(*call), lambda _: True),
+}
+
+
+def step(method):
+    """A step that returns False found nothing to act on, and is not counted."""
+
+    @functools.wraps(method)
+    def logged(world, *arguments):
+        world.log.append(f"{method.__name__}({', '.join(map(_shown, arguments))})")
+        if method(world, *arguments) is False:
+            world.log.pop()
+            return
+        world.promises.reached["steps"] += 1
+        world.promises.check_github()
+        if arguments and isinstance(arguments[0], Desk):
+            world.promises.check_store(arguments[0].store)
+
+    return logged
+
+
+def _shown(value):
+    if isinstance(value, Issue):
+        return f"#{value.number}"
+    return value.session if isinstance(value, Desk) else repr(value)
+
+
+class World:
+    def __init__(self, folder, sandbox):
+        self.sandbox, self.repo, self.log = sandbox, sandbox.repository(REPO), []
+        self.promises = Promises(sandbox, self.repo)
+        first = InProcess(folder, sandbox, self.promises)
+        self.desks = [first, first.other("session-two", CLAUDE_PID=str(os.getppid()))]
+        self.issues = []  # the maintainer's, so not the published ones
+        self.limited = False  # tasksync may be waiting out a rate limit
+        self._unhooked = set()  # stores that know something that their journal may not
+        self._serial = itertools.count(100)
+
+    def _unique(self, stem):
+        return f"{stem}-{next(self._serial)}-"
+
+    @contextlib.contextmanager
+    def _under(self, mishap):
+        if mishap in FAULTS:
+            faults.inject(self.sandbox, *FAULTS[mishap])
+        self.limited |= mishap == "rate limit"
+        with dying_after(mishap) if isinstance(mishap, int) else contextlib.nullcontext():
+            yield
+            self.promises.reached["kills"] -= isinstance(mishap, int)  # it ended before its time
+        self.promises.reached["kills"] += isinstance(mishap, int)
+        faults.heal(self.sandbox)
+        self.promises.check_github()
+
+    def _went_well(self, mishap):
+        return mishap is None and not self.limited
+
+    def task_of(self, desk, issue):
+        tasks = main_tasks(desk)
+        return next((t for t in tasks if t["metadata"]["github_issue"] == issue.number), None)
+
+    # The maintainer
+
+    @step
+    def open_issue(self, labelled):
+        stem = "text" if labelled else "UNVOUCHED"
+        issue = self.repo.open(self._unique(stem), self._unique(stem), [LABEL] * labelled)
+        self.issues.append(issue)
+
+    @step
+    def edit_issue(self, issue, part):
+        words = self._unique("text" if LABEL in issue.labels else "UNVOUCHED")
+        (issue.retitle if part == "title" else issue.edit)(words)
+
+    @step
+    def close(self, issue):
+        if issue.state == "CLOSED":
+            return False
+        return issue.close()
+
+    @step
+    def reopen(self, issue):
+        if issue.state == "OPEN":
+            return False
+        return issue.reopen()
+
+    @step
+    def toggle_label(self, issue):
+        if LABEL in issue.labels:
+            issue.unlabel(LABEL)
+        else:
+            issue.retitle(self._unique("text"))
+            issue.edit(self._unique("text"))
+            issue.label(LABEL)
+
+    @step
+    def toggle_progress_label(self, issue):
+        (issue.unlabel if PROGRESS in issue.labels else issue.label)(PROGRESS)
+
+    @step
+    def relate(self, issue, other, how):
+        if how == "parent":
+            issue.parent = None if issue.parent is other else other
+        else:
+            (issue.blockers.remove if other in issue.blockers else issue.blockers.append)(other)
+
+    @step
+    def pull_request(self, issue, state):
+        """Open one, or end the open one. A merge into another branch leaves the issue open."""
+        still_open = (number for number, its in issue.pulls.items() if its == "OPEN")
+        issue.pulls[next(still_open, None) or next(self._serial)] = state
+
+    @step
+    def remove_issue(self, issue, how):
+        self.issues.remove(issue)
+        issue.delete() if how == "delete" else issue.transfer(self.sandbox.repository("acme/other"))
+
+    @step
+    def rate_limit_resets(self):
+        if not self.limited:
+            return False
+        self.limited = False
+        return self.desks[0].forget_rate_limit()
+
+    # The model
+
+    def _set_status(self, desk, issue, status, hooked=True):
+        task = self.task_of(desk, issue)
+        if not task or task["status"] == status:
+            return False
+        self.promises.note_status(desk, issue.number, status)
+        if status == "deleted":
+            self.promises.owned.pop(desk.path(task["id"]), None)
+        if hooked:
+            desk.update(task["id"], status, background=False)
+        else:
+            desk.edit(task["id"], status=status)
+            self._unhooked.add(desk.store)
+        return desk.update_event(task["id"], status=status)
+
+    @step
+    def set_progress(self, desk, issue, status, mishap):
+        if event := self._set_status(desk, issue, status):
+            with self._under(mishap):
+                desk.hook("PostToolUse", "--async", **event)
+        return event
+
+    @step
+    def complete(self, desk, issue):
+        return self._set_status(desk, issue, "completed")
+
+    @step
+    def complete_with_no_hook(self, desk, issue):
+        return self._set_status(desk, issue, "completed", hooked=False)
+
+    @step
+    def delete_task(self, desk, issue):
+        return desk.store not in self._unhooked and self._set_status(desk, issue, "deleted")
+
+    @step
+    def add_note(self, desk, issue):
+        if not (task := self.task_of(desk, issue)):
+            return False
+        description = f"{task['description']}\n{self._unique('note')}"
+        return desk.update(task["id"], description=description, background=False)
+
+    @step
+    def add_local_task(self, desk, issue):
+        if not (task := self.task_of(desk, issue)) or len(desk.tasks()) > 8:
+            return False
+        local = desk.create(subject := self._unique("local"), blockedBy=[task["id"]])
+        desk.edit(task["id"], blocks=[*task["blocks"], local], owner="me", metadata={"mine": 1})
+        self.promises.owned[desk.path(local)] = {"subject": subject}
+        self.promises.owned[desk.path(task["id"])] = {"owner": "me", "mine": 1, "blocks": local}
+        return True
+
+    @step
+    def publish(self, desk, mishap):
+        task = next((t for t in desk.tasks().values() if t["subject"].startswith("local")), None)
+        if not task:
+            return False
+        # Once it is an issue, its edges to other issues' tasks are GitHub's.
+        for task_id in (task["id"], *task["blockedBy"]):
+            self.promises.owned.pop(desk.path(task_id), None)
+        with self._under(mishap):
+            ran = desk.run("publish", task["id"], "--session", desk.session)
+            self.promises.reached["publications"] += ran.code == 0
+        return True
+
+    # Claude Code
+
+    @step
+    def wipe(self, desk):
+        done = [task_id for task_id, task in desk.tasks().items() if task["status"] == "completed"]
+        if not done or desk.store in self._unhooked:
+            return False
+        for task_id in done:
+            self.promises.owned.pop(desk.path(task_id), None)
+            desk.path(task_id).unlink()
+        return True
+
+    @step
+    def prompt(self, desk, mishap):
+        with self._under(mishap):
+            desk.refresh()
+        desk.prompt()
+        if self._went_well(mishap):
+            self.promises.check_pulled(desk)
+
+    @step
+    def stop(self, desk, mishap):
+        with self._under(mishap):
+            desk.stop()
+            self._unhooked.discard(desk.store)
+        if self._went_well(mishap):
+            self.promises.check_pushed(desk)
+
+    @step
+    def end(self, desk, mishap):
+        with self._under(mishap):
+            desk.end()
+
+    @step
+    def start(self, desk, source, mishap):
+        if source != "resume":
+            desk.session = self._unique("session")
+        with self._under(mishap):
+            desk.start(source)
+        if self._went_well(mishap):
+            self.promises.check_pulled(desk)
+
+    # The user
+
+    @step
+    def command(self, desk, name, mishap):
+        with self._under(mishap):
+            desk.run(name, "--session", desk.session)
+
+    @step
+    def sync_all(self):
+        """The dry run is the real run, and then nothing is left."""
+        desk = self.desks[0]
+        before = contents(desk.home)
+        planned = self._actions("--dry-run")
+        require(contents(desk.home) == before, "a dry run changed a file")
+        done = self._actions()
+        require(done == planned, f"the dry run and the real run differ in {done ^ planned}")
+        left = [action for action in self._actions("--dry-run") if action[1] != "hold"]
+        require(not left, f"a sync left {left}")
+        waiting = desk.state.glob("lists/*/journal/[0-9]*")
+        require(all(json.loads(p.read_text())["held"] for p in waiting), "a journal is stuck")
+        for store in desk.store.parent.glob("*/"):
+            self.promises.check_store(store)
+
+    def _actions(self, *flags):
+        ran = self.desks[0].run("sync", "--all", *flags)
+        require(ran.code == 0, f"a sync failed with no fault: {ran}")
+        return {
+            (one["list"], action["kind"], action["issue"], action["task"], action["reason"])
+            for one in ran.json["lists"]
+            for action in one["actions"]
+        }
+
+    def calm_down(self):
+        """The faults stop, so everything must come right."""
+        self.rate_limit_resets()
+        for desk in self.desks:
+            self.start(desk, "resume", None)
+            self.stop(desk, None)
+        self.sync_all()
+        self.promises.check_nothing_is_lost(self.desks[0].state)
+        for desk in self.desks:
+            self.promises.check_converged(desk)
