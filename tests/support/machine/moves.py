@@ -95,7 +95,7 @@ class Moves:
 
     # Stories
 
-    @move(2)
+    @move(1)
     def finish_an_issue(self):
         world, issue = self.world, self.work()
         if self.chance(0.4):
@@ -105,6 +105,17 @@ class Moves:
         self.one_of(world.complete, world.complete, world.complete_with_no_hook)(self.desk, issue)
         self.meanwhile()
         self.push(self.mishap())
+
+    @move(1)
+    def leave_a_completion_to_the_journal(self):
+        """The task is wiped and a run passes that closes nothing, so no file can stand in."""
+        world = self.world
+        world.complete(self.desk, self.work())
+        world.wipe(self.desk)
+        if self.chance(0.5):
+            world.prompt(self.desk, None)
+        world.stop(self.desk, self.one_of("not applied", self.mishap(1)))
+        world.stop(self.desk, None)
 
     @move(1)
     def reopen_under_a_completion(self):
@@ -148,15 +159,18 @@ class Moves:
     def take_the_progress_label_off(self):
         world, issue = self.world, self.work()
         world.set_progress(self.desk, issue, "pending", None)
-        mishap = self.one_of(None, "lost reply", "error", "error", "not applied")
+        # After an error the label is still to be sent, when it comes and goes by another hand.
+        mishap = "error" if self.chance(0.6) else self.one_of(None, "lost reply", "not applied")
         world.set_progress(self.desk, issue, "in_progress", mishap)
-        if PROGRESS not in issue.labels and self.chance(0.5):
+        if PROGRESS not in issue.labels and self.chance(0.3):
             world.set_progress(self.other, issue, "in_progress", None)
         if PROGRESS not in issue.labels:
             world.toggle_progress_label(issue)
         world.toggle_progress_label(issue)
         self.meanwhile()
         self.push()
+        if self.chance(0.5):
+            world.command(self.desk, "sync", None)
 
     @move(1)
     def comment_twice_if_it_can(self):
@@ -165,8 +179,8 @@ class Moves:
 
     @move(1)
     def add_a_local_task_and_publish(self):
-        self.world.add_local_task(self.desk, self.any_task())
-        for _ in range(self.one_of(0, 0, 1, 2)):
+        self.world.add_local_task(self.desk, self.work())
+        for _ in range(self.one_of(0, 1, 2)):
             self.world.publish(self.desk, self.mishap(0.6))
 
     # Single steps

@@ -1,4 +1,4 @@
-"""The promises of docs/promises.md, judged from outside: by requests, timelines, files and output."""
+"""The promises of docs/promises.md, judged by requests, timelines, files and output."""
 
 import contextlib
 import json
@@ -64,6 +64,8 @@ class Promises:
     @contextlib.contextmanager
     def watching(self, out):
         answer, replies, writes = self.sandbox.intercept, [], []
+        # This run may see a maintainer's close. One that is undone unseen settles nothing.
+        self._owed = {owed for owed in self._owed if self.issues[owed[1]].state == "OPEN"}
 
         def intercept(request, execute):
             def executed():
@@ -134,8 +136,9 @@ class Promises:
         elif event.kind == "ClosedEvent":
             anew = number in self._may_close
             require(anew or not ours, f"#{number} was closed with no completion since it reopened")
-            self._settle(number)
-            self.reached["closes"] += ours
+            if ours:
+                self._settle(number)
+                self.reached["closes"] += 1
         elif event.kind == "LabeledEvent" and event.what == PROGRESS:
             require(number in self._may_label or not ours, f"#{number} had its label put back")
             self._may_label.discard(number)
