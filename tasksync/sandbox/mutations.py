@@ -3,77 +3,166 @@
 from collections.abc import Callable
 from typing import Any
 
-from tasksync.sandbox.resolvers import Node, failure, issue_node, label_node
-from tasksync.sandbox.tracker import VIEWER, Issue, Repository
+from graphql import GraphQLError
 
-_TRIAGE = ("closeIssue", "addLabelsToLabelable", "removeLabelsFromLabelable")
+from tasksync.sandbox import remote
+from tasksync.sandbox.nodes import Node, failure, not_accessible
+from tasksync.sandbox.resolvers import issue_node, label_node, pull_node
+from tasksync.sandbox.tracker import Issue, PullRequest, Repository
+from tasksync.sandbox.view import View
+
+Input = dict[str, Any]
+
+_NEED_WRITE = ("createLabel", "createPullRequest", "enablePullRequestAutoMerge")
+_NEED_TRIAGE = (
+    "closeIssue",
+    "addLabelsToLabelable",
+    "removeLabelsFromLabelable",
+    "addBlockedBy",
+    "addSubIssue",
+)
+_BARRED = {"READ": (*_NEED_TRIAGE, *_NEED_WRITE), "TRIAGE": _NEED_WRITE}
 
 
-def mutation_root(repositories: dict[str, Repository], applied: list[tuple[str, int]]) -> Node:
-    """`applied` gets the name and the issue's number of each mutation that goes through."""
+def mutation_root(view: View, applied: list[tuple[str, int]]) -> Node:
+    """`applied` gets each mutation that goes through, with its target's number, or 0."""
 
-    def mutate(info: Any, input: dict[str, Any]) -> Node:
+    def mutate(info: Any, input: Input) -> Node:
         name = info.field_name
-        target = next(value for key, value in input.items() if key.endswith("Id"))
-        for repo in repositories.values():
-            issue = next((one for one in repo.issues.values() if one.id == target), None)
-            if issue or repo.id == target:
-                _authorise(repo, name)
-                payload = _ON_ISSUE[name](issue, input) if issue else _ON_REPO[name](repo, input)
-                applied.append((name, issue.number if issue else 0))
-                return payload or {}
-        raise failure("NOT_FOUND", f"Could not resolve to a node with the global id of '{target}'")
+        key, kinds, change = _MUTATIONS[name]
+        target = _find(view, input[key], *kinds)
+        repo = target if isinstance(target, Repository) else target.repository
+        on_pull = isinstance(target, PullRequest) or name == "createPullRequest"
+        if (
+            repo.archived
+            or name in repo.forbidden
+            or name in _BARRED.get(view.permission(repo) or "", ())
+            or (on_pull and "pulls" in repo.hidden)
+        ):
+            raise not_accessible()
+        payload = change(view, target, input)
+        applied.append((name, 0 if target is repo else target.number))
+        return payload or {}
 
-    return dict.fromkeys([*_ON_ISSUE, *_ON_REPO], mutate)
-
-
-def _authorise(repo: Repository, name: str) -> None:
-    barred = {"READ": (*_TRIAGE, "createLabel"), "TRIAGE": ("createLabel",)}
-    if repo.archived or name in repo.forbidden or name in barred.get(repo.permission or "", ()):
-        raise failure("FORBIDDEN", "Resource not accessible by personal access token")
-
-
-def _names(repo: Repository, input: dict[str, Any]) -> list[str]:
-    return [name for name, id in repo.labels.items() if id in input["labelIds"]]
+    return dict.fromkeys(_MUTATIONS, mutate)
 
 
-def _label(issue: Issue, input: dict[str, Any]) -> None:
+def _find(view: View, id: str | None, *kinds: type) -> Any:
+    for repo in view.repositories:
+        pulls = repo.all_pulls() if PullRequest in kinds else []
+        known: list[Repository | Issue | PullRequest] = [repo, *repo.issues.values(), *pulls]
+        for one in known:
+            if one.id == id and isinstance(one, kinds):
+                return one
+    raise failure("NOT_FOUND", f"Could not resolve to a node with the global id of '{id}'")
+
+
+def _refusal(words: str) -> GraphQLError:
+    return failure("UNPROCESSABLE", words)
+
+
+def _names(repo: Repository, input: Input) -> list[str]:
+    return [name for name, id in repo.labels.items() if id in (input.get("labelIds") or ())]
+
+
+def _close(view: View, issue: Issue, input: Input) -> None:
+    if id := input.get("duplicateIssueId"):
+        if id == issue.id:
+            raise _refusal("An issue cannot be a duplicate of itself")
+        issue.duplicate_of = _find(view, id, Issue)
+    issue.close(input.get("stateReason") or ("DUPLICATE" if id else "COMPLETED"), view.viewer)
+
+
+def _label(view: View, issue: Issue, input: Input) -> None:
     for name in _names(issue.repository, input):
-        issue.label(name, VIEWER)
+        issue.label(name, view.viewer)
 
 
-def _unlabel(issue: Issue, input: dict[str, Any]) -> None:
+def _unlabel(view: View, issue: Issue, input: Input) -> None:
     for name in _names(issue.repository, input):
-        issue.unlabel(name, VIEWER)
+        issue.unlabel(name, view.viewer)
 
 
-def _assign(issue: Issue, input: dict[str, Any]) -> None:
-    issue.assignees = list({*issue.assignees, *(id[2:] for id in input["assigneeIds"])})
+def _assign(view: View, issue: Issue, input: Input) -> None:
+    for id in input["assigneeIds"]:
+        issue.assign(id.removeprefix("U_"), view.viewer)
 
 
-def _comment(issue: Issue, input: dict[str, Any]) -> None:
+def _comment(view: View, subject: Issue | PullRequest, input: Input) -> None:
+    if subject.locked and view.permission(subject.repository) in ("READ", "TRIAGE"):
+        raise _refusal("Unable to create comment because issue is locked.")
     if len(input["body"]) > 65_536:
-        raise failure("UNPROCESSABLE", "Body is too long (maximum is 65536 characters)")
-    issue.comment(input["body"], VIEWER)
+        raise _refusal("Body is too long (maximum is 65536 characters)")
+    subject.comment(input["body"], view.viewer)
 
 
-def _create_label(repo: Repository, input: dict[str, Any]) -> Node:
+def _add_blocker(view: View, issue: Issue, input: Input) -> None:
+    blocker = _find(view, input["blockingIssueId"], Issue)
+    if blocker is issue:
+        raise _refusal("Validation failed: Target issue cannot be the same as the source issue")
+    if blocker in issue.blockers:
+        raise _refusal("Validation failed: Target issue has already been taken")
+    issue.blockers.append(blocker)
+
+
+def _add_sub_issue(view: View, issue: Issue, input: Input) -> None:
+    child = _find(view, input.get("subIssueId"), Issue)
+    if child is issue:
+        raise _refusal("Sub issue cannot be the same as the parent issue")
+    if child.parent is issue or (child.parent and not input.get("replaceParent")):
+        raise _refusal(
+            "Issue may not contain duplicate sub-issues and Sub issue may only have one parent"
+        )
+    child.parent = issue
+
+
+def _create_label(view: View, repo: Repository, input: Input) -> Node:
     if input["name"].lower() in map(str.lower, repo.labels):
-        raise failure("UNPROCESSABLE", "Name has already been taken")
+        raise _refusal("Name has already been taken")
     repo.add_label(input["name"])
-    return {"label": label_node(repo, input["name"])}
+    return {"label": label_node(view, repo, input["name"])}
 
 
-def _create_issue(repo: Repository, input: dict[str, Any]) -> Node:
-    labels = [] if repo.permission == "READ" else _names(repo, input)
-    return {"issue": issue_node(repo.open(input["title"], input["body"], labels, VIEWER))}
+def _create_issue(view: View, repo: Repository, input: Input) -> Node:
+    parent = _find(view, input["parentIssueId"], Issue) if input.get("parentIssueId") else None
+    labels = [] if view.permission(repo) == "READ" else _names(repo, input)
+    issue = repo.open(input["title"], input.get("body") or "", labels, view.viewer)
+    issue.parent = parent
+    return {"issue": issue_node(view, issue)}
 
 
-_ON_ISSUE: dict[str, Callable[[Issue, dict[str, Any]], Node | None]] = {
-    "closeIssue": lambda issue, input: issue.close(input["stateReason"], VIEWER),
-    "addComment": _comment,
-    "addLabelsToLabelable": _label,
-    "removeLabelsFromLabelable": _unlabel,
-    "addAssigneesToAssignable": _assign,
+def _create_pull(view: View, repo: Repository, input: Input) -> Node:
+    head, base = input["headRefName"], input["baseRefName"]
+    if any(one.head == head and one.state == "OPEN" for one in repo.pulls.values()):
+        raise _refusal(f"A pull request already exists for {repo.name.partition('/')[0]}:{head}.")
+    if repo.remote:
+        for side, branch in (("Head", head), ("Base", base)):
+            if not remote.tip(repo.remote, branch):
+                raise _refusal(f"{side} sha can't be blank, {side} ref must be a branch")
+        if not remote.is_ahead(repo.remote, head, base):
+            raise _refusal(f"No commits between {base} and {head}")
+    pull = repo.open_pr(input["title"], input.get("body") or "", head, base, view.viewer)
+    pull.draft = bool(input.get("draft"))
+    return {"pullRequest": pull_node(view, pull)}
+
+
+def _enable_auto_merge(view: View, pull: PullRequest, input: Input) -> None:
+    if pull.state != "OPEN":
+        raise _refusal("Pull request is closed")
+    pull.auto_merge = True
+
+
+# The input that names the target, what the target may be, and the change.
+_MUTATIONS: dict[str, tuple[str, list[type], Callable[[View, Any, Input], Node | None]]] = {
+    "closeIssue": ("issueId", [Issue], _close),
+    "addComment": ("subjectId", [Issue, PullRequest], _comment),
+    "addLabelsToLabelable": ("labelableId", [Issue], _label),
+    "removeLabelsFromLabelable": ("labelableId", [Issue], _unlabel),
+    "addAssigneesToAssignable": ("assignableId", [Issue], _assign),
+    "addBlockedBy": ("issueId", [Issue], _add_blocker),
+    "addSubIssue": ("issueId", [Issue], _add_sub_issue),
+    "createLabel": ("repositoryId", [Repository], _create_label),
+    "createIssue": ("repositoryId", [Repository], _create_issue),
+    "createPullRequest": ("repositoryId", [Repository], _create_pull),
+    "enablePullRequestAutoMerge": ("pullRequestId", [PullRequest], _enable_auto_merge),
 }
-_ON_REPO = {"createLabel": _create_label, "createIssue": _create_issue}

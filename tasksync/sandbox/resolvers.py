@@ -1,15 +1,26 @@
 """The tracker as GraphQL objects. graphql-core calls each function that it finds in a field."""
 
-from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from datetime import datetime
+from functools import partial
+from typing import Any
 
 from graphql import GraphQLError
 
-from tasksync.sandbox.tracker import VIEWER, Happened, Issue, Repository, association
-
-T = TypeVar("T")
-Node = dict[str, Any]
+from tasksync.sandbox.conversation import Happened
+from tasksync.sandbox.nodes import (
+    Node,
+    authored,
+    comments,
+    connection,
+    failure,
+    not_accessible,
+    page,
+    person,
+)
+from tasksync.sandbox.reviews import feedback_fields
+from tasksync.sandbox.tracker import Issue, PullRequest, Repository
+from tasksync.sandbox.view import View
 
 _EVENTS = {
     "LABELED_EVENT": "LabeledEvent",
@@ -18,152 +29,219 @@ _EVENTS = {
 }
 
 
-def failure(kind: str, message: str) -> GraphQLError:
-    return GraphQLError(message, extensions={"type": kind, "saml_failure": False})
-
-
-def query_root(repositories: dict[str, Repository]) -> Node:
+def query_root(view: View) -> Node:
     def repository(_: object, owner: str, name: str) -> Node:
-        found = repositories.get(f"{owner}/{name}".lower())
+        found = view.by_name.get(f"{owner}/{name}".lower())
         if not found or not found.readable:
             words = f"Could not resolve to a Repository with the name '{owner}/{name}'."
             raise failure("NOT_FOUND", words)
-        return _repository(found)
+        return _repository(view, found)
 
-    return {"viewer": _person(VIEWER), "repository": repository}
-
-
-def _page(items: Sequence[T], node: Callable[[T], Any], **paging: Any) -> Node:
-    def nodes(_: object) -> list[Any]:
-        if not 0 < size <= 100:
-            raise failure("MISSING_PAGINATION_BOUNDARIES", "Give `first` or `last`, up to 100.")
-        return [node(item) for item in (items[-size:] if "last" in paging else items[:size])]
-
-    size, total = paging.get("first") or paging.get("last") or 0, len(items)
-    # A cursor names an item, not a position, so a page does not slip when others come and go.
-    key: Callable[[Any], int] = paging.get("key") or (lambda item: items.index(item))
-    if after := paging.get("after"):
-        items = [item for item in items if key(item) > int(after)]
-    page = items[:size]
-
-    def info(_: object) -> Node:
-        return {"hasNextPage": len(items) > size, "endCursor": str(key(page[-1])) if page else None}
-
-    return {"nodes": nodes, "totalCount": total, "pageInfo": info}
+    return {"viewer": person(view.viewer), "repository": repository}
 
 
-def _issues(issues: list[Issue], **arguments: Any) -> Node:
-    states = arguments.pop("states", None) or ("OPEN", "CLOSED")
-    author = (arguments.get("filterBy") or {}).get("createdBy")
-    order = arguments["orderBy"]
+def _ordered(items: Sequence[Issue | PullRequest], node: Any, **arguments: Any) -> Node:
+    order = arguments.get("orderBy") or {"field": "CREATED_AT", "direction": "ASC"}
+    by_update, sign = order["field"] == "UPDATED_AT", 1 if order["direction"] == "ASC" else -1
 
-    def key(issue: Issue) -> int:
-        value = issue.number if order["field"] == "CREATED_AT" else int(issue.updated_at * 1e6)
-        return value if order["direction"] == "ASC" else -value
+    def key(one: Issue | PullRequest) -> int:
+        return sign * ((int(one.updated_at * 1e6) << 32 if by_update else 0) + one.number)
 
-    chosen = [one for one in issues if one.state in states and author in (None, one.author)]
-    return _page(sorted(chosen, key=key), issue_node, key=key, **arguments)
+    return page(items, node, key, **arguments)
 
 
-def _repository(repo: Repository) -> Node:
+def _issues(view: View, repo: Repository, **arguments: Any) -> Node:
+    chosen, filters = list(repo.issues.values()), arguments.get("filterBy") or {}
+    if states := arguments.get("states"):
+        chosen = [one for one in chosen if one.state in states]
+    if labels := set(arguments.get("labels") or ()):
+        chosen = [one for one in chosen if not labels.isdisjoint(one.labels)]
+    if (author := filters.get("createdBy")) is not None:
+        chosen = [one for one in chosen if one.author == author]
+    if since := filters.get("since"):
+        earliest = datetime.fromisoformat(since).timestamp() - view.skew
+        chosen = [one for one in chosen if one.updated_at >= earliest]
+    return _ordered(chosen, partial(issue_node, view), **arguments)
+
+
+def _repository(view: View, repo: Repository) -> Node:
     def issue(_: object, number: int) -> Node:
         if number not in repo.issues:
-            raise failure(
-                "NOT_FOUND", f"Could not resolve to an Issue with the number of {number}."
-            )
-        return issue_node(repo.issues[number])
+            raise _no_such("an Issue", number)
+        return issue_node(view, repo.issues[number])
 
-    def labels(_: object, query: str, **paging: Any) -> Node:
+    def labels(_: object, query: str = "", **paging: Any) -> Node:
         names = [name for name in repo.labels if query.lower() in name.lower()]
-        return _page(names, lambda name: label_node(repo, name), **paging)
+        return page(names, partial(label_node, view, repo), **paging)
+
+    def pull(_: object, number: int) -> Node:
+        _check_pulls_readable(repo)
+        for one in repo.all_pulls():
+            if one.number == number:
+                return pull_node(view, one)
+        raise _no_such("a PullRequest", number)
+
+    def pulls(_: object, **arguments: Any) -> Node:
+        _check_pulls_readable(repo)
+        states, head = arguments.get("states"), arguments.get("headRefName")
+        chosen = {
+            one.number: one
+            for one in reversed(repo.all_pulls())
+            if (not states or one.state in states) and head in (None, one.head)
+        }
+        return _ordered(list(chosen.values()), partial(pull_node, view), **arguments)
+
+    def collaborators(_: object, login: str | None = None, **paging: Any) -> Node:
+        if not view.may_push(repo, view.viewer):
+            raise failure("FORBIDDEN", "Must have push access to view repository collaborators.")
+        edges = [
+            {"permission": permission, "node": person(name)}
+            for name, permission in view.people(repo).items()
+            if permission and (login is None or login.lower() == name.lower())
+        ]
+        return {"edges": page(edges, dict, **paging)["nodes"]}
 
     return {
         "id": repo.id,
         "nameWithOwner": repo.name,
         "isArchived": repo.archived,
-        "viewerPermission": repo.permission,
-        "defaultBranchRef": {"name": "main"},
+        "viewerPermission": view.permission(repo),
+        "defaultBranchRef": {"name": repo.default_branch},
         # Case-sensitive, the harder of the two things that GitHub might be.
-        "label": lambda _, name: label_node(repo, name) if name in repo.labels else None,
+        "label": lambda _, name: label_node(view, repo, name) if name in repo.labels else None,
         "labels": labels,
         "issue": issue,
-        "issues": lambda _, **arguments: _issues(list(repo.issues.values()), **arguments),
+        "issues": lambda _, **arguments: _issues(view, repo, **arguments),
+        "pullRequest": pull,
+        "pullRequests": pulls,
+        "collaborators": collaborators,
     }
 
 
-def label_node(repo: Repository, name: str) -> Node:
-    def issues(_: object, **arguments: Any) -> Node:
-        return _issues([one for one in repo.issues.values() if name in one.labels], **arguments)
-
-    return {"id": repo.labels.get(name, "deleted"), "name": name, "issues": issues}
+def _no_such(kind: str, number: int) -> GraphQLError:
+    return failure("NOT_FOUND", f"Could not resolve to {kind} with the number of {number}.")
 
 
-def issue_node(issue: Issue) -> Node:
+def _check_pulls_readable(repo: Repository) -> None:
+    if "pulls" in repo.hidden:
+        raise not_accessible()
+
+
+def label_node(view: View, repo: Repository, name: str) -> Node:
+    return {
+        "id": repo.labels.get(name, "deleted"),
+        "name": name,
+        "issues": lambda _, **arguments: _issues(view, repo, labels=[name], **arguments),
+    }
+
+
+def _shared_fields(view: View, one: Issue | PullRequest, folder: str) -> Node:
+    repo = one.repository
+    url = f"https://github.com/{repo.name}/{folder}/{one.number}"
+    return {
+        "id": one.id,
+        "number": one.number,
+        "url": url,
+        "title": one.title,
+        "body": one.body,
+        "state": one.state,
+        "locked": one.locked,
+        "createdAt": lambda _: view.time(one.created_at),
+        "updatedAt": view.time(one.updated_at),
+        "repository": lambda _: _repository(view, repo),
+        "comments": lambda _, **paging: comments(
+            view, repo, f"{url}#issuecomment-", one.events("Comment"), **paging
+        ),
+        **authored(view, repo, one.author),
+    }
+
+
+def pull_node(view: View, pull: PullRequest) -> Node:
+    shared = _shared_fields(view, pull, "pull")
+    return {
+        **shared,
+        **feedback_fields(view, pull, shared["url"]),
+        "isDraft": pull.draft,
+        "isCrossRepository": pull.from_fork,
+        "baseRefName": pull.base,
+        "headRefName": pull.head,
+        "headRefOid": lambda _: pull.tip.oid,
+        "mergeable": pull.mergeable,
+    }
+
+
+def issue_node(view: View, issue: Issue) -> Node:
     repo, edits = issue.repository, issue.events("Edit")
-    url = f"https://github.com/{repo.name}"
-
-    def connection(items: Sequence[T], node: Callable[[T], Any]) -> Callable[..., Node]:
-        return lambda _, **paging: _page(items, node, **paging)
+    blockers = [one for one in issue.blockers if one.exists]
+    related = partial(_related, view)
 
     def happened(event: Happened) -> Node:
         return {
             "__typename": event.kind,
             "id": event.id,
-            "createdAt": _time(event.at),
-            "actor": _person(event.by),
-            "label": label_node(repo, event.what),
-            "url": f"{url}/issues/{issue.number}#issuecomment-{event.id}",
-            "body": event.what,
-            "isMinimized": False,
-            "author": _person(event.by),
-            "authorAssociation": association(event.by),
+            "createdAt": view.time(event.at),
+            "actor": person(event.by),
+            "label": label_node(view, repo, event.what),
         }
 
     def timeline(_: object, itemTypes: list[str], last: int) -> Node:
-        return _page(issue.events(*(_EVENTS[kind] for kind in itemTypes)), happened, last=last)
+        return page(issue.events(*(_EVENTS[kind] for kind in itemTypes)), happened, last=last)
+
+    def closers(_: object, **arguments: Any) -> Node:
+        _check_pulls_readable(repo)
+        pulls = [*issue.listed_pulls(), *view.linked_pulls.get(issue, ())]
+        if not arguments.get("includeClosedPrs"):
+            pulls = [pull for pull in pulls if pull.state != "CLOSED"]
+        if arguments.get("orderByState"):
+            pulls.sort(key=lambda pull: pull.state != "OPEN")
+        return page(pulls, related, **arguments)
+
+    def progress(_: object) -> Node:
+        states = [one.state for one in view.children.get(issue, ())]
+        return {"total": len(states), "completed": states.count("CLOSED")}
 
     return {
-        "id": issue.id,
-        "number": issue.number,
-        "url": f"{url}/issues/{issue.number}",
-        "title": issue.title,
-        "body": issue.body,
-        "state": issue.state,
+        **_shared_fields(view, issue, "issues"),
         "stateReason": issue.reason,
-        "createdAt": _time(issue.created_at),
-        "updatedAt": _time(issue.updated_at),
-        "lastEditedAt": _time(edits[-1].at) if edits else None,
+        "lastEditedAt": view.time(edits[-1].at) if edits else None,
         "userContentEdits": connection(
-            edits[::-1], lambda edit: {"editedAt": _time(edit.at), "editor": _person(edit.by)}
+            edits[::-1], lambda edit: {"editedAt": view.time(edit.at), "editor": person(edit.by)}
         ),
-        "author": _person(issue.author),
-        "authorAssociation": association(issue.author),
-        "milestone": issue.milestone and {"title": issue.milestone},
-        "repository": lambda _: _repository(repo),
-        "parent": lambda _: (
-            _related(issue.parent) if issue.parent and issue.parent.exists else None
-        ),
-        "labels": connection(issue.labels, lambda name: label_node(repo, name)),
-        "assignees": connection(issue.assignees, _person),
-        "comments": connection(issue.events("Comment"), happened),
-        "blockedBy": connection([one for one in issue.blockers if one.exists], _related),
-        "closedByPullRequestsReferences": connection(
-            list(issue.pulls), lambda n: {"url": f"{url}/pull/{n}", "state": issue.pulls[n]}
-        ),
+        "milestone": _milestone(view, repo, issue.milestone) if issue.milestone else None,
+        "labels": connection(issue.labels, partial(label_node, view, repo)),
+        "assignees": connection(issue.assignees, person),
+        "issueFieldValues": connection(list(issue.fields.items()), _field_value),
+        "parent": lambda _: related(issue.parent),
+        "duplicateOf": lambda _: related(issue.duplicate_of),
+        "subIssues": lambda _, **paging: page(view.children.get(issue, []), related, **paging),
+        "subIssuesSummary": progress,
+        "blockedBy": connection(blockers, related),
+        "issueDependenciesSummary": {
+            "blockedBy": sum(one.state == "OPEN" for one in blockers),
+            "totalBlockedBy": len(blockers),
+        },
+        "closedByPullRequestsReferences": closers,
         "timelineItems": timeline,
     }
 
 
-def _related(issue: Issue) -> Node | GraphQLError:
+def _milestone(view: View, repo: Repository, title: str) -> Node:
+    return {
+        "title": title,
+        "number": repo.milestones.setdefault(title, len(repo.milestones) + 1),
+        "dueOn": view.time(repo.due[title]) if title in repo.due else None,
+    }
+
+
+def _field_value(entry: tuple[str, str]) -> Node:
+    field = {"__typename": "IssueFieldSingleSelect", "name": entry[0]}
+    return {"__typename": "IssueFieldSingleSelectValue", "name": entry[1], "field": field}
+
+
+def _related(view: View, other: Issue | PullRequest | None) -> Node | GraphQLError | None:
     """An edge into a repository that the token cannot read is a null node with an error."""
-    return (
-        issue_node(issue) if issue.repository.readable else failure("FORBIDDEN", "Not accessible")
-    )
-
-
-def _person(login: str | None) -> Node | None:
-    return {"id": f"U_{login}", "login": login} if login else None
-
-
-def _time(at: float) -> str:
-    return datetime.fromtimestamp(at, UTC).isoformat().replace("+00:00", "Z")
+    if not other or (isinstance(other, Issue) and not other.exists):
+        return None
+    if not other.repository.readable:
+        return failure("FORBIDDEN", "Not accessible")
+    return issue_node(view, other) if isinstance(other, Issue) else pull_node(view, other)

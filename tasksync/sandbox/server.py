@@ -20,14 +20,20 @@ from graphql import (
     validate,
 )
 
+from tasksync.sandbox import cost
 from tasksync.sandbox.mutations import mutation_root
 from tasksync.sandbox.resolvers import query_root
-from tasksync.sandbox.tracker import Repository
+from tasksync.sandbox.tracker import VIEWER, Repository
+from tasksync.sandbox.view import View
+
+# A model of GitHub's speed, not a measurement.
+SECONDS_A_REQUEST, SECONDS_A_POINT = 0.3, 0.2
 
 
 class Request(NamedTuple):
     query: str
     variables: dict[str, Any]
+    token: str = ""
 
     @property
     def name(self) -> str:
@@ -48,6 +54,11 @@ class Response(NamedTuple):
 Interceptor = Callable[[Request, Callable[[], Response]], Response | None]
 
 
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 256  # many sessions connect at once
+    block_on_close = False
+
+
 class Sandbox:
     token = "made-up-token-for-the-sandbox"
 
@@ -57,9 +68,12 @@ class Sandbox:
         self.applied: list[tuple[str, int]] = []
         self.intercept: Interceptor = lambda _, execute: execute()
         self.busy_seconds = 0.0
+        self.accounts = {self.token: VIEWER}  # logins, by token
+        self.points = 0
+        self.delay = False
+        self.skew = 0.0  # seconds by which GitHub's clock is ahead
         self._turn = threading.Lock()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _handler(self))
-        self._server.block_on_close = False
+        self._server = _Server(("127.0.0.1", 0), _handler(self))
         self.url = f"http://127.0.0.1:{self._server.server_port}/graphql"
 
     def __enter__(self) -> Self:
@@ -71,22 +85,42 @@ class Sandbox:
         self._server.server_close()
 
     def repository(self, name: str) -> Repository:
-        return self.repositories.setdefault(name.lower(), Repository(name))
+        fresh = Repository(name, neighbours=self.repositories)
+        return self.repositories.setdefault(name.lower(), fresh)
+
+    def rename(self, repo: Repository, name: str) -> None:
+        """It answers to its old name too."""
+        repo.name = name
+        self.repositories[name.lower()] = repo
 
     def answer(self, authorization: str, payload: bytes) -> Response | None:
         sent = json.loads(payload)
-        request = Request(sent["query"], sent.get("variables") or {})
+        token = authorization.partition(" ")[2]
+        request = Request(sent["query"], sent.get("variables") or {}, token)
         self.requests.append(request)
-        if authorization.partition(" ")[2] != self.token:
+        if token not in self.accounts:
             return Response({"message": "Bad credentials"}, 401)
-        return self.intercept(request, lambda: self._execute(request))
+        return self.intercept(request, lambda: self._serve(request))
 
-    def _execute(self, request: Request) -> Response:
+    def _serve(self, request: Request) -> Response:
         with self._turn:
             document, invalid = _checked(request.query)
-            if invalid:
-                return Response({"errors": [error.formatted for error in invalid]})
-            root = query_root(self.repositories) | mutation_root(self.repositories, self.applied)
+            points = 0 if invalid else cost.points(document, request.variables)
+            self.points += points
+        # Half on the way in and half on the way out, so a reply can be stale when it arrives.
+        half = (SECONDS_A_REQUEST + SECONDS_A_POINT * points) / 2 if self.delay else 0
+        time.sleep(half)
+        if invalid:
+            response = Response({"errors": [error.formatted for error in invalid]})
+        else:
+            response = self._execute(document, request)
+        time.sleep(half)
+        return response
+
+    def _execute(self, document: DocumentNode, request: Request) -> Response:
+        with self._turn:
+            view = View(self.repositories, self.accounts, self.accounts[request.token], self.skew)
+            root = query_root(view) | mutation_root(view, self.applied)
             result = execute_sync(_schema(), document, root, variable_values=request.variables)
         # GitHub puts an error's type beside its message.
         errors = [
@@ -125,8 +159,12 @@ def _handler(sandbox: Sandbox) -> type[BaseHTTPRequestHandler]:
             body = response.body
             data = body if isinstance(body, bytes) else json.dumps(body).encode()
             sandbox.busy_seconds += time.perf_counter() - began
-            self.send_response(response.status)
-            usual = {"Content-Type": "application/json", "Content-Length": str(len(data))}
+            self.send_response_only(response.status)
+            usual = {
+                "Content-Type": "application/json",
+                "Content-Length": str(len(data)),
+                "Date": self.date_time_string(time.time() + sandbox.skew),
+            }
             for name, value in {**usual, **response.headers}.items():
                 self.send_header(name, value)
             self.end_headers()

@@ -1,36 +1,17 @@
 """The sandbox's repositories and issues, and what people can do to them."""
 
-import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import count
+from pathlib import Path
 
-MAINTAINER, VIEWER = "maintainer", "you"
+from tasksync.sandbox.conversation import MAINTAINER, VIEWER, Conversation, new_id
+from tasksync.sandbox.pulls import PullRequest
 
-_ids = count(1)
-
-
-def new_id(kind: str) -> str:
-    return f"{kind}_{next(_ids)}"
-
-
-def association(login: str | None) -> str:
-    return "MEMBER" if login in (MAINTAINER, VIEWER) else "NONE"
-
-
-@dataclass
-class Happened:
-    """An entry of an issue's timeline, or a comment."""
-
-    kind: str
-    by: str | None
-    what: str = ""
-    at: float = field(default_factory=time.time)
-    id: str = field(default_factory=lambda: new_id("E"))
+__all__ = ["MAINTAINER", "VIEWER", "Issue", "PullRequest", "Repository"]
 
 
 @dataclass(eq=False)
-class Issue:
+class Issue(Conversation):
     repository: "Repository" = field(repr=False)
     number: int
     title: str
@@ -45,16 +26,23 @@ class Issue:
     blockers: list["Issue"] = field(default_factory=list, repr=False)
     parent: "Issue | None" = field(default=None, repr=False)
     pulls: dict[int, str] = field(default_factory=dict)  # the state of each that would close it
-    timeline: list[Happened] = field(default_factory=list, repr=False)
-    created_at: float = field(default_factory=time.time)
-    updated_at: float = field(default_factory=time.time)
+    fields: dict[str, str] = field(default_factory=dict)  # single-select issue fields, by name
+    duplicate_of: "Issue | None" = field(default=None, repr=False)
+    _listed: dict[int, PullRequest] = field(default_factory=dict, repr=False)
 
-    def events(self, *kinds: str) -> list[Happened]:
-        return [event for event in self.timeline if event.kind in kinds]
-
-    @property
-    def comments(self) -> list[str]:
-        return [comment.what for comment in self.events("Comment")]
+    def listed_pulls(self) -> list[PullRequest]:
+        """The entries of `pulls` as pull requests."""
+        repo, found = self.repository, []
+        for number, state in list(self.pulls.items()):
+            if number not in self._listed:
+                body, head = f"Fixes #{self.number}", f"pull-{number}"
+                self._listed[number] = PullRequest(
+                    repo, number, "", body, head, repo.default_branch
+                )
+            pull = self._listed[number]
+            pull.state, pull.listed_in = state, self.pulls
+            found.append(pull)
+        return found
 
     def close(self, reason: str = "COMPLETED", by: str = MAINTAINER) -> None:
         if self.state == "OPEN":
@@ -85,8 +73,15 @@ class Issue:
         self.body = body
         self._note("Edit", by)
 
-    def comment(self, body: str, by: str = MAINTAINER) -> None:
-        self._note("Comment", by, body)
+    def assign(self, login: str, by: str = MAINTAINER) -> None:
+        if login not in self.assignees:
+            self.assignees.append(login)
+            self._note("AssignedEvent", by, login)
+
+    def unassign(self, login: str, by: str = MAINTAINER) -> None:
+        if login in self.assignees:
+            self.assignees.remove(login)
+            self._note("UnassignedEvent", by, login)
 
     def delete(self) -> None:
         del self.repository.issues[self.number]
@@ -99,10 +94,6 @@ class Issue:
     def exists(self) -> bool:
         return self.repository.issues.get(self.number) is self
 
-    def _note(self, kind: str, by: str | None, what: str = "") -> None:
-        self.timeline.append(Happened(kind, by, what))
-        self.updated_at = time.time()
-
 
 @dataclass(eq=False)
 class Repository:
@@ -114,7 +105,16 @@ class Repository:
     forbidden: set[str] = field(default_factory=set)  # mutations that the token may not make
     labels: dict[str, str] = field(default_factory=dict)  # ids, by name
     issues: dict[int, Issue] = field(default_factory=dict)
+    pulls: dict[int, PullRequest] = field(default_factory=dict)
     last_number: int = 0
+    default_branch: str = "main"
+    remote: str | Path | None = None  # a bare git repository that holds its branches
+    hidden: set[str] = field(default_factory=set)  # what the token cannot read: pulls, checks
+    due: dict[str, float] = field(default_factory=dict)  # by milestone
+    milestones: dict[str, int] = field(default_factory=dict)  # numbers, by title
+    people: dict[str, str] = field(default_factory=dict)  # permissions, by login
+    associations: dict[str, str] = field(default_factory=dict)  # by login
+    neighbours: dict[str, "Repository"] = field(default_factory=dict, repr=False)  # by name
 
     def add_label(self, name: str) -> None:
         self.labels.setdefault(name, new_id("L"))
@@ -125,9 +125,34 @@ class Repository:
         body: str = "",
         labels: Iterable[str] = ("tasklist",),
         author: str | None = MAINTAINER,
+        age: float = 0,
     ) -> Issue:
         self.last_number += 1
-        issue = self.issues[self.last_number] = Issue(self, self.last_number, title, body, author)
+        issue = Issue(self, self.last_number, title, body, author)
         for name in labels:
             issue.label(name)
+        issue.created_at -= age
+        issue.updated_at -= age
+        for event in issue.timeline:
+            event.at -= age
+        self.issues[issue.number] = issue
         return issue
+
+    def open_pr(
+        self,
+        title: str = "",
+        body: str = "",
+        head: str = "branch",
+        base: str = "main",
+        author: str | None = MAINTAINER,
+        link: bool = True,
+    ) -> PullRequest:
+        self.last_number += 1
+        pull = PullRequest(self, self.last_number, title, body, head, base, author, link)
+        self.pulls[pull.number] = pull
+        return pull
+
+    def all_pulls(self) -> list[PullRequest]:
+        """Those that were opened, then those that an issue lists."""
+        issues = [issue for issue in list(self.issues.values()) if issue.pulls]
+        return [*self.pulls.values(), *(pull for one in issues for pull in one.listed_pulls())]

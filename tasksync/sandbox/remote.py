@@ -1,0 +1,66 @@
+"""What GitHub does in the git repository behind a pull request. Here that is a bare one on disk."""
+
+import os
+import subprocess
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+_SETTINGS = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_AUTHOR_NAME": "Sandbox",
+    "GIT_AUTHOR_EMAIL": "sandbox@example.invalid",
+    "GIT_COMMITTER_NAME": "Sandbox",
+    "GIT_COMMITTER_EMAIL": "sandbox@example.invalid",
+}
+
+
+class Commit(NamedTuple):
+    oid: str
+    at: float
+
+
+def tip(bare: str | Path, branch: str) -> Commit | None:
+    ref = f"refs/heads/{branch}"
+    listed = _git(bare, "for-each-ref", "--format=%(refname) %(objectname) %(committerdate:unix)")
+    rows = (line.split(" ") for line in listed.split("\n") if line)
+    return next((Commit(oid, float(at)) for name, oid, at in rows if name == ref), None)
+
+
+def is_ahead(bare: str | Path, head: str, base: str) -> bool:
+    return bool(_git(bare, "rev-list", "-1", f"refs/heads/{base}..refs/heads/{head}"))
+
+
+def add_empty_commit(bare: str | Path, branch: str) -> None:
+    ref = f"refs/heads/{branch}"
+    _git(bare, "update-ref", ref, _git(bare, "commit-tree", f"{ref}^{{tree}}", "-p", ref, "-mMore"))
+
+
+def merge(bare: str | Path, head: str, base: str, how: str, message: str) -> None:
+    """A conflict raises, and leaves the repository as it was."""
+    theirs, ours = f"origin/{head}", f"origin/{base}"
+    steps: dict[str, list[tuple[str, ...]]] = {
+        "merge": [("merge", "--no-ff", "-m", message, theirs)],
+        "squash": [("merge", "--squash", theirs), ("commit", "--allow-empty", "-m", message)],
+        # GitHub's rebase makes new commits even where it could fast-forward.
+        "rebase": [("checkout", "--detach", theirs), ("rebase", "--force-rebase", ours)],
+    }
+    with TemporaryDirectory() as clone:
+        _git(clone, "clone", "--shared", f"--branch={base}", os.path.abspath(bare), ".")
+        for step in steps[how]:
+            _git(clone, *step)
+        _git(clone, "push", "origin", f"HEAD:refs/heads/{base}")
+
+
+def _git(folder: str | Path, *arguments: str) -> str:
+    ran = subprocess.run(
+        ["git", "-C", str(folder), *arguments],
+        env={"PATH": os.environ.get("PATH", os.defpath), **_SETTINGS},
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+    )
+    if ran.returncode:
+        raise RuntimeError(f"git {' '.join(arguments)} failed: {ran.stdout}{ran.stderr}")
+    return ran.stdout.strip()

@@ -1,0 +1,73 @@
+"""A pull request's reviews, threads and checks as GraphQL objects."""
+
+from graphql import GraphQLError
+
+from tasksync.sandbox.nodes import Node, authored, comments, connection, not_accessible
+from tasksync.sandbox.pulls import Check, PullRequest, Review, Thread
+from tasksync.sandbox.remote import Commit
+from tasksync.sandbox.view import View
+
+
+def feedback_fields(view: View, pull: PullRequest, url: str) -> Node:
+    repo = pull.repository
+
+    def commit(one: Commit) -> Node:
+        checks = list(pull.checks.get(one.oid, {}).values())
+        rollup = {"state": _overall(checks), "contexts": connection(checks, check)}
+        return {
+            "oid": one.oid,
+            "committedDate": view.time(one.at),
+            "statusCheckRollup": rollup if checks else None,
+        }
+
+    def check(one: Check) -> Node | GraphQLError:
+        if one.is_status:
+            state = one.conclusion or "PENDING"
+            return {"__typename": "StatusContext", "context": one.name, "state": state}
+        if "checks" in repo.hidden:
+            return not_accessible()
+        return {
+            "__typename": "CheckRun",
+            "name": one.name,
+            "status": "COMPLETED" if one.conclusion else "IN_PROGRESS",
+            "conclusion": one.conclusion,
+        }
+
+    def review(one: Review) -> Node:
+        return {
+            "id": one.id,
+            "state": one.state,
+            "body": one.body,
+            "url": f"{url}#pullrequestreview-{one.id}",
+            "submittedAt": view.time(one.at),
+            "authorCanPushToRepository": view.may_push(repo, one.by),
+            "commit": commit(one.commit),
+            **authored(view, repo, one.by),
+        }
+
+    def thread(one: Thread) -> Node:
+        anchor = f"{url}#discussion_r"
+        return {
+            "id": one.id,
+            "isResolved": one.resolved,
+            "isOutdated": one.outdated,
+            "path": one.path,
+            "line": one.line,
+            "comments": lambda _, **paging: comments(view, repo, anchor, one.comments, **paging),
+        }
+
+    latest = {one.by: one for one in pull.reviews if one.state not in ("COMMENTED", "PENDING")}
+    opinions = [one for one in latest.values() if one.state != "DISMISSED"]
+    return {
+        "latestOpinionatedReviews": connection(opinions, review),
+        "reviewThreads": connection(pull.threads, thread),
+        "commits": connection([pull], lambda _: {"commit": commit(pull.tip)}),  # the head alone
+        "mergeCommit": pull.merge_commit and commit(pull.merge_commit),
+    }
+
+
+def _overall(checks: list[Check]) -> str:
+    ends = {check.conclusion for check in checks} - {"SUCCESS", "NEUTRAL", "SKIPPED"}
+    if ends - {None, "PENDING", "EXPECTED"}:
+        return "FAILURE"
+    return "PENDING" if ends else "SUCCESS"
