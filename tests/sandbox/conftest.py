@@ -1,0 +1,42 @@
+import json
+
+import pytest
+
+
+@pytest.fixture
+def repo(sandbox):
+    return sandbox.repository("acme/app")
+
+
+@pytest.fixture
+def ask(sandbox):
+    def send(query, token=sandbox.token, **variables):
+        payload = json.dumps({"query": query, "variables": variables}).encode()
+        return sandbox.answer(f"Bearer {token}", payload).body
+
+    return send
+
+
+@pytest.fixture
+def read(ask):
+    """Fields of acme/app, and the types of the errors beside them."""
+
+    def send(fields, **more):
+        body = ask('{ repository(owner: "acme", name: "app") { ' + fields + " } }", **more)
+        return body["data"]["repository"], [error["type"] for error in body.get("errors", ())]
+
+    return send
+
+
+@pytest.fixture
+def mutate(ask):
+    """The type of the refusal, or None."""
+
+    def send(name, **input):
+        kind = f"{name[0].upper()}{name[1:]}Input!"
+        body = ask(
+            f"mutation M($in: {kind}) {{ {name}(input: $in) {{ __typename }} }}", **{"in": input}
+        )
+        return body["errors"][0]["type"] if "errors" in body else None
+
+    return send
