@@ -54,7 +54,7 @@ def work_out(folder: str, repo: str = "") -> Place:
     stamps = {path: paths.stamp(path) for path in sources}
     place = Place(folder, paths.place_environment(), stamps, root, declared=bool(stamps[theirs]))
     try:
-        settings, ignored, from_checkout = config.load(root, config.environment())
+        settings, ignored, from_checkout = config.load(root, config.environment())[:3]
         strangers = from_checkout and not repo
         found = discovery.discover(folder, repo or settings.repo, must_be_remote=strangers)
     except UsageError as error:
