@@ -1,20 +1,36 @@
 """Read the settings: the user's file, then the repository's, then the environment."""
 
+import json
 import os
 import re
-from collections.abc import Mapping
+import stat
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from tasksync import paths
+from tasksync.codec import decode
 from tasksync.errors import UsageError
-from tasksync.settings import Close, Guards, Settings, Trust
+from tasksync.settings import Close, Discipline, Guards, Run, Settings, Trust
 
 REPOSITORY_FILE = ".tasksync.toml"
+MAX_BYTES = 100_000
+
+Values = dict[str, Any]  # by key, such as "ttl" or "run.lease"
+
+_TABLES: dict[str, Any] = {"guards": Guards, "run": Run}
 
 TYPES: dict[str, Any] = {
-    **{name: kind for name, kind in Settings.__annotations__.items() if name != "guards"},
-    **{f"guards.{name}": kind for name, kind in Guards.__annotations__.items()},
+    **{name: kind for name, kind in Settings.__annotations__.items() if name not in _TABLES},
+    **{
+        f"{table}.{name}": kind
+        for table, fields in _TABLES.items()
+        for name, kind in fields.__annotations__.items()
+    },
 }
+
+_LABEL_LISTS = ("priority", "skip_labels")
+_AT_LEAST_ONE = ("run.attempts", "run.lease", "run.timeout")
 
 # How loose a value is, for the settings that a repository's file may only tighten.
 _LOOSENESS: dict[str, Any] = {
@@ -23,6 +39,16 @@ _LOOSENESS: dict[str, Any] = {
     "max_closes": int,
     "close": lambda value: -get_args(Close).index(value),
     "trust": lambda value: -get_args(Trust).index(value),
+    "receipt": int,
+    "discipline": lambda value: -get_args(Discipline).index(value),
+    "run.auto_merge": int,
+}
+
+# What tasksync does in the user's name when a repository's file changes one of these.
+_WRITES = {
+    "progress_label": "put the label {!r} on issues that you start",
+    "waiting_label": "put the label {!r} on issues that wait for an answer",
+    "assign": "assign you to issues that you start",
 }
 
 
@@ -30,6 +56,8 @@ class Loaded(NamedTuple):
     settings: Settings
     ignored: tuple[str, ...]  # keys of the repository's file that would have loosened a limit
     repo_from_checkout: bool  # `repo` came from the repository's file, which is a stranger's
+    notices: tuple[str, ...] = ()  # for the user: what that file has tasksync write in their name
+    checkout: str = "{}"  # that file's values as JSON, to give to `load` as `remembered`
 
 
 def user_file() -> str:
@@ -46,52 +74,123 @@ def environment() -> dict[str, str]:
     return {name: value for name, value in found if name.startswith("TASKSYNC_") and value}
 
 
-def load(root: str, variables: Mapping[str, str]) -> Loaded:
-    values = read_file(user_file())
-    theirs = read_file(f"{root}/{REPOSITORY_FILE}")
+def repository_file(root: str, main_root: str = "") -> str:
+    """A linked worktree with no file of its own uses that of the main checkout."""
+    own = f"{root}/{REPOSITORY_FILE}"
+    return f"{main_root}/{REPOSITORY_FILE}" if main_root and not os.path.exists(own) else own
+
+
+def load(
+    root: str, variables: Mapping[str, str], *, main_root: str = "", remembered: str | None = None
+) -> Loaded:
+    """`remembered` stands in for the repository's file when its folder is gone."""
+    users = read_file(user_file())
+    path = repository_file(root, main_root)
+    theirs = read_file(path) if remembered is None else _validated(json.loads(remembered), path)
     ours = _read_variables(variables)
-    limits = Settings()._asdict() | values
-    ignored = tuple(
-        key
-        for key, looseness in _LOOSENESS.items()
-        if key in theirs and looseness(theirs[key]) > looseness(limits[key])
-    )
-    values |= {key: value for key, value in theirs.items() if key not in ignored} | ours
-    guards = {key[7:]: values.pop(key) for key in list(values) if key.startswith("guards.")}
-    settings = Settings(**values, guards=Guards(**guards))
+    ignored = tuple(key for key in TYPES if key in theirs and loosens(key, theirs[key], users))
+    accepted = {key: value for key, value in theirs.items() if key not in (*ignored, *ours)}
+    settings = _as_settings(users | accepted | ours)
     check_labels(settings)
-    return Loaded(settings, ignored, "repo" in theirs and "repo" not in ours)
+    notices = tuple(_notices(accepted, _as_values(Settings()) | users))
+    return Loaded(settings, ignored, "repo" in accepted, notices, json.dumps(theirs))
+
+
+def as_checkout(settings: Settings) -> str:
+    """The values that differ from the defaults, in the form of `Loaded.checkout`."""
+    defaults = _as_values(Settings())
+    return json.dumps({k: v for k, v in _as_values(settings).items() if v != defaults[k]})
+
+
+def loosens(key: str, value: Any, users: Values) -> bool:
+    """Whether this value of a repository's file would undo a limit of the user's."""
+    if key == "assign":  # off by default, but only the user's own "false" is a refusal
+        return bool(value) and users.get(key) is False
+    if key == "verify":
+        return bool(users.get(key)) and value != users[key]
+    if looseness := _LOOSENESS.get(key):
+        return bool(looseness(value) > looseness((_as_values(Settings()) | users)[key]))
+    return False
+
+
+def _notices(accepted: Values, otherwise: Values) -> Iterator[str]:
+    for key, write in _WRITES.items():
+        if (value := accepted.get(key)) and str(value).lower() != str(otherwise[key]).lower():
+            does = write.format(str(value)[:50])  # GitHub allows a label no more
+            yield f"This repository's {REPOSITORY_FILE} sets `{key}`, so tasksync will {does}."
+
+
+def _as_settings(values: Values) -> Settings:
+    tables = {
+        table: kind(**{n: values[key] for n in kind._fields if (key := f"{table}.{n}") in values})
+        for table, kind in _TABLES.items()
+    }
+    return Settings(**{key: value for key, value in values.items() if "." not in key}, **tables)
+
+
+def _as_values(settings: Settings) -> Values:
+    values = settings._asdict()
+    for table in _TABLES:
+        values |= {f"{table}.{name}": one for name, one in values.pop(table)._asdict().items()}
+    return values
 
 
 def check_labels(settings: Settings) -> None:
-    if not settings.label or not settings.progress_label:
-        raise UsageError("`label` and `progress_label` cannot be empty. Give each a label's name.")
-    if settings.label.lower() == settings.progress_label.lower():
-        raise UsageError(f"`label` and `progress_label` are both {settings.label!r}. Change one.")
+    seen: dict[str, str] = {}
+    for key in ("label", "progress_label", "waiting_label"):
+        if not (name := getattr(settings, key)):
+            raise UsageError(f"`{key}` cannot be empty. Give it a label's name.")
+        if (other := seen.setdefault(name.lower(), key)) != key:
+            raise UsageError(f"`{other}` and `{key}` are both {name!r}. Change one.")
+    if settings.label.lower() in map(str.lower, settings.skip_labels):
+        raise UsageError(
+            f"`label` is {settings.label!r}, which is also in `skip_labels`, so no issue would be "
+            "ready. Change one."
+        )
 
 
-def read_file(path: str) -> dict[str, Any]:
+def read_file(path: str) -> Values:
     if not os.path.exists(path):
         return {}
     import tomllib
 
     try:
-        with open(path, encoding="utf-8-sig") as file:
-            table = tomllib.loads(file.read())
+        text = _read_small(path).decode("utf-8-sig")
+        # tomllib's memory grows with the square of a dotted key's length.
+        if any(row.count(".") > 200 for row in text.split("\n")):
+            raise ValueError("a line has more than 200 dots")
+        table = tomllib.loads(text)
     except (OSError, ValueError, RecursionError) as error:
         raise UsageError(f"Cannot read {path}: {error}. Save it as valid TOML in UTF-8.") from None
+    return _validated(table, path)
+
+
+def _read_small(path: str) -> bytes:
+    info = os.stat(path)
+    if not stat.S_ISREG(info.st_mode):
+        raise ValueError("it is not a regular file")
+    if info.st_size > MAX_BYTES:
+        raise ValueError(f"it is larger than {MAX_BYTES:,} bytes")
+    with open(path, "rb") as file:
+        return file.read(info.st_size)
+
+
+def _validated(table: Mapping[str, Any], path: str) -> Values:
     values = {}
     for name, value in table.items():
-        nested = value.items() if isinstance(value, dict) else [("", value)]
-        for inner, item in nested:
-            key = f"{name}.{inner}".rstrip(".").lower().replace("-", "_")
-            if key not in TYPES:
-                raise _unknown(key, f"in {path}", list(TYPES))
-            values[key] = _validate(key, item, f"`{key}` in {path}")
+        key = name.lower().replace("-", "_")
+        if key in TYPES:
+            values[key] = _validate(key, value, f"`{key}` in {path}")
+        elif isinstance(value, dict):
+            values |= _validated({f"{key}.{inner}": one for inner, one in value.items()}, path)
+        elif key in _TABLES:
+            raise UsageError(f"`{key}` in {path} must be a table. Put its settings under [{key}].")
+        else:
+            raise _unknown(key, f"in {path}", list(TYPES))
     return values
 
 
-def _read_variables(variables: Mapping[str, str]) -> dict[str, Any]:
+def _read_variables(variables: Mapping[str, str]) -> Values:
     keys = {variable(key): key for key in TYPES}
     values = {}
     for name, text in variables.items():
@@ -110,25 +209,64 @@ def _unknown(name: str, where: str, known: list[str]) -> UsageError:
 
 
 def _validate(key: str, value: object, where: str) -> Any:
-    from pydantic import ConfigDict, TypeAdapter, ValidationError
-
     kind = TYPES[key]
-    if isinstance(value, str):
-        value = value.strip()
-        if get_origin(kind) is Literal:
-            value = value.lower()
-        elif get_origin(kind) is tuple:
-            value = [part.strip() for part in value.split(",") if part.strip()]
     try:
-        adapter = TypeAdapter(kind, config=ConfigDict(coerce_numbers_to_str=True))
-        valid = adapter.validate_python(value)
-    except ValidationError as error:
-        raise UsageError(f"{where} cannot be {value!r}. {error.errors()[0]['msg']}.") from None
-    if kind in (int, float) and (isinstance(value, bool) or not valid >= 0):
-        raise UsageError(f"{where} cannot be {value!r}. Input should be a number, 0 or more.")
-    if key.startswith("guards.similar_") and valid > 1:
-        raise UsageError(f"{where} cannot be {value!r}. A likeness runs from 0 to 1.")
-    return valid
+        if key in _LABEL_LISTS:
+            return _labels(value)
+        valid = _converted(kind, value)
+        if kind not in (int, float):
+            return valid
+        least, most = _range(key)
+        if not isinstance(value, bool) and least <= valid <= most:
+            return valid
+    except ValueError:
+        pass
+    raise UsageError(f"{where} cannot be {value!r:.200}. It must be {_expected(key)}.")
+
+
+def _range(key: str) -> tuple[int, int]:
+    return int(key in _AT_LEAST_ONE), 1 if TYPES[key] is float else 2**63
+
+
+def _expected(key: str) -> str:
+    kind = TYPES[key]
+    if key in _LABEL_LISTS:
+        return 'a list of label names, none empty or repeated, such as ["one", "two"]'
+    if get_origin(kind) is Literal:
+        return "one of " + ", ".join(f'"{word}"' for word in get_args(kind))
+    return {
+        bool: "true or false",
+        int: f"a whole number, {_range(key)[0]} or more",
+        float: "a number from 0 to 1",
+        str: "one text in quotes",
+    }.get(kind, 'a list of texts in quotes, such as ["one", "two"]')
+
+
+def _labels(value: object) -> tuple[str, ...]:
+    names = tuple(name.strip() for name in decode(tuple[str, ...], _split(value)))
+    if len({name.lower() for name in names if name}) < len(names):
+        raise ValueError("a name is empty or repeated")
+    return names
+
+
+def _split(value: object) -> object:
+    """A list may be given as one text with commas, as in a variable."""
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",") if part.strip()]
+    return value
+
+
+def _converted(kind: Any, value: object) -> Any:
+    if get_origin(kind) is tuple:
+        value = _split(value)
+    elif isinstance(value, str):
+        value = value.strip().lower() if get_origin(kind) is Literal else value.strip()
+    with suppress(ValueError):
+        return decode(kind, value)
+    # Imported only for a value of another type, such as a variable's "false": it is slow to load.
+    from pydantic import ConfigDict, TypeAdapter
+
+    return TypeAdapter(kind, config=ConfigDict(coerce_numbers_to_str=True)).validate_python(value)
 
 
 def with_discipline(toml: str, mode: str) -> str:

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 Close = Literal["always", "unless-pr", "landed", "never"]  # from loose to tight
 Trust = Literal["flag", "strict"]
-Discipline = Literal["off", "nudge", "enforce"]
+Discipline = Literal["off", "nudge", "enforce"]  # from loose to tight
 
 
 class Guards(NamedTuple):
@@ -34,6 +34,14 @@ class Guards(NamedTuple):
     skip_minutes: int = 15
 
 
+class Run(NamedTuple):
+    setup: str = ""
+    attempts: int = 2
+    lease: int = 900  # seconds
+    timeout: int = 3600  # seconds for one issue
+    auto_merge: bool = False
+
+
 class Settings(NamedTuple):
     repo: str = ""
     label: str = "tasklist"
@@ -51,3 +59,9 @@ class Settings(NamedTuple):
     carry: bool = True
     discipline: Discipline = "off"
     guards: Guards = Guards()
+    priority: tuple[str, ...] = ()  # labels, best first
+    skip_labels: tuple[str, ...] = ("blocked", "on hold")
+    verify: str = ""
+    receipt: bool = True
+    waiting_label: str = "needs-input"
+    run: Run = Run()

@@ -1,5 +1,6 @@
 """The reference names everything that the product has."""
 
+import json
 import re
 
 import pytest
@@ -9,7 +10,7 @@ from tasksync import config
 from tasksync.cli import results
 from tasksync.cli.app import app
 from tasksync.guards.programs import BLIND_SPOTS
-from tasksync.settings import Guards, Settings
+from tasksync.settings import Settings
 from tasksync.version import VERSION
 from tests.support.desk import ROOT
 
@@ -33,13 +34,13 @@ def test_every_command_has_its_row_its_options_and_an_example(desk, name):
 
 @pytest.mark.parametrize("key", config.TYPES)
 def test_every_setting_has_its_row_with_its_default(key):
-    name = key.removeprefix("guards.")
-    default = getattr(Settings() if name == key else Guards(), name)
+    table, _, name = key.rpartition(".")
+    default = getattr(getattr(Settings(), table) if table else Settings(), name)
     (shown,) = re.findall(
-        rf"(?m)^\| `{name}` \| (.*?) \|", page("settings" if name == key else "discipline")
+        rf"(?m)^\| `{name}` \| (.*?) \|", page("discipline" if table == "guards" else "settings")
     )
-    words = {"on": "true", "off": "false", "none": "", "found as below": "", "`[]`": "()"}
-    assert words.get(shown, shown.strip('`"')) == str(default).lower()
+    words = {"on": "true", "off": "false", "none": '""', "found as below": '""'}
+    assert words.get(shown, shown.strip("`")) == json.dumps(default)
 
 
 def test_every_json_field_is_described():

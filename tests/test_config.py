@@ -1,0 +1,175 @@
+"""Reading the settings, and the limits on a repository's file."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tasksync import config
+from tasksync.errors import UsageError
+from tasksync.settings import Guards, Run, Settings
+
+SAMPLE = """\
+priority = ["fire", "smoke"]
+skip_labels = ["later"]
+verify = "make Test"
+receipt = false
+waiting_label = "question"
+close = "landed"
+
+[run]
+setup = "npm ci"
+attempts = 3
+lease = 60
+timeout = 120
+
+[guards]
+similar_high = 1
+"""
+MEANT = Settings(
+    priority=("fire", "smoke"),
+    skip_labels=("later",),
+    verify="make Test",
+    receipt=False,
+    waiting_label="question",
+    close="landed",
+    run=Run("npm ci", 3, 60, 120),
+    guards=Guards(similar_high=1),
+)
+
+
+@pytest.fixture
+def load(desk):
+    def load(repositorys="", users="", **variables):
+        desk.settings(users)
+        (desk.project / ".tasksync.toml").write_bytes(repositorys.encode())
+        return config.load(str(desk.project), variables)
+
+    return load
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        SAMPLE,
+        "\ufeff" + SAMPLE.replace("\n", "\r\n"),
+        SAMPLE.replace("[run]", "[Run]").replace("lease", "LEASE").replace("landed", "Landed"),
+        SAMPLE.replace("skip_labels", "Skip-Labels").replace('"fire"', '" fire "'),
+    ],
+)
+def test_a_file_as_people_save_it(load, text):
+    assert load(text).settings == MEANT
+
+
+def test_variables(load):
+    settings = load(
+        TASKSYNC_PRIORITY="fire, smoke", TASKSYNC_RUN_LEASE="5", TASKSYNC_RUN_AUTO_MERGE="True"
+    ).settings
+    assert settings == Settings(priority=("fire", "smoke"), run=Run(lease=5, auto_merge=True))
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("priority = 3", "`priority` .* list of label names"),
+        ("priority = ['a', 1]", "`priority` .* list of label names"),
+        ("priority = [{a = 'b'}]", "`priority` .* list of label names"),
+        ("[priority]", "`priority` .* list of label names"),
+        ("priority = ['P0', 'p0']", "`priority` .* repeated"),
+        ("skip_labels = [' ']", "`skip_labels` .* empty"),
+        ("skip_labels = ['TaskList']", "`label` .* `skip_labels`"),
+        ("waiting_label = ''", "`waiting_label` cannot be empty"),
+        ("waiting_label = 'TaskList'", "`label` and `waiting_label`"),
+        ("waiting_label = 'In-Progress'", "`progress_label` and `waiting_label`"),
+        ("verify = ['a']", "`verify` .* one text"),
+        ("receipt = 'maybe'", "`receipt` .* true or false"),
+        ("close = 'soon'", '`close` .* one of "always"'),
+        ("run = 1", r"under \[run\]"),
+        ("run.attempts = 0", "`run.attempts` .* 1 or more"),
+        ("run.lease = 0", "`run.lease` .* 1 or more"),
+        ("run.timeout = 0", "`run.timeout` .* 1 or more"),
+        ("run.timeout = 1.5", "`run.timeout` .* whole number"),
+        ("run.leese = 1", "Did you mean `run.lease`"),
+        ("a." * 300 + "a = 1", "200 dots"),
+    ],
+)
+def test_a_wrong_value_is_named(load, text, said):
+    with pytest.raises(UsageError, match=said):
+        load(text)
+
+
+@pytest.mark.parametrize(
+    ("users", "repositorys"),
+    [
+        ("receipt = false", "receipt = true"),
+        ("assign = false", "assign = true"),
+        ("", "run.auto_merge = true"),
+        ("verify = 'make test'", "verify = ''"),
+        ("verify = 'make test'", "verify = 'true'"),
+        ("discipline = 'enforce'", "discipline = 'nudge'"),
+    ],
+)
+def test_the_users_no_stands(load, users, repositorys):
+    loaded = load(repositorys, users)
+    assert (loaded.ignored, loaded.notices) == ((repositorys.split()[0],), ())
+    assert config.load("/gone", {}, remembered=loaded.checkout) == loaded
+    assert loaded.settings == load("", users).settings
+
+
+@pytest.mark.parametrize(
+    ("users", "repositorys"),
+    [
+        ("", "assign = true"),
+        ("", "verify = 'make test'"),
+        ("", "receipt = false"),
+        ("run.auto_merge = true", "run.auto_merge = false"),
+        ("discipline = 'nudge'", "discipline = 'enforce'"),
+    ],
+)
+def test_what_a_repository_may_set(load, users, repositorys):
+    assert load(repositorys, users)[:2] == (load("", repositorys).settings, ())
+
+
+def test_writes_in_the_users_name_are_announced(load):
+    theirs = 'progress_label = "deploy-ok"\nwaiting_label = "a\\u001b\\nb"\nassign = true'
+    progress, waiting, assign = load(theirs).notices
+    assert "'deploy-ok'" in progress
+    assert "`waiting_label`" in waiting and waiting.isprintable()
+    assert "assign you" in assign
+    assert load(theirs, users=theirs).notices == ()
+    assert load("progress_label = 'In-Progress'\nassign = false", "assign = true").notices == ()
+    assert load("progress_label = 'deploy-ok'", TASKSYNC_PROGRESS_LABEL="mine").notices == ()
+
+
+@pytest.mark.parametrize("kind", ["device", "fifo", "folder", "huge"])
+def test_a_file_of_any_size_or_kind(desk, kind):
+    path = desk.project / ".tasksync.toml"
+    {
+        "device": lambda: path.symlink_to("/dev/zero"),
+        "fifo": lambda: os.mkfifo(path),
+        "folder": path.mkdir,
+        "huge": lambda: path.write_text("#" * 200_000),
+    }[kind]()
+    assert str(path) in desk.cli("list", code=2).err
+
+
+def test_a_worktree_falls_back_on_the_main_checkout(desk, load, tmp_path):
+    load("ttl = 1\nmax_tasks = 2")
+    assert config.load(str(tmp_path), {}, main_root=str(desk.project)).settings.ttl == 1
+    (tmp_path / ".tasksync.toml").write_text("ttl = 3")
+    assert config.load(str(tmp_path), {}, main_root=str(desk.project)).settings == Settings(ttl=3)
+
+
+def test_remembered_values_stand_in_for_the_file(desk, load):
+    remembered = load(SAMPLE).checkout
+    load("ttl = 1")
+    for text in (remembered, config.as_checkout(MEANT)):
+        assert config.load(str(desk.project), {}, remembered=text).settings == MEANT
+    assert (load().checkout, config.as_checkout(Settings())) == ("{}", "{}")
+
+
+def test_a_valid_file_is_read_without_pydantic(desk, load):
+    load(SAMPLE)
+    code = "import sys, tasksync.config as c; c.load('.', {}); print('pydantic' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=desk.project) == b"False\n"
