@@ -17,15 +17,35 @@ inputs:
     description: Fail on warnings too.
     default: "false"
   python:
-    description: A Python 3.11 or later on the runner.
+    description: The Python to try first. If it is older than 3.11, another is found or set up.
     default: python3
 runs:
   using: composite
   steps:
-    - name: Install tasksync
+    - name: Find Python 3.11 or later
+      id: find
       shell: bash
       env:
         PYTHON: ${{ inputs.python }}
+      run: |
+        fits='import sys, ensurepip; sys.exit(sys.version_info < (3, 11))'
+        for python in "$PYTHON" python3 python3.{15..11} "$RUNNER_TOOL_CACHE"/Python/3.*/*/bin/python3; do
+          if "$python" -I -c "$fits" 2>/dev/null; then
+            echo "python=$python" | tee -a "$GITHUB_OUTPUT"
+            break
+          fi
+        done
+    - name: Set up Python
+      id: setup
+      if: steps.find.outputs.python == ''
+      uses: actions/setup-python@v6
+      with:
+        python-version: "3.13"
+        update-environment: false # the job's later steps keep their own Python
+    - name: Install tasksync
+      shell: bash
+      env:
+        PYTHON: ${{ steps.find.outputs.python || steps.setup.outputs.python-path }}
       run: |
         "$PYTHON" -P -m venv "$RUNNER_TEMP/tasksync"
         "$RUNNER_TEMP/tasksync/bin/pip" install --quiet "$GITHUB_ACTION_PATH"

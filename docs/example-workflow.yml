@@ -9,6 +9,9 @@ permissions:
   contents: read
   issues: read
   pull-requests: read
+concurrency: # labelling ten issues at once needs only the last check
+  group: tasksync-check
+  cancel-in-progress: true
 jobs:
   check:
     runs-on: ubuntu-latest

@@ -2,13 +2,11 @@
 
 import json
 import os
-import re
-import stat
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
-from tasksync import paths
+from tasksync import paths, safe_files
 from tasksync.codec import decode
 from tasksync.errors import UsageError
 from tasksync.settings import Close, Discipline, Guards, Run, Settings, Trust
@@ -155,7 +153,7 @@ def read_file(path: str) -> Values:
     import tomllib
 
     try:
-        text = _read_small(path).decode("utf-8-sig")
+        text = safe_files.read_whole(path, MAX_BYTES).decode("utf-8-sig")
         # tomllib's memory grows with the square of a dotted key's length.
         if any(row.count(".") > 200 for row in text.split("\n")):
             raise ValueError("a line has more than 200 dots")
@@ -163,16 +161,6 @@ def read_file(path: str) -> Values:
     except (OSError, ValueError, RecursionError) as error:
         raise UsageError(f"Cannot read {path}: {error}. Save it as valid TOML in UTF-8.") from None
     return _validated(table, path)
-
-
-def _read_small(path: str) -> bytes:
-    info = os.stat(path)
-    if not stat.S_ISREG(info.st_mode):
-        raise ValueError("it is not a regular file")
-    if info.st_size > MAX_BYTES:
-        raise ValueError(f"it is larger than {MAX_BYTES:,} bytes")
-    with open(path, "rb") as file:
-        return file.read(info.st_size)
 
 
 def _validated(table: Mapping[str, Any], path: str) -> Values:
@@ -271,9 +259,13 @@ def _converted(kind: Any, value: object) -> Any:
 
 def with_discipline(toml: str, mode: str) -> str:
     """A settings file's text with `discipline` set, and all else as the user wrote it."""
+    import tomlkit
+
     bom, toml = "\ufeff" * toml.startswith("\ufeff"), toml.removeprefix("\ufeff")
-    top = re.split(r"(?m)^(?=\s*\[)", toml, maxsplit=1)[0]
-    line = f'discipline = "{mode}"'
-    changed, count = re.subn(r"""(?im)^[ \t]*["']?discipline["']?\s*=\s*(["']).*?\1""", line, top)
-    ending = "\r\n" if "\r\n" in toml else "\n"
-    return bom + (changed + toml[len(top) :] if count else line + ending + toml)
+    document = tomlkit.parse(toml)
+    keys = [key for key in document if key.lower() == "discipline"]
+    if not keys:  # at the top, where it parts no comment from the table below it
+        ending = "\r\n" if "\r\n" in toml else "\n"
+        return f'{bom}discipline = "{mode}"{ending}{toml}'
+    document.update({key: tomlkit.string(mode) for key in keys})
+    return bom + document.as_string()

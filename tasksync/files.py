@@ -54,7 +54,7 @@ def stage(path: str, text: str, *, durable: bool = False) -> str:
 
 
 def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
+    return os.open(path, flags | os.O_NOFOLLOW, 0o600)
 
 
 def write(path: str, text: str, *, durable: bool = False) -> None:

@@ -10,7 +10,7 @@ from importlib.resources import files as packaged
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from tasksync import files, paths
+from tasksync import files, paths, safe_files
 from tasksync.claude.store import TOOLS_VARIABLE
 from tasksync.errors import UsageError
 
@@ -21,6 +21,7 @@ MANAGED = "tasksync:managed"
 
 Json = dict[str, Any]
 
+_MAX_BYTES = 5_000_000
 _OURS = r"\btasksync hook --via="
 # The hook ignores this flag. It tells `uninstall` that the variable was not the user's own.
 _SET_TOOLS = " --set-tools"
@@ -43,22 +44,22 @@ def resource(name: str) -> str:
     return (packaged("tasksync") / "hooks" / name).read_text(encoding="utf-8")
 
 
-def events() -> set[str]:
-    return set(json.loads(resource("hooks.json"))["hooks"])
-
-
 def read_text(path: Path) -> str:
     """The file as it is, BOM and line ends included. A missing one is empty."""
     try:
-        return path.read_bytes().decode() if path.exists() else ""
+        return safe_files.read_whole(str(path), _MAX_BYTES).decode() if path.exists() else ""
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8, so it is left alone. Save it as UTF-8.") from None
+    except OSError as error:
+        raise UsageError(
+            f"Cannot read {path}: {error.strerror or error}. Mend it or move it away."
+        ) from None
 
 
 def read(path: Path) -> Json:
     try:
-        settings = json.loads(read_text(path).removeprefix("\ufeff").strip() or "{}")
-    except ValueError as error:
+        settings = json.loads(read_text(path).removeprefix("\ufeff").strip(" \t\r\n") or "{}")
+    except (ValueError, RecursionError) as error:
         raise UsageError(
             f"{path} is not valid JSON ({error}), so it is left alone. Fix it."
         ) from None
@@ -92,7 +93,9 @@ def _is_ours(hook: Json) -> bool:
 
 
 def _sets_tools(settings: Json) -> bool:
-    return any(_SET_TOOLS in command for command in commands(settings).get("SessionStart", []))
+    """Whether the variable is ours: we set it, and the user has not changed it since."""
+    flagged = any(_SET_TOOLS in one for one in commands(settings).get("SessionStart", []))
+    return flagged and settings.get("env", {}).get(TOOLS_VARIABLE) == "1"
 
 
 def unwired(settings: Json) -> Json:
@@ -111,23 +114,47 @@ def unwired(settings: Json) -> Json:
     return with_variable(clean, TOOLS_VARIABLE, None) if _sets_tools(settings) else clean
 
 
+def _wanted(*, every_bash_call: bool) -> Json:
+    """The plugin's hooks.json is the one list of hooks. The guards add every Bash call to it."""
+    hooks: Json = json.loads(resource("hooks.json"))["hooks"]
+    if every_bash_call:
+        bash = next(group for group in hooks["PostToolUse"] if group["matcher"] == "Bash")
+        del bash["hooks"][0]["if"]
+        for event in ("PreToolUse", "PostToolUseFailure"):
+            hooks.setdefault(event, []).append({**bash, "hooks": [dict(bash["hooks"][0])]})
+    return hooks
+
+
+def missing(settings: Json, *, every_bash_call: bool) -> list[str]:
+    """The hooks that `install` would wire and these settings lack, as "Event(Matcher)"."""
+
+    def is_wired(event: str, matcher: str | None) -> bool:
+        return any(
+            _is_ours(hook) and not (every_bash_call and "if" in hook)
+            for group in settings.get("hooks", {}).get(event, [])
+            if (group.get("matcher") or None) == matcher
+            for hook in group.get("hooks", [])
+        )
+
+    return [
+        f"{event}({group['matcher']})" if "matcher" in group else event
+        for event, groups in _wanted(every_bash_call=every_bash_call).items()
+        for group in groups
+        if not is_wired(event, group.get("matcher"))
+    ]
+
+
 def wired(settings: Json, scope: Scope, *, every_bash_call: bool) -> Json:
-    """The plugin's hooks.json is the one list of hooks. An install differs only in the command."""
     clean = unwired(settings)
     sets_tools = TOOLS_VARIABLE not in clean.get("env", {})
-    ours = json.loads(resource("hooks.json"))["hooks"]
-    if every_bash_call:
-        bash = next(group for group in ours["PostToolUse"] if group["matcher"] == "Bash")
-        del bash["hooks"][0]["if"]
-        ours["PreToolUse"] = [{"matcher": "Bash", "hooks": [dict(bash["hooks"][0])]}]
     hooks = dict(clean.get("hooks", {}))
-    for event, groups in ours.items():
+    for event, groups in _wanted(every_bash_call=every_bash_call).items():
         for hook in (hook for group in groups for hook in group["hooks"]):
             flags = " --async" * hook.get("async", False)
             flags += _SET_TOOLS * (sets_tools and event == "SessionStart")
             hook["command"] = _command(scope) + flags
         hooks[event] = [*hooks.get(event, []), *groups]
-    result = {**settings, **clean, "hooks": hooks}
+    result = {**clean, "hooks": hooks}
     return with_variable(result, TOOLS_VARIABLE, "1") if sets_tools else result
 
 
@@ -151,19 +178,9 @@ def _command(scope: Scope) -> str:
     return f"exec {shlex.quote(sys.executable)} -P -E -m tasksync hook --via={scope}"
 
 
-def rendered(settings: Json, like: str) -> str:
-    """The settings in the style of the text that they were read from."""
-    indent = re.search(r'\n([ \t]+)"', like)
-    text = json.dumps(settings, indent=indent[1] if indent else 2, ensure_ascii=False) + "\n"
-    bom = "\ufeff" * like.startswith("\ufeff")
-    return bom + (text.replace("\n", "\r\n") if "\r\n" in like else text)
-
-
 def apply(edit: Edit) -> None:
     if edit.content is None:
         edit.path.unlink()
-        if not any(edit.path.parent.iterdir()):
-            edit.path.parent.rmdir()
         return
     target = edit.path.resolve()  # through a link, as a dotfiles setup expects
     target.parent.mkdir(parents=True, exist_ok=True)

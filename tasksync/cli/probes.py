@@ -78,13 +78,17 @@ def _hooks(scopes: dict[wiring.Scope, wiring.Json], place: Place) -> Probe:
         again = f"Run `tasksync install --scope {scope}` again."
         if scope != "project" and not os.access(program, os.X_OK):
             return failed("hooks", f"they run {program}, which is gone", again)
-        if missing := wiring.events() - set(events):
-            return failed("hooks", f"{', '.join(sorted(missing))} not wired", again)
+        if missing := wiring.missing(scopes[scope], every_bash_call=False):
+            return failed("hooks", f"{', '.join(missing)} not wired", again)
     settings = place.settings
-    window = settings.discipline != "off" and settings.guards.work_window
-    if window and not any("PreToolUse" in events for events in wired.values()):
-        remedy = f"Run `tasksync install --discipline {settings.discipline}`."
-        return failed("hooks", "the work window is on, but its hooks are not wired", remedy)
+    # One scope with the Bash hooks is enough. The plugin has none, and is fine but for the window.
+    lacking = {scope: wiring.missing(scopes[scope], every_bash_call=True) for scope in wired}
+    mode = settings.discipline
+    if mode != "off" and all(lacking.values()) and (wired or settings.guards.work_window):
+        scope = min(lacking, key=lambda one: len(lacking[one]), default="user")
+        names = ", ".join(lacking.get(scope, ["its Bash hooks"]))
+        remedy = f"Run `tasksync install --scope {scope} --discipline {mode}`."
+        return failed("hooks", f"discipline is {mode}, with {names} not wired", remedy)
     if len(sources) > 1:
         remedy = "Each event arrives twice and has one effect. Remove one to save a process."
         return noted("hooks", f"wired twice: {' and '.join(sources)}", remedy)

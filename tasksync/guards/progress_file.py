@@ -4,22 +4,29 @@ import fcntl
 import os
 import time
 
-from tasksync import paths
+from tasksync import paths, safe_files
+
+_MAX_INDEX_BYTES = 5_000_000
 
 
 def path_of(root: str, session_id: str) -> str:
-    """The latest that this session wrote, since it may run past midnight; else today's."""
+    """The latest that this session wrote, since it may run past midnight; else today's.
+
+    It is "" if a link leads out of the checkout: neither the agent nor the hook may write there.
+    """
     folder, name = f"{root}/.tasksync/progress", f"{paths.safe_name(session_id)}.md"
     candidates = (f"{folder}/{day}/{name}" for day in paths.names_in(folder))
     today = f"{folder}/{time.strftime('%Y-%m-%d', time.gmtime())}/{name}"
-    return max(filter(os.path.isfile, candidates), key=os.path.getmtime, default=today)
+    path = max(filter(os.path.isfile, candidates), key=os.path.getmtime, default=today)
+    return "" if safe_files.link_out_of(root, path) else path
 
 
 def index(progress_file: str) -> None:
     folder, day, name = progress_file.rsplit("/", 2)
     row = f"- [{day} {name.removesuffix('.md')}]({day}/{name})\n".encode()
-    flags = os.O_RDWR | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW
-    with open(os.open(f"{folder}/INDEX.md", flags, 0o644), "r+b", buffering=0) as file:
+    path = f"{folder}/INDEX.md"
+    flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW | os.O_NONBLOCK
+    with open(os.open(path, flags, 0o644), "ab", buffering=0) as file:
         fcntl.flock(file, fcntl.LOCK_EX)
-        if row.strip() not in (present := file.read()):
+        if row.strip() not in (present := safe_files.read_whole(path, _MAX_INDEX_BYTES)):
             file.write(row if present[-1:] in (b"", b"\n") else b"\n" + row)

@@ -86,6 +86,8 @@ _ROUNDING = 1  # some file systems keep whole seconds
 
 def progress(facts: Facts) -> Verdict | None:
     """The progress file is missing, or older than the last change."""
+    if not facts.progress_file:
+        return None
     written = facts.progress_at
     if not facts.summary.changes or (written and written + _ROUNDING >= facts.summary.changed_at):
         return None

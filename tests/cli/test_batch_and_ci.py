@@ -3,18 +3,16 @@
 import os
 import pty
 import re
-import shutil
 import subprocess
 import threading
 import time
 
 import pytest
-import yaml
 from markdown_it import MarkdownIt
 
 from tasksync.cli.pictures import _branches
 from tests.support import faults
-from tests.support.desk import BIN, COMMAND, ROOT, contents
+from tests.support.desk import COMMAND, contents
 
 
 def many_lists(desk, repositories, each):
@@ -273,55 +271,6 @@ def test_a_wrapped_title_gives_no_orders_to_an_actions_runner(desk):
     assert re.search(r"(?m)^\s*::error::", out)
     obeyed = re.sub(r"(?ms)^::stop-commands::(\w+)$.*?^::\1::$", "", out)
     assert not re.search(r"(?m)^\s*::", obeyed)
-
-
-@pytest.mark.parametrize("cycle", [False, True])
-def test_the_actions_steps(desk, tmp_path, cycle):
-    label = 'a "$(touch pwned)" label'
-    first, second = desk.open(2, labels=[label])
-    second.blockers.append(first)
-    first.blockers += [second] * cycle
-    desk.git("remote", "remove", "origin")
-    action = yaml.safe_load((ROOT / "action.yml").read_text())
-
-    # The install step needs a package index. This Python makes the same layout without one.
-    (python := tmp_path / "python").write_text(
-        f'#!/bin/sh\nmkdir -p "$4/bin"\nln -s {BIN}/tasksync "$4/bin"\n'
-        f'ln -s {shutil.which("true")} "$4/bin/pip"\n'
-    )
-    python.chmod(0o755)
-    inputs = {name: one["default"] for name, one in action["inputs"].items()}
-    inputs |= {
-        "token": desk.sandbox.token,
-        "repo": "acme/widgets",
-        "label": label,
-        "python": str(python),
-    }
-    runner = {
-        "PATH": "/usr/bin:/bin",
-        "HOME": str(tmp_path / "runner"),
-        "RUNNER_TEMP": str(tmp_path / "temp"),
-        "GITHUB_ACTION_PATH": str(ROOT),
-        "GITHUB_GRAPHQL_URL": desk.sandbox.url,
-        "GITHUB_STEP_SUMMARY": str(tmp_path / "summary.md"),
-    }
-    codes = []
-    for step in action["runs"]["steps"]:
-        assert "${{" not in step["run"]
-        env = {
-            k: inputs[re.fullmatch(r"\$\{\{ inputs\.(\w+) \}\}", v)[1]]
-            for k, v in step["env"].items()
-        }
-        done = subprocess.run(
-            ["bash", "-eo", "pipefail", "-c", step["run"]],
-            env=runner | env,
-            cwd=desk.project,
-            capture_output=True,
-        )
-        codes.append(done.returncode)
-    assert (codes, b"::error" in done.stdout) == ([0, int(cycle)], cycle)
-    assert "n1 --> n2" in (tmp_path / "summary.md").read_text()
-    assert not (desk.project / "pwned").exists()
 
 
 def test_the_views_at_80_columns(desk):

@@ -1,11 +1,16 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
 import sysconfig
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from tasksync import config
+from tasksync.claude import json_text, wiring
 from tasksync.version import VERSION
 from tests.support.desk import ROOT, contents
 
@@ -19,6 +24,10 @@ THEIRS = {
 def hooks(path, event):
     groups = json.loads(path.read_bytes())["hooks"].get(event, [])
     return [hook for group in groups for hook in group["hooks"]]
+
+
+def matchers(path, event):
+    return [group["matcher"] for group in json.loads(path.read_bytes())["hooks"].get(event, [])]
 
 
 def test_twice_in_and_once_out_keeps_all_else(desk):
@@ -88,7 +97,7 @@ def test_local_scope_leaves_the_projects_files(desk):
     local = desk.project / ".claude/settings.local.json"
     assert json.loads(local.read_text())["env"]["TASKSYNC_DISCIPLINE"] == "nudge"
     desk.cli("uninstall", "--scope", "local")
-    assert json.loads(local.read_text()) == {}
+    assert not local.exists()
     assert before.items() <= contents(desk.project).items()
 
 
@@ -100,12 +109,211 @@ def test_discipline_wires_and_unwires_the_bash_hooks(desk):
         toml.read_text() == '# Mine\ndiscipline = "enforce" # for now\n[guards]\nneglect = false\n'
     )
     desk.cli("install")
-    assert len(hooks(settings, "PreToolUse")) == 1
+    assert matchers(settings, "PreToolUse") == ["TaskUpdate", "Bash"]
+    assert hooks(settings, "PostToolUseFailure") == hooks(settings, "PreToolUse")[1:]
+    assert matchers(settings, "PostToolUseFailure") == ["Bash"]
     desk.cli("install", "--discipline", "off")
-    assert (hooks(settings, "PreToolUse"), hooks(settings, "PostToolUse")[-1]["if"]) == (
-        [],
-        "Bash(gh *)",
-    )
+    assert matchers(settings, "PreToolUse") == ["TaskUpdate"]
+    assert matchers(settings, "PostToolUseFailure") == []
+    assert hooks(settings, "PostToolUse")[-1]["if"] == "Bash(gh *)"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("\ufeffDiscipline='off' # x\r\nttl = 1", '\ufeffDiscipline="nudge" # x\r\nttl = 1'),
+        ("# Mine\r\n[run]\r\n", 'discipline = "nudge"\r\n# Mine\r\n[run]\r\n'),
+        (
+            "verify = '''\ndiscipline = 'a'\n[ -f x ]'''\ndiscipline = '''off'''\n",
+            "verify = '''\ndiscipline = 'a'\n[ -f x ]'''\ndiscipline = \"nudge\"\n",
+        ),
+    ],
+)
+def test_only_the_discipline_changes_in_the_toml(before, after):
+    assert config.with_discipline(before, "nudge") == after
+
+
+def tree(folder):
+    """Every file, folder and link, but for git's own."""
+    return {
+        path: os.readlink(path) if path.is_symlink() else path.is_file() and path.read_bytes()
+        for path in folder.rglob("*")
+        if ".git" not in path.parts
+    }
+
+
+@pytest.mark.parametrize("scope", ["user", "project"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        None,
+        "",
+        "{ }",
+        '{\n\t"env": {},\n\t"hooks": {\n\t\t"Stop": [ ]\n\t},\n\t"a": [1.50, "\\u00e9"]\n}',
+        '{"hooks":{},"model":"opus","env":{"KEY":"a-secret"}}',
+    ],
+)
+def test_uninstall_leaves_what_install_found(desk, scope, text):
+    folder = desk.config if scope == "user" else desk.project / ".claude"
+    if text is None:
+        desk.config.rmdir()
+    else:
+        (folder / "rules").mkdir(parents=True)
+        (folder / "settings.json").write_text(text)
+        (folder.parent / "my-skills").mkdir()
+        (folder / "skills").symlink_to("../my-skills")
+    before = tree(desk.home)
+    desk.cli("install", "--scope", scope)
+    desk.cli("install", "--scope", scope)
+    assert matchers(folder / "settings.json", "PreToolUse") == ["TaskUpdate"]
+    assert "secret" not in str(tree(desk.config / "tasksync-installs"))
+    desk.cli("uninstall", "--scope", scope)
+    assert tree(desk.home) == before
+
+
+values = st.recursive(
+    st.none() | st.integers() | st.text(max_size=3),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=2), inner),
+    max_leaves=4,
+)
+groups = st.lists(st.sampled_from([*THEIRS["hooks"]["Stop"], {"hooks": []}, {}]), max_size=2)
+events = st.dictionaries(st.sampled_from(["Stop", "PreToolUse", "PostToolUseFailure"]), groups)
+variables = st.dictionaries(st.sampled_from(["A", "CLAUDE_CODE_ENABLE_TODO_TOOLS"]), st.just("1"))
+
+
+@given(
+    st.fixed_dictionaries({}, optional={"a": values, "hooks": events, "env": variables}),
+    st.sampled_from([None, 0, 3, "\t"]),
+    st.sampled_from([(",", ":"), (" , ", " : ")]),
+    st.sampled_from(["\n", "\r\n"]),
+)
+def test_any_layout_comes_back(settings, indent, separators, newline):
+    text = json.dumps(settings, indent=indent, separators=separators).replace("\n", newline)
+    keep, now = json_text.empties(text), text
+    for every_bash_call in (False, True, False):
+        wanted = wiring.wired(json.loads(now), "user", every_bash_call=every_bash_call)
+        now = json_text.edited(now, wanted, keep)
+        assert wiring.missing(json.loads(now), every_bash_call=every_bash_call) == []
+    assert json_text.edited(now, wiring.unwired(json.loads(now)), keep) == text
+
+
+def test_edits_made_in_between_stay(desk):
+    def edit(text):
+        text = text.replace('"opus"', '"sonnet" , "mine":[1,2]')
+        return text.replace('"A": "1"', '"A": "1", "B":"2"')
+
+    original = '{\n\t"model": "opus",\n\t"env": {"A": "1"},\n\t"hooks": {"Stop": []}\n}'
+    (settings := desk.config / "settings.json").write_text(original)
+    desk.cli("install")
+    settings.write_text(edit(settings.read_text()))
+    (mine := desk.config / "rules/mine.md").write_text("mine")
+    desk.cli("uninstall")
+    assert set(tree(desk.config)) == {settings, mine, mine.parent}
+    assert settings.read_text() == edit(original)
+
+
+def test_two_scopes_in_one_folder_and_the_users_own_variable(desk):
+    (local := desk.project / ".claude/settings.local.json").parent.mkdir()
+    local.write_text('{"env": {"TASKSYNC_DISCIPLINE": "nudge"}}')
+    before = tree(desk.home)
+    desk.cli("install", "--scope", "project")
+    desk.cli("install", "--scope", "local", "--discipline", "enforce")
+    desk.cli("install", "--scope", "local", "--discipline", "off")
+    desk.cli("uninstall", "--scope", "project")
+    assert (local.parent / "rules/tasksync.md").exists()
+    desk.cli("uninstall", "--scope", "local")
+    desk.cli("uninstall", "--scope", "local")
+    assert tree(desk.home) == before
+
+
+def test_uninstall_from_the_home_folder(desk):
+    desk.cwd = desk.home
+    desk.cli("install")
+    desk.cli("uninstall")
+    assert tree(desk.config) == {}
+
+
+def hooks_probe(desk):
+    return next(p for p in desk.run("doctor", "--json").json["checks"] if p["name"] == "hooks")
+
+
+@pytest.mark.parametrize("upgraded", [False, True])
+def test_an_install_of_the_first_release(desk, upgraded):
+    """It has no record, and no hook before TaskUpdate or after a failure."""
+    (settings := desk.project / ".claude/settings.local.json").parent.mkdir()
+    settings.write_text(original := '{\n  "model": "opus"\n}\n')
+    before = tree(desk.home)
+    desk.cli("install", "--scope", "local", "--discipline", "enforce")
+    shutil.rmtree(desk.config / "tasksync-installs")
+    older = json.loads(settings.read_text())
+    del older["hooks"]["PreToolUse"][0], older["hooks"]["PostToolUseFailure"]
+    settings.write_text(json.dumps(older, indent=2) + "\n")
+    assert wiring.missing(older, every_bash_call=True) == [
+        "PreToolUse(TaskUpdate)",
+        "PostToolUseFailure(Bash)",
+    ]
+    if upgraded:
+        probe = hooks_probe(desk)
+        assert (probe["status"], probe["detail"]) == ("fail", "PreToolUse(TaskUpdate) not wired")
+        desk.cli(*probe["remedy"].split("`")[1].split()[1:])
+        assert hooks_probe(desk)["status"] == "pass"
+        assert matchers(settings, "PostToolUseFailure") == ["Bash"]
+        shutil.rmtree(desk.state, ignore_errors=True)
+    desk.cli("uninstall", "--scope", "local")
+    assert (settings.read_text(), tree(desk.home)) == (original, before)
+
+
+def test_doctor_asks_for_the_bash_hooks_once_discipline_is_on(desk):
+    desk.cli("install")
+    desk.settings("discipline = 'nudge'")
+    probe = hooks_probe(desk)
+    assert "PreToolUse(Bash), PostToolUse(Bash), PostToolUseFailure(Bash)" in probe["detail"]
+    desk.cli(*probe["remedy"].split("`")[1].split()[1:])
+    assert hooks_probe(desk)["status"] == "pass"
+
+
+def test_install_says_which_discipline_wins(desk):
+    (desk.project / ".tasksync.toml").write_text("discipline = 'nudge'")
+    assert ".tasksync.toml sets another" in desk.cli("install", "--discipline", "off").out
+    assert "wins" not in desk.cli("install", "--discipline", "enforce").out
+    notes = desk.cli("install", "--scope", "project", "--discipline", "off", "--json").json["notes"]
+    assert f"Here, {desk.config}/tasksync.toml sets another discipline, and wins." in notes
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [
+        (".claude", "elsewhere"),
+        (".claude", "project/.git"),
+        (".claude/skills", "elsewhere"),
+        (".claude/settings.json", "elsewhere/new.json"),
+        (".claude/rules/tasksync.md", "elsewhere/new.md"),
+        (".tasksync.toml", "elsewhere/new.toml"),
+    ],
+)
+def test_a_link_out_of_the_checkout_is_refused(desk, name, target):
+    (desk.home / "elsewhere").mkdir()
+    (link := desk.project / name).parent.mkdir(parents=True, exist_ok=True)
+    link.symlink_to(desk.home / target)
+    before = contents(desk.home)
+    ran = desk.cli("install", "--scope", "project", "--discipline", "nudge", code=2)
+    assert f"{link} is a link" in ran.err
+    assert contents(desk.home) == before
+
+
+def test_uninstall_removes_nothing_through_a_link(desk):
+    desk.cli("install")
+    (desk.project / ".claude").symlink_to(desk.config)
+    before = contents(desk.home)
+    assert "is a link" in desk.cli("uninstall", "--scope", "project", code=2).err
+    assert contents(desk.home) == before
+
+
+@pytest.mark.parametrize("name", ["settings.json", "rules/tasksync.md"])
+def test_a_pipe_in_place_of_a_file_is_named(desk, name):
+    (path := desk.project / ".claude" / name).parent.mkdir(parents=True)
+    os.mkfifo(path)
+    assert str(path) in desk.cli("install", "--scope", "project", code=2).err
 
 
 def test_the_plugin_has_the_packages_version():
