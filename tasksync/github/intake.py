@@ -48,7 +48,8 @@ def issue_from(node: IssueNode, repo: str, label: str, progress_label: str) -> I
         progress_at=mark.created_at.timestamp() if mark and mark.created_at else 0,
         updated_at=node.updated_at.timestamp(),
         suspect=suspect,
-        had_hidden_text=body != raw or incoming.clean(node.title) != incoming.plain(node.title),
+        had_hidden_text=(body != raw and incoming.hides_something(raw))
+        or incoming.printable(node.title) != incoming.plain(node.title),
     )
 
 

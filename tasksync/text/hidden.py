@@ -1,13 +1,7 @@
-"""Remove what a reader of the rendered issue cannot see. Both passes take linear time."""
+"""Invisible characters, and a quick look for Markdown that may hide text. Both take linear time."""
 
 import re
-from functools import cache
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
-
-OPENER = "<!--"
+from collections.abc import Iterator
 
 _INVISIBLE = (
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f"
@@ -30,9 +24,15 @@ _NEEDED = (
     r"|(?<=[\u3400-\u9fff\U00020000-\U0003ffff])[\ufe00-\ufe02\U000e0100-\U000e011f]"
 )
 
-# Inline Markdown is quadratic at worst. In a longer paragraph, nothing counts as code.
-_LONGEST_PARAGRAPH = 2_000
-_MARK = "\ue000"
+_ENTITY = r"&(?:#([xX])0*([0-9a-fA-F]{1,7});?|#0*([0-9]{1,8});?|[A-Za-z]{2,31};|shy)"
+
+# Searched one by one, since a pattern that starts with a literal is far quicker.
+_SIGNS = (
+    r"<(?:[!?]|/(?![A-Za-z]))",  # a comment, or what a browser takes for one
+    r"\]:",  # a link definition or a footnote
+    r"\[(?<![^\\]!\[)[\s>]*+\]\(",  # a link with no text, but not an image
+)
+_TABLE_RULE = r"\n[ \t>]*+(?=.*[|:])(?=.*-)[ \t|:-]++(?!.)"
 
 
 def without_invisibles(text: str) -> str:
@@ -45,67 +45,28 @@ def without_invisibles(text: str) -> str:
     return re.sub(f"{_INVISIBLE}{_INVISIBLE}*", needed, text)
 
 
-def without_comments(text: str, *, spare_code: bool = True) -> str:
-    """Drop HTML comments, also one that forms when another is taken out of its middle."""
-    if OPENER not in text:
-        return text
-    code, shown = _survey(text) if spare_code else (set(), set())
-    last_closer = text.rfind("-->")
-    kept: list[str] = []
-    at = 0
-    while (start := text.find(OPENER, at)) >= 0:
-        if start in code or (start in shown and start + 2 > last_closer):
-            kept += text[at : start + 4]
-            at = start + 4
-            continue
-        kept += text[at:start]
-        at = _after_comment(text, start + 2)
-        while split := _split_opener(kept, text, at):
-            del kept[-split:]
-            at = _after_comment(text, at + max(0, 2 - split))
-    return "".join(kept) + text[at:]
+def invisible_entities(text: str) -> Iterator[tuple[int, int]]:
+    """The span of each entity, such as `&#8203;`, for a character that would be dropped."""
+    for found in re.finditer(_ENTITY, text):
+        from html import unescape
+
+        start, end = found.span()
+        digits = found[2] or found[3]  # less its zeros, of which `int` takes only so many
+        char = unescape(f"&#{found[1] or ''}{digits};" if digits else found[0])
+        in_place = text[max(0, start - 1) : start] + char + text[end : end + 1]
+        if not char or (not without_invisibles(char) and char not in without_invisibles(in_place)):
+            yield start, end
 
 
-def _after_comment(text: str, start: int) -> int:
-    end = text.find("-->", start)
-    return len(text) if end < 0 else end + 3
-
-
-def _split_opener(kept: list[str], text: str, at: int) -> int:
-    """How many characters of an opener end `kept`, if the rest of it comes next."""
-    for size in (1, 2, 3):
-        if "".join(kept[-size:]) == OPENER[:size] and text.startswith(OPENER[size:], at):
-            return size
-    return 0
-
-
-def _survey(text: str) -> tuple[set[int], set[int]]:
-    """The offsets of the openers in code, and of those in running text.
-
-    The parser reports no offsets, so each opener carries its own through it.
-    """
-    if _MARK in text:  # it could forge an offset
-        return set(), set()
-    marked = re.sub(OPENER, lambda found: f"{OPENER}{_MARK}{found.start()}{_MARK}", text)
-    blocks, inlines = _parsers()
-    code, prose = [], []
-    for token in blocks.parse(marked):
-        if token.type in ("fence", "code_block"):
-            code.append(token.content)
-        elif token.type == "inline" and _MARK in token.content:
-            prose.append(token.content)
-            if "`" in token.content and len(token.content) <= _LONGEST_PARAGRAPH:
-                spans = inlines.parseInline(token.content)[0].children or []
-                code += [span.content for span in spans if span.type == "code_inline"]
-    return _offsets(code), _offsets(prose)
-
-
-def _offsets(pieces: list[str]) -> set[int]:
-    return {int(found) for found in re.findall(rf"{_MARK}(\d+){_MARK}", "\n".join(pieces))}
-
-
-@cache
-def _parsers() -> "tuple[MarkdownIt, MarkdownIt]":
-    from markdown_it import MarkdownIt
-
-    return MarkdownIt().enable("table").disable(["inline", "reference"]), MarkdownIt()
+def signs_of_hiding(text: str) -> Iterator[int]:
+    """Offsets, the first of each kind among them. A text with none need not be parsed."""
+    for sign in _SIGNS:
+        if found := re.search(sign, text):
+            yield found.start()
+    if "|" in text:
+        yield from (rule.start() + 1 for rule in re.finditer(_TABLE_RULE, text))
+    for mark in "`~":
+        for fence in re.finditer(f"{mark * 3}.*", text):
+            if len(fence[0].lstrip(mark).split()) > 1:  # words after the language
+                yield fence.start()
+    yield from (start for start, _ in invisible_entities(text))

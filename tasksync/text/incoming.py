@@ -1,12 +1,17 @@
 """The one cleaner for a stranger's text on its way in."""
 
 import re
+from typing import TYPE_CHECKING
 
-from tasksync.text.hidden import OPENER, without_comments, without_invisibles
+from tasksync.text.hidden import signs_of_hiding, without_invisibles
+
+if TYPE_CHECKING:
+    from tasksync.text.markup import Span
 
 MAX_BODY = 20_000
 
 _LESS_THAN = "\N{SINGLE LEFT-POINTING ANGLE QUOTATION MARK}"
+_TANGLED = "[Cut here. The rest is too tangled to tell what GitHub shows of it.]"
 
 
 def whole(text: str) -> str:
@@ -21,26 +26,67 @@ def plain(text: str) -> str:
     return whole(text).replace("\r\n", "\n").replace("\r", "\n")
 
 
+def printable(text: str) -> str:
+    """For text that nobody renders as Markdown: all of it but the invisible characters."""
+    return without_invisibles(plain(text))
+
+
 def clean(text: str) -> str:
     """Only what the person who applied the label could see. Cleaning twice equals cleaning once."""
-    text = plain(text)
-    # Comments go first, since dropping an invisible character can turn prose into code.
+    text = plain(text).removeprefix("\ufeff")
+    # Markup goes first, since dropping an invisible character can turn prose into code.
     # Either pass can uncover work for the other; honest text is done after one round.
-    for _ in range(3):
-        cleaned = without_invisibles(without_comments(text))
-        if cleaned == text or OPENER not in cleaned:
-            return cleaned
+    for _ in range(4):
+        if (spans := _unseen(text)) is None:
+            break
+        cleaned = without_invisibles(_without(spans, text))
+        if cleaned == text:
+            return text
         text = cleaned
-    return without_invisibles(without_comments(text, spare_code=False)).replace(
-        OPENER, f"{_LESS_THAN}!--"
-    )
+    return _before_any_hiding(text)
+
+
+def hides_something(raw: str) -> bool:
+    """Whether `clean` drops more than whole HTML comments, which every issue template leaves."""
+    text = plain(raw).removeprefix("\ufeff")
+    if without_invisibles(text) != text or (spans := _unseen(text)) is None:
+        return True
+    rest = _without([span for span in spans if span.is_comment], text)
+    return not all(span.is_comment for span in spans) or clean(rest) != rest
+
+
+def _unseen(text: str) -> "list[Span] | None":
+    if next(signs_of_hiding(text), None) is None:
+        return []
+    from tasksync.text.markup import unseen
+
+    return unseen(text.replace("\0", "\ufffd"))  # as the parser does, so that its tokens match
+
+
+def _without(spans: "list[Span]", text: str) -> str:
+    pieces, at = [], 0
+    for span in spans:
+        pieces.append(text[at : span.start])
+        at = max(at, span.end)
+    kept = [""]
+    for piece in filter(None, [*pieces, text[at:]]):
+        # Backticks that met would no longer end their code.
+        kept.append(f" {piece}" if kept[-1][-1:] == piece[0] == "`" else piece)
+    return "".join(kept)
+
+
+def _before_any_hiding(text: str) -> str:
+    """The lines that are safe without a parser's word for it."""
+    text = without_invisibles(text)
+    first = min(signs_of_hiding(text), default=len(text))
+    return text[: text.rfind("\n", 0, first) + 1] + _TANGLED
 
 
 def line(text: str, limit: int = 300) -> str:
-    """One clean line that cannot pass for a tag."""
+    """One line that cannot pass for a tag. GitHub shows a title or label as it was typed."""
     if len(text) <= limit and re.fullmatch(r"(?:[\w.,:()'/-]+ ?)*+(?<! )", text, re.ASCII):
         return text  # most logins, labels and titles
-    flat = clean(re.sub(r"[\t\n\v\f\r\x85\u2028\u2029]", " ", text).strip())
+    flat = printable(re.sub(r"[\t\n\v\f\r\x85\u2028\u2029]", " ", text).strip())
     flat = re.sub(r"<(?= ?/|[!?]|[^\W\d])", _LESS_THAN, re.sub(" +", " ", flat).strip())
     flat = flat.replace("##[", "## [")  # an Actions runner obeys this anywhere in a line
     return flat if len(flat) <= limit else without_invisibles(flat[: limit - 1]) + "…"

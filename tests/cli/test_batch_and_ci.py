@@ -196,8 +196,8 @@ FINDINGS = [
     ("outsider", lambda _, a, b: a.edit("New", by="stranger"), lambda _, a, b: a.edit("New")),
     (
         "hidden-text",
-        lambda _, a, b: a.edit("<!-- x -->"),
-        lambda _, a, b: a.edit("`<!-- x -->`\r\n"),
+        lambda _, a, b: a.edit("[//]: # (x)"),
+        lambda _, a, b: a.edit("<!-- Describe the bug -->\r\n`<?x?>`"),
     ),
     (
         "too-many",
@@ -224,7 +224,7 @@ SYNTAX = '%0A\n::error::x ##[error]y "] --> z[`|*a*|`][b](c) [bold]:smile: <img>
 
 def test_a_title_stays_text_in_every_format(desk, tmp_path):
     for title in (SYNTAX[:45], SYNTAX[35:]):
-        desk.repo.open(title, "<!-- x -->")
+        desk.repo.open(title, "[//]: # (x)")
     desk.repo.issues[2].blockers.append(desk.repo.issues[1])
     summary = tmp_path / "summary.md"
     annotations = desk.cli("check", "--format", "github", GITHUB_STEP_SUMMARY=str(summary)).out
