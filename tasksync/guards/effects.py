@@ -2,13 +2,14 @@
 
 import os
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Literal, NamedTuple
 
 from tasksync.git.checkout import git
-from tasksync.guards import programs
-from tasksync.guards.scope import Scope
+from tasksync.guards import checks, programs, wrappers
+from tasksync.guards.scope import Scope, is_prose
 from tasksync.guards.shell import MAX_SCRIPT, Command, commands
 
 _SHELLS = ("sh", "bash", "zsh", "dash")
@@ -18,13 +19,39 @@ _DEPTH = 3
 
 class Effect(NamedTuple):
     # A "masked" check ran, but a pipe or `||` hid whether it passed.
-    kind: Literal["change", "state", "proof", "masked", "done"]
+    # A "verify" is `tasksync verify`, which records its own result.
+    kind: Literal["change", "state", "proof", "masked", "verify", "done"]
     what: str = ""  # the path, the check, or the issue given to `tasksync done`
     recovery: bool = False
+    tool: str = ""  # of a check
+    folder: str = ""  # where a check ran
+    decisive: bool = False  # the line fails if this check or `tasksync verify` does
+    outdates: bool = False  # an earlier check says nothing of the files as they now are
+
+
+class Ran(NamedTuple):
+    """A check in a line of Bash."""
+
+    tool: str
+    phrase: str
+    folder: str
+    decisive: bool
+    changes_after: bool  # the line goes on to change files, other than prose
 
 
 def effects(script: str, cwd: str, scope: Scope) -> list[Effect]:
-    return list(_Reading(cwd or scope.root, scope, _DEPTH).script(script, True))
+    folder = cwd or scope.root
+    return list(_Reading(folder, folder, scope, _DEPTH).script(script, True))
+
+
+def checks_in(script: str, cwd: str, scope: Scope) -> list[Ran]:
+    found = effects(script, cwd, scope)
+    last_change = max((at for at, effect in enumerate(found) if effect.outdates), default=-1)
+    return [
+        Ran(effect.tool, effect.what, effect.folder, effect.decisive, at < last_change)
+        for at, effect in enumerate(found)
+        if effect.tool
+    ]
 
 
 def is_work(found: Sequence[Effect]) -> bool:
@@ -38,8 +65,22 @@ def is_only_recovery(found: Sequence[Effect]) -> bool:
 
 
 class _Reading:
-    def __init__(self, cwd: str, scope: Scope, depth: int) -> None:
-        self._cwd, self._scope, self._depth = cwd, scope, depth
+    def __init__(self, cwd: str, start: str, scope: Scope, depth: int) -> None:
+        """`start` stands in for `cwd` after a `cd` to where only the shell would know."""
+        self._start, self._scope, self._depth = start, scope, depth
+        self._subshells: tuple[int, ...] = ()
+        self._visited = {self._subshells: [cwd]}  # by subshell, since a `cd` ends with it
+
+    @property
+    def _folders(self) -> list[str]:
+        outer = self._subshells
+        while outer not in self._visited:
+            outer = outer[:-1]
+        return self._visited[outer]
+
+    @property
+    def _cwd(self) -> str:
+        return self._folders[-1]
 
     def script(self, script: str, decisive: bool) -> Iterator[Effect]:
         found = commands(script) if self._depth else []
@@ -48,7 +89,8 @@ class _Reading:
             if found[at].words[:1] == ("tee",):
                 found[at - 1], found[at] = found[at], found[at - 1]
         for command in found:
-            words = programs.unwrapped(command.words)
+            self._subshells = command.subshells
+            words = wrappers.unwrapped(command.words)
             # Redirects come first, so that `pytest > log` is proof of all that came before.
             yield from self._changes(command.writes)
             if words:
@@ -58,8 +100,11 @@ class _Reading:
 
     def _command(self, words: list[str], command: Command) -> Iterator[Effect]:
         name = words[0].rpartition("/")[2]
-        if name in ("cd", "pushd"):
-            self._cwd = self._resolve(words[-1] if words[1:] else "~") or "/"
+        if name == "popd" or words == ["cd", "-"]:
+            self._visited[self._subshells] = self._folders[:-1] or self._folders
+        elif name in ("cd", "pushd"):
+            folder = self._resolve(words[-1] if words[1:] else "~")
+            self._visited[self._subshells] = [*self._folders[-20:], folder]
         elif name == "git":
             yield from self._git(words)
         elif name == "gh":
@@ -67,12 +112,31 @@ class _Reading:
         elif name == "tasksync" and words[1:2] == ["done"]:
             numbers = re.findall(r"(?:^|[ #/-])(\d+)(?= |$)", " ".join(words[2:]))
             yield from (Effect("done", number) for number in numbers[:1])
+        elif name == "tasksync" and words[1:2] == ["verify"]:
+            if not {"-h", "--help"} & set(words[2:3]):
+                yield Effect("verify", "tasksync verify", decisive=command.decisive)
         else:
-            yield from self._changes(programs.written_paths(words))
-            if programs.verifies(words, self._scope.verify_commands):
-                yield Effect("proof" if command.decisive else "masked", programs.phrase(words))
-            else:
-                yield from self._program(name, words, command)
+            yield from self._changes(programs.written_paths(words), outdates=name != "mkdir")
+            yield from self._checks(words, command) or self._program(name, words, command)
+
+    def _checks(self, words: list[str], command: Command) -> list[Effect]:
+        _, contained = wrappers.in_container(words)
+        inner = self._inner().script(shlex.join(contained), command.decisive) if contained else ()
+        # A container's paths are its own, so only its checks count, as if they ran here.
+        here = self._cwd or self._start
+        return [effect._replace(folder=here) for effect in inner if effect.tool] or [
+            Effect(
+                "proof" if command.decisive else "masked",
+                checks.phrase(words),
+                tool=tool,
+                folder=here,
+                decisive=command.decisive,
+            )
+            for tool in checks.tools(command.words, self._scope.verify_commands)
+        ]
+
+    def _inner(self) -> "_Reading":
+        return _Reading(self._cwd, self._start, self._scope, self._depth - 1)
 
     def _git(self, words: list[str]) -> Iterator[Effect]:
         folder, subcommand = programs.git_words(words)
@@ -80,9 +144,9 @@ class _Reading:
         if not programs.git_changes_state(subcommand) or self._scope.is_scratch(where):
             return
         recovery = programs.is_recovery(subcommand)
-        yield Effect("state", recovery=recovery)
+        yield Effect("state", recovery=recovery, outdates=programs.git_swaps_files(subcommand))
         if programs.git_changes_files(subcommand) and self._scope.holds(where):
-            yield Effect("change", where, recovery)
+            yield Effect("change", where, recovery, outdates=True)
 
     def _program(self, name: str, words: list[str], command: Command) -> Iterator[Effect]:
         """Look inside a script, whether it is inline, a here-document or a file."""
@@ -98,11 +162,10 @@ class _Reading:
             interpreted = re.match(rf"#!.*\b({_INTERPRETERS})\b", code) is not None
         else:
             return
-        inner = _Reading(self._cwd, self._scope, self._depth - 1)
         if interpreted:
             yield from self._changes(programs.paths_written_by_code(code))
             code = "\n".join(programs.commands_run_by_code(code))
-        yield from inner.script(code, command.decisive and not interpreted)
+        yield from self._inner().script(code, command.decisive and not interpreted)
 
     def _read(self, names: list[str]) -> str:
         path = self._resolve(names[0]) if names else ""
@@ -112,10 +175,12 @@ class _Reading:
             code = file.read(MAX_SCRIPT)
         return "" if "\0" in code else code
 
-    def _changes(self, names: Sequence[str]) -> Iterator[Effect]:
+    def _changes(self, names: Sequence[str], outdates: bool = True) -> Iterator[Effect]:
         inside = (path for path in map(self._resolve, names) if self._scope.holds(path))
         return (
-            Effect("change", path) for path in inside if not _is_ignored(self._scope.root, path)
+            Effect("change", path, outdates=outdates and not is_prose(path))
+            for path in inside
+            if not _is_ignored(self._scope.root, path)
         )
 
     def _resolve(self, path: str) -> str:
@@ -123,7 +188,8 @@ class _Reading:
         path = re.sub(r"^\$(PWD\b|\{PWD\})", ".", path)
         if path.startswith(("$", "`", ">(")) or not path or "\0" in path:
             return ""
-        return os.path.normpath(os.path.join(self._cwd, os.path.expanduser(path)))
+        path = os.path.join(self._cwd, os.path.expanduser(path))
+        return os.path.normpath(path) if self._cwd or os.path.isabs(path) else ""
 
 
 @cache

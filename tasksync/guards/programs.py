@@ -1,9 +1,8 @@
 """What well-known programs do, judged by their words alone. Pure."""
 
 import re
-from collections.abc import Sequence
 
-Words = Sequence[str]
+from tasksync.guards.wrappers import Words
 
 BLIND_SPOTS = (
     "paths and commands held in variables",
@@ -12,42 +11,16 @@ BLIND_SPOTS = (
     "code that writes through a library or a computed path",
 )
 
-_WRAPPERS = (
-    r"(sudo|env|time|nice|nohup|exec|xargs|xvfb-run|npx|bunx|uvx|timeout|command(?! -[vV])"
-    r"|(uv|poetry|pipenv|pdm|hatch|rye|pixi|coverage) run|(bundle|pnpm|npm|yarn) exec"
-    r"|python[\d.]* (-[A-Za-z] )*-m)( |$)"
-)
-_VALUED_OPTIONS = ("--with", "--python", "--extra", "--group", "--directory", "--project", "-u")
-_GOALS = (
-    r"(\S*[:_-])?(tests?|check|lint|build|verify|typecheck|compile|ci|e2e|spec|unit)([:_-]\S*)?"
-)
-_VERIFIERS = (
-    r"(py\.?test|unittest|tox|nox|mypy|pyright|pylint|flake8|py_compile|compileall|jest|vitest"
-    r"|mocha|ava|tsc|eslint|stylelint|rspec|rubocop|phpunit|phpstan|ctest|shellcheck|bats|prove"
-    r"|golangci-lint|staticcheck|actionlint|ninja|gcc|g\+\+|clang|javac|rustc|xcodebuild"
-    r"|(run[_-])?(tests?|checks?|lint|build|verify|ci)\.\w+|run[_-]?tests"
-    r"|\S*_test\.\w+|test_\S+\.\w+"
-    r"|ruff check|(ruff format|black|prettier|cargo fmt) .*--check|pre-commit run"
-    r"|cmake --build|node --test|manage\.py (test|check)|playwright test|cypress run"
-    r"|(biome|astro) (check|lint|ci)"
-    r"|(cargo( \+\S+)?|go) (clippy|vet|nextest)|(docker|vite|next|zig|swift) build"
-    r"|terraform validate|mvnw? (\S+ )*(package|install)|gradlew? (\S+ )*assemble\S*|npm t"
-    r"|(make|just|task|rake|npm|pnpm|yarn|bun|deno|cargo|go|dotnet|mvnw?|gradlew?|mix|swift|bazel"
-    rf"|sbt|stack|cabal|composer|flutter|dart|zig|turbo|nx|rails) (\S+ ){{0,6}}{_GOALS})( |$)"
-    r"|make( -\S+( \d+)?)*( all)?$"
-)
-_NOT_A_RUN = (
-    r" (--version|--help|--collect-only|--co|--dry-run)( |$)"
-    r"|^\S+ (install|add|get) |^make (.* )?-n\b"
-)
 _REWRITERS = (
     r"(ruff format|black|isort|cargo fmt|rustfmt|go fmt|patch)( |$)(?!.*--(check|diff|dry-run))"
     r"|(ruff|eslint|prettier|biome|stylelint) .*--(fix|write)( |$)|(gofmt|prettier) (\S+ )*-w"
 )
 _GIT_CHANGES_FILES = (
     r"(apply(?!.* --(check|stat))|am|cherry-pick|revert|merge|rebase|pull|mv|rm(?!.* --cached)"
-    r"|restore(?!.* --staged)|reset.* --hard|checkout.* --|stash (pop|apply))( |$)"
+    r"|restore(?!.* --staged)|reset.* --hard|checkout.* --"
+    r"|stash(?! (list|show|drop|clear|create|store)))( |$)"
 )
+_GIT_SWAPS_FILES = r"(checkout|switch)(?! -[bBcC] \S+$)( |$)|clean "
 _GIT_CHANGES_STATE = (
     r"(add|commit|push|reset|restore|rm|checkout|switch|init|clean(?!.* (-n|--dry-run))|update-ref"
     r"|stash(?! (list|show))|worktree (add|remove|prune|move)|submodule (add|update)"
@@ -66,33 +39,10 @@ _WRITES_LAST = ("cp", "install", "ln", "rsync")
 _WRITES_REST = ("chmod", "chown")
 
 
-def unwrapped(words: Words) -> list[str]:
-    """The command that actually runs, without `sudo`, `uv run` and the like, or a folder."""
-    rest = list(words)
-    while rest:
-        head = " ".join([rest[0].rpartition("/")[2], *rest[1:5]])
-        if not (wrapper := re.match(_WRAPPERS, head)):
-            break
-        del rest[: len(wrapper.group().split())]
-        while rest and re.match(r"-|\w+=|[\d.]+[smh]?$|\{\}$", rest[0]):
-            del rest[: 2 if rest[0] in _VALUED_OPTIONS else 1]
-    return rest
-
-
 def phrase(words: Words) -> str:
     """The words as one text to match against, with anything that was quoted made harmless."""
     plain = ["_" if re.search(r"\s", word) else word for word in words[:40]]
     return " ".join([plain[0].rpartition("/")[2], *plain[1:]]) if plain else ""
-
-
-def verifies(words: Words, extra: Sequence[str]) -> bool:
-    text = phrase(words)
-    if any(f"{text} ".startswith(f"{phrase(unwrapped(own.split()))} ") for own in extra if own):
-        return True
-    if re.match(r"(docker|podman)( compose|-compose)? (run|exec) ", text):
-        return any(verifies(unwrapped(words[at:]), extra) for at in range(3, min(len(words), 20)))
-    text = re.sub(r"^(python[\d.]*|bash|sh|node) (\S*/)?(?=\S+\.\w+)", "", text)
-    return bool(re.match(_VERIFIERS, text)) and not re.search(_NOT_A_RUN, text)
 
 
 def written_paths(words: Words) -> list[str]:
@@ -101,8 +51,8 @@ def written_paths(words: Words) -> list[str]:
     operands = [word for word in words[1:] if not word.startswith("-")]
     if re.match(_REWRITERS, text):
         return ["."]
-    if name in ("sed", "perl") and re.search(r" (-[a-zA-Z]*i|--in-place)", text):
-        return operands[1:] or ["."]
+    if name in ("sed", "gsed", "perl"):
+        return _edited_in_place(name, list(words[1:]))
     if name == "find" and re.search(r" -delete| -exec (rm|mv|sed -i)", text):
         return operands[:1] or ["."]
     if name == "dd":
@@ -114,6 +64,30 @@ def written_paths(words: Words) -> list[str]:
     if name in _WRITES_ALL:
         return operands or ["."] * (name != "tee")
     return operands[1:] if name in _WRITES_REST else []
+
+
+def _edited_in_place(name: str, rest: list[str]) -> list[str]:
+    """The files of `sed -i` or `perl -i`: the operands that are neither script nor suffix."""
+    switches, gives_script = (
+        (r"[\dalnpstuwW]*", "[eE]") if name == "perl" else ("[nErsuz]*", "[ef]")
+    )
+    operands, in_place, has_script = [], False, False
+    while rest:
+        word = rest.pop(0)
+        if re.fullmatch(rf"-{switches}i.*|--in-place.*", word):
+            in_place = True
+            # On macOS the backup suffix is a word of its own, and usually empty.
+            if word.endswith("i") and rest and re.fullmatch(r"(\.\w+|~)?", rest[0]):
+                is_suffix = not rest[0] or not has_script or len(rest) > 1
+                del rest[:is_suffix]
+        elif script := re.fullmatch(
+            rf"(?s)(?:-{switches}{gives_script}|--expression|--file)(.*)", word
+        ):
+            has_script = True
+            del rest[: not script[1]]
+        elif not word.startswith("-"):
+            operands.append(word)
+    return (operands[not has_script :] or ["."]) if in_place else []
 
 
 def git_words(words: Words) -> tuple[str, str]:
@@ -128,6 +102,11 @@ def git_words(words: Words) -> tuple[str, str]:
 
 def git_changes_files(subcommand: str) -> bool:
     return bool(re.match(_GIT_CHANGES_FILES, subcommand))
+
+
+def git_swaps_files(subcommand: str) -> bool:
+    """Whether other files may be checked out afterwards, though nobody edited any."""
+    return bool(re.match(_GIT_SWAPS_FILES, subcommand))
 
 
 def git_changes_state(subcommand: str) -> bool:

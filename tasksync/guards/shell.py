@@ -19,6 +19,8 @@ class Command(NamedTuple):
     writes: tuple[str, ...] = ()  # where its output is redirected
     stdin: str = ""  # a here-document
     decisive: bool = True  # if it fails, so does the whole line
+    variables: tuple[str, ...] = ()  # NAME=value, set for this command alone
+    subshells: tuple[int, ...] = ()  # those that it is in, outermost first
 
 
 def commands(script: str) -> list[Command]:
@@ -38,12 +40,20 @@ def _parser() -> Parser:
 class _Walk:
     def __init__(self) -> None:
         self._errexit = self._pipefail = False
+        self._subshells: tuple[int, ...] = ()
 
     def node(self, node: Node, decisive: bool, checked: bool = False) -> Iterator[Command]:
         """`checked`: `set -e` would see this node fail, even if later commands follow."""
+        outside = self._subshells
+        if node.type in ("subshell", "command_substitution"):
+            self._subshells += (node.start_byte,)
         parts = [child for child in node.named_children if child.type != "comment"]
         if node.type == "command":
             yield from self._command(node, decisive or checked)
+        elif node.type == "declaration_command":
+            for part in parts:
+                yield from self.node(part, False)
+            yield Command(tuple(map(_word, node.children)), subshells=outside)
         elif node.type == "redirected_statement":
             yield from self._redirected(node, decisive, checked)
         elif node.type == "pipeline":
@@ -65,6 +75,7 @@ class _Walk:
         elif node.type != "function_definition":
             for part in parts:
                 yield from self.node(part, False)
+        self._subshells = outside
 
     def _command(self, node: Node, decisive: bool) -> Iterator[Command]:
         for part in node.named_children:  # substitutions run first
@@ -74,7 +85,8 @@ class _Walk:
         if words[:1] == ("set",):
             self._errexit |= any(re.fullmatch(r"-[a-z]*e[a-z]*|errexit", word) for word in words)
             self._pipefail |= "pipefail" in words and "+o" not in words
-        yield Command(words, _targets(node), "", decisive)
+        variables = (_word(part) for part in node.children if part.type == "variable_assignment")
+        yield Command(words, _targets(node), "", decisive, tuple(variables), self._subshells)
 
     def _redirected(self, node: Node, decisive: bool, checked: bool) -> Iterator[Command]:
         # The grammar hangs whatever follows `<<EOF` on its line under the here-document.
@@ -105,7 +117,7 @@ def _targets(node: Node) -> tuple[str, ...]:
 def _word(node: Node) -> str:
     """A word without its quotes. Expansions stay as written."""
     source = _source(node)
-    if node.type in ("concatenation", "command_name"):
+    if node.type in ("concatenation", "command_name", "variable_assignment"):
         return "".join(map(_word, node.children))
     if node.type == "raw_string":
         return source[1:-1]

@@ -19,7 +19,7 @@ from tasksync.claude.transcript import (
     subagent_files,
 )
 from tasksync.guards import replay
-from tasksync.guards.scope import Scope
+from tasksync.guards.scope import Scope, is_prose
 
 T = TypeVar("T")
 
@@ -27,6 +27,20 @@ _EDITS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 _BULK = ("content", "old_string", "new_string", "edits", "new_source", "prompt")
 _MACHINE = ("<", "/", "Stop hook feedback", "[Request interrupted", "[SYSTEM", "Caveat:")
 _MOST = 1_000  # of anything that is kept, so that the summary does not grow with the transcript
+_MOST_CHECKS = 50
+# Timed out, could not be started, not found, or ended by a signal: the check gave no verdict.
+_CUT_SHORT = r"Exit code (124|126|127|130|137|143)\b"
+
+
+class Checked(NamedTuple):
+    """A check that ran to its end. If a line of several fails, each of them counts as failed."""
+
+    id: str  # of the Bash call
+    at: float
+    tool: str
+    phrase: str
+    folder: str
+    passed: bool
 
 
 class Agent(NamedTuple):
@@ -61,6 +75,8 @@ class TranscriptSummary(NamedTuple):
     unproven: tuple[str, ...] = ()  # ids, and "#N" for `tasksync done N`
     last_said: str = ""
     ends_torn: bool = False
+    harmless: int = 0  # how many of the latest changes need no check, being prose or folders
+    checks: tuple[Checked, ...] = ()
 
 
 def is_machine_prompt(text: str) -> bool:
@@ -146,7 +162,9 @@ def _answered(
         return summary
     if call.name in _EDITS:
         path = str(call.input.get("file_path") or call.input.get("notebook_path") or "")
-        return _changed(summary, path, call.at) if scope.counts_edit(path) else summary
+        if not scope.counts_edit(path):
+            return summary
+        return _changed(summary, path, call.at, needs_check=not is_prose(path))
     if call.name in replay.TOOLS:
         return _tracked(summary, call, result)
     summary = summary._replace(launches=summary.launches + 1)
@@ -162,25 +180,43 @@ def _ran(summary: TranscriptSummary, call: Call, result: Result, scope: Scope) -
         return summary
     from tasksync.guards.effects import effects  # the parser costs more than a whole start
 
-    unfinished = call.input.get("run_in_background") or result.data.get("backgroundTaskId")
-    passed = not (result.failed or unfinished or result.data.get("interrupted"))
-    for kind, what, _ in effects(str(call.input.get("command", "")), call.cwd, scope):
-        if kind == "change":
-            summary = _changed(summary, what, call.at)
-        elif kind == "proof" and passed:
+    ended = _ran_to_its_end(call, result)
+    passed = ended and not result.failed
+    for effect in effects(str(call.input.get("command", "")), call.cwd, scope):
+        if effect.tool and effect.decisive and ended:
+            check = Checked(call.id, result.at, effect.tool, effect.what, effect.folder, passed)
+            summary = summary._replace(checks=(*summary.checks, check)[-_MOST_CHECKS:])
+        if effect.kind == "change":
+            summary = _changed(summary, effect.what, call.at, needs_check=effect.outdates)
+        elif effect.decisive and passed:
             summary = summary._replace(proven=summary.changes, unproven=(), masked="")
-        elif kind == "masked":
-            summary = summary._replace(masked=what[:100])
-        elif kind == "done" and not result.failed:
-            summary = _completed(summary._replace(task_writes=summary.task_writes + 1), f"#{what}")
+        elif effect.kind in ("masked", "verify") and not effect.decisive:
+            summary = summary._replace(masked=effect.what[:100])
+        elif effect.kind == "done" and not result.failed:
+            summary = summary._replace(task_writes=summary.task_writes + 1)
+            summary = _completed(summary, f"#{effect.what}")
     return summary
 
 
-def _changed(summary: TranscriptSummary, path: str, at: float) -> TranscriptSummary:
-    files = summary.files if path in summary.files else (*summary.files, path)[:100]
-    return summary._replace(
-        changes=summary.changes + 1, changed_at=at, last_changed=path, files=files, masked=""
+def _ran_to_its_end(call: Call, result: Result) -> bool:
+    if call.input.get("run_in_background") or result.data.get("backgroundTaskId"):
+        return False
+    # A subagent's results have no data, only their text.
+    in_background = re.match(r"Command .{0,100}\bbackground\b", result.text)
+    cut_short = result.failed and (
+        re.match(_CUT_SHORT, result.text) or "[Request interrupted" in result.text
     )
+    return not (in_background or cut_short or result.data.get("interrupted"))
+
+
+def _changed(
+    summary: TranscriptSummary, path: str, at: float, *, needs_check: bool
+) -> TranscriptSummary:
+    files = summary.files if path in summary.files else (*summary.files, path)[:100]
+    summary = summary._replace(changes=summary.changes + 1, changed_at=at, files=files)
+    if needs_check:
+        return summary._replace(harmless=0, last_changed=path, masked="")
+    return summary._replace(harmless=summary.harmless + 1)
 
 
 def _tracked(summary: TranscriptSummary, call: Call, result: Result) -> TranscriptSummary:
@@ -206,7 +242,8 @@ def _tracked(summary: TranscriptSummary, call: Call, result: Result) -> Transcri
 
 
 def _completed(summary: TranscriptSummary, id: str) -> TranscriptSummary:
-    if summary.changes <= max(summary.proven, summary.marks.get(id, TaskHistory()).changes_before):
+    accounted_for = max(summary.proven, summary.marks.get(id, TaskHistory()).changes_before)
+    if summary.changes - summary.harmless <= accounted_for:
         return summary
     return summary._replace(unproven=tuple(dict.fromkeys((*summary.unproven, id)))[-_MOST:])
 

@@ -1,0 +1,359 @@
+"""Which commands are checks: their success shows that the code was tested, built or linted. Pure.
+
+A check is known by its tool, which is the same however it is started and whichever files it gets.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tasksync.guards import goals
+from tasksync.guards.wrappers import Words, in_container, layers, program, unwrapped
+
+# Programs that check, unless they are told to do something else.
+_CHECKERS = (
+    # Test runners
+    r"pytest|unittest|doctest|nose2|nosetests|trial|behave|ward|jest|vitest|mocha|ava|tap|tape|uvu"
+    r"|jasmine|qunit|cucumber(-js)?|testcafe|wtr|web-test-runner|rspec|parallel_(rspec|test)"
+    r"|phpunit|pest|paratest|behat|ctest|bats|shellspec|prove|busted|gotestsum|ginkgo"
+    # Type checkers
+    r"|mypy|(based)?pyright|pytype|stubtest|tsc|tsgo|vue-tsc|tsd|svelte-check|phpstan|psalm|phan"
+    r"|dialyzer"
+    # Linters
+    r"|pylint|flake8|pyflakes|pycodestyle|pydocstyle|bandit|vulture|lint-imports|codespell|typos"
+    r"|cspell|eslint|oxlint|tslint|jshint|standard|xo|knip|publint|stylelint|htmlhint|rubocop"
+    r"|standardrb|brakeman|reek|erb_?lint|phpcs|phpmd|parallel-lint|staticcheck|revive|golint"
+    r"|errcheck|gosec|shellcheck|actionlint|hadolint|yamllint|ansible-lint|cfn-lint|tflint"
+    r"|markdownlint(-cli2?)?|clang-tidy|run-clang-tidy|cppcheck|cpplint|swiftlint|ktlint|detekt"
+    r"|luacheck|selene|hlint|clj-kondo|perlcritic|solhint"
+    # Builders
+    r"|py_compile|compileall|webpack|rollup|tsup|tsdown|unbuild|msbuild|xcodebuild|nix-build"
+)
+_COMPILERS = r"(cc|c\+\+|gcc|g\+\+|clang|clang\+\+|gfortran|nvcc)(-\d+)?|javac|kotlinc|scalac|rustc"
+_COMPILERS += r"|swiftc|ghc|esbuild"
+# These rewrite files, unless they are told only to look.
+_FORMATTERS = (
+    r"(ruff format|black|isort|yapf|autopep8|prettier|oxfmt|rustfmt|clang-format(-\d+)?|stylua"
+    r"|swiftformat|scalafmt|php-cs-fixer fix|pint|rector|shfmt|csharpier|nixfmt|buf format"
+    r"|(cargo|deno|zig|terraform|tofu|forge|taplo|hatch|rye) fmt|(dotnet|mix|dart|gleam) format)"
+)
+_ONLY_LOOKS = (
+    r"--(check|check-only|verify-no-changes|set-exit-if-changed|lint|list-different|Werror|test"
+    r"|exit-code)|-check|-Werror"
+)
+# Commands that check in one form only, and their tool.
+_FORMS = {
+    r"ruff (check|\.|\S+\.py)": "ruff",
+    r"(pre-commit|prek|lefthook) run": "pre-commit",
+    r"golangci-lint run": "golangci-lint",
+    r"(node|tsx) (-\S+ (\w+ )?)*--test": "node --test",
+    r"(cypress|codecept|wdio|stestr) run|karma start": "{name}",
+    r"cmake --build (?!.*(--target|-t) (install|clean))\S+|cmake --workflow": "cmake --build",
+    r"pyproject-build|build( -\S+( \S+)?)*( \.)?$": "build",
+    r"(docker|podman)(-compose| compose| buildx| image)?( -f \S+)* build": "docker build",
+    r"docker[ -]compose (\S+ )*up (\S+ )*--exit-code-from\S*": "docker compose up",
+    r"nix flake check": "nix flake check",
+    r"(bash|sh|zsh) -n|php -l|(ruby|perl) -w?c|node (-c|--check)": "{name} syntax",
+    r"R CMD (check|build)": "R CMD check",
+    r"shfmt (\S+ )*-d|prettier (\S+ )*-[cl]|isort (\S+ )*-c": "{name}",
+    r"(php-cs-fixer|rector) (\S+ )*--dry-run": "{name}",
+    r"pod (lib|spec) lint": "pod lint",
+    r"srb tc": "srb",
+    r"sphinx-build (\S+ )*(-b|-M) doctest": "doctest",
+}
+# Code given inline, in languages where that is how tests are started.
+_INLINE_TESTS = r"Pkg\.test\(|(devtools|testthat|rcmdcheck)::(test|check|rcmdcheck)|Invoke-Pester"
+
+_NOT_A_RUN = (
+    r"-h|-?-(version|help)|--(collect-only|co|fixtures|markers|dry-run|init|exit-zero|fix-only|ui"
+    r"|list(?!-different)\S*|print-config|show-?[cC]onfig|show-(settings|files|only)|clearCache"
+    r"|watch(All)?(=true)?|continuous|looponfail|serve|open|clean|notest|auto-gen-config"
+    r"|generate-\S+|update-?[sS]napshots?|snapshot-update|install-only|explain)"
+)
+# What else keeps a program from checking.
+_NOT_A_RUN_OF = {
+    r"make|ninja|rake|just": r"-n|-v|--just-print|--summary|--show|--tasks|-T",
+    r"ninja": r"-t",
+    r"tox|nox|task|just": r"-l[a-z]*|-a[a-z]*",
+    r"tsc|vue-tsc|webpack|rollup|vitest|mocha": r"-w|-v",
+    r"eslint|rubocop|rspec|jest": r"-V",
+    r"jest|vitest": r"-u",
+    r"ctest": r"-N",
+    r"ktlint": r"-F|--format",
+    r"go": r"-list(=.*)?",
+    r"xcodebuild": r"-(list|show\w+|resolvePackageDependencies|download\w+|runFirstLaunch|export\w+)",
+}
+_CHORE = r"init|install|help|version|list|watch|dev|serve|clean|clear-result-cache|generate|rules"
+
+
+class _Runner(NamedTuple):
+    """A program whose operand says what it does."""
+
+    valued: str = ""  # options that take a value
+    skipped: str = ""  # words that come before the goal
+    checks: str = ""  # goals that check here, whatever their name says
+    chores: str = ""  # and those that do not
+    many: bool = False  # each operand is a goal
+    alone: bool = False  # it checks with no goal at all
+    programs: bool = False  # the goal may be a program
+    chosen_by: str = ""  # options that name the goals
+
+
+_NODE = "--prefix -C --dir --cwd --filter -F --workspace workspace --include --exclude --from"
+_PYTHON = "-e --env --environment -p --python --with --group --extra --directory --project"
+_SUBCOMMANDS = (
+    "swift zig dart flutter gleam elm crystal shards nimble dub v odin nim fpm alr scarb forge"
+    " truffle hardhat anchor wasm-pack trunk tauri maturin ng ember next nuxt nuxi astro vite"
+    " parcel rspack rsbuild gatsby remix react-scripts craco vue-cli-service biome rome playwright"
+    " flow pyre ty pyrefly dmypy steep sqlfluff buf helm terraform tofu terragrunt packer molecule"
+    " dbt colcon django-admin artisan rails meteor scala-cli nix opa snapcraft spin swift-format"
+    " php-cs-fixer cdk sam expo nest ansible-test kitchen luarocks pants buck2 buck plz"
+)
+_RUNNERS = {
+    **dict.fromkeys(_SUBCOMMANDS.split(), _Runner(chores="ci|types|coverage|all")),
+    "make": _Runner("-C -f -I -o --directory --file", many=True, alone=True),
+    "ninja": _Runner("-C -f", many=True, alone=True),
+    "scons": _Runner("-C -f", many=True, alone=True),
+    "rake": _Runner("-f -C -r", many=True, alone=True),
+    "just": _Runner("-f --justfile -d --working-directory"),
+    "task": _Runner("-d --dir -t --taskfile", many=True),
+    "mise": _Runner("-C --cd -E --env", "run|r|tasks?"),
+    "npm": _Runner(f"{_NODE} -w", "run|run-script", "it|cit|install-test", "ci|rebuild"),
+    "pnpm": _Runner(_NODE, "run|run-script|recursive", chores="ci|rebuild", programs=True),
+    "yarn": _Runner(_NODE, "run|workspaces|foreach", chores="rebuild", programs=True),
+    "bun": _Runner(_NODE, "run", chores="ci", programs=True),
+    "node": _Runner(chosen_by="--run"),
+    "deno": _Runner("-c --config", "task", chores="types|coverage"),
+    "turbo": _Runner("--filter -F", "run", many=True),
+    "nx": _Runner("-p --projects", "run|run-many|affected", chosen_by="-t --target --targets"),
+    "composer": _Runner("-d --working-dir", "run|run-script", "cs", "validate|check-platform-reqs"),
+    "tox": _Runner("-c", "run|r|p|run-parallel", many=True, alone=True, chosen_by="-e -f -m"),
+    "nox": _Runner(
+        "-f -p --python", many=True, alone=True, chosen_by="-s -e -t --session --sessions"
+    ),
+    **dict.fromkeys(
+        ("uv", "poetry", "pipenv", "pdm", "hatch", "rye", "pixi", "flit", "devbox"),
+        _Runner(_PYTHON, "run", chores="check|verify"),
+    ),
+    **dict.fromkeys(
+        ("poe", "lerna", "rush", "rushx", "moon", "melos", "mage", "earthly", "fastlane", "xmake"),
+        _Runner("--scope", "run|ios|android|mac", "scan"),
+    ),
+    **dict.fromkeys(
+        ("invoke", "doit", "gulp", "grunt", "run-s", "run-p", "npm-run-all", "ant", "lein", "bb"),
+        _Runner("-f -buildfile with-profile", many=True),
+    ),
+    "cargo": _Runner(
+        "-Z -C --config --manifest-path --feature-powerset-depth --depth --exclude-features",
+        r"\+.*|xtask|x|make|hack|miri|insta|minimal-versions|pgrx",
+        "nextest|llvm-cov|tarpaulin|zigbuild|doc|udeps|machete|semver-checks",
+        "verify-project",
+    ),
+    "go": _Runner("-C", "tool", programs=True, chores="cover|compile"),
+    "gradle": _Runner(
+        "-p -x -b --exclude-task --project-dir --tests",
+        checks=r"\w*[jJ]ar|classes|bundle(Debug|Release)|pmd\w+|spotbugs\w+",
+        chores="buildEnvironment",
+        many=True,
+    ),
+    "mvn": _Runner(
+        "-f -pl -P -s -T -D -rf --file --projects --settings",
+        checks="package|install",
+        chores="validate|dependency:.*",
+        many=True,
+    ),
+    "sbt": _Runner(checks="package|assembly|scripted", many=True),
+    "mill": _Runner(),
+    "dotnet": _Runner(checks="vstest|msbuild", chores="build-server"),
+    "mix": _Runner(checks=r"coveralls(\.\w+)?"),
+    "rebar3": _Runner("as", "do", "eunit|ct|xref", many=True),
+    "bazel": _Runner(chores="analyze-profile"),
+    "meson": _Runner(),
+    "dune": _Runner(),
+    "stack": _Runner("--resolver --stack-yaml"),
+    "cabal": _Runner(chores="check"),
+    "clojure": _Runner(checks="-[MXT].*:test"),
+}
+_SAME_PROGRAM = {
+    "py.test": "pytest",
+    "gmake": "make",
+    "mingw32-make": "make",
+    "gradlew": "gradle",
+    "mvnw": "mvn",
+    "mvnd": "mvn",
+    "bazelisk": "bazel",
+    "cross": "cargo",
+    "inv": "invoke",
+    "clj": "clojure",
+    "sbtn": "sbt",
+    "django": "django-admin",
+    "manage.py": "django-admin",
+}
+_SAME_GOAL = {"npm t": "npm test", "pnpm t": "pnpm test", "cargo t": "cargo test"}
+_SAME_GOAL |= {"cargo b": "cargo build", "cargo c": "cargo check"}
+_INTERPRETERS = (
+    r"(py|python|pypy)[\d.]*|(ba|z|da)?sh|node|tsx|ts-node|ruby|perl|php|pwsh|powershell|lua|julia"
+    r"|Rscript|elixir"
+)
+_SCRIPT = r"\.(sh|bash|py|[cm]?[jt]s|rb|pl|t|php|ps1|lua|jl|R|exs)$"
+
+
+def tools(words: Words, extra: Sequence[str] = ()) -> list[str]:
+    """The tools that this command checks with: none for most, two for `make lint test`."""
+    inward = list(layers(words[:200]))
+    if not inward[-1]:
+        return []
+    for own in (unwrapped(one.split()) for one in extra):
+        if own and _text(inward[-1][: len(own)]) == _text(own):
+            return _tools(inward[-1]) or [phrase(own)]
+    # `pdm run` is a wrapper in `pdm run pytest`, and a task runner in `pdm run lint`.
+    runs_a_task = len(inward) > 1 and not _is_known(_name(inward[-1][0]))
+    return _tools(inward[-1]) or (_tools(inward[-2]) if runs_a_task else [])
+
+
+def phrase(words: Words) -> str:
+    """The command as it may be shown: no variable, no value of an option, no folder of the user."""
+    shown = [words[0].rpartition("/")[2]]
+    for before, word in zip(words, words[1:40], strict=False):
+        secret = re.fullmatch(r"-[\w-]*(token|secret|password|key|auth)[\w-]*", before, re.I)
+        if re.match(r"[\w.]+=", word) or secret or "://" in word:
+            continue
+        word = word.partition("=")[0] if word.startswith("-") else word
+        word = re.sub(r"^(-\w)?[/~](.*/)?", r"\1", word.rstrip("/"))
+        shown.append("_" if re.search(r"[\s=]", word) else word)
+    return " ".join(filter(None, shown))[:200]
+
+
+def _tools(words: Words) -> list[str]:
+    name, rest = _name(words[0]), list(words[1:])
+    text = _text([name, *rest])
+    flags = [word for word in rest if word != "--dry-run" or not re.match(_FORMATTERS, text)]
+    if _is_not_a_run(name, flags):
+        return []
+    if formatter := re.match(rf"{_FORMATTERS}(?= |$)", re.sub(r" \+\S+", "", text)):
+        if any(re.fullmatch(_ONLY_LOOKS, word) for word in rest):
+            return [formatter.group()]
+    for form, tool in _FORMS.items():
+        if re.match(rf"(?:{form})(?= |$)", text):
+            return [tool.format(name=name)]
+    if re.fullmatch(_CHECKERS, name):
+        return _checker(name, rest)
+    if re.fullmatch(_COMPILERS, name):
+        return [name] * any(re.fullmatch(r"[^-].*\.[a-z+]+", word) for word in rest)
+    if name in _RUNNERS and (found := _goals(name, _RUNNERS[name], rest)):
+        return found
+    service, command = in_container(words)
+    if service:
+        return [f"docker run {service}"] * (not command and _is_test_service(service))
+    if re.fullmatch(_INTERPRETERS, name):
+        return _interpreted(name, rest)
+    return [] if name in _RUNNERS else _script(words[0], rest)
+
+
+def _is_not_a_run(name: str, rest: Words) -> bool:
+    own = [flags for names, flags in _NOT_A_RUN_OF.items() if re.fullmatch(names, name)]
+    return any(re.fullmatch("|".join([_NOT_A_RUN, *own]), word) for word in rest)
+
+
+def _checker(name: str, rest: list[str]) -> list[str]:
+    asks_version = rest in (["-v"], ["-V"]) and re.search(r"lint|check|cop|mypy|stan", name)
+    if asks_version or (rest and re.fullmatch(_CHORE, rest[0]) and name != "xcodebuild"):
+        return []
+    if name == "xcodebuild":
+        actions = [word for word in rest if re.fullmatch(r"(test|build)(-\w+-\w+)?|clean", word)]
+        return [f"{name} {one}" for one in actions or ["build"] if one != "clean"]
+    return [name]
+
+
+def _goals(name: str, runner: _Runner, rest: list[str]) -> list[str]:
+    named, explicit = _operands(runner, rest)
+    if not named:
+        return [name] * runner.alone
+    if runner.programs and (found := _as_program(rest[rest.index(named[0]) :])):
+        return found
+    if name == "cargo" and named[1:] and re.fullmatch(f"{_CHORE}|report|archive", named[1]):
+        return []
+    found = []
+    for goal in named if runner.many or explicit else named[:1]:
+        # A part of the project is to its goal what a file is to pytest.
+        goal = goal.rpartition(":")[2] if name in ("gradle", "nx") else goal
+        tool = _SAME_GOAL.get(f"{name} {goal}", f"{name} {goal}")
+        is_builtin = "run" not in rest and re.fullmatch(runner.chores, goal)
+        if name in ("tox", "nox") and re.match(r"(py|pypy)[\d.]*(-|$)|\d|\$|ALL$", goal):
+            found.append(name)
+        elif re.fullmatch(runner.checks, goal) or (
+            not is_builtin and goals.is_check(tool.removeprefix(name)) and not _is_file(goal)
+        ):
+            found.append(f"{tool} --no-run" if "--no-run" in rest else tool)
+    return list(dict.fromkeys(found))
+
+
+def _operands(runner: _Runner, rest: list[str]) -> tuple[list[str], bool]:
+    """The words that may be goals, and whether an option named them."""
+    operands, chosen, before = [], [], ""
+    for word in rest[: rest.index("--")] if "--" in rest[1:] else rest:
+        option, _, value = word.partition("=")
+        if before in runner.chosen_by.split() or (value and option in runner.chosen_by.split()):
+            chosen += (value or word).split(",")
+        elif before not in runner.valued.split() and word not in runner.valued.split():
+            is_count = re.fullmatch(r"-[jlT]|--jobs", before) and re.match(r"[\d$`]", word)
+            is_option = value or (word.startswith("-") and not re.fullmatch(runner.checks, word))
+            is_skipped = not operands and re.fullmatch(runner.skipped, word)
+            if word and not (is_count or is_option or is_skipped):
+                operands.append(word)
+        before = word
+    return (chosen, True) if chosen else (operands, False)
+
+
+def _as_program(words: list[str]) -> list[str]:
+    """`yarn jest` and `bun test.ts` run a program, where `yarn build` runs a package script."""
+    return _tools(words) if _is_known(_name(words[0])) or _is_file(words[0]) else []
+
+
+def _interpreted(name: str, rest: list[str]) -> list[str]:
+    for at, word in enumerate(rest):
+        if re.fullmatch(r"-[a-z]*c|-e|-Command", word) and name not in ("bash", "sh"):
+            return [f"{name} test"] * any(re.search(_INLINE_TESTS, code) for code in rest[at:])
+        if word == "-c":
+            break
+        if _is_file(word) or (not word.startswith("-") and ("/" in word or word == "artisan")):
+            return _tools([word if "/" in word else f"./{word}", *rest[at + 1 :]])
+    return []
+
+
+def _script(path: str, rest: list[str]) -> list[str]:
+    """A script of the project is judged by its name, or else as a task runner."""
+    folder, _, name = path.rpartition("/")
+    if not (folder or _is_file(name)) or re.fullmatch(r"(/usr)?/bin", folder):
+        return []
+    stem = re.sub(_SCRIPT, "", program(name))
+    first = [word for word in rest if not word.startswith("-")][:1]
+    if first and re.fullmatch(f"{_CHORE}|setup|deps|publish|deploy|fix", first[0]):
+        return []
+    starts_tests = re.search(r"(^|/)tests?$", folder) and stem in ("run", "runner", "all", "index")
+    if goals.is_check_script(stem) or starts_tests or name.endswith(".t"):
+        return [name]
+    is_goal = first == rest[:1] and first and re.fullmatch(r"[a-z:_-]+", first[0])
+    return [f"{name} {first[0]}"] if is_goal and goals.is_check_script(first[0]) else []
+
+
+def _is_test_service(service: str) -> bool:
+    return "/" not in service and goals.is_check_script(service)
+
+
+def _is_known(name: str) -> bool:
+    forms = ("ruff", "cypress", "karma", "golangci-lint", "pre-commit")
+    known = f"{_CHECKERS}|{_COMPILERS}|{_FORMATTERS}|{_INTERPRETERS}"
+    return name in (*_RUNNERS, *forms) or re.fullmatch(known, name) is not None
+
+
+def _is_file(word: str) -> bool:
+    return not word.startswith("-") and re.search(_SCRIPT, word) is not None
+
+
+def _name(word: str) -> str:
+    return _SAME_PROGRAM.get(program(word), program(word))
+
+
+def _text(words: Words) -> str:
+    return " ".join([program(words[0]), *(re.sub(r"\s", "_", word) for word in words[1:40])])
