@@ -5,10 +5,11 @@ A check is known by its tool, which is the same however it is started and whiche
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from tasksync.guards import goals
-from tasksync.guards.wrappers import Words, in_container, layers, program, unwrapped
+from tasksync.guards.wrappers import PYTHON, Words, in_container, layers, program, unwrapped
 
 # Programs that check, unless they are told to do something else.
 _CHECKERS = (
@@ -16,6 +17,7 @@ _CHECKERS = (
     r"pytest|unittest|doctest|nose2|nosetests|trial|behave|ward|jest|vitest|mocha|ava|tap|tape|uvu"
     r"|jasmine|qunit|cucumber(-js)?|testcafe|wtr|web-test-runner|rspec|parallel_(rspec|test)"
     r"|phpunit|pest|paratest|behat|ctest|bats|shellspec|prove|busted|gotestsum|ginkgo"
+    r"|robot|elm-test|Invoke-Pester|ospec|tstyche|phpspec|runtests?|gnatprove"
     # Type checkers
     r"|mypy|(based)?pyright|pytype|stubtest|tsc|tsgo|vue-tsc|tsd|svelte-check|phpstan|psalm|phan"
     r"|dialyzer"
@@ -25,9 +27,11 @@ _CHECKERS = (
     r"|standardrb|brakeman|reek|erb_?lint|phpcs|phpmd|parallel-lint|staticcheck|revive|golint"
     r"|errcheck|gosec|shellcheck|actionlint|hadolint|yamllint|ansible-lint|cfn-lint|tflint"
     r"|markdownlint(-cli2?)?|clang-tidy|run-clang-tidy|cppcheck|cpplint|swiftlint|ktlint|detekt"
-    r"|luacheck|selene|hlint|clj-kondo|perlcritic|solhint"
+    r"|luacheck|selene|hlint|clj-kondo|perlcritic|solhint|ameba|credo|vale|zizmor|deptry|ts-standard"
+    r"|(?!fix|install)[\w-]+lint|bundler?-audit|pip-audit|govulncheck|check-manifest|validate-pyproject"
     # Builders
     r"|py_compile|compileall|webpack|rollup|tsup|tsdown|unbuild|msbuild|xcodebuild|nix-build"
+    r"|gprbuild|gnatmake|xbuild|ocamlbuild|cibuildwheel|sphinx-build|pyinstaller|hugo"
 )
 _COMPILERS = r"(cc|c\+\+|gcc|g\+\+|clang|clang\+\+|gfortran|nvcc)(-\d+)?|javac|kotlinc|scalac|rustc"
 _COMPILERS += r"|swiftc|ghc|esbuild"
@@ -38,11 +42,12 @@ _FORMATTERS = (
     r"|(cargo|deno|zig|terraform|tofu|forge|taplo|hatch|rye) fmt|(dotnet|mix|dart|gleam) format)"
 )
 _ONLY_LOOKS = (
-    r"--(check|check-only|verify-no-changes|set-exit-if-changed|lint|list-different|Werror|test"
+    r"--(check|check-\w+|verify-no-changes|set-exit-if-changed|lint|list-different|Werror|test"
     r"|exit-code)|-check|-Werror"
 )
 # Commands that check in one form only, and their tool.
 _FORMS = {
+    r"ruff format (\S+ )*--diff": "ruff format",
     r"ruff (check|\.|\S+\.py)": "ruff",
     r"(pre-commit|prek|lefthook) run": "pre-commit",
     r"golangci-lint run": "golangci-lint",
@@ -58,8 +63,14 @@ _FORMS = {
     r"shfmt (\S+ )*-d|prettier (\S+ )*-[cl]|isort (\S+ )*-c": "{name}",
     r"(php-cs-fixer|rector) (\S+ )*--dry-run": "{name}",
     r"pod (lib|spec) lint": "pod lint",
+    r"setup\.py (-q )?(build_ext|bdist_wheel|sdist)": "setup.py build",
+    r"dart run test": "dart test",
+    r"twine check": "twine check",
+    r"gem build": "gem build",
+    r"(pio|platformio) run(?!.* upload)": "pio run",
     r"srb tc": "srb",
-    r"sphinx-build (\S+ )*(-b|-M) doctest": "doctest",
+    r"ansible-playbook (\S+ )*--syntax-check": "ansible-playbook syntax",
+    r"test -z \$\(gofmt_\S+": "gofmt",
 }
 # Code given inline, in languages where that is how tests are started.
 _INLINE_TESTS = r"Pkg\.test\(|(devtools|testthat|rcmdcheck)::(test|check|rcmdcheck)|Invoke-Pester"
@@ -81,9 +92,11 @@ _NOT_A_RUN_OF = {
     r"ctest": r"-N",
     r"ktlint": r"-F|--format",
     r"go": r"-list(=.*)?",
-    r"xcodebuild": r"-(list|show\w+|resolvePackageDependencies|download\w+|runFirstLaunch|export\w+)",
+    r"xcodebuild": r"-(list|show\w+|resolvePackageDependencies|download\w+|export\w+)",
 }
-_CHORE = r"init|install|help|version|list|watch|dev|serve|clean|clear-result-cache|generate|rules"
+_CHORE = r"init|install|help|version|list|watch|dev|serve|server|new|clean|generate|rules"
+_CHORE += r"|clear-result-cache|mod|config|completion"
+_PACKAGE_CHORES = r"add|i|install|get|remove|rm|up|update|upgrade|why|info|view|list|ls|create|help"
 
 
 class _Runner(NamedTuple):
@@ -100,7 +113,7 @@ class _Runner(NamedTuple):
 
 
 _NODE = "--prefix -C --dir --cwd --filter -F --workspace workspace --include --exclude --from"
-_PYTHON = "-e --env --environment -p --python --with --group --extra --directory --project"
+_PYTHON_PROJECT = "-e --env --environment -p --python --with --group --extra --directory --project"
 _SUBCOMMANDS = (
     "swift zig dart flutter gleam elm crystal shards nimble dub v odin nim fpm alr scarb forge"
     " truffle hardhat anchor wasm-pack trunk tauri maturin ng ember next nuxt nuxi astro vite"
@@ -108,11 +121,14 @@ _SUBCOMMANDS = (
     " flow pyre ty pyrefly dmypy steep sqlfluff buf helm terraform tofu terragrunt packer molecule"
     " dbt colcon django-admin artisan rails meteor scala-cli nix opa snapcraft spin swift-format"
     " php-cs-fixer cdk sam expo nest ansible-test kitchen luarocks pants buck2 buck plz"
+    " mkdocs mdbook jekyll docusaurus vitepress zola lake spago esy goreleaser pio platformio west"
 )
 _RUNNERS = {
-    **dict.fromkeys(_SUBCOMMANDS.split(), _Runner(chores="ci|types|coverage|all")),
-    "make": _Runner("-C -f -I -o --directory --file", many=True, alone=True),
+    **dict.fromkeys(_SUBCOMMANDS.split(), _Runner(chores="types|coverage|all")),
+    "make": _Runner("-C -f -I -o --directory --file", checks="html", many=True, alone=True),
     "ninja": _Runner("-C -f", many=True, alone=True),
+    "ant": _Runner("-f -file -buildfile -lib", checks="jar|junit", many=True, alone=True),
+    "act": _Runner(skipped=".*", chosen_by="-j --job"),
     "scons": _Runner("-C -f", many=True, alone=True),
     "rake": _Runner("-f -C -r", many=True, alone=True),
     "just": _Runner("-f --justfile -d --working-directory"),
@@ -122,34 +138,36 @@ _RUNNERS = {
     "pnpm": _Runner(_NODE, "run|run-script|recursive", chores="ci|rebuild", programs=True),
     "yarn": _Runner(_NODE, "run|workspaces|foreach", chores="rebuild", programs=True),
     "bun": _Runner(_NODE, "run", chores="ci", programs=True),
-    "node": _Runner(chosen_by="--run"),
+    "node": _Runner(skipped=".*", chosen_by="--run"),
     "deno": _Runner("-c --config", "task", chores="types|coverage"),
     "turbo": _Runner("--filter -F", "run", many=True),
     "nx": _Runner("-p --projects", "run|run-many|affected", chosen_by="-t --target --targets"),
-    "composer": _Runner("-d --working-dir", "run|run-script", "cs", "validate|check-platform-reqs"),
-    "tox": _Runner("-c", "run|r|p|run-parallel", many=True, alone=True, chosen_by="-e -f -m"),
+    "composer": _Runner("-d --working-dir", "run|run-script", "cs", "check-platform-reqs"),
+    "tox": _Runner(
+        "-c", "run|r|p|run-parallel", "docs|pep8", many=True, alone=True, chosen_by="-e -f -m"
+    ),
     "nox": _Runner(
         "-f -p --python", many=True, alone=True, chosen_by="-s -e -t --session --sessions"
     ),
     **dict.fromkeys(
         ("uv", "poetry", "pipenv", "pdm", "hatch", "rye", "pixi", "flit", "devbox"),
-        _Runner(_PYTHON, "run", chores="check|verify"),
+        _Runner(_PYTHON_PROJECT, "run", chores="check|verify"),
     ),
     **dict.fromkeys(
         ("poe", "lerna", "rush", "rushx", "moon", "melos", "mage", "earthly", "fastlane", "xmake"),
         _Runner("--scope", "run|ios|android|mac", "scan"),
     ),
     **dict.fromkeys(
-        ("invoke", "doit", "gulp", "grunt", "run-s", "run-p", "npm-run-all", "ant", "lein", "bb"),
-        _Runner("-f -buildfile with-profile", many=True),
+        ("invoke", "doit", "gulp", "grunt", "run-s", "run-p", "npm-run-all", "lein", "bb"),
+        _Runner("-f with-profile", many=True),
     ),
     "cargo": _Runner(
         "-Z -C --config --manifest-path --feature-powerset-depth --depth --exclude-features",
         r"\+.*|xtask|x|make|hack|miri|insta|minimal-versions|pgrx",
-        "nextest|llvm-cov|tarpaulin|zigbuild|doc|udeps|machete|semver-checks",
+        "nextest|llvm-cov|tarpaulin|zigbuild|doc|udeps|machete|semver-checks|audit|deny",
         "verify-project",
     ),
-    "go": _Runner("-C", "tool", programs=True, chores="cover|compile"),
+    "go": _Runner("-C", chores="cover|compile"),
     "gradle": _Runner(
         "-p -x -b --exclude-task --project-dir --tests",
         checks=r"\w*[jJ]ar|classes|bundle(Debug|Release)|pmd\w+|spotbugs\w+",
@@ -164,11 +182,11 @@ _RUNNERS = {
     ),
     "sbt": _Runner(checks="package|assembly|scripted", many=True),
     "mill": _Runner(),
-    "dotnet": _Runner(checks="vstest|msbuild", chores="build-server"),
+    "dotnet": _Runner(checks="vstest|msbuild|pack", chores="build-server"),
     "mix": _Runner(checks=r"coveralls(\.\w+)?"),
     "rebar3": _Runner("as", "do", "eunit|ct|xref", many=True),
     "bazel": _Runner(chores="analyze-profile"),
-    "meson": _Runner(),
+    "meson": _Runner(chores="build.*"),
     "dune": _Runner(),
     "stack": _Runner("--resolver --stack-yaml"),
     "cabal": _Runner(chores="check"),
@@ -192,8 +210,19 @@ _SAME_PROGRAM = {
 _SAME_GOAL = {"npm t": "npm test", "pnpm t": "pnpm test", "cargo t": "cargo test"}
 _SAME_GOAL |= {"cargo b": "cargo build", "cargo c": "cargo check"}
 _INTERPRETERS = (
-    r"(py|python|pypy)[\d.]*|(ba|z|da)?sh|node|tsx|ts-node|ruby|perl|php|pwsh|powershell|lua|julia"
+    rf"{PYTHON}|(ba|z|da)?sh|node|tsx|ts-node|ruby|perl|php|pwsh|powershell|lua|julia"
     r"|Rscript|elixir"
+)
+# Everyday programs, to which `test` and `build` are names of files, hosts or databases.
+_UTILITIES = (
+    r"cd|ls|ll|tree|cat|bat|less|more|head|tail|wc|stat|file|du|df|find|fd|[efz]?grep|rg|ag|ack|sed"
+    r"|awk|jq|yq|cut|sort|uniq|tr|diff|cmp|echo|printf|test|\[|true|false|:|which|type|whereis|man"
+    r"|command|hash|help|alias|export|unset|read|local|declare|set|source|\.|eval|mkdir|rmdir|rm|mv"
+    r"|cp|ln|touch|tee|chmod|chown|tar|g?(un)?zip|rsync|scp|ssh|ping|curl|wget|open|xdg-open|code"
+    r"|n?vim?|nano|emacs|eza|exa|realpath|readlink|dirname|basename|pgrep|pkill|killall|su|id|\w+sum"
+    r"|user(add|del)|(add|create|drop)(user|db)|psql|mysql|mongo(sh)?|sqlite3|virtualenv|venv|workon"
+    r"|git|gh|glab|hg|svn|docker|podman|kubectl|systemctl|service|apt(-get)?|dnf|yum|apk|brew|pip3?"
+    r"|gem|bundle|conda|mamba|rustup|nvm|claude|tasksync|tmux|screen|ansible(-playbook)?|gpg|cmake"
 )
 _SCRIPT = r"\.(sh|bash|py|[cm]?[jt]s|rb|pl|t|php|ps1|lua|jl|R|exs)$"
 
@@ -214,7 +243,7 @@ def tools(words: Words, extra: Sequence[str] = ()) -> list[str]:
 def phrase(words: Words) -> str:
     """The command as it may be shown: no variable, no value of an option, no folder of the user."""
     shown = [words[0].rpartition("/")[2]]
-    for before, word in zip(words, words[1:40], strict=False):
+    for before, word in pairwise(words[:40]):
         secret = re.fullmatch(r"-[\w-]*(token|secret|password|key|auth)[\w-]*", before, re.I)
         if re.match(r"[\w.]+=", word) or secret or "://" in word:
             continue
@@ -230,12 +259,14 @@ def _tools(words: Words) -> list[str]:
     flags = [word for word in rest if word != "--dry-run" or not re.match(_FORMATTERS, text)]
     if _is_not_a_run(name, flags):
         return []
-    if formatter := re.match(rf"{_FORMATTERS}(?= |$)", re.sub(r" \+\S+", "", text)):
-        if any(re.fullmatch(_ONLY_LOOKS, word) for word in rest):
-            return [formatter.group()]
+    formatter = re.match(rf"{_FORMATTERS}(?= |$)", re.sub(r" \+\S+", "", text))
+    if formatter and any(re.fullmatch(_ONLY_LOOKS, word) for word in rest):
+        return [formatter.group()]
     for form, tool in _FORMS.items():
         if re.match(rf"(?:{form})(?= |$)", text):
             return [tool.format(name=name)]
+    if formatter:
+        return []
     if re.fullmatch(_CHECKERS, name):
         return _checker(name, rest)
     if re.fullmatch(_COMPILERS, name):
@@ -247,7 +278,10 @@ def _tools(words: Words) -> list[str]:
         return [f"docker run {service}"] * (not command and _is_test_service(service))
     if re.fullmatch(_INTERPRETERS, name):
         return _interpreted(name, rest)
-    return [] if name in _RUNNERS else _script(words[0], rest)
+    if re.fullmatch(_UTILITIES, name) and not words[0].startswith("./"):
+        return []
+    found = [] if name in _RUNNERS else _script(words[0], rest)
+    return found or _unknown(name, rest)
 
 
 def _is_not_a_run(name: str, rest: Words) -> bool:
@@ -290,13 +324,16 @@ def _goals(name: str, runner: _Runner, rest: list[str]) -> list[str]:
 
 def _operands(runner: _Runner, rest: list[str]) -> tuple[list[str], bool]:
     """The words that may be goals, and whether an option named them."""
-    operands, chosen, before = [], [], ""
-    for word in rest[: rest.index("--")] if "--" in rest[1:] else rest:
+    operands: list[str] = []
+    chosen, before = [], ""
+    for word in rest[: rest.index("--")] if "--" in rest[not runner.alone :] else rest:
         option, _, value = word.partition("=")
         if before in runner.chosen_by.split() or (value and option in runner.chosen_by.split()):
             chosen += (value or word).split(",")
         elif before not in runner.valued.split() and word not in runner.valued.split():
-            is_count = re.fullmatch(r"-[jlT]|--jobs", before) and re.match(r"[\d$`]", word)
+            is_count = re.fullmatch(r"-[jlpT]|--jobs", before) and re.match(
+                r"[\d$`]|auto|all", word
+            )
             is_option = value or (word.startswith("-") and not re.fullmatch(runner.checks, word))
             is_skipped = not operands and re.fullmatch(runner.skipped, word)
             if word and not (is_count or is_option or is_skipped):
@@ -307,7 +344,8 @@ def _operands(runner: _Runner, rest: list[str]) -> tuple[list[str], bool]:
 
 def _as_program(words: list[str]) -> list[str]:
     """`yarn jest` and `bun test.ts` run a program, where `yarn build` runs a package script."""
-    return _tools(words) if _is_known(_name(words[0])) or _is_file(words[0]) else []
+    is_script = goals.is_check(words[0]) and not (_is_known(_name(words[0])) or _is_file(words[0]))
+    return [] if is_script or re.fullmatch(_PACKAGE_CHORES, words[0]) else _tools(words)
 
 
 def _interpreted(name: str, rest: list[str]) -> list[str]:
@@ -330,11 +368,36 @@ def _script(path: str, rest: list[str]) -> list[str]:
     first = [word for word in rest if not word.startswith("-")][:1]
     if first and re.fullmatch(f"{_CHORE}|setup|deps|publish|deploy|fix", first[0]):
         return []
-    starts_tests = re.search(r"(^|/)tests?$", folder) and stem in ("run", "runner", "all", "index")
-    if goals.is_check_script(stem) or starts_tests or name.endswith(".t"):
+    starts_tests = re.search(r"(^|/)(tests?|\.?ci)$", folder) and stem in (
+        "run",
+        "runner",
+        "all",
+        "index",
+    )
+    is_tooling = name.endswith(".sh") or re.search(r"\b(scripts?|tools|ci|hack|bin|dev)\b", folder)
+    if (
+        goals.is_check_script(stem, is_tooling=bool(is_tooling))
+        or starts_tests
+        or name.endswith(".t")
+    ):
         return [name]
-    is_goal = first == rest[:1] and first and re.fullmatch(r"[a-z:_-]+", first[0])
+    is_goal = first and first == rest[:1] and re.fullmatch(r"[a-z:_-]+", first[0])
     return [f"{name} {first[0]}"] if is_goal and goals.is_check_script(first[0]) else []
+
+
+def _unknown(name: str, rest: list[str]) -> list[str]:
+    """Tools come and go, but they all call it `test`, `lint` or `--check`."""
+    if any(re.fullmatch(r"--check(-[a-z]+)?", word) for word in rest) and "install" not in rest:
+        subcommand = [word for word in rest[:1] if not word.startswith("-") and name in _RUNNERS]
+        return [" ".join([name, *subcommand, "--check"])]
+    if name in _RUNNERS or not rest:
+        return []
+    if rest[0] == "run" and rest[1:] and goals.is_check_script(rest[1]) and "/" not in rest[1]:
+        return [f"{name} {rest[1]}"]
+    # With an operand it may be the project's own program, tried on bad input and meant to fail.
+    is_bare = all(word.startswith("-") or word == "." for word in rest[1:])
+    is_goal = rest[0] in ("test", "lint", "check", "typecheck", "build")
+    return [f"{name} {rest[0]}"] * (is_goal and is_bare and not name.startswith("create-"))
 
 
 def _is_test_service(service: str) -> bool:

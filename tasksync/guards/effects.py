@@ -69,7 +69,8 @@ class _Reading:
         """`start` stands in for `cwd` after a `cd` to where only the shell would know."""
         self._start, self._scope, self._depth = start, scope, depth
         self._subshells: tuple[int, ...] = ()
-        self._visited = {self._subshells: [cwd]}  # by subshell, since a `cd` ends with it
+        # By subshell, since a `cd` ends with it.
+        self._visited: dict[tuple[int, ...], list[str]] = {(): [cwd]}
 
     @property
     def _folders(self) -> list[str]:
@@ -124,7 +125,12 @@ class _Reading:
         inner = self._inner().script(shlex.join(contained), command.decisive) if contained else ()
         # A container's paths are its own, so only its checks count, as if they ran here.
         here = self._cwd or self._start
-        return [effect._replace(folder=here) for effect in inner if effect.tool] or [
+        if found := [effect._replace(folder=here) for effect in inner if effect.tool]:
+            return found
+        # A throwaway script that failed would never pass again, so its name makes it no check.
+        scripts = (word for word in words[:3] if re.match(r"/.*\.\w+$", word))
+        throwaway = [os.path.basename(path) for path in scripts if self._scope.is_scratch(path)]
+        return [
             Effect(
                 "proof" if command.decisive else "masked",
                 checks.phrase(words),
@@ -133,6 +139,7 @@ class _Reading:
                 decisive=command.decisive,
             )
             for tool in checks.tools(command.words, self._scope.verify_commands)
+            if tool not in throwaway
         ]
 
     def _inner(self) -> "_Reading":

@@ -43,6 +43,10 @@ def waits_on_person(task: Task) -> bool:
     return asks or on in ("owner", "user", "human", "external")
 
 
+def is_put_off(task: Task) -> bool:
+    return str(task.metadata.get("priority")).lower() in ("low", "p2", "deferred")
+
+
 def is_backlog(task: Task) -> bool:
     """A stranger's issue must never keep an agent from stopping."""
     mirrored = task.is_mirror or task.subject.startswith(prefix(task.id))
@@ -55,8 +59,7 @@ def is_waiting(task: Task, facts: Facts) -> bool:
     return (
         task.status == "pending"
         and all(blocker is None or blocker.status == "completed" for blocker in blockers)
-        and not (waits_on_person(task) or is_backlog(task))
-        and str(task.metadata.get("priority")).lower() not in ("low", "p2", "deferred")
+        and not (waits_on_person(task) or is_backlog(task) or is_put_off(task))
     )
 
 

@@ -6,11 +6,13 @@ _TESTS = (
     r"(run|unit|doc|smoke|self|py|all|dist|integration)?tests?|specs?|(es|py|style|kt|c)?lint(s|ers?)?"
     r"|linting|type?checks?|mypy|pyright|flake8|tsc|jest|vitest|mocha|rspec|rubocop|phpunit|phpstan"
     r"|psalm|phpcs|clippy|vet|detekt|checkstyle|shellcheck|staticcheck|golangci|dialyzer|credo"
+    r"|testacc|knip"
 )
-_BUILDS = r"(ci|re)?build|compile|assemble|(dist|fmt|spell)?checks?|verify|validate|analy[sz]e"
+_VERIFIES = r"(dist|fmt|spell)?checks?|verify|validate"
+_BUILDS = rf"(ci|re)?build|compile|assemble|analy[sz]e|{_VERIFIES}"
 # These mean a check alone or with each other, but not in `ci:release` or `format-all`.
 _VAGUE = r"ci|all|qa|e2e|unit|integration|smoke|acceptance|cov|cover|coverage|types?|typing"
-_VAGUE += r"|pre|commit|precommit|presubmit|preflight|quality|race|ruff|tidy"
+_VAGUE += r"|pre|commit|precommit|presubmit|preflight|quality|race|ruff|flow|cypress|playwright"
 _FILLER = r"run|and|do|local|full|fast|quick|code|static|py|python|js|go|rust|linux|macos|\d*"
 _FORMAT = r"format|formatting|fmt|style|prettier"
 _CHORES = (
@@ -21,6 +23,7 @@ _CHORES = (
 )
 # `test:server` and `build:release` are checks. `start:test` and `gen-test-data` are not.
 _CHORES_IF_FIRST = r"start|dev|release|db|gen|generate|migrate|show|print|add|remove|copy|sync"
+_NOT_CODE = r"data|utils?|helpers?|gpu|cuda|status|health|connection|db|prereqs|prerequisites"
 
 
 def is_check(name: str) -> bool:
@@ -28,17 +31,20 @@ def is_check(name: str) -> bool:
     words = _words(name)
     if _is_chore(words):
         return False
-    builds_prose = _has(r"docs?|site|storybook|changelog", words) and _has("build", words)
-    named = _has(_TESTS, words) or (_has(_BUILDS, words) and not builds_prose)
-    return named or _is_only(_VAGUE, _FILLER, words)
+    return _has(f"{_TESTS}|{_BUILDS}", words) or _is_only(_VAGUE, _FILLER, words)
 
 
-def is_check_script(name: str) -> bool:
-    """Stricter, since `build_index.py` and `check_gpu.py` say nothing of the code."""
+def is_check_script(name: str, *, is_tooling: bool = False) -> bool:
+    """Stricter, since `build_index.py` and `check_gpu.py` say nothing of the code.
+
+    Among a project's tooling, such as `scripts/`, most that is named for checking does check.
+    """
     words = _words(name)
-    if _is_chore(words) or _has(r"data|utils?|helpers?", words[-1:]):
+    if _is_chore(words) or _has(_NOT_CODE, words[-1:]):
         return False
-    return _has(_TESTS, words) or _is_only(f"{_BUILDS}|{_VAGUE}", f"{_FILLER}|{_FORMAT}", words)
+    if _has(_TESTS, words) or (is_tooling and _has(_VERIFIES, words)):
+        return True
+    return _is_only(f"{_BUILDS}|{_VAGUE}", f"{_FILLER}|{_FORMAT}|docs?", words)
 
 
 def _words(name: str) -> list[str]:

@@ -14,6 +14,7 @@ BLIND_SPOTS = (
 _REWRITERS = (
     r"(ruff format|black|isort|cargo fmt|rustfmt|go fmt|patch)( |$)(?!.*--(check|diff|dry-run))"
     r"|(ruff|eslint|prettier|biome|stylelint) .*--(fix|write)( |$)|(gofmt|prettier) (\S+ )*-w"
+    r"|(cargo clippy|swiftlint|golangci-lint) (\S+ )*--fix|rubocop (\S+ )*(-[aA]\b|--auto-?correct)"
 )
 _GIT_CHANGES_FILES = (
     r"(apply(?!.* --(check|stat))|am|cherry-pick|revert|merge|rebase|pull|mv|rm(?!.* --cached)"
@@ -78,8 +79,7 @@ def _edited_in_place(name: str, rest: list[str]) -> list[str]:
             in_place = True
             # On macOS the backup suffix is a word of its own, and usually empty.
             if word.endswith("i") and rest and re.fullmatch(r"(\.\w+|~)?", rest[0]):
-                is_suffix = not rest[0] or not has_script or len(rest) > 1
-                del rest[:is_suffix]
+                del rest[: not (has_script and rest[0])]
         elif script := re.fullmatch(
             rf"(?s)(?:-{switches}{gives_script}|--expression|--file)(.*)", word
         ):

@@ -71,7 +71,8 @@ class _Walk:
                 waited = not part.next_sibling or part.next_sibling.type != "&"
                 last = part == parts[-1] and node.type != "do_group"
                 counts = (decisive or checked) and waited
-                yield from self.node(part, counts and last, counts and self._errexit)
+                kept = node.type != "do_group" and _exits_with_status_of(part, parts[-1])
+                yield from self.node(part, counts and (last or kept), counts and self._errexit)
         elif node.type != "function_definition":
             for part in parts:
                 yield from self.node(part, False)
@@ -103,6 +104,15 @@ class _Walk:
         yield last._replace(writes=last.writes + writes, stdin=stdin)
         for part in rest:
             yield from self.node(part, decisive, checked)
+
+
+def _exits_with_status_of(node: Node, last: Node) -> bool:
+    """As in `pytest; status=$?; clean-up; exit $status`."""
+    following = node.next_named_sibling
+    if not following or following.type != "variable_assignment":
+        return False
+    saved = re.fullmatch(r"(\w+)=\$\?", _source(following))
+    return bool(saved and re.fullmatch(rf'exit +"?\$\{{?{saved[1]}\}}?"?', _source(last)))
 
 
 def _targets(node: Node) -> tuple[str, ...]:

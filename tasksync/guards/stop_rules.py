@@ -1,5 +1,6 @@
 """The rules that can block a Stop, and the limits on blocking. Pure."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,10 +8,11 @@ from typing import NamedTuple
 from tasksync.guards.facts import (
     Facts,
     Verdict,
+    available,
     covered,
     in_progress,
     is_backlog,
-    is_waiting,
+    is_put_off,
     verdict,
 )
 
@@ -38,7 +40,7 @@ def evidence(facts: Facts) -> Verdict | None:
 def several(facts: Facts) -> Verdict | None:
     """One owner has several tasks in progress, and no running agents account for them."""
     taken = covered(facts)
-    active = [task for task in in_progress(facts) if task.id not in taken]
+    active = [task for task in in_progress(facts) if task.id not in taken and not is_put_off(task)]
     load = Counter(task.owner for task in active)
     if not (tasks := [task for task in active if load[task.owner] > 1]):
         return None
@@ -52,9 +54,9 @@ def several(facts: Facts) -> Verdict | None:
 
 
 def neglect(facts: Facts) -> Verdict | None:
-    """Work is ready, and nobody is on it."""
+    """Work is ready, and nobody is on it or owns it."""
     taken = covered(facts)
-    tasks = [t for t in facts.tasks.values() if is_waiting(t, facts) and t.id not in taken]
+    tasks = [task for task in available(facts) if task.id not in taken]
     if facts.paused or not tasks:
         return None
     return verdict(
@@ -65,6 +67,26 @@ def neglect(facts: Facts) -> Verdict | None:
         'Do them, or say why not: set metadata {"blockedOn": "user"} or {"priority": "deferred"}, '
         "or delete what is obsolete.",
     )
+
+
+_OPTION = r"(?i)\s|[-*+•] |\||\W*(\d+|[a-z])[.):]|\W*option\b"
+_QUESTION = r"""(?<=\S)\?[*_)"'\u201d]*(\s|$)| \?$|[\uff1f\u061f]"""
+
+
+def asks_a_question(message: str) -> bool:
+    """Whether it closes on a question. A paragraph and a list of options may still follow it."""
+    prose = re.sub(r"(?s)```.*?(?:```|$)", "", message[-10_000:])
+    prose = re.sub(r"`[^`\n]*`(?!\s*$)", "code", prose)
+    paragraphs = [one for one in re.split(r"\n\s*\n", prose.rstrip()) if one.strip()]
+    statements = 0
+    for paragraph in reversed(paragraphs):
+        if re.search(_QUESTION, paragraph.rstrip("`")):
+            return True
+        introduces_options = paragraph.rstrip("*_ ").endswith(":")
+        statements += not (introduces_options or re.match(_OPTION, paragraph))
+        if statements > 1:
+            break
+    return False
 
 
 def untracked(facts: Facts) -> Verdict | None:

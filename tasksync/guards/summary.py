@@ -181,7 +181,8 @@ def _ran(summary: TranscriptSummary, call: Call, result: Result, scope: Scope) -
     from tasksync.guards.effects import effects  # the parser costs more than a whole start
 
     ended = _ran_to_its_end(call, result)
-    passed = ended and not result.failed
+    # Claude Code reports exit code 1 as no error when the line ends in `grep` or the like.
+    passed = ended and not (result.failed or result.data.get("returnCodeInterpretation"))
     for effect in effects(str(call.input.get("command", "")), call.cwd, scope):
         if effect.tool and effect.decisive and ended:
             check = Checked(call.id, result.at, effect.tool, effect.what, effect.folder, passed)

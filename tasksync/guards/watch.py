@@ -118,7 +118,7 @@ class Watch(NamedTuple):
         memory: Memory,
     ) -> Facts:
         facts = self._facts(summary, tuple(self._running(summary, stop).values()))
-        asks = stop.last_message.rstrip(" \n*_`)\"'").endswith(("?", "\N{FULLWIDTH QUESTION MARK}"))
+        asks = stop_rules.asks_a_question(stop.last_message)
         unproven = [
             task for task in self._unproven(facts, closing) if task.id not in memory.deferred
         ]

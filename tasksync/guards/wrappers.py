@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 
 Words = Sequence[str]
 
+PYTHON = r"(py|python|pypy)[\d.]*|\$\S*(?i:python)\S*"
+
 _PYTHON_PROJECT = (
     "--with --with-requirements --with-editable --python -p --extra --group --only-group "
     "--no-group --directory --project --package --env-file --from --spec --index -C -P -e "
@@ -21,15 +23,18 @@ _WRAPPERS = {
     r"xargs": "-n -P -I -L -d",
     r"xvfb-run|dbus-run-session|xcrun|valgrind|catchsegv|ccache|emmake|winpty": "-s -n --sdk",
     r"mpirun|mpiexec": "-n -np",
-    r"(uv|uv tool|poetry|pipenv|pdm|hatch|rye|pixi|pipx) run|uvx": _PYTHON_PROJECT,
+    r"(uv|poetry|pipenv|pdm|hatch|rye|pixi|pipx)( -\S+( \S+)??)*? run": _PYTHON_PROJECT,
+    r"uvx|uv tool run": _PYTHON_PROJECT,
     r"(conda|mamba|micromamba) run": "-n --name -p --prefix",
     r"coverage3? run": "--source --rcfile --include --omit --data-file",
-    r"(py|python|pypy)[\d.]*( -[WX] \S+| -(?!m )\S+)* -m": "",
+    rf"({PYTHON})( -[WX] \S+| -\S+)*? -[A-Zbu]*m": "",
     r"npx|pnpx|bunx|bun x|corepack|(npm|pnpm|yarn)( \S+){0,3}? (exec|dlx)": _NODE_PROJECT,
+    r"go run(?= \S+@)": "",
     r"nyc|c8": "-r --reporter",
-    r"(bundle|composer|asdf|rbenv|pyenv|opam|stack|carton|fnm|nvm) exec|appraisal|spring": "",
+    r"(bundle|composer|asdf|rbenv|pyenv|opam|stack|carton|fnm|nvm) exec": "",
+    r"appraisal|spring|go tool": "",
     r"(volta|devbox|op|doppler|infisical) run|rustup run \S+|direnv exec \S+|fvm|melos exec": "",
-    r"(mise|rtx) (exec|x)( \S+@\S+)*|(nix (develop|shell)|devenv shell)": "",
+    r"devenv shell": "",
 }
 # These take any number of operands, and the command follows a marker.
 _MARKED = {
@@ -37,6 +42,7 @@ _MARKED = {
     r"nix (\S+ )*(develop|shell)": ("-c", "--command"),
     r"nix-shell": ("--run", "--command"),
 }
+_ANY = "|".join([*_WRAPPERS, *_MARKED])
 _CONTAINER = r"(docker|podman|nerdctl)(-compose)?( \S+){0,8}? (run|exec)"
 _CONTAINER_SWITCHES = (
     r"-[itTP]+|--\S+=.*|--(rm|init|tty|interactive|privileged|build|no-\S+|service-ports"
@@ -65,7 +71,7 @@ def unwrapped(words: Words) -> list[str]:
 
 def in_container(words: Words) -> tuple[str, list[str]]:
     """The image or service of a `docker run` or `exec` that is waited for, and its command."""
-    rest = list(words[_length(_CONTAINER, words) or len(words) :])
+    rest = list(words[_length(_CONTAINER, _head(words)) or len(words) :])
     while rest and rest[0].startswith("-"):
         if re.fullmatch(r"-[it]*d[it]*|--detach", rest[0]):
             return "", []
@@ -74,13 +80,16 @@ def in_container(words: Words) -> tuple[str, list[str]]:
 
 
 def _inside(words: list[str]) -> list[str]:
+    head = _head(words)
+    if not re.match(_ANY, head):
+        return []
     for start, markers in _MARKED.items():
         marked = [at for at, word in enumerate(words) if word in markers]
-        if marked and _length(start, words):
+        if marked and _length(start, head):
             rest = words[marked[0] + 1 :]
             return ["sh", "-c", rest[0]] if len(rest) == 1 and " " in rest[0] else rest
     for start, valued in _WRAPPERS.items():
-        if length := _length(start, words):
+        if length := _length(start, head):
             rest = words[length:]
             while rest and re.match(r"-|\+|\w+=|[\d.]+[smh]?$|\{\}$", rest[0]):
                 if rest[0] in ("--help", "--version"):
@@ -90,8 +99,12 @@ def _inside(words: list[str]) -> list[str]:
     return []
 
 
-def _length(start: str, words: Words) -> int:
+def _head(words: Words) -> str:
+    rest = (re.sub(r"\s|^$", "_", word) for word in words[1:12])
+    return " ".join([*map(program, words[:1]), *rest])
+
+
+def _length(start: str, head: str) -> int:
     """How many of the first words the pattern covers."""
-    head = [*map(program, words[:1]), *(re.sub(r"\s|^$", "_", word) for word in words[1:12])]
-    found = re.match(rf"(?:{start})(?= |$)", " ".join(head))
+    found = re.match(rf"(?:{start})(?= |$)", head)
     return len(found.group().split()) if found else 0

@@ -25,6 +25,9 @@ CASES = {
         "python -c 'print(open(\"a.py\").read())'",
         'python -c \'open("/tmp/a", "w")\'',
         "pytest --version; make -n test; npm install test; command -v pytest",
+        "docker run image rm a.py",
+        "sed -n /-i/p a.py; perl -Ilib -Mstrict a.pl; sed -i '' s/a/b/ /tmp/a",
+        "tasksync verify --help",
         "f() { rm a.py; }",
         "if then ((( '",
     ],
@@ -47,13 +50,21 @@ CASES = {
         "git commit -m 'fix > bug'",
         "git -C . push",
         "git checkout -b topic",
+        "git stash drop",
         "gh -R a/b pr merge 1",
         "gh api -X DELETE repos/a/b",
         "./release.sh",
         "bash release.sh",
         'python -c \'subprocess.run(["git", "push"])\'',
     ],
-    "state change": ["git apply fix.patch", "git am 0001.patch", "git stash pop"],
+    "state change": [
+        "git apply fix.patch",
+        "git am 0001.patch",
+        "git stash pop",
+        "git stash",
+        "git stash -u",
+        "git stash push -m x",
+    ],
     "proof": [
         "pytest -q",
         "cd sub && CI=1 timeout 60 .venv/bin/python -m pytest",
@@ -82,6 +93,7 @@ CASES = {
     ],
     "change proof": ["sed -i s/a/b/ a.py && pytest", "set -o pipefail; pytest | tee out.txt"],
     "proof change": ["pytest && touch a.py"],
+    "verify": ["tasksync verify", "uv run tasksync verify -- pytest", "tasksync verify | tail"],
     "done": ["tasksync done '#12'"],
 }
 
@@ -99,6 +111,27 @@ def root(tmp_path_factory):
 def test_effects(root, kinds, command):
     found = effects(command.replace("{root}", root), root, Scope(root, ("./scripts/smoke",)))
     assert " ".join(effect.kind for effect in found) == kinds
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "sed -i '' s/a/b/",
+        'sed -i "" -e s/a/b/ -e s/c/d/',
+        "sed -E -i .bak 's/a b/c/'",
+        "sed -i.bak s/a/b/",
+        "sed -e s/a/b/ -i",
+        "sed -i -f edit.sed",
+        "sed -Ei -es/a/b/",
+        "gsed --in-place=.bak --expression=s/a/b/ --file edit.sed",
+        "perl -pi -e s/a/b/",
+        "perl -i.bak -pe s/a/b/",
+        "perl -0pi -e s/a/b/ -e s/c/d/",
+    ],
+)
+def test_an_edit_in_place_changes_only_its_files(root, command):
+    found = effects(f"{command} .env a.py", root, Scope(root))
+    assert [effect.what for effect in found] == [f"{root}/.env", f"{root}/a.py"]
 
 
 @pytest.mark.parametrize(

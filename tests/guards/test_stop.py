@@ -8,7 +8,9 @@ import tracemalloc
 
 import pytest
 
+from tasksync.codec import decode, encode
 from tasksync.guards.scope import Scope
+from tasksync.guards.stop_rules import asks_a_question
 from tasksync.guards.summary import TranscriptSummary, advance
 from tests.guards.conftest import RECORDED
 from tests.support.desk import NOTHING
@@ -35,7 +37,8 @@ STOPS = {
     "three, with one named agent": ([DOING] * 3, running("Do #2"), '#1 "Task", #3 "Task".'),
     "an available task": ([DOING, {}], {}, 'nobody is on them: #2 "Task"'),
     "an agent goes to the one in progress first": ([{}, DOING], running("x"), 'on them: #1 "Task"'),
-    "an owned task with no agent": ([{"owner": "gone"}], {}, "nobody is on them"),
+    "a task that another agent owns": ([{"owner": "other"}], {}, ""),
+    "two in progress, both put off": ([DOING | {"metadata": {"priority": "low"}}] * 2, {}, ""),
     "at most five are named": ([{}] * 7, {}, '#5 "Task" and 2 more'),
     "backlog": ([MIRROR] * 10, {}, ""),
     "blocked, or waiting on a person": (
@@ -50,6 +53,7 @@ STOPS = {
     ),
     "put off": ([{"metadata": {"priority": p}} for p in ("low", "P2", "deferred")], {}, ""),
     "a question": ([{}], {"last_assistant_message": "Which one?**\n"}, ""),
+    "a question and more": ([{}], {"last_assistant_message": "Which? I can do either."}, ""),
     "a background shell": ([{}, {}], running("x", kind="shell"), ""),
     "a monitor": ([{}, {}], running("x", kind="monitor"), ""),
     "a wake-up": ([{}], {"session_crons": [{}]}, ""),
@@ -66,6 +70,24 @@ def test_stop(desk, offline, name):
     said = desk.stop(**event)
     assert (bool(said.refusal), said.model) == (bool(reason), "")
     assert reason in said.refusal
+
+
+@pytest.mark.parametrize(
+    ("message", "asks"),
+    [
+        ("Shall I go on?\n\nI will wait for your word.", True),
+        ("Which one?\n1. Redis\n2. Postgres", True),
+        ("**Which one?**\n\nThe options:\n\n- Redis\n\n  Fast.\n\n- Postgres\n\nTell me.", True),
+        ("Which?\r\n\r\n**Option A** is fast.\r\n\r\nB) is safe.\r\n\r\n| a | b |", True),
+        ("Should I run `make`?\n\n```\nmake\n```", True),
+        ("どちらですか？お知らせください。", True),
+        ("Why did it fail? A typo.\n\nI mended it.\n\nThe tests pass.", False),
+        ("See https://a.test/?b=1, `a? b` and a ? b : c.\n\n```\nwhy?\n```", False),
+        ("", False),
+    ],
+)
+def test_a_question_may_be_followed_by_a_sentence_or_options(message, asks):
+    assert asks_a_question(message) == asks
 
 
 def test_mirrored_backlog_gets_no_block_and_no_demand(desk, script):
@@ -151,6 +173,14 @@ EVIDENCE = {
     "the test ran in the background": ("edit background done", True),
     "committed after the test": ("edit test commit done", False),
     "changed after completion": ("edit test done edit", False),
+    "a failure behind grep": ("edit grep done", True),
+    "only prose": ("prose done", False),
+    "prose and a folder after the test": ("edit test prose mkdir changelog done", False),
+    "prose after an edit": ("edit prose done", True),
+    "stashed after the test": ("edit test stash done", True),
+    "verified": ("edit verify done", False),
+    "verified, with the result hidden": ("edit verify-piped done", True),
+    "verify failed": ("edit verify-fails done", True),
     "a scratch file": ("scratch done", False),
     "waived": ("edit done waive", False),
     "wiped": ("edit done wipe", True),
@@ -172,6 +202,18 @@ def test_evidence_gates_the_close(desk, script, name):
         "fail": lambda: script.bash("pytest", fails=True),
         "background": lambda: script.bash("pytest", run_in_background=True),
         "commit": lambda: script.bash("git commit -am x && git push"),
+        "grep": lambda: script.call(
+            "Bash",
+            {"command": "set -o pipefail; pytest | grep FAILED"},
+            {"returnCodeInterpretation": "No matches found"},
+        ),
+        "prose": lambda: script.edit("README.md"),
+        "mkdir": lambda: script.bash("mkdir -p docs"),
+        "changelog": lambda: script.bash("echo x >> CHANGELOG"),
+        "stash": lambda: script.bash("git stash"),
+        "verify": lambda: script.bash("tasksync verify"),
+        "verify-piped": lambda: script.bash("tasksync verify | tail"),
+        "verify-fails": lambda: script.bash("tasksync verify", fails=True),
         "done": lambda: script.update(1, "completed"),
         "undo": lambda: script.update(1, "in_progress"),
         "command": lambda: (desk.cli("done", 1), script.bash("tasksync done 1")),
@@ -196,6 +238,37 @@ def test_a_masked_test_is_told_how_to_rerun(desk, offline, command):
     offline.bash(command)
     offline.update(id, "completed")
     assert "set -o pipefail" in desk.stop().refusal
+
+
+def test_prose_still_counts_as_untracked_work(desk, offline):
+    for n in range(3):
+        offline.edit(f"{n}.md")
+    assert "3 files changed" in desk.stop().refusal
+
+
+def test_the_summary_keeps_the_checks_that_ran_to_their_end(desk, offline):
+    def summary():
+        return advance(TranscriptSummary(), str(desk.transcript), Scope(str(desk.project)))
+
+    offline.bash("cd sub && A=1 uv run pytest -x", fails=True, at=1_000)
+    offline.bash("ruff check", at=2_000)
+    offline.bash("pytest | tail; tasksync verify")
+    offline.bash("pytest", run_in_background=True)
+    offline.call("Bash", {"command": "pytest"}, {"interrupted": True})
+    offline.call("Bash", {"command": "pytest"}, text="Command running in background with ID: b1")
+    for text in ("Exit code 126", "Exit code 127\nnot found", "Exit code 143", "Permission denied"):
+        offline.call("Bash", {"command": "pytest"}, f"Error: {text}", text)
+    checks = summary().checks
+    assert [check[1:] for check in checks] == [
+        (1_000, "pytest", "pytest -x", f"{desk.project}/sub", False),
+        (2_000, "ruff", "ruff check", str(desk.project), True),
+    ]
+    assert f'"tool_use_id": "{checks[0].id}"' in desk.transcript.read_text().splitlines()[1]
+    assert decode(TranscriptSummary, encode(summary())).checks == checks
+
+    for n in range(60):
+        offline.bash(f"pytest {n}")
+    assert [check.phrase for check in summary().checks] == [f"pytest {n}" for n in range(10, 60)]
 
 
 def test_a_change_from_before_the_task_is_not_its_own(desk, offline):
