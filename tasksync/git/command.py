@@ -1,0 +1,122 @@
+"""Run git with no hooks, no prompts and its output intact."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from tasksync.errors import TasksyncError
+
+_OPTIONS = (
+    *("--no-optional-locks", "--literal-pathspecs"),
+    *("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false"),
+    *("-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "core.splitIndex=false"),
+    *("-c", "log.showSignature=false", "-c", "color.ui=false"),
+)
+_QUIET = {
+    "LC_ALL": "C",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GCM_INTERACTIVE": "never",
+}
+# Set inside a git hook or alias, these would point git at another repository or index.
+_REDIRECTS = {"GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_NAMESPACE"}
+FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+STAND_IN_AUTHOR = ("-c", "user.name=tasksync", "-c", "user.email=tasksync@example.invalid")
+
+
+class GitFailed(TasksyncError):
+    """git is missing, hung or refused, so nothing is known."""
+
+    kind = "git"
+
+
+class Reply(NamedTuple):
+    code: int
+    out: bytes
+    err: str
+
+
+class Git(NamedTuple):
+    """Where git runs."""
+
+    folder: str
+    options: tuple[str, ...] = ()
+    env: Mapping[str, str] = {}
+    seconds: float = 20
+
+    @classmethod
+    def of(cls, git_dir: str, seconds: float = 20) -> "Git":
+        """For a repository, whichever of its worktrees still exist."""
+        # A remote's relative path starts at the main checkout.
+        return cls(git_dir.removesuffix("/.git"), (f"--git-dir={git_dir}",), seconds=seconds)
+
+    def run(self, *arguments: str, stdin: str = "") -> Reply:
+        env = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
+        try:
+            # In a session of its own, ssh has no terminal to ask for a passphrase on.
+            process = subprocess.Popen(
+                ["git", *_OPTIONS, *self.options, *arguments],
+                cwd=self.folder,
+                env={**env, **_QUIET, **self.env},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise GitFailed(f"Cannot run git: {error}.") from error
+        with process:
+            try:
+                out, err = process.communicate(os.fsencode(stdin), self.seconds)
+            except subprocess.TimeoutExpired:
+                raise GitFailed(f"git {arguments[0]} took over {self.seconds:g} s.") from None
+            finally:
+                if process.returncode is None:
+                    _end(process)
+        return Reply(process.returncode, out, err.decode(errors="replace").strip())
+
+    def read(self, *arguments: str, stdin: str = "") -> bytes:
+        reply = self.run(*arguments, stdin=stdin)
+        if reply.code:
+            raise GitFailed(f"git {arguments[0]} failed: {reply.err}")
+        return reply.out
+
+    def text(self, *arguments: str, stdin: str = "") -> str:
+        return os.fsdecode(self.read(*arguments, stdin=stdin)).removesuffix("\n")
+
+    def fields(self, *arguments: str, stdin: str = "") -> list[str]:
+        """The output of a command that ends each field with NUL."""
+        return self.text(*arguments, stdin=stdin).split("\0")[:-1]
+
+    def commits(self, tips: Iterable[str], but_not: Iterable[str]) -> set[str]:
+        """The commits that `tips` reach and `but_not` do not."""
+        revisions = lines([*tips, *(f"^{one}" for one in but_not)])
+        return set(self.text("rev-list", "--stdin", stdin=revisions).split())
+
+    def resolve(self, names: Iterable[str]) -> dict[str, str]:
+        """The commit of each name that has one here."""
+        asked = [name for name in names if name.split() == [name]]
+        query = lines(f"{name}^{{commit}}" for name in asked)
+        found = self.text("cat-file", "--batch-check=%(objectname)", stdin=query).split("\n")
+        return {name: oid for name, oid in zip(asked, found, strict=False) if " " not in oid}
+
+    def refs(self, *patterns: str) -> dict[str, str]:
+        listed = self.text("for-each-ref", "--format=%(refname) %(objectname)", *patterns)
+        return {row.partition(" ")[0]: row.partition(" ")[2] for row in listed.split("\n") if row}
+
+
+def lines(items: Iterable[str]) -> str:
+    return "".join(f"{item}\n" for item in items)
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """SIGTERM comes first, so that git removes its lock files."""
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        with suppress(OSError, subprocess.TimeoutExpired):
+            os.killpg(process.pid, number)
+            process.wait(1)
+            return

@@ -1,0 +1,140 @@
+"""Which commits were made in this repository since a task started, and in whose worktree."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from tasksync.git.command import Git, lines
+
+STASH = "refs/stash"
+_CLOCK_SKEW = 86400  # how far back a later commit from another machine may be dated
+_WORKTREE = re.compile(
+    r"^worktree (.*?)\n(?:bare|HEAD (\w+)\n(?:branch ([^\n]+)|detached))$", re.DOTALL | re.MULTILINE
+)
+# Reflog messages of steps that write no new work. Any tool may write a message of its own, so
+# those that do are not listed.
+_ONLY_MOVES = re.compile(
+    r"$|(checkout|reset|clone|fetch|pull|branch|push|initial pull)\b|rebase\b[^:]*(?<!\(fixup\))"
+    r"(?<!\(squash\))(?<!\(reword\))(?<!\(continue\)):|(merge|cherry-pick)[^:]*: fast-forward",
+    re.IGNORECASE,
+)
+_REWRITES = re.compile(r"commit \(amend\)|(rebase|pull)[^:]*\(finish\)")
+_LEFT_DETACHED = re.compile(r"checkout: moving from ([0-9a-f]{40,64}) to ")
+
+
+class Worktree(NamedTuple):
+    root: str
+    head: str  # "" before its first commit
+    branch: str  # a full ref; "" if detached
+    log: str  # the name of its HEAD's reflog
+
+
+class Entry(NamedTuple):
+    old: str  # "" if the ref last moved before the time asked for
+    new: str
+    message: str
+
+
+class Commit(NamedTuple):
+    parents: list[str]
+    at: int
+    identity: str  # what a rebase keeps: the author, their date and the subject
+
+
+class Made(NamedTuple):
+    commits: tuple[str, ...] = ()  # oldest first
+    tips: tuple[str, ...] = ()
+    replaced: tuple[str, ...] = ()
+    holders: frozenset[str] = frozenset()  # the heads asked about that reach one of the commits
+
+
+def worktrees(git_dir: str, own_root: str) -> list[Worktree]:
+    logs, folder = {}, f"{git_dir}/worktrees"
+    for name in os.listdir(folder) if os.path.isdir(folder) else ():
+        with suppress(OSError), open(f"{folder}/{name}/gitdir", "rb") as file:
+            dot_git = os.path.join(folder, name, os.fsdecode(file.read()).removesuffix("\n"))
+            logs[os.path.realpath(os.path.dirname(dot_git))] = f"worktrees/{name}/HEAD"
+    found = []
+    listed = Git.of(git_dir).text("worktree", "list", "--porcelain")
+    for path, head, branch in _WORKTREE.findall(listed):
+        root = os.path.realpath(path)
+        if root not in logs and own_root not in logs:
+            root = own_root  # in a submodule, git lists its git directory as the main worktree
+        if head:
+            found.append(Worktree(root, head.strip("0") and head, branch, logs.get(root, "HEAD")))
+    return found
+
+
+def read(git: Git, refs: Iterable[str], since: float) -> dict[str, list[Entry]]:
+    """Each ref's reflog from the second of `since` on, oldest first."""
+    options = (
+        "-g",
+        "-z",
+        "--date=unix",
+        f"--max-age={int(since)}",
+        "--format=%H %gD %gs",
+        "--stdin",
+    )
+    logs: dict[str, list[Entry]] = {}
+    for row in reversed(git.fields("log", *options, "--", stdin=lines(refs))):
+        new, selector, message = row.split(" ", 2)
+        log = logs.setdefault(selector.rpartition("@{")[0], [])
+        log.append(Entry(log[-1].new if log else "", new, message))
+    return logs
+
+
+def written(entries: Iterable[Entry]) -> set[str]:
+    """The commits that these steps wrote, as opposed to moved to."""
+    return {entry.new for entry in entries if not _ONLY_MOVES.match(entry.message)}
+
+
+def surviving(
+    git: Git, made: set[str], entries: list[Entry], heads: set[str], pushed: set[str], since: float
+) -> Made:
+    """What has become of the commits in `made`: each stands, was rebased, or is gone."""
+    if not made:
+        return Made()
+    rewrites = [entry for entry in entries if entry.old and _REWRITES.match(entry.message)]
+    left = {found[1] for entry in entries if (found := _LEFT_DETACHED.match(entry.message))}
+    graph = _graph(git, made | heads | pushed | left | {e.new for e in entries}, since)
+    recent = [oid for oid, commit in graph.items() if commit.at >= int(since)]
+    made = made.intersection(recent)
+
+    local = _reach(graph, heads)
+    # A pushed or detached commit needs no local branch, unless it was rewritten afterwards.
+    elsewhere = _reach(graph, pushed | left)
+    for entry in rewrites:
+        elsewhere -= _reach(graph, [entry.old]) - _reach(graph, [entry.new])
+    standing = local | elsewhere
+    replaced = made - standing
+    rebased = {graph[oid].identity for oid in replaced}
+    commits = [o for o in recent if o in standing and (o in made or graph[o].identity in rebased)]
+
+    built_on = _reach(graph, [parent for oid in commits for parent in graph[oid].parents])
+    holders = set(commits)
+    for oid, commit in graph.items():
+        if not holders.isdisjoint(commit.parents):
+            holders.add(oid)
+    tips = tuple(oid for oid in commits if oid not in built_on)
+    return Made(tuple(commits), tips, tuple(sorted(replaced)), frozenset(holders & heads))
+
+
+def _graph(git: Git, tips: set[str], since: float) -> dict[str, Commit]:
+    """Recent history, parents first."""
+    oldest = f"--max-age={max(0, int(since) - _CLOCK_SKEW)}"
+    options = ("-z", "--date-order", "--reverse", oldest, "--format=%H%n%P%n%ct%n%at %ae %s")
+    output = git.fields("log", *options, "--ignore-missing", "--stdin", stdin=lines(sorted(tips)))
+    rows = (row.split("\n", 3) for row in output)
+    return {oid: Commit(parents.split(), int(at), who) for oid, parents, at, who in rows}
+
+
+def _reach(graph: Mapping[str, Commit], tips: Iterable[str]) -> set[str]:
+    reached, waiting = set(), list(tips)
+    while waiting:
+        oid = waiting.pop()
+        if oid in graph and oid not in reached:
+            reached.add(oid)
+            waiting += graph[oid].parents
+    return reached

@@ -1,0 +1,200 @@
+import shutil
+
+import pytest
+
+from tasksync.git.landing import UNKNOWN, fetch, is_carried_by, is_pushed, why_not_landed
+from tasksync.git.work import begin
+
+NEW = "def total(items):\n    prices = [item.price for item in items]\n    return sum(prices)\n"
+
+
+@pytest.fixture
+def work(repo):
+    """Two commits on the pushed branch `fix`."""
+    start = begin(repo.root)
+    repo.git("checkout", "-qb", "fix")
+    repo.edit(10, "the first change")
+    repo.commit("First")
+    repo.edit(20, "the second change")
+    repo.write("new.py", NEW)
+    repo.commit("Second")
+    repo.push("fix")
+    return repo.work(start)
+
+
+def why(work, *merged):
+    assert fetch(work, "origin", "main", 20)
+    return why_not_landed(work, "origin", "main", merged)
+
+
+def carried(work, head, branch="fix"):
+    return is_carried_by(work, head, branch, "origin", "main")
+
+
+def merge(other, how, what="origin/fix"):
+    other.git("fetch", "-q")
+    if how == "squash":
+        other.git("merge", "--squash", what)
+        other.commit("Squashed")
+    elif how == "rebase":
+        other.git("cherry-pick", "-x", f"HEAD..{what}")
+    else:
+        other.git("merge", "--no-ff", "-m", "Merged", what)
+    other.push()
+
+
+@pytest.mark.parametrize("how", ["merge", "squash", "rebase"])
+@pytest.mark.parametrize("close_by_before", [False, True])
+@pytest.mark.parametrize("same_lines_after", [False, True])
+def test_every_way_to_merge(work, other, how, close_by_before, same_lines_after):
+    if close_by_before:
+        other.edit(12, "close by")
+        other.commit("Before")
+        other.push()
+    assert why(work) == "2 commits are not on origin/main"
+    merge(other, how)
+    if same_lines_after:
+        other.edit(10, "rewritten")
+        other.commit("After")
+        other.push()
+    assert why(work) == ""
+
+
+@pytest.mark.parametrize("how", ["merge", "squash", "rebase"])
+def test_half_of_the_commits_is_not_enough(work, other, how):
+    merge(other, how, work.commits[0])
+    assert "not on origin/main" in why(work, work.commits[0], other.git("rev-parse", "HEAD"))
+
+
+def test_a_squash_after_main_renamed_the_file(work, other):
+    other.git("mv", "app.py", "main.py")
+    other.commit("Rename")
+    merge(other, "squash")
+    assert why(work) == ""
+
+
+def test_a_merged_pull_request_settles_it(work, other):
+    other.git("pull", "-q", "origin", "fix")
+    other.edit(10, "a reviewer's own version")
+    head = other.commit("Review")
+    other.push("fix")
+    assert why(work, head, "--all", "")
+    assert fetch(work, "origin", "main", 20, [head])
+    assert why(work, head) == ""
+
+
+@pytest.mark.parametrize("options", [(), ("--amend",)])
+def test_the_branch_goes_on_before_it_is_squashed(work, repo, other, options):
+    repo.edit(20, "the second change, fixed")
+    head = repo.commit("Fix", *options)
+    repo.push("fix")
+    assert why(work) and carried(work, head)
+    merge(other, "squash")
+    assert why(work) == ""
+
+
+def test_an_earlier_form_of_a_commit_is_not_enough(repo, other):
+    start = begin(repo.root)
+    repo.git("checkout", "-qb", "fix")
+    repo.write("new.py", NEW)
+    earlier = repo.commit("New")
+    repo.push("fix")
+    repo.write("new.py", NEW + "assert total([]) == 0\n")
+    amended = repo.commit("New", "--amend")
+    work = repo.work(start)
+    merge(other, "squash")
+    assert why(work, earlier) == f"commit {amended[:7]} is not on origin/main"
+
+
+def test_a_commit_that_was_thrown_away_later_has_not_landed(work, repo, other):
+    other.add("theirs.py")
+    other.push()
+    repo.git("fetch")
+    repo.git("reset", "--hard", "origin/main")
+    assert why(work)
+
+
+def test_the_folder_and_the_branch_are_gone(repo, other, tmp_path):
+    agent = repo.worktree(tmp_path / "agent", "fix")
+    start = begin(agent.root)
+    agent.add("a.py")
+    work = agent.work(start)
+    assert not is_pushed(work)
+    agent.push("fix")
+    repo.git("worktree", "remove", agent.root)
+    repo.git("branch", "-D", "fix")
+    assert is_pushed(work) and why(work)
+    merge(other, "squash")
+    assert why(work) == ""
+
+
+@pytest.mark.parametrize("text", [NEW, NEW.replace("sum(", "fsum(") + "# A note.\n"])
+def test_files_that_are_committed_later(repo, other, text):
+    start = begin(repo.root)
+    repo.write("new.py", NEW)
+    repo.edit(5, "timeout = compute(20)")
+    (repo.path / ".gitignore").unlink()
+    work = repo.work(start)
+    assert why(work) == "the change to '.gitignore' and 2 more is not on origin/main"
+    assert not is_pushed(work)
+    repo.git("checkout", "-qb", "fix")
+    repo.write("new.py", text)
+    repo.edit(5, "timeout = compute(20) + 1")
+    head = repo.commit("Later")
+    repo.push("fix")
+    assert why(work) and is_pushed(work) and carried(work, head)
+    merge(other, "squash")
+    other.write("new.py", "rewritten\n")
+    other.commit("After")
+    other.push()
+    assert why(work) == ""
+    assert not carried(work, head)
+
+
+def test_somebody_elses_change_to_the_same_line_is_not_this_one(repo, other):
+    start = begin(repo.root)
+    repo.edit(5, "line number 6 of the app.")
+    work = repo.work(start)
+    other.edit(5, "line number 7 of the app")
+    other.commit("Theirs")
+    other.push()
+    assert why(work) == "the change to 'app.py' is not on origin/main"
+
+
+def test_no_work_has_landed(repo):
+    work = repo.work(begin(repo.root))
+    assert why_not_landed(work, "nowhere", "main") == ""
+
+
+def test_what_git_cannot_tell_has_not_landed(work, repo, remote):
+    assert why_not_landed(work, "origin", "trunk") == "origin/trunk has not been fetched"
+    shutil.rmtree(remote.path)
+    assert not fetch(work, "origin", "main", 20)
+    shutil.rmtree(repo.path)
+    assert why_not_landed(work, "origin", "main") == UNKNOWN
+    assert not is_pushed(work)
+
+
+def test_a_fetch_that_hangs_is_ended(work, repo):
+    repo.git("config", "remote.origin.uploadpack", "sleep 600; git-upload-pack")
+    assert not fetch(work, "origin", "main", 0.2)
+
+
+def test_which_pull_request_carries_the_commits(work, repo, other):
+    unknown = "1" * 40
+    assert carried(work, work.commits[0], "any name")
+    assert carried(work, unknown)
+    assert not carried(work, unknown, "elsewhere")
+    other.add("theirs.py")
+    other.push("theirs")
+    repo.git("fetch")
+    assert not carried(work, other.git("rev-parse", "HEAD"), "theirs")
+    merge(other, "merge")
+    assert why(work) == ""
+    assert not carried(work, repo.add("next.py"))
+
+
+def test_a_forks_main_is_not_ours(repo):
+    start = begin(repo.root)
+    repo.add("a.py")
+    assert not carried(repo.work(start), "1" * 40, "main")

@@ -1,0 +1,242 @@
+import json
+import os
+import shutil
+import time
+
+import pytest
+
+from tasksync.codec import decode, encode
+from tasksync.git.model import Start, Work
+from tasksync.git.tree import fingerprint
+from tasksync.git.work import begin, changes_code, forget, is_in, since
+
+
+def test_files_that_lay_there_before_do_not_count(repo):
+    for name in ("notes.txt", "draft.py"):
+        repo.write(name)
+    repo.add("before.py")
+    repo.write("lying.txt")
+    repo.edit(1, "an old edit")
+    start = begin(repo.root)
+    os.utime(repo.path / "lying.txt")
+    assert repo.work(start).is_empty
+
+    repo.write("draft.py", "more\n")
+    (repo.path / "notes.txt").unlink()
+    repo.write("new.py")
+    work = repo.work(start)
+    assert set(work.files) == {"draft.py", "notes.txt", "new.py"}
+    assert (work.files["notes.txt"], work.bases["new.py"], work.commits) == ("", "", ())
+
+
+def test_odd_names_are_stored_intact(repo):
+    start = begin(repo.root)
+    names = {"two\nlines", " space ", ":(top)*", "-n", 'é"\\', os.fsdecode(b"\xff.py")}
+    for name in names:
+        repo.write(name)
+    work = repo.work(start)
+    assert set(work.files) == names
+    assert decode(Work, json.loads(json.dumps(encode(work)))) == work
+    assert decode(Start, json.loads(json.dumps(encode(start)))) == start
+
+
+def test_commits_count_whatever_is_checked_out(repo):
+    start = begin(repo.root)
+    pushed = repo.add("a.py")
+    repo.push()
+    repo.git("checkout", "-qb", "fix")
+    commits = (pushed, repo.add("b.py"), repo.add("c.py"))
+    repo.git("checkout", "-q", "main")
+    work = repo.work(start)
+    assert (work.commits, work.tips, work.files) == (commits, commits[2:], {})
+
+
+@pytest.mark.parametrize("how", ["--rebase", "--no-rebase"])
+def test_commits_that_only_arrived_do_not_count(repo, other, how):
+    repo.add("older.py")
+    start = begin(repo.root)
+    other.add("theirs.py")
+    other.push()
+    other.add("branch.py")
+    other.push("theirs")
+    repo.git("pull", "-q", how)
+    repo.git("checkout", "-q", "theirs")
+    repo.git("checkout", "-qb", "behind", "HEAD~2")
+    repo.git("merge", "-q", "theirs")
+    assert repo.work(start).is_empty
+
+
+def test_only_the_last_form_of_a_commit_counts(repo, other):
+    start = begin(repo.root)
+    repo.git("checkout", "-qb", "fix")
+    repo.add("a.py")
+    repo.push("fix")
+    repo.write("a.py", "better\n")
+    amended = repo.commit("Add a better a.py", "--amend")
+    repo.add("mistake.py")
+    repo.git("reset", "-q", "--hard", "HEAD~")
+    assert repo.work(start).commits == (amended,)
+    repo.push("fix")
+    other.add("theirs.py")
+    other.push()
+    repo.git("pull", "-q", "--rebase", "origin", "main")
+    assert repo.work(start).commits == (repo.git("rev-parse", "HEAD"),)
+
+
+def test_commits_with_no_local_branch(repo):
+    start = begin(repo.root)
+    repo.git("checkout", "-q", "--detach")
+    detached = repo.add("a.py")
+    repo.git("checkout", "-qb", "fix", "main")
+    pushed = repo.add("b.py")
+    repo.push("fix")
+    repo.add("thrown away.py")
+    repo.git("checkout", "-q", "main")
+    repo.git("branch", "-D", "fix")
+    assert set(repo.work(start).commits) == {detached, pushed}
+
+
+def test_a_subagents_worktree(repo):
+    start = begin(repo.root)
+    agent = repo.worktree(repo.path / ".claude/worktrees/agent", "agent")
+    commit = agent.add("a.py")
+    agent.write("b.py")
+    work = repo.work(start)
+    assert (work.commits, list(work.files)) == ((commit,), ["b.py"])
+    assert (work.tree, work.folders) == (fingerprint(agent.root), (agent.root,))
+    shutil.rmtree(agent.path)
+    assert repo.work(start).commits == (commit,)
+    repo.git("worktree", "prune")
+    work = repo.work(start)
+    assert (work.commits, work.tree.root) == ((commit,), repo.root)
+
+
+def test_another_sessions_worktree_does_not_count(repo, tmp_path):
+    theirs = repo.worktree(tmp_path / "theirs", "first")
+    removed = repo.worktree(tmp_path / "removed", "removed")
+    start = begin(repo.root)
+    removed.add("r.py")
+    repo.git("worktree", "remove", removed.root)
+    theirs.add("a.py")
+    theirs.git("checkout", "-qb", "second")
+    theirs.add("b.py")
+    theirs.edit(1, "stashed")
+    theirs.git("stash")
+    theirs.write("c.py")
+    repo.git("merge", "-q", "second")
+    assert repo.work(start, theirs, removed).is_empty
+    mine = repo.add("mine.py")
+    assert repo.work(start, theirs, removed, repo).commits == (mine,)
+    assert len(theirs.work(start, repo, removed).commits) == 2
+
+
+def test_stashed_work_counts(repo):
+    repo.write("lying.txt")
+    start = begin(repo.root)
+    repo.edit(1, "changed")
+    repo.write("new.py")
+    repo.git("stash", "-u")
+    work = repo.work(start)
+    assert set(work.files) == {"app.py", "new.py"}
+    assert not is_in(work, work.tree)
+    repo.git("stash", "apply")
+    repo.commit("All")
+    assert repo.work(start).files == {}
+
+
+def test_a_task_that_was_never_started(repo, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("GIT_COMMITTER_DATE", f"{int(time.time()) - 60} +0000")
+        repo.add("old.py")
+    repo.write("lying.txt")
+    start = Start(at=time.time())
+    repo.git("commit", "--allow-empty", "-qm", "New")
+    repo.write("new.py")
+    (repo.path / "old.py").unlink()
+    work = repo.work(start)
+    assert work.commits == (repo.git("rev-parse", "HEAD"),)
+    assert set(work.files) == {"new.py", "old.py"}
+
+
+def test_what_git_cannot_tell_is_not_nothing(repo, tmp_path):
+    assert begin(str(tmp_path)) is None
+    assert since(Start(at=0), str(tmp_path), bool) is None
+    repo.git("config", "core.logAllRefUpdates", "false")
+    shutil.rmtree(repo.path / ".git/logs")
+    start = begin(repo.root)
+    repo.add("a.py")
+    assert repo.work(start) is None
+
+
+def test_work_is_kept_until_it_is_forgotten(repo, tmp_path):
+    start = begin(repo.root)
+    agent = repo.worktree(tmp_path / "agent", "agent")
+    commit = agent.add("a.py")
+    agent.write("b.py")
+    repo.write("c.py", "mine\n")
+    work = repo.work(start)
+    repo.git("worktree", "remove", "--force", agent.root)
+    repo.git("branch", "-D", "agent")
+
+    def left():
+        repo.git("gc", "-q", "--prune=now")
+        return repo.git("cat-file", "--batch-all-objects", "--batch-check")
+
+    assert commit in left() and work.files["b.py"] in left()
+    assert repo.git("branch", "--format=%(refname)") == "refs/heads/main"
+    forget(work)
+    assert commit not in left()
+
+
+def test_no_hook_runs(repo, hooks_run):
+    start = begin(repo.root)
+    repo.write("a.py")
+    forget(repo.work(start))
+    assert hooks_run() == []
+
+
+def test_changes_code(repo):
+    start = begin(repo.root)
+    repo.add("README.md")
+    repo.write("LICENSE")
+    assert not changes_code(repo.work(start))
+    repo.write("a.py")
+    assert changes_code(repo.work(start))
+    repo.commit("Code")
+    assert changes_code(repo.work(start))
+
+
+def test_commits_are_in_a_tree_until_main_is_checked_out(repo):
+    start = begin(repo.root)
+    repo.git("checkout", "-qb", "fix")
+    repo.edit(1, "x = 2")
+    repo.commit("Fix")
+    work = repo.work(start)
+    repo.edit(1, "something else entirely")
+    assert is_in(work, fingerprint(repo.root))
+    repo.commit("Fix", "--amend")
+    assert is_in(work, fingerprint(repo.root))
+    repo.git("checkout", "-q", "main")
+    assert not is_in(work, fingerprint(repo.root))
+    repo.edit(1, "another task's change")
+    repo.commit("Other")
+    assert not is_in(work, fingerprint(repo.root))
+
+
+def test_files_are_in_a_tree_until_they_are_stashed(repo):
+    start = begin(repo.root)
+    repo.edit(1, "x = 2")
+    repo.write("new.py")
+    repo.write("scratch.py")
+    work = repo.work(start)
+    repo.git("stash")
+    assert not is_in(work, fingerprint(repo.root))
+    repo.git("stash", "pop")
+    repo.edit(1, "something else entirely")
+    (repo.path / "scratch.py").unlink()
+    assert is_in(work, fingerprint(repo.root))
+    repo.git("checkout", "-qb", "fix")
+    repo.commit("Fix")
+    assert is_in(work, fingerprint(repo.root))
+    repo.git("checkout", "-q", "main")
+    assert not is_in(work, fingerprint(repo.root))
