@@ -34,6 +34,16 @@ class GitFailed(TasksyncError):
     kind = "git"
 
 
+class RemoteUnreachable(GitFailed):
+    """The remote gave no usable answer."""
+
+
+class PushRefused(GitFailed):
+    """The remote answered, and will not take the push."""
+
+    exit_code = 1
+
+
 class Reply(NamedTuple):
     code: int
     out: bytes
@@ -107,6 +117,15 @@ class Git(NamedTuple):
     def refs(self, *patterns: str) -> dict[str, str]:
         listed = self.text("for-each-ref", "--format=%(refname) %(objectname)", *patterns)
         return {row.partition(" ")[0]: row.partition(" ")[2] for row in listed.split("\n") if row}
+
+
+def tracking(remote: str, branch: str) -> str:
+    return f"refs/remotes/{remote}/{branch}"
+
+
+def fetch_branch(git: Git, remote: str, branch: str) -> None:
+    refspec = f"+refs/heads/{branch}:{tracking(remote, branch)}"
+    git.read(*FETCH, "--refmap=", "--", remote, refspec)
 
 
 def lines(items: Iterable[str]) -> str:

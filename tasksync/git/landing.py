@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from tasksync.git import changes
 from tasksync.git.changes import Change
-from tasksync.git.command import FETCH, Git, GitFailed
+from tasksync.git.command import FETCH, Git, GitFailed, fetch_branch, tracking
 from tasksync.git.model import Work
 from tasksync.git.work import uncommitted
 
@@ -20,9 +20,7 @@ def fetch(work: Work, remote: str, branch: str, seconds: float, heads: Iterable[
     deadline = time.monotonic() + seconds
     git = Git.of(work.git_dir, seconds)
     try:
-        git.read(
-            *FETCH, "--refmap=", "--", remote, f"+refs/heads/{branch}:{_tracking(remote, branch)}"
-        )
+        fetch_branch(git, remote, branch)
     except GitFailed:
         return False
     if wanted := set(filter(_OID.fullmatch, heads)):
@@ -40,7 +38,7 @@ def why_not_landed(work: Work, remote: str, branch: str, merged_heads: Iterable[
     """
     if work.is_empty:
         return ""
-    git, name, target = Git.of(work.git_dir), f"{remote}/{branch}", _tracking(remote, branch)
+    git, name, target = Git.of(work.git_dir), f"{remote}/{branch}", tracking(remote, branch)
     try:
         merged = git.resolve([target, *filter(_OID.fullmatch, merged_heads)])
         if not (main := merged.pop(target, "")):
@@ -81,10 +79,10 @@ def is_carried_by(
     """
     if work.is_empty:
         return False
-    git, target = Git.of(work.git_dir), _tracking(remote, default_branch)
+    git, target = Git.of(work.git_dir), tracking(remote, default_branch)
     names = list(filter(_OID.fullmatch, [head_oid]))
     if branch_name != default_branch:  # a fork's `main` is not ours
-        names += [_tracking(remote, branch_name), f"refs/heads/{branch_name}"]
+        names += [tracking(remote, branch_name), f"refs/heads/{branch_name}"]
     try:
         known = git.resolve([target, *names])
         if not (head := next((known[name] for name in names if name in known), "")):
@@ -105,10 +103,6 @@ def is_carried_by(
         return bool(amended) and 2 * len(changes.missing(git, amended, versions)) <= len(amended)
     except GitFailed:
         return False
-
-
-def _tracking(remote: str, branch: str) -> str:
-    return f"refs/remotes/{remote}/{branch}"
 
 
 def _absent(git: Git, work: Work, tips: list[str]) -> list[str]:
