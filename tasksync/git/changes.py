@@ -21,7 +21,8 @@ class Change(NamedTuple):
 
 
 def is_by_product(path: str) -> bool:
-    return not _BY_PRODUCTS.isdisjoint(path.split("/"))
+    # `git add -A` commits a subagent's worktree as if it were a submodule.
+    return path.startswith(".claude/worktrees/") or not _BY_PRODUCTS.isdisjoint(path.split("/"))
 
 
 def between(git: Git, old: str, new: str) -> list[Change]:

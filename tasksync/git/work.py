@@ -37,7 +37,9 @@ def since(start: Start, folder: str, is_foreign: Callable[[str], bool]) -> Work 
 
     `is_foreign` is asked about the root of each worktree but the one that `folder` is in.
     """
-    tree = fingerprint(folder) or (start.tree and fingerprint(start.tree.root))
+    tree = fingerprint(folder)
+    if start.tree and (not tree or tree.git_dir != start.tree.git_dir):
+        tree = fingerprint(start.tree.root)  # the session has left the repository
     try:
         return _since(start, tree, is_foreign) if tree else None
     except (GitFailed, OSError):

@@ -58,6 +58,8 @@ def run_agent(
         fallback = "crashed" if code or not result else "completed"
         ended = str(result.get("terminal_reason") or fallback)
     errors = "\n".join(map(str, result.get("errors") or ())) or _text(stream.errors)
+    if ended in ("timeout", "stopped"):
+        errors = ""  # they only describe the interruption
     words = errors if ended == "crashed" else result.get("result") or stream.said or errors
     cost = float(result.get("total_cost_usd") or 0)
     return AgentResult(ended, cost, str(words), stream.retrying or ended == "api_error")

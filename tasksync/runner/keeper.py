@@ -47,6 +47,9 @@ def main(lifeline: int, command: list[str]) -> int:
                     os.killpg(child.pid, signal.SIGINT)
     finally:
         _kill(family)
+        if not _ADOPTS_ORPHANS:
+            with suppress(OSError):
+                os.killpg(child.pid, signal.SIGKILL)
     code = child.wait()
     return code if code >= 0 else 128 - code
 

@@ -29,6 +29,8 @@ def test_what_is_not_source_is_left_out(repo):
     repo.worktree(repo.path / ".claude/worktrees/agent", "agent").add("theirs.py")
     repo.git("init", "-q", "no-commit-yet")
     assert fingerprint(repo.root) == clean
+    repo.git("add", ".claude", ".tasksync")
+    assert same_code(repo.git_dir, clean.id, fingerprint(repo.root).id)
 
 
 def test_the_index_is_untouched_and_no_hook_runs(repo, hooks_run):

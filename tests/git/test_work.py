@@ -130,6 +130,12 @@ def test_another_sessions_worktree_does_not_count(repo, tmp_path):
     assert len(theirs.work(start, repo, removed).commits) == 2
 
 
+def test_a_session_that_has_moved_to_another_repository(repo, other):
+    start = begin(repo.root)
+    commit = repo.add("a.py")
+    assert other.work(start).commits == (commit,)
+
+
 def test_stashed_work_counts(repo):
     repo.write("lying.txt")
     start = begin(repo.root)

@@ -84,7 +84,7 @@ def test_a_wrong_argument_or_no_claude(where, tmp_path):
 def test_a_stopped_agent_still_tells_its_cost(where, scripted):
     scripted.script(ToolUse("Bash", {"command": LINGER}))
     result = run_agent("go", stop=WhenUp(where["cwd"]), **where)
-    assert result.ended == "stopped" and result.cost > 0
+    assert result.ended == "stopped" and result.cost > 0 and result.last_words == ""
     assert not running(where["cwd"])
 
 
