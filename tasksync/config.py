@@ -68,7 +68,7 @@ def variable(key: str) -> str:
 
 def environment() -> dict[str, str]:
     """The TASKSYNC_* variables. An empty one counts as unset."""
-    found = paths.place_environment().items()
+    found = paths.project_environment().items()
     return {name: value for name, value in found if name.startswith("TASKSYNC_") and value}
 
 
@@ -135,12 +135,15 @@ def _as_values(settings: Settings) -> Values:
 
 def check_labels(settings: Settings) -> None:
     seen: dict[str, str] = {}
-    for key in ("label", "progress_label", "waiting_label"):
+    usual = Settings()  # a default that came later must not make an older file wrong
+    waiting = ["waiting_label"] * (settings.waiting_label != usual.waiting_label)
+    for key in ("label", "progress_label", *waiting):
         if not (name := getattr(settings, key)):
             raise UsageError(f"`{key}` cannot be empty. Give it a label's name.")
         if (other := seen.setdefault(name.lower(), key)) != key:
             raise UsageError(f"`{other}` and `{key}` are both {name!r}. Change one.")
-    if settings.label.lower() in map(str.lower, settings.skip_labels):
+    skipped = () if settings.skip_labels == usual.skip_labels else settings.skip_labels
+    if settings.label.lower() in map(str.lower, skipped):
         raise UsageError(
             f"`label` is {settings.label!r}, which is also in `skip_labels`, so no issue would be "
             "ready. Change one."

@@ -50,6 +50,7 @@ class GitHubTimeout(Unreachable):
 
 class RateLimited(Unreachable):
     kind = "github-limit"
+    was_known = False  # no request was made, because an earlier one had met the limit
 
 
 class NoToken(Unreachable):

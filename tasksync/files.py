@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import time
+from _thread import get_ident
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeVar
@@ -39,7 +40,7 @@ def make_dir(folder: str) -> None:
 def stage(path: str, text: str, *, durable: bool = False) -> str:
     """Write a dotfile beside `path`, ready to be renamed onto it."""
     folder, name = os.path.split(path)
-    staged = f"{folder}/.{name}.{os.getpid()}.tasksync.tmp"
+    staged = f"{folder}/.{name}.{os.getpid()}-{get_ident()}.tasksync.tmp"
     try:
         with open(staged, "wb", opener=_private) as file:
             # In JSON, the backslash form of half a surrogate pair is also its escape.

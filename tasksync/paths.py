@@ -6,6 +6,8 @@ The gate imports this on every hook, so paths are plain strings: `pathlib` costs
 import os
 import zlib
 
+from tasksync.version import VERSION
+
 
 def config_dir() -> str:
     return os.path.abspath(os.path.expanduser(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"))
@@ -40,11 +42,11 @@ def list_dir(list_id: str) -> str:
     return f"{state_dir()}/lists/{list_id}"
 
 
-def place_file(folder: str) -> str:
-    return f"{state_dir()}/places/{digest(repr((folder, place_environment())))}.json"
+def project_file(folder: str) -> str:
+    return f"{state_dir()}/places/{digest(repr((folder, project_environment(), VERSION)))}.json"
 
 
-def place_environment() -> dict[str, str]:
+def project_environment() -> dict[str, str]:
     """The variables that bear on a folder's settings and repository. None holds a token."""
     names = ("GH_REPO", "GH_HOST", "GH_CONFIG_DIR", "GITHUB_REPOSITORY")
     return {
@@ -80,9 +82,9 @@ def stamp(path: str) -> str:
 
 
 def is_current(folder: str, saved_folder: str, environment: object, stamps: object) -> bool:
-    """Whether a saved place is this folder's, and nothing that it rests on has changed."""
+    """Whether a saved project is this folder's, and nothing that it rests on has changed."""
     return (
-        (saved_folder, environment) == (folder, place_environment())
+        (saved_folder, environment) == (folder, project_environment())
         and isinstance(stamps, dict)
         and all(stamp(path) == saved for path, saved in stamps.items())
     )

@@ -173,3 +173,9 @@ def test_a_valid_file_is_read_without_pydantic(desk, load):
     load(SAMPLE)
     code = "import sys, tasksync.config as c; c.load('.', {}); print('pydantic' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=desk.project) == b"False\n"
+
+
+@pytest.mark.parametrize("content", ['label = "blocked"', 'progress_label = "needs-input"'])
+def test_a_label_that_a_default_also_names_is_no_error(desk, content):
+    desk.settings(content)
+    assert desk.cli("list", "--json").json["issues"] == []

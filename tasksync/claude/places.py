@@ -1,6 +1,7 @@
 """Where Claude Code keeps things. Apart from the rest so that the gate can import it."""
 
 import os
+import zlib
 
 from tasksync import paths
 
@@ -17,6 +18,32 @@ def store_stamp(list_id: str) -> str:
     """Differs whenever any task of the list does."""
     folder = store_dir(list_id)
     return paths.digest(repr([paths.stamp(f"{folder}/{name}") for name in paths.names_in(folder)]))
+
+
+def settled_stamp(list_id: str) -> str:
+    """What `is_settled` compares with. Take it before reading the tasks."""
+    return f"{store_stamp(list_id)} {_issue_tasks_stamp(list_id)}"
+
+
+def is_settled(list_id: str, saved: str | None) -> bool:
+    """Whether no task that belongs to an issue has changed since `saved` was taken."""
+    files, _, contents = (saved or "").partition(" ")
+    return files == store_stamp(list_id) or contents == _issue_tasks_stamp(list_id)
+
+
+def _issue_tasks_stamp(list_id: str) -> str:
+    # The same tasks mean something new once the snapshot has moved on.
+    snapshot = paths.stamp(f"{paths.list_dir(list_id)}/snapshot.json")
+    folder, checksum = store_dir(list_id), zlib.crc32(snapshot.encode())
+    for name in paths.names_in(folder):
+        try:
+            with open(f"{folder}/{name}", "rb", buffering=0) as file:
+                content = file.read(2**22)
+        except OSError:  # a lock, or a task that has just been deleted
+            continue
+        if b"gh#" in content or b"github_issue" in content:
+            checksum = zlib.crc32(content, checksum)
+    return f"{checksum:08x}"
 
 
 def attachment_stamp() -> str:

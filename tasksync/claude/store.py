@@ -22,7 +22,7 @@ class Listing(NamedTuple):
     tasks: Mapping[str, Task] = {}
     unreadable: frozenset[str] = frozenset()  # ids of files that are torn or too large
     foreign: bool = False  # some file parses but is not a task as we know them
-    mark: int = 0  # Claude Code's next id is above this
+    high_water: int = 0  # Claude Code's next id is above this
 
     def holds(self, task_id: str) -> bool:
         return task_id in self.tasks or task_id in self.unreadable
@@ -53,7 +53,7 @@ def task_tools_on() -> bool:
     return os.environ.get(TOOLS_VARIABLE, "").strip().lower() in ("1", "true")
 
 
-def mark_for(highest_issue: int) -> int:
+def high_water_for(highest_issue: int) -> int:
     """A round number far enough above the issues that Claude's own ids stay clear of them."""
     mark = 1_000
     while mark < 2 * highest_issue:
@@ -85,7 +85,7 @@ class Store:
                 except ValueError:
                     torn.append(task_id)
             waiting = torn
-        mark = max([self._mark(), *map(int, ids)])
+        mark = max([self._high_water(), *map(int, ids)])
         return Listing(tasks, frozenset(waiting), foreign, mark)
 
     def get(self, task_id: str) -> Task | None:
@@ -93,13 +93,13 @@ class Store:
             return self._read(task_id) if _is_task_file(f"{task_id}.json") else None
         return None
 
-    def raise_mark(self, mark: int) -> None:
-        if self._mark() >= mark:
+    def raise_high_water(self, mark: int) -> None:
+        if self._high_water() >= mark:
             return
         os.makedirs(self.folder, exist_ok=True)
         open(f"{self.folder}/.lock", "a").close()
         with _locked(f"{self.folder}/.lock.lock"):
-            if self._mark() < mark:
+            if self._high_water() < mark:
                 files.write(f"{self.folder}/.highwatermark", str(mark))
 
     def apply(self, writes: Sequence[Write]) -> set[str]:
@@ -120,9 +120,9 @@ class Store:
 
     def create(self, task: Task) -> Task:
         """Add a task under the next id, as Claude Code would."""
-        self.raise_mark(1)
+        self.raise_high_water(1)
         with _locked(f"{self.folder}/.lock.lock"):
-            task = task._replace(id=str(max([self._mark(), *map(int, self._ids())]) + 1))
+            task = task._replace(id=str(max([self._high_water(), *map(int, self._ids())]) + 1))
             if self.apply([Write(None, task)]):
                 raise Busy(f"Task {task.id} is locked. Try again in a moment.")
         return task
@@ -185,7 +185,7 @@ class Store:
             raise _Foreign
         return task
 
-    def _mark(self) -> int:
+    def _high_water(self) -> int:
         return files.load(f"{self.folder}/.highwatermark", int) or 0
 
 

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 Status = Literal["pending", "in_progress", "completed"]
 STATUSES: tuple[Status, ...] = ("pending", "in_progress", "completed")
+TEAM_LEAD = "team-lead"
 
 _FIELDS = ("id", "subject", "description", "status", "blocks", "blockedBy", "owner", "metadata")
 

@@ -3,24 +3,19 @@
 import os
 import re
 import time
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Exit, Option
 
 from tasksync.cli import pictures, results
-from tasksync.cli.context import repository
+from tasksync.cli.context import repository, sync_one
 from tasksync.cli.options import JsonOption, LabelOption, RepoOption, Where
 from tasksync.cli.terminal import emit, say
 from tasksync.cli.views import issue_row
-from tasksync.github.model import Backlog
-from tasksync.sync import checks
-from tasksync.sync.board import board
-from tasksync.sync.planner.situation import Peers
-from tasksync.sync.state.model import Local
+from tasksync.sync.fetch import Fetcher
+from tasksync.sync.findings import findings
+from tasksync.sync.request import SyncRequest
 from tasksync.text.wording import counted
-
-if TYPE_CHECKING:
-    from tasksync.github.reads import Reader
 
 # GitHub takes a summary of 1 MB, and Mermaid draws 500 edges and 50,000 characters.
 _MOST_FINDINGS, _MOST_NODES, _MOST_EDGES = 500, 100, 450
@@ -41,29 +36,27 @@ def check(
     Example: tasksync check --format github --strict
     """
     from tasksync.github.templates import template_labels
-    from tasksync.sync import errands
 
-    home, now = repository(Where(repo, label)), time.time()
-    backlog, closed = errands.read(home, _survey)
-    found = checks.findings(backlog, home.settings, template_labels(home.root), closed, now)
+    tasks, request = repository(Where(repo, label)), SyncRequest(dry=True)
+    binding, (backlog, (run,), *_) = tasks.binding, sync_one(tasks, request)
+    closed = []
+    if backlog.label and backlog.progress_label:
+        with Fetcher(binding, request) as github:
+            closed = github.reader.closed_in_progress(backlog.progress_label)
+    now = time.time() + backlog.clock_offset
+    found = findings(backlog, binding.settings, template_labels(binding.root), closed, now)
     result = results.Check(
-        repo=home.repo.name,
+        repo=binding.repo.name,
         ok=not any(strict or finding.level == "error" for finding in found),
         open_issues=sum(issue.open for issue in backlog.issues.values()),
         findings=[results.Finding(**finding._asdict()) for finding in found],
     )
     emit(result, as_json or form == "json", _annotate if form == "github" else _render)
     if form == "github" and (path := os.environ.get("GITHUB_STEP_SUMMARY")):
-        rows = [issue_row(row) for row in board(backlog, home, Local(), Peers(), now)]
+        rows = [issue_row(item) for item in run.items.values() if item.is_listed]
         with open(path, "a", encoding="utf-8") as file:
             file.write(_summary(result, rows))
     raise Exit(0 if result.ok else 1)
-
-
-async def _survey(reader: "Reader") -> tuple[Backlog, list[int]]:
-    backlog = await reader.backlog()
-    progress = backlog.progress_label if backlog.label else None
-    return backlog, await reader.closed_in_progress(progress) if progress else []
 
 
 def _totals(result: results.Check) -> str:

@@ -7,18 +7,13 @@ from rich.text import Text
 from typer import Argument, Exit
 
 from tasksync.cli import probes, results
-from tasksync.cli.context import Context, find_seat
-from tasksync.cli.options import (
-    HERE,
-    JsonOption,
-    Where,
-)
+from tasksync.cli.context import find_list, issue_number, sync_one
+from tasksync.cli.options import HERE, JsonOption, Where
 from tasksync.cli.terminal import draw, emit, grid
 from tasksync.errors import Denied, NoToken, TasksyncError
 from tasksync.github import hosts
-from tasksync.sync.job import Mode
-from tasksync.sync.planner.situation import Intent
-from tasksync.sync.session.seat import Seat
+from tasksync.lists.task_list import TaskList
+from tasksync.sync.request import SyncRequest
 
 _LOOKS = {"pass": ("✓", "green"), "fail": ("✗", "bold red"), "note": ("!", "yellow")}
 
@@ -32,37 +27,37 @@ def doctor(
 
     Example: tasksync doctor 12
     """
-    seat, _ = find_seat(where, writes=False)
-    found = [probes.command(), *probes.claude_settings(seat.place), probes.release()]
-    found += [*probes.store(seat), probes.settings(seat.place)]
-    if not seat.place.error:
-        found += [*_github(seat, issue), probes.guards(seat.place)]
+    tasks = find_list(where, writes=False)
+    found = [probes.command(), *probes.claude_settings(tasks.project), probes.release()]
+    found += [*probes.store(tasks), probes.settings(tasks.project)]
+    if not tasks.project.error:
+        found += [*_github(tasks, issue), probes.guards(tasks.project)]
     result = results.Diagnosis(ok=all(probe.status != "fail" for probe in found), checks=found)
     emit(result, as_json, _render)
     raise Exit(0 if result.ok else 1)
 
 
-def _github(seat: Seat, typed: str) -> Iterator[results.Probe]:
-    if (home := seat.home) is None:
-        detail, _, remedy = seat.place.how.partition(". ")
+def _github(tasks: TaskList, typed: str) -> Iterator[results.Probe]:
+    if not tasks.has_repo:
+        detail, _, remedy = tasks.project.how.partition(". ")
         yield probes.failed("repository", detail, remedy)
         return
-    how = seat.place.how if seat.place.repo == home.repo else "the list's first session"
-    yield probes.passed("repository", f"{home.repo.name} on {home.repo.host}, from {how}")
-    context = Context(seat.ledger, home)
-    number = context.issue_number(typed) if typed else 0
+    binding = tasks.binding
+    how = tasks.project.how if tasks.project.repo == binding.repo else "the list's first session"
+    yield probes.passed("repository", f"{binding.repo.name} on {binding.repo.host}, from {how}")
+    number = issue_number(typed, tasks) if typed else 0
     try:
-        _, source = hosts.token(home.repo.host)
-        intent = Intent(ask=frozenset({number} - {0}))
-        outcome = context.reconcile(intent, Mode(patience=60, dry=True))
+        _, source = hosts.token(binding.repo.host)
+        request = SyncRequest(look_up=frozenset({number} - {0}), patience=60, dry=True)
+        outcome = sync_one(tasks, request)
     except TasksyncError as failure:
         about_token = isinstance(failure, NoToken | Denied)
         yield probes.failed("token" if about_token else "GitHub", str(failure))
     else:
-        yield from probes.rights(outcome.backlog, home, source)
+        yield from probes.rights(outcome.backlog, binding, source)
         if number:
             yield probes.issue(number, outcome.backlog, outcome.runs[0])
-    yield from probes.history(home)
+    yield from probes.history(binding)
 
 
 def _render(result: results.Diagnosis) -> None:

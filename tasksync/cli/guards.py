@@ -17,8 +17,8 @@ from tasksync.guards import tally, work_window
 from tasksync.guards.programs import BLIND_SPOTS
 from tasksync.guards.stop_rules import STOP_GUARDS
 from tasksync.guards.work_window import rehearse
+from tasksync.lists.project import work_out
 from tasksync.settings import Guards
-from tasksync.sync.session.place import work_out
 from tasksync.text.wording import counted
 
 

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from tasksync.cli import results
 from tasksync.cli.terminal import console, draw, say, verbatim
-from tasksync.sync.planner.graph import in_order, reverse
+from tasksync.sync.graph import in_order, reverse
 from tasksync.text.incoming import line, quoted
 from tasksync.text.wording import counted
 
@@ -18,6 +18,7 @@ _LOOKS = {
     "ready": ("○", "ready", "green"),
     "blocked": ("◌", "blocked", "red"),
     "done": ("●", "done", "cyan"),
+    "left_out": ("·", "left out", "dim"),
     "closed": ("●", "closed", "dim"),
 }
 _DEEPEST = 8

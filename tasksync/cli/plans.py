@@ -1,13 +1,12 @@
 """A run's plans as a result, and that result as a readable diff."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 
 from rich.text import Text
 
 from tasksync.cli import results
 from tasksync.cli.terminal import complain, draw, grid, say
-from tasksync.github.model import Backlog, Receipt
-from tasksync.sync.list_run import ListRun
+from tasksync.sync.engine import Attempt
 from tasksync.text.incoming import quoted
 from tasksync.text.wording import counted
 
@@ -21,30 +20,33 @@ _SIGNS = {
 _TO_GITHUB = (">", "cyan")
 
 
-def list_result(
-    run: ListRun, backlog: Backlog, receipts: Sequence[Receipt], dry: bool
-) -> results.ListSync:
-    fates: dict[tuple[str, int], str] = {
-        (r.mutation.kind, r.mutation.issue): r.outcome for r in receipts
-    }
-    actions = dict.fromkeys(action for plan in run.plans for action in plan.actions())
-    lines = dict.fromkeys(line for plan in run.plans for line in plan.all_lines)
-    result = results.ListSync(
-        list_id=run.ledger.name,
-        repo=run.home.repo.name,
-        new=run.is_new,
-        whispers=[line.text for line in lines if not line.for_user],
-        notices=[line.text for line in lines if line.for_user],
-    )
-    for kind, issue, reason, task in actions:
-        usual = "done" if kind in (*_SIGNS, "create_label") else "unknown"  # never sent
-        outcome = "planned" if dry else fates.get((kind, issue), usual)
-        fields = {"kind": kind, "issue": issue, "task": task or None, "reason": reason}
-        result.actions.append(results.Action.model_validate({**fields, "outcome": outcome}))
-    if backlog.label is None:
-        label = quoted(run.home.settings.label)
-        result.notices.append(f"{backlog.name} has no label {label}. Run `tasksync init`.")
-    return result
+def list_results(attempt: Attempt, dry: bool) -> Iterator[results.ListSync]:
+    error = str(attempt.failure) if attempt.failure else None
+    if (outcome := attempt.outcome) is None:
+        for one in attempt.lists:
+            yield results.ListSync(list_id=one.state.name, repo=one.binding.repo.name, error=error)
+        return
+    fates = {result.mutation.key: result.outcome for result in outcome.results}
+    for run in outcome.runs:
+        result = results.ListSync(
+            list_id=run.state.name,
+            repo=run.binding.repo.name,
+            new=run.is_new,
+            whispers=[line.text for line in run.lines if not line.for_user],
+            notices=[line.text for line in run.lines if line.for_user],
+            error=error,
+        )
+        for kind, issue, reason, task, mutation in run.actions():
+            fate = fates.get(mutation.key, "unknown") if mutation else "done"
+            fields = {"kind": kind, "issue": issue, "task": task or None, "reason": reason}
+            fields["outcome"] = "planned" if dry else fate
+            result.actions.append(results.Action.model_validate(fields))
+        if outcome.backlog.label is None:
+            label = quoted(run.binding.settings.label)
+            result.notices.append(
+                f"{outcome.backlog.name} has no label {label}. Run `tasksync init`."
+            )
+        yield result
 
 
 def has_drift(one: results.ListSync) -> bool:

@@ -15,15 +15,14 @@ from tasksync.cli.results import Probe
 from tasksync.errors import UsageError
 from tasksync.git import checkout
 from tasksync.github.model import Backlog
-from tasksync.sync.list_run import ListRun
-from tasksync.sync.planner import fields
-from tasksync.sync.planner.holds import WAITS_FOR
-from tasksync.sync.planner.ties import completions, tie_up
-from tasksync.sync.session import peers
-from tasksync.sync.session.place import Place
-from tasksync.sync.session.seat import Seat
-from tasksync.sync.state.cache import Cache
-from tasksync.sync.state.model import Home
+from tasksync.lists import peers
+from tasksync.lists.cache import Cache
+from tasksync.lists.model import ListBinding
+from tasksync.lists.project import Project
+from tasksync.lists.task_list import TaskList
+from tasksync.lists.tracked import completions
+from tasksync.sync import fields, holds
+from tasksync.sync.list_sync import ListSync
 from tasksync.text.incoming import line, quoted
 from tasksync.text.wording import counted
 from tasksync.version import VERSION
@@ -49,13 +48,13 @@ def command() -> Probe:
     return failed("command", "`tasksync` is not on PATH", "Run `pipx ensurepath`, and a new shell.")
 
 
-def claude_settings(place: Place) -> Iterator[Probe]:
+def claude_settings(project: Project) -> Iterator[Probe]:
     try:
-        scopes = {s: wiring.read(wiring.settings_file(s, place.root)) for s in wiring.SCOPES}
+        scopes = {s: wiring.read(wiring.settings_file(s, project.root)) for s in wiring.SCOPES}
     except UsageError as error:
         yield failed("hooks", str(error))
         return
-    yield _hooks(scopes, place)
+    yield _hooks(scopes, project)
     env = {name: value for one in scopes.values() for name, value in one.get("env", {}).items()}
     if not has_store() or str(env.get("CLAUDE_CODE_ENABLE_TASKS")).lower() in ("0", "false"):
         yield failed("task tools", "CLAUDE_CODE_ENABLE_TASKS is off: no task store", "Unset it.")
@@ -65,7 +64,7 @@ def claude_settings(place: Place) -> Iterator[Probe]:
         yield failed("task tools", f"{TOOLS_VARIABLE} is not set", "Run `tasksync install`.")
 
 
-def _hooks(scopes: dict[wiring.Scope, wiring.Json], place: Place) -> Probe:
+def _hooks(scopes: dict[wiring.Scope, wiring.Json], project: Project) -> Probe:
     wired = {scope: found for scope, one in scopes.items() if (found := wiring.commands(one))}
     sources = [f"`install` in {scope} scope" for scope in wired]
     sources += ["the plugin"] * any(map(wiring.has_plugin, scopes.values()))
@@ -80,7 +79,7 @@ def _hooks(scopes: dict[wiring.Scope, wiring.Json], place: Place) -> Probe:
             return failed("hooks", f"they run {program}, which is gone", again)
         if missing := wiring.missing(scopes[scope], every_bash_call=False):
             return failed("hooks", f"{', '.join(missing)} not wired", again)
-    settings = place.settings
+    settings = project.settings
     # One scope with the Bash hooks is enough. The plugin has none, and is fine but for the window.
     lacking = {scope: wiring.missing(scopes[scope], every_bash_call=True) for scope in wired}
     mode = settings.discipline
@@ -105,15 +104,15 @@ def release() -> Probe:
     return noted("Claude Code", found.group(), tested)
 
 
-def store(seat: Seat) -> Iterator[Probe]:
+def store(tasks: TaskList) -> Iterator[Probe]:
     config = paths.config_dir()
     if os.path.exists(config) and not os.access(config, os.W_OK):
         yield failed("state", f"{config} is read-only", "Make it writable; only views work now.")
-    if seat.ledger.name is None:
+    if tasks.state.name is None:
         yield noted("live list", "no session here", "Run this in Claude Code, or give --session.")
         return
-    yield passed("live list", seat.ledger.id)
-    listing, folder = seat.ledger.store.read(), seat.ledger.store.folder
+    yield passed("live list", tasks.state.id)
+    listing, folder = tasks.state.store.read(), tasks.state.store.folder
     if listing.foreign:
         remedy = "Remove the odd file, or upgrade tasksync if Claude Code changed."
         yield failed("store", f"a task file in {folder} has an unknown layout", remedy)
@@ -124,77 +123,78 @@ def store(seat: Seat) -> Iterator[Probe]:
         yield passed("store", counted(len(listing.tasks), "task"))
 
 
-def settings(place: Place) -> Probe:
-    if place.error:
-        return failed("settings", place.error)
-    if place.ignored:
-        detail = f".tasksync.toml may not loosen {', '.join(place.ignored)}"
+def settings(project: Project) -> Probe:
+    if project.error:
+        return failed("settings", project.error)
+    if project.ignored:
+        detail = f".tasksync.toml may not loosen {', '.join(project.ignored)}"
         return noted("settings", detail, f"If you agree, set that in {config.user_file()}.")
-    return passed("settings", f"close is {place.settings.close}, trust is {place.settings.trust}")
+    return passed(
+        "settings", f"close is {project.settings.close}, trust is {project.settings.trust}"
+    )
 
 
-def rights(backlog: Backlog, home: Home, source: str) -> Iterator[Probe]:
+def rights(backlog: Backlog, binding: ListBinding, source: str) -> Iterator[Probe]:
     who = f"{backlog.viewer or 'an app'}, from {source}"
     if backlog.read_only:
         yield noted("token", f"{who}; read-only, so pull-only", "Ask for triage rights to close.")
     else:
         yield passed("token", f"{who}; {backlog.permission.lower() or 'rights unknown until used'}")
-    if backlog.name.lower() != home.repo.name.lower():
+    if backlog.name.lower() != binding.repo.name.lower():
         yield noted("repository", f"renamed to {backlog.name}", "Update the remote when you like.")
-    label = quoted(home.settings.label)
+    label = quoted(binding.settings.label)
     issues = [issue for issue in backlog.issues.values() if issue.open]
     if backlog.label is None:
         yield failed("label", f"{label} does not exist", "Run `tasksync init`.")
     else:
         detail = f"{label} is on {counted(len(issues), 'open issue')}"
-        if filters := " and ".join(fields.filters(home.settings)):
-            passing = sum(fields.passes_filters(i, home.settings, backlog.viewer) for i in issues)
+        if filters := " and ".join(fields.filters(binding.settings)):
+            passing = sum(
+                fields.passes_filters(i, binding.settings, backlog.viewer) for i in issues
+            )
             detail += f", {passing} of them with {filters}"
         yield passed("label", detail)
 
 
-def history(home: Home) -> Iterator[Probe]:
-    if at := Cache(home).status().fetched_at:
+def history(binding: ListBinding) -> Iterator[Probe]:
+    if at := Cache(binding).status().fetched_at:
         yield passed("last sync", time.strftime("%Y-%m-%d %H:%M", time.localtime(at)))
     else:
         yield noted("last sync", "never", "It happens when a Claude Code session starts here.")
-    journals = peers.journals(home.repo).values()
+    journals = peers.journals(binding.repo).values()
     waiting = [entry for journal in journals for entry in completions(journal).values()]
     if journals:
-        names = "; ".join(f"#{e.issue} waits for {WAITS_FOR[e.held]}" for e in waiting[:10])
+        names = "; ".join(
+            f"#{e.issue} waits for {holds.row(e.held).waits_for}" for e in waiting[:10]
+        )
         remedy = "`tasksync sync --all` sends what can go now, and explains the rest."
         yield noted("unpushed work", names or "labels or notes", remedy)
     else:
         yield passed("unpushed work", "none")
 
 
-def guards(place: Place) -> Probe:
-    mode, r = place.settings.discipline, figures()
+def guards(project: Project) -> Probe:
+    mode, r = project.settings.discipline, figures()
     blocks, refusals = counted(sum(r.blocks.values()), "Stop"), counted(r.refusals, "call")
     counts = f"; {blocks} blocked, {refusals} refused: `tasksync report`"
     return passed("discipline", mode + counts * (mode != "off"))
 
 
-def issue(number: int, backlog: Backlog, run: ListRun) -> Probe:
-    """Why the issue is in the list or not. `run` has planned a pull, and `backlog` has it."""
-    name, home = f"issue #{number}", run.home
-    if (found := backlog.issues.get(number)) is None:
-        remedy = f"Check the number, and give it the label {quoted(home.settings.label)}."
+def issue(number: int, backlog: Backlog, run: ListSync) -> Probe:
+    """Where the issue stands, and why it is in the list or not. `run` has planned a pull."""
+    name = f"issue #{number}"
+    if (item := run.items.get(number)) is None:
+        remedy = f"Check the number, and give it the label {quoted(run.binding.settings.label)}."
         return failed(name, line(backlog.gone[number]), remedy)
-    if not found.open:
+    if item.state == "closed":
         return failed(name, "it is closed", "Reopen it.")
-    tie = tie_up(run.local, home.repo).get(number)
-    anyway = f"`tasksync start {number}` takes it up anyway."
-    if tie and tie.task:
-        if run.ledger.store.get(tie.task.id):
-            return passed(name, f"it is task {tie.task.id}")
-        return noted(name, "it arrives with the next pull", "Run `tasksync pull` in the session.")
-    if not fields.passes_filters(found, home.settings, backlog.viewer):
-        return failed(name, "the `assignee` or `milestone` setting leaves it out", anyway)
-    if tie and tie.record.dismissed:
-        return failed(name, "its task was deleted, and it has not changed since", anyway)
-    if number in run.peers.completions or (tie and tie.account().completion):
-        return noted(name, "it was completed, and waits to be closed", anyway)
-    if run.local.listing.foreign or run.local.listing.holds(str(number)):
-        return failed(name, "its task file cannot be written", "See `store` above.")
-    return failed(name, f"the list is full (max_tasks is {home.settings.max_tasks})", anyway)
+    stands = ", ".join(filter(None, (item.state.replace("_", " "), item.reason.words)))
+    if item.task and run.state.store.get(item.task.id):
+        return passed(name, f"it is task {item.task.id}: {stands}")
+    if item.task:
+        detail = f"it arrives with the next pull: {stands}"
+        return noted(name, detail, "Run `tasksync pull` in the session.")
+    why = item.no_task
+    detail = why.words if why == item.reason else f"{why.words}: {stands}"
+    remedy = f"`{why.remedy}` takes it up anyway." if why.remedy else "See `store` above."
+    return (noted if item.state == "done" else failed)(name, detail, remedy)

@@ -48,10 +48,12 @@ class IssueRow(Result):
     number: int
     title: str
     url: str
-    state: Literal["in_progress", "ready", "blocked", "done", "closed"]
+    state: Literal["in_progress", "ready", "blocked", "done", "left_out", "closed"]
     task: str | None
     waits_for: list[int]
     note: str
+    reason: str | None
+    remedy: str | None
     labels: list[str]
     assignees: list[str]
     comment_count: int

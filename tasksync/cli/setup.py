@@ -110,10 +110,10 @@ def init(repo: RepoOption = "", label: LabelOption = "", as_json: JsonOption = F
 
     Example: tasksync init --repo acme/widgets
     """
-    from tasksync.sync import errands
+    from tasksync.sync.publish import create_labels
 
-    home = repository(Where(repo, label))
-    made = errands.create_labels(home)
+    binding = repository(Where(repo, label)).binding
+    made = create_labels(binding)
 
     def render(result: results.Labels) -> None:
         names = " and ".join(map(quoted, made))
@@ -121,7 +121,7 @@ def init(repo: RepoOption = "", label: LabelOption = "", as_json: JsonOption = F
         say(f"Label an issue {quoted(result.label)}, and it is a task in your next session.")
 
     emit(
-        results.Labels(repo=home.repo.name, label=home.settings.label, created=made),
+        results.Labels(repo=binding.repo.name, label=binding.settings.label, created=made),
         as_json,
         render,
     )

@@ -1,31 +1,32 @@
 """The commands that move things between GitHub and the lists."""
 
+import sys
 import time
 from typing import Annotated
 
-from rich.progress import Progress
 from typer import Exit, Option
 
 from tasksync import files
 from tasksync.cli import plans, results
-from tasksync.cli.context import locate
-from tasksync.cli.options import (
-    HERE,
-    DryRunOption,
-    JsonOption,
-    Where,
-)
+from tasksync.cli.context import locate, sync_one
+from tasksync.cli.options import HERE, DryRunOption, JsonOption, Where
 from tasksync.cli.terminal import complain, console, emit, say
-from tasksync.errors import Refused, TasksyncError, UsageError
-from tasksync.sync import whisper as words
-from tasksync.sync.job import Job, Mode
-from tasksync.sync.planner.situation import EVERYTHING, Intent
-from tasksync.sync.session import wards
-from tasksync.sync.session.seat import from_elsewhere
-from tasksync.sync.state.ledger import every_ledger
+from tasksync.errors import Refused, UsageError
+from tasksync.lists.state import every_list
+from tasksync.lists.task_list import (
+    TaskList,
+    open_list,
+    orphaned_lists,
+    take_over_orphans,
+    with_unpushed_work,
+)
+from tasksync.sync import engine, news
+from tasksync.sync.request import EVERYTHING, SyncRequest
 from tasksync.text.wording import counted
 
 _WEEK = 7 * 86_400
+
+ForceOption = Annotated[bool, Option("--force", help="Close more issues than max_closes.")]
 
 
 def pull(dry_run: DryRunOption = False, where: Where = HERE, as_json: JsonOption = False) -> None:
@@ -33,12 +34,12 @@ def pull(dry_run: DryRunOption = False, where: Where = HERE, as_json: JsonOption
 
     Example: tasksync pull --dry-run
     """
-    jobs = _jobs(where, Intent(), dry_run)
-    _run(jobs, [], dry_run, as_json)
+    request = SyncRequest(dry=dry_run)
+    _run(_named_list(where, request), request, as_json)
 
 
 def push(
-    force: Annotated[bool, Option("--force", help="Close more issues than max_closes.")] = False,
+    force: ForceOption = False,
     dry_run: DryRunOption = False,
     where: Where = HERE,
     as_json: JsonOption = False,
@@ -47,14 +48,15 @@ def push(
 
     Example: tasksync push --force
     """
-    intent = Intent(pull=False, writes=EVERYTHING, retry=True, force=force)
-    _run(_jobs(where, intent, dry_run), [], dry_run, as_json)
+    request = SyncRequest("needed", False, EVERYTHING, retry=True, force=force, dry=dry_run)
+    _run(_named_list(where, request), request, as_json)
 
 
 def sync(
     every: Annotated[
         bool, Option("--all", help="Every list that has unpushed work or was used this week.")
     ] = False,
+    force: ForceOption = False,
     exit_code: Annotated[bool, Option("--exit-code", help="Exit 1 if there is drift.")] = False,
     dry_run: DryRunOption = False,
     where: Where = HERE,
@@ -64,79 +66,58 @@ def sync(
 
     Example: tasksync sync --all --dry-run --exit-code
     """
-    intent = Intent(writes=EVERYTHING, retry=True)
-    jobs, broken = _all_jobs(where, intent) if every else (_jobs(where, intent, dry_run), [])
-    _run(jobs, broken, dry_run, as_json, drift_fails=exit_code)
+    request = SyncRequest(writes=EVERYTHING, retry=True, force=force, dry=dry_run)
+    lists = _all_lists(where) if every else _named_list(where, request)
+    _run(lists, request, as_json, drift_fails=exit_code)
 
 
-def _jobs(where: Where, intent: Intent, dry: bool) -> list[Job]:
-    """The named list and, for a push, what ended sessions left to it."""
-    context = locate(where, writes=not dry)
-    ledger, home = context.ledger, context.home
-    owing = [
-        ward for ward in wards.adopted(ledger, home) if ward[0].has("journal") and intent.writes
-    ]
-    others = (Job(*ward, intent._replace(pull=False)) for ward in wards.up_to_date(owing))
-    return [Job(ledger, home, intent), *others]
+def _named_list(where: Where, request: SyncRequest) -> list[TaskList]:
+    """The list and, for a push, the orphaned lists that it has taken over."""
+    tasks = locate(where, writes=not request.dry)
+    return [tasks, *with_unpushed_work(orphaned_lists(tasks) if request.writes else [])]
 
 
-def _all_jobs(where: Where, intent: Intent) -> tuple[list[Job], list[tuple[Job, TasksyncError]]]:
+def _all_lists(where: Where) -> list[TaskList]:
     if where.label or where.session or where.list_id:
         raise UsageError("--all takes every list as it is. Drop --label, --session and --list.")
     files.check_format()
-    jobs = []
-    broken: list[tuple[Job, TasksyncError]] = []
-    for ledger in every_ledger():
-        wanted = ledger.has("journal") or time.time() - ledger.used_at() < _WEEK
-        if (
-            wanted
-            and (home := ledger.home())
-            and where.repo.lower() in ("", home.repo.name.lower())
-        ):
-            try:
-                jobs.append(Job(ledger, from_elsewhere(home), intent))
-            except UsageError as failure:
-                broken.append((Job(ledger, home), failure))
-    return jobs, broken
+    return [
+        open_list(state.id)
+        for state in every_list()
+        if state.has("journal") or time.time() - state.used_at() < _WEEK
+        if (saved := state.binding()) and where.repo.lower() in ("", saved.repo.name.lower())
+    ]
 
 
 def _run(
-    jobs: list[Job],
-    broken: list[tuple[Job, TasksyncError]],
-    dry: bool,
-    as_json: bool,
-    *,
-    drift_fails: bool = False,
+    lists: list[TaskList], request: SyncRequest, as_json: bool, *, drift_fails: bool = False
 ) -> None:
-    from tasksync.sync import batch
-
-    screen = console(stderr=True)
-    with Progress(
-        console=screen, transient=True, disable=len(jobs) < 2 or not screen.is_terminal
-    ) as bar:
-        counter = bar.add_task("Syncing", total=len(jobs))
-        done = batch.run_all(jobs, Mode(dry=dry), lambda one: bar.advance(counter, len(one.jobs)))
-
-    lists, failures = [], list(broken)
-    for group, outcome, failure in done:
-        if outcome is None:
-            failures += [(job, failure) for job in group if failure]
-            continue
-        for run in outcome.runs:
-            lists.append(plans.list_result(run, outcome.backlog, outcome.receipts, dry))
-            lists[-1].error = str(failure) if failure else None
-    lists += [
-        results.ListSync(list_id=job.ledger.name, repo=job.home.repo.name, error=str(failure))
-        for job, failure in failures
+    attempts = _with_progress_bar([one for one in lists if not one.project.error], request)
+    attempts += [
+        engine.Attempt([one], None, UsageError(one.project.error))
+        for one in lists
+        if one.project.error
     ]
-    result = results.Sync(dry_run=dry, drift=any(map(plans.has_drift, lists)), lists=lists)
+    rows = [row for attempt in attempts for row in plans.list_results(attempt, request.dry)]
+    rows.sort(key=lambda row: row.error is not None and not row.actions)
+    result = results.Sync(dry_run=request.dry, drift=any(map(plans.has_drift, rows)), lists=rows)
     emit(result, as_json, plans.render)
-    for repo, error in dict.fromkeys((one.repo, one.error) for one in lists if one.error):
-        complain(f"{repo}: {error}" if len(lists) > 1 else str(error))
+    for repo, error in dict.fromkeys((one.repo, one.error) for one in rows if one.error):
+        complain(f"{repo}: {error}" if len(rows) > 1 else str(error))
 
-    troubles = [one.failure for one in done if one.failure] + [failure for _, failure in broken]
-    objects = any(map(plans.is_refused, lists)) or (drift_fails and result.drift)
-    raise Exit(max([Refused.exit_code * objects, *(failure.exit_code for failure in troubles)]))
+    objects = any(map(plans.is_refused, rows)) or (drift_fails and result.drift)
+    codes = (attempt.failure.exit_code for attempt in attempts if attempt.failure)
+    raise Exit(max([Refused.exit_code * objects, *codes]))
+
+
+def _with_progress_bar(lists: list[TaskList], request: SyncRequest) -> list[engine.Attempt]:
+    if len(lists) < 2 or not sys.stderr.isatty():
+        return engine.sync_all(lists, request)
+    from rich.progress import Progress
+
+    with Progress(console=console(stderr=True), transient=True) as bar:
+        counter = bar.add_task("Syncing", total=len(lists))
+        return engine.sync_all(lists, request, lambda done: bar.advance(counter, len(done.lists)))
 
 
 def whisper(
@@ -148,12 +129,12 @@ def whisper(
 
     Example: tasksync whisper --full
     """
-    context = locate(where, writes=not full)
+    tasks = locate(where, writes=not full)
     if full:
-        outcome = context.reconcile(Intent(), Mode(dry=True))
-        told = words.opening(context.home, outcome.runs[0].rows(outcome.backlog), [])
+        items = sync_one(tasks, SyncRequest(dry=True)).runs[0].items
+        told = news.opening(tasks.binding, items.values(), [])
     else:
-        told = words.changes(context.home, context.ledger.take_whispers())
+        told = news.whisper(tasks.binding, tasks.state.take_whispers())
     emit(results.Whisper(text=told), as_json, lambda _: say(told) if told else None)
 
 
@@ -162,11 +143,10 @@ def attach(where: Where = HERE, as_json: JsonOption = False) -> None:
 
     Example: tasksync attach --session 93ddb559-3021-4ef1-8120-72206309f6ef
     """
-    ledger, home, carried = locate(where, writes=True, source="attach")
-    if ledger.is_bound():
-        wards.adopt(ledger, home)
-    result = results.Attachment(
-        list_id=ledger.id, repo=home.repo.name, store=ledger.store.folder, carried=carried
-    )
-    line = f"List {ledger.id} mirrors {home.repo.name}; {counted(carried, 'task')} carried over."
+    tasks = locate(where, writes=True, source="attach")
+    if tasks.state.is_bound():
+        take_over_orphans(tasks)
+    repo, store = tasks.binding.repo.name, tasks.state.store.folder
+    result = results.Attachment(list_id=tasks.id, repo=repo, store=store, carried=tasks.carried)
+    line = f"List {tasks.id} mirrors {repo}; {counted(tasks.carried, 'task')} carried over."
     emit(result, as_json, lambda _: say(line))

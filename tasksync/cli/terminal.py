@@ -47,7 +47,7 @@ def draw(picture: RenderableType) -> None:
 
 
 def complain(words: str) -> None:
-    safe = outgoing.without_tokens(incoming.clean(words), outgoing.tokens_in_environment())
+    safe = outgoing.without_tokens(incoming.printable(words), outgoing.tokens_in_environment())
     console(stderr=True).print(Text.assemble(("tasksync: ", "bold red"), safe), soft_wrap=True)
 
 

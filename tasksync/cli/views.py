@@ -7,48 +7,45 @@ from typing import Annotated, Literal
 from typer import Option
 
 from tasksync.cli import pictures, results
-from tasksync.cli.context import locate
-from tasksync.cli.options import (
-    HERE,
-    IssueArgument,
-    JsonOption,
-    Where,
-)
+from tasksync.cli.context import issue_number, locate, sync_one
+from tasksync.cli.options import HERE, IssueArgument, JsonOption, Where
 from tasksync.cli.terminal import complain, emit, say
 from tasksync.errors import UsageError
-from tasksync.github.model import Backlog, Comment, Issue
-from tasksync.sync.board import Row
-from tasksync.sync.job import Mode
-from tasksync.sync.planner import fields
-from tasksync.sync.planner.graph import cycles
-from tasksync.sync.planner.situation import Intent
-from tasksync.sync.planner.ties import tie_up
-from tasksync.sync.state.log import read as history
-from tasksync.sync.state.model import Home
+from tasksync.github.model import Comment
+from tasksync.lists.log import read as history
+from tasksync.lists.task_list import TaskList
+from tasksync.sync import fields
+from tasksync.sync.fetch import Fetcher
+from tasksync.sync.graph import cycles
+from tasksync.sync.list_sync import ListSync
+from tasksync.sync.model import Item
+from tasksync.sync.request import SyncRequest
 from tasksync.text import incoming
 
 GraphFormat = Literal["tree", "mermaid"]
 
 
-def labelled_issue(backlog: Backlog, home: Home, number: int) -> Issue:
-    if issue := fields.vetted(backlog, home.settings).issues.get(number):
-        return issue
+def item_of(run: ListSync, number: int) -> Item:
+    if item := run.items.get(number):
+        return item
     raise UsageError(
-        f"#{number} is not an issue of {home.repo.name} with the label "
-        f"{incoming.quoted(home.settings.label)}. Check the number, or label it on GitHub."
+        f"#{number} is not an issue of {run.binding.repo.name} with the label "
+        f"{incoming.quoted(run.binding.settings.label)}. Check the number, or label it on GitHub."
     )
 
 
-def issue_row(row: Row) -> results.IssueRow:
-    issue = row.issue
+def issue_row(item: Item) -> results.IssueRow:
+    issue = item.issue
     return results.IssueRow(
         number=issue.number,
         title=issue.title,
         url=issue.url,
-        state=row.state if issue.open else "closed",
-        task=row.task or None,
-        waits_for=list(row.waits_for),
-        note=row.note,
+        state=item.state,
+        task=item.task.id if item.task else None,
+        waits_for=[link.number for link in item.waits_for if not link.elsewhere],
+        note=item.reason.words,
+        reason=item.reason.code or None,
+        remedy=item.reason.remedy or None,
         labels=list(issue.labels),
         assignees=list(issue.assignees),
         comment_count=issue.comments,
@@ -57,19 +54,16 @@ def issue_row(row: Row) -> results.IssueRow:
 
 
 def _issues(where: Where) -> results.Issues:
-    context = locate(where, writes=False)
-    outcome = context.reconcile(Intent(), Mode(dry=True))
-    label = context.home.settings.label
+    tasks = locate(where, writes=False)
+    outcome, settings = sync_one(tasks, SyncRequest(dry=True)), tasks.binding.settings
     if outcome.backlog.label is None:
-        complain(
-            f"{outcome.backlog.name} has no label {incoming.quoted(label)}. Run `tasksync init`."
-        )
-    rows = outcome.runs[0].rows(outcome.backlog)
+        label = incoming.quoted(settings.label)
+        complain(f"{outcome.backlog.name} has no label {label}. `tasksync init` makes it.")
     return results.Issues(
-        repo=context.home.repo.name,
-        label=label,
-        filters=fields.filters(context.home.settings),
-        issues=list(map(issue_row, rows)),
+        repo=tasks.binding.repo.name,
+        label=settings.label,
+        filters=fields.filters(settings),
+        issues=[issue_row(item) for item in outcome.runs[0].items.values() if item.is_listed],
     )
 
 
@@ -99,7 +93,8 @@ def graph(
     Example: tasksync graph --format mermaid
     """
     found = _issues(where)
-    knots = cycles({row.number: row.waits_for for row in found.issues})
+    shown = {row.number for row in found.issues}
+    knots = cycles({row.number: shown.intersection(row.waits_for) for row in found.issues})
     result = results.Graph(**dict(found), cycles=knots)
     if form == "tree":
         emit(result, as_json, pictures.tree)
@@ -112,27 +107,25 @@ def show(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = False)
 
     Example: tasksync show 12
     """
-    from tasksync.sync import errands
+    tasks = locate(where, writes=False)
+    number = issue_number(issue, tasks)
+    run = sync_one(tasks, SyncRequest("changes", look_up=frozenset({number}), dry=True)).runs[0]
+    emit(issue_detail(item_of(run, number), tasks), as_json, pictures.issue_detail)
 
-    context = locate(where, writes=False)
-    number, home = context.issue_number(issue), context.home
-    outcome = context.reconcile(Intent(ask=frozenset({number})), Mode(dry=True))
-    found, run = labelled_issue(outcome.backlog, home, number), outcome.runs[0]
-    rows = {row.issue.number: row for row in run.rows(outcome.backlog)}
-    row = rows.get(number) or Row(found, "done", "", (), found.state_reason.replace("_", " "))
-    tie = tie_up(run.local, home.repo).get(number)
-    comments = errands.read(home, lambda reader: reader.comments(number)) if found.comments else []
-    result = results.IssueDetail(
-        **issue_row(row).model_dump(),
-        description=fields.description_of(found),
+
+def issue_detail(item: Item, tasks: TaskList) -> results.IssueDetail:
+    with Fetcher(tasks.binding, SyncRequest(dry=True)) as github:
+        comments = github.reader.comments(item.number) if item.issue.comments else []
+    return results.IssueDetail(
+        **issue_row(item).model_dump(),
+        description=fields.description_of(item.issue),
         steps=[
             results.Step(id=step.id, subject=incoming.line(step.subject), status=step.status)
-            for step in (tie.steps if tie else ())
+            for step in item.tracked.steps
         ],
         comments=[_comment(comment) for comment in comments if comment.by_maintainer],
         comments_withheld=sum(not comment.by_maintainer for comment in comments),
     )
-    emit(result, as_json, pictures.issue_detail)
 
 
 def _comment(comment: Comment) -> results.Comment:
@@ -146,7 +139,8 @@ def log(where: Where = HERE, as_json: JsonOption = False) -> None:
 
     Example: tasksync log --json
     """
-    ledger, home, _ = locate(where, writes=False)
+    tasks = locate(where, writes=False)
+    binding = tasks.binding
     entries = [
         results.LogEntry(
             at=_iso(entry.at),
@@ -155,12 +149,12 @@ def log(where: Where = HERE, as_json: JsonOption = False) -> None:
             action=entry.action,
             reason=entry.reason,
             outcome=entry.outcome,
-            text=incoming.clean(entry.text),
+            text=incoming.printable(entry.text),
         )
-        for entry in history(home.repo)
-        if not (where.session or where.list_id) or entry.list_id == ledger.id
+        for entry in history(binding.repo)
+        if not (where.session or where.list_id) or entry.list_id == tasks.id
     ]
-    emit(results.Log(repo=home.repo.name, entries=entries), as_json, pictures.log)
+    emit(results.Log(repo=binding.repo.name, entries=entries), as_json, pictures.log)
 
 
 def _iso(at: float) -> str:

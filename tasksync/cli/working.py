@@ -4,24 +4,16 @@ import os
 
 from tasksync.claude.task import Status
 from tasksync.cli import results
-from tasksync.cli.context import Context, locate
-from tasksync.cli.options import (
-    HERE,
-    IssueArgument,
-    JsonOption,
-    TaskArgument,
-    Where,
-)
+from tasksync.cli.context import issue_number, locate, sync_one
+from tasksync.cli.options import HERE, IssueArgument, JsonOption, TaskArgument, Where
 from tasksync.cli.terminal import emit, say
-from tasksync.cli.views import labelled_issue
+from tasksync.cli.views import item_of
 from tasksync.errors import Busy, Refused, Unreachable
 from tasksync.github.model import Issue
-from tasksync.sync import edits
-from tasksync.sync.board import numbers
-from tasksync.sync.job import Mode
-from tasksync.sync.planner import news
-from tasksync.sync.planner.situation import PROGRESS, Intent
-from tasksync.text.wording import counted
+from tasksync.lists.task_list import TaskList
+from tasksync.sync import edits, news
+from tasksync.sync.request import PROGRESS, SyncRequest
+from tasksync.text.wording import counted, some
 
 
 def start(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = False) -> None:
@@ -49,54 +41,52 @@ def release(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = Fal
 
 
 def _set(where: Where, typed: str, status: Status) -> results.Work:
-    context = locate(where, writes=True)
-    ledger, home, number = context.ledger, context.home, context.issue_number(typed)
+    tasks = locate(where, writes=True)
+    number, settings = issue_number(typed, tasks), tasks.binding.settings
     # With the task at hand, no fetch comes first. So this works offline too.
-    if (tie := edits.tie_of(ledger, home, number)) is None:
-        if not _mirrored(context, number, completing=status == "completed").open:
+    if (tracked := edits.workable(tasks, number)) is None:
+        if not _mirrored(tasks, number, completing=status == "completed").open:
             notes = ["The issue is closed already."]
             return results.Work(issue=number, task=str(number), status=status, notes=notes)
-        if (tie := edits.tie_of(ledger, home, number)) is None:
+        if (tracked := edits.workable(tasks, number)) is None:
             raise Refused(f"The task for #{number} cannot be written. Run `tasksync doctor`.")
-    edits.set_status(ledger, home, tie, status, os.getcwd())
+    edits.set_status(tasks, tracked, status, os.getcwd())
 
-    result = results.Work(issue=number, task=tie.record.task, status=status)
+    result = results.Work(issue=number, task=tracked.record.task, status=status)
     if status == "completed":
-        if steps := [step.id for step in tie.steps if step.status != "completed"]:
+        if steps := [step.id for step in tracked.steps if step.status != "completed"]:
             result.notes.append(f"Steps of it are still open: {', '.join(steps)}.")
-        closes = home.settings.push and home.settings.close != "never"
+        closes = settings.push and settings.close != "never"
         later = "The next Stop or push decides on closing the issue."
         result.notes.append(later if closes else "Your settings leave the issue open.")
         return result
-    if edits.withdraw_elsewhere(ledger, home, number):
+    if edits.withdraw_elsewhere(tasks, number):
         result.notes.append(
             "An earlier session's completion of it, which was on hold, is withdrawn."
         )
-    if status == "in_progress" and tie.record.comments:
-        result.notes.append(news.comments_hint(number, tie.record.comments))
+    if status == "in_progress" and tracked.record.comments:
+        result.notes.append(news.comments_hint(number, tracked.record.comments))
     try:
-        outcome = context.reconcile(Intent(pull=False, writes=PROGRESS), Mode("needed", 20))
+        run = sync_one(tasks, SyncRequest("needed", False, PROGRESS, patience=20)).runs[0]
     except (Unreachable, Busy) as failure:
         result.notes.append(f"The progress label follows later. {failure}")
         return result
-    lines = (line for plan in outcome.runs[0].plans for line in plan.all_lines)
-    result.notes += dict.fromkeys(line.text for line in lines if line.issue == number)
-    for row in outcome.runs[0].rows(outcome.backlog):
-        if row.issue.number == number and status == "in_progress" and row.waits_for:
-            result.notes.append(f"It still waits for {numbers(row.waits_for)}.")
-        elif row.issue.number == number and status == "pending" and row.state == "in_progress":
-            result.notes.append(f"The progress label stays: it was set elsewhere, {row.note}.")
-    if task := ledger.store.get(tie.record.task):
+    result.notes += (line.text for line in run.lines if line.issue == number)
+    if item := run.items.get(number):
+        if status == "in_progress" and item.waits_for:
+            result.notes.append(f"It still waits for {some([x.name for x in item.waits_for])}.")
+        elif status == "pending" and item.state == "in_progress":
+            result.notes.append(f"It is still in progress elsewhere, {item.reason.words}.")
+    if task := tasks.state.store.get(tracked.record.task):
         result.status = task.status  # GitHub may have had the last word
     return result
 
 
-def _mirrored(context: Context, number: int, *, completing: bool = False) -> Issue:
+def _mirrored(tasks: TaskList, number: int, *, completing: bool = False) -> Issue:
     """Pull, and give this issue a task whatever the limits and filters."""
-    outcome = context.reconcile(Intent(want=frozenset({number})), Mode())
-    issue = labelled_issue(outcome.backlog, context.home, number)
-    lines = (line for plan in outcome.runs[0].plans for line in plan.all_lines)
-    if completing and any((line.topic, line.issue) == ("reopened", number) for line in lines):
+    run = sync_one(tasks, SyncRequest("changes", admit=frozenset({number}))).runs[0]
+    issue = item_of(run, number).issue
+    if completing and any((line.topic, line.issue) == ("reopened", number) for line in run.lines):
         raise Refused(
             f"#{number} is open again since this list last looked. Read why with "
             f"`tasksync show {number}`, and finish it anew."
@@ -120,14 +110,13 @@ def link(
 
     Example: tasksync link 12 1001
     """
-    context = locate(where, writes=True)
-    emit(_link(context, context.issue_number(issue), task.removeprefix("#")), as_json, _render)
+    tasks = locate(where, writes=True)
+    emit(_link(tasks, issue_number(issue, tasks), task.removeprefix("#")), as_json, _render)
 
 
-def _link(context: Context, number: int, task_id: str) -> results.Work:
-    ledger, home = context.ledger, context.home
-    status = edits.local_task(ledger.local(home), home, task_id, number).status
-    main = edits.link(ledger, home, issue := _mirrored(context, number), task_id)
+def _link(tasks: TaskList, number: int, task_id: str) -> results.Work:
+    status = edits.local_task(tasks, task_id, number).status
+    main = edits.link(tasks, issue := _mirrored(tasks, number), task_id)
     role = (
         "its main task: completing it closes the issue" if main else "a step, which closes nothing"
     )
@@ -140,15 +129,15 @@ def expand(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = Fals
 
     Example: tasksync expand 12
     """
-    context = locate(where, writes=True)
-    found = _mirrored(context, context.issue_number(issue))
-    made = edits.expand(context.ledger, context.home, found)
+    tasks = locate(where, writes=True)
+    found = _mirrored(tasks, issue_number(issue, tasks))
+    made = edits.expand(tasks, found)
     steps = [results.Step(id=task.id, subject=task.subject, status=task.status) for task in made]
 
     def render(_: object) -> None:
         say((f"#{found.number}", "bold"), f": {counted(len(steps), 'new step')}.")
-        if not edits.checklist(found.body):
-            say("Its body has no unticked checklist item.")
+        if not steps:
+            say("Its body has no unticked checklist item without a step.")
         for step in steps:
             say((f"  {step.id}  ", "dim"), step.subject)
 
@@ -160,8 +149,8 @@ def publish(task: TaskArgument, where: Where = HERE, as_json: JsonOption = False
 
     Example: tasksync publish 1001
     """
-    from tasksync.sync import errands
+    from tasksync.sync import publish as publishing
 
-    context = locate(where, writes=True)
-    number = errands.publish(context.ledger, context.home, task.removeprefix("#"))
-    emit(_link(context, number, task.removeprefix("#")), as_json, _render)
+    tasks = locate(where, writes=True)
+    number = publishing.publish(tasks, task.removeprefix("#"))
+    emit(_link(tasks, number, task.removeprefix("#")), as_json, _render)

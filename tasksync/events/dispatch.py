@@ -6,10 +6,9 @@ from importlib import import_module
 from tasksync import files, paths
 from tasksync.claude import places
 from tasksync.errors import NewerState, TasksyncError, from_os
-from tasksync.events.claim import claim
-from tasksync.events.event import Answer, Event
-from tasksync.sync.session import place, seat
-from tasksync.sync.state.ledger import Ledger
+from tasksync.events.dedupe import first_copy
+from tasksync.events.event import Event, Reply
+from tasksync.lists.task_list import TaskList, follow_session, open_list
 
 # Each module has a `handle`. Only the one that is needed gets imported.
 _HANDLERS = {
@@ -25,41 +24,40 @@ _HANDLERS = {
 }
 
 
-def dispatch(event: Event, raw: bytes) -> Answer:
-    answer = Answer(event)
+def dispatch(event: Event, raw: bytes) -> Reply:
+    reply = Reply(event)
     handler = _HANDLERS.get(event.name) or _HANDLERS.get(f"{event.name}:{event.text('tool_name')}")
     if handler is None or not event.session_id:
-        return answer
+        return reply
     try:
         files.check_format()
-        with claim(event, raw) as ours:
-            if ours and (taken := _seat(event)):
-                import_module(f"tasksync.events.{handler}").handle(event, taken, answer)
+        with first_copy(event, raw) as ours:
+            if not ours or (tasks := _open(event)) is None:
+                return reply
+            if not tasks.conflict:
+                import_module(f"tasksync.events.{handler}").handle(event, tasks, reply)
+            elif event.name == "SessionStart":
+                reply.notices.append(tasks.conflict)
+                reply.context.append(f"tasksync: {tasks.conflict} Leave its [gh#N] tasks alone.")
     except NewerState as failure:  # so not even "told once" may be written
-        answer.notices += [str(failure)] * (event.name == "SessionStart")
+        reply.notices += [str(failure)] * (event.name == "SessionStart")
     except Exception as error:
         if not event.background:  # nobody would see it, and the hook beside it meets the same
-            answer.trouble(_explain(error))
-    return answer
+            reply.report(_explain(error))
+    return reply
 
 
-def _seat(event: Event) -> seat.Seat | None:
+def _open(event: Event) -> TaskList | None:
     starting = event.name == "SessionStart"
     source = (event.text("source") or "startup") if starting else ""
     folder = places.start_folder(event.text("cwd"))
     patience = 60 if event.background else 3 if starting else 0.2
-    session, _ = seat.follow(event.session_id, folder, source, patience)
+    session, _ = follow_session(event.session_id, folder, source, patience)
     if session.carry_from and (starting or event.background):
         return None  # a pull now would fill the list, and then nothing could be carried into it
-    ledger = Ledger(session.list_id)
-    taken = seat.seat_at(ledger, place.recall(seat.folder_of(ledger, session.folder)), session)
-    if taken.home and not event.background:
-        taken = taken._replace(home=taken.home._replace(ended=event.name == "SessionEnd"))
-    if taken.home and (saved := ledger.home()):
-        if saved != taken.home or not ledger.is_bound():
-            ledger.bind(taken.home)
-        ledger.touch()
-    return taken
+    tasks = open_list(session.list_id, session=session, recall=True)
+    tasks.save(ended=None if event.background else event.name == "SessionEnd")
+    return tasks
 
 
 def _explain(error: Exception) -> TasksyncError:

@@ -1,10 +1,10 @@
 """`tasksync hook`. It always exits 0, since Claude Code reads some other codes as a veto."""
 
 import gc
-import json
 import os
 import sys
 
+from tasksync import quick_json
 from tasksync.events import gate
 
 MAX_INPUT = 32 * 2**20
@@ -24,7 +24,7 @@ def answer_event(raw: bytes, arguments: list[str]) -> None:
     if len(raw) > MAX_INPUT:
         _print({"systemMessage": "tasksync: an event over 32 MB was ignored."})
         return
-    event = dict(json.loads(raw.decode("utf-8-sig", "replace")))
+    event = dict(quick_json.loads(raw))
     background = "--async" in arguments
     if gate.is_quiet(event, background):
         return
@@ -39,4 +39,6 @@ def answer_event(raw: bytes, arguments: list[str]) -> None:
 
 def _print(answer: dict[str, object]) -> None:
     if answer:
+        import json
+
         print(json.dumps(answer), flush=True)

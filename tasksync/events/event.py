@@ -1,15 +1,16 @@
-"""One hook event, and the answer to it."""
+"""One hook event, the reply to it, and what every handler shares."""
 
 import os
+import sys
 import time
-from collections.abc import Mapping
-from contextlib import suppress
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tasksync import files, paths
 from tasksync.errors import TasksyncError
-from tasksync.sync.state.ledger import Ledger
-from tasksync.sync.state.model import Home
+from tasksync.lists.state import ListState
+from tasksync.lists.task_list import TaskList
 
 
 class Event(NamedTuple):
@@ -38,7 +39,7 @@ class Event(NamedTuple):
         return bool(self.data.get("agent_id"))
 
 
-class Answer:
+class Reply:
     def __init__(self, event: Event) -> None:
         self._event = event
         self.context: list[str] = []  # for the model
@@ -68,7 +69,7 @@ class Answer:
             for path in self._delivered:
                 files.remove(path)
 
-    def trouble(self, failure: TasksyncError, more: str = "") -> None:
+    def report(self, failure: TasksyncError, more: str = "") -> None:
         self.notify_once(failure.topic, f"{failure} {more}".strip())
 
     def recovered(self) -> None:
@@ -77,20 +78,20 @@ class Answer:
             if name.startswith(("github", "busy")):
                 files.remove(os.path.join(self._told, name))
 
-    def deliver_notices(self, ledger: Ledger) -> None:
+    def deliver_notices(self, state: ListState) -> None:
         if not self._event.background:
-            for path, batch in ledger.waiting("notices").items():
+            for path, batch in state.waiting("notices").items():
                 self._delivered.append(path)
                 for line in batch:
                     self.notify_once(line.topic, line.text)
 
-    def deliver(self, ledger: Ledger, home: Home) -> None:
+    def deliver(self, tasks: TaskList) -> None:
         """Hand over what is waiting. A subagent must not use up the main thread's whispers."""
-        self.deliver_notices(ledger)
-        if not self._event.in_subagent and ledger.has("whispers"):
-            from tasksync.sync import whisper
+        self.deliver_notices(tasks.state)
+        if not self._event.in_subagent and tasks.state.has("whispers"):
+            from tasksync.sync import news
 
-            self.context.append(whisper.changes(home, ledger.take_whispers()))
+            self.context.append(news.whisper(tasks.binding, tasks.state.take_whispers()))
 
     def to_json(self) -> dict[str, object]:
         name, context = self._event.name, "\n".join(filter(None, self.context))
@@ -119,3 +120,29 @@ class Answer:
     @property
     def _told(self) -> str:
         return f"{paths.session_dir(self._event.session_id)}/told"
+
+
+if TYPE_CHECKING:
+    from tasksync.guards.watch import Watch
+
+
+@contextmanager
+def guarding() -> Iterator[None]:
+    """A guard lets the event pass on any error of its own, and the sync goes on."""
+    try:
+        yield
+    except Exception as error:
+        print(f"tasksync: a guard was skipped ({type(error).__name__})", file=sys.stderr)
+
+
+def watch(event: Event, tasks: TaskList) -> "Watch":
+    from tasksync.guards.watch import Watch
+
+    return Watch(
+        event.session_id,
+        tasks.id,
+        event.text("transcript_path"),
+        tasks.project.root,
+        tasks.project.settings,
+        planning=event.text("permission_mode") == "plan",
+    )

@@ -1,14 +1,13 @@
-"""Answer "nothing to do" from what the last run left, without importing anything that costs.
+"""Reply "nothing to do" from what the last run left, without importing anything that costs.
 
 Every hook passes through here, so this reads plain JSON and stats a few files. When in doubt it
 says no, and the handler behind it decides properly.
 """
 
-import json
 import os
 import time
 
-from tasksync import paths
+from tasksync import paths, quick_json
 from tasksync.claude import places
 
 TYPE_CHECKING = False  # importing `typing` would cost a third of a start
@@ -27,14 +26,14 @@ def _is_quiet(event: "dict[str, Any]", background: bool) -> bool:
     name = event["hook_event_name"]
     session = _peek(f"{paths.session_dir(event['session_id'])}/session.json")
     state = paths.list_dir(session["list_id"]) if session else ""
-    home = state and _peek(f"{state}/home.json")
-    folder = (home or session or {}).get("folder") or places.start_folder(event.get("cwd", ""))
-    place = _peek(paths.place_file(folder))
-    if not paths.is_current(folder, place["folder"], place["environment"], place["stamps"]):
+    binding = state and _peek(f"{state}/home.json")
+    folder = (binding or session or {}).get("folder") or places.start_folder(event.get("cwd", ""))
+    project = _peek(paths.project_file(folder))
+    if not paths.is_current(folder, project["folder"], project["environment"], project["stamps"]):
         return False
-    if place["error"] or (place["settings"]["discipline"] != "off" and not background):
+    if project["error"] or (project["settings"]["discipline"] != "off" and not background):
         return False
-    if not (source := home or place)["repo"]:
+    if not (source := binding or project)["repo"]:
         return True
 
     settings = source["settings"]
@@ -42,9 +41,9 @@ def _is_quiet(event: "dict[str, Any]", background: bool) -> bool:
     cache = paths.cache_dir(*names, settings["label"], settings["progress_label"])
     status = _peek(f"{cache}/status.json") or {"opted_in": None, "checked_at": 0}
     refresh = background and name == "UserPromptSubmit"
-    if refresh and not 0 <= time.time() - status["checked_at"] < place["settings"]["ttl"]:
+    if refresh and not 0 <= time.time() - status["checked_at"] < project["settings"]["ttl"]:
         return False
-    if not home and status["opted_in"] is False:
+    if not binding and status["opted_in"] is False:
         return True
     if (
         name == "SessionStart"
@@ -54,7 +53,7 @@ def _is_quiet(event: "dict[str, Any]", background: bool) -> bool:
         return False
     if refresh:
         return not status["opted_in"] or bool(_peek(f"{state}/applied.json") == status["revision"])
-    if not home:  # no look has succeeded, or the state was lost under a list that has tasks
+    if not binding:  # no look has succeeded, or the state was lost under a list that has tasks
         return not paths.names_in(places.store_dir(session["list_id"]))
     return _has_no_work(event, background, state, session["list_id"])
 
@@ -67,7 +66,7 @@ def _has_no_work(event: "dict[str, Any]", background: bool, state: str, list_id:
         return (
             _are_empty(state, "journal", "notices")
             and not _peek(f"{state}/wards.json")
-            and _peek(f"{state}/settled.json") == places.store_stamp(list_id)
+            and places.is_settled(list_id, _peek(f"{state}/settled.json"))
         )
     if name == "PostToolUse" and tool == "TaskUpdate":
         return background and event["tool_input"].get("status") in (None, "completed")
@@ -85,6 +84,6 @@ def _peek(path: str) -> "Any":
         return None
     with open(path, "rb") as file:
         try:
-            return json.load(file)
+            return quick_json.loads(file.read())
         except ValueError:
             return None

@@ -1,36 +1,36 @@
 """UserPromptSubmit: whisper what is waiting. Its async twin refreshes a stale cache."""
 
-from tasksync.errors import TasksyncError
-from tasksync.events.event import Answer, Event
-from tasksync.events.guarding import guarding, watch
-from tasksync.sync.session.seat import Seat
-from tasksync.sync.state.cache import Cache
-from tasksync.sync.state.model import Home, Line
+import time
+
+from tasksync.errors import RateLimited, TasksyncError
+from tasksync.events.event import Event, Reply, guarding, watch
+from tasksync.lists.cache import Cache
+from tasksync.lists.model import Line
+from tasksync.lists.task_list import TaskList, orphaned_lists, with_unpushed_work
 
 
-def handle(event: Event, seat: Seat, answer: Answer) -> None:
-    seat.place.checked()
-    if seat.home:
+def handle(event: Event, tasks: TaskList, reply: Reply) -> None:
+    if tasks.checked().has_repo:
         if event.background:
-            _refresh(seat, seat.home, answer)
-        answer.deliver(seat.ledger, seat.home)
-    if seat.place.settings.discipline != "off" and not (event.background or event.in_subagent):
+            _refresh(tasks, reply)
+        reply.deliver(tasks)
+    if tasks.project.settings.discipline != "off" and not (event.background or event.in_subagent):
         with guarding():
-            answer.context.append(watch(event, seat).at_prompt(event.text("prompt")))
+            reply.context.append(watch(event, tasks).at_prompt(event.text("prompt")))
 
 
-def _refresh(seat: Seat, home: Home, answer: Answer) -> None:
-    from tasksync.events import network
-    from tasksync.github import backoff
-    from tasksync.sync.job import Job
+def _refresh(tasks: TaskList, reply: Reply) -> None:
+    from tasksync.events.syncing import sync
+    from tasksync.sync.request import SyncRequest
 
-    cache, ledger = Cache(home), seat.ledger
-    if backoff.load(home.repo.host).is_limited():
-        return  # whichever list met the limit has told the user
+    cache, state = Cache(tasks.binding), tasks.state
     try:
-        network.reconcile([Job(ledger, home)], "stale", network.BACKGROUND, answer)
+        # Orphaned lists come along, so that a merge lifts their holds too.
+        sync([tasks, *with_unpushed_work(orphaned_lists(tasks))], SyncRequest("stale"), reply)
     except TasksyncError as failure:
-        cache.postpone()
-        if ledger.is_bound():
-            ledger.note("applied", cache.status().revision)
-            ledger.queue([Line(failure.topic, str(failure), for_user=True)])
+        if isinstance(failure, RateLimited) and failure.was_known:
+            return  # whichever list met the limit has told the user
+        cache.note(checked_at=time.time())  # let a whole `ttl` pass before the next try
+        if state.is_bound():
+            state.note("applied", cache.status().revision)
+            state.queue([Line(failure.topic, str(failure), for_user=True)])

@@ -1,20 +1,17 @@
-"""SessionStart: pull, whisper the open list, and see to what ended sessions left unpushed."""
+"""SessionStart: pull, tell the model the open list, and push what ended sessions left."""
 
 import time
-from typing import TYPE_CHECKING
 
-from tasksync.claude.store import mark_for, task_tools_on
-from tasksync.errors import Busy, NoToken, TasksyncError
-from tasksync.events import network
-from tasksync.events.event import Answer, Event
-from tasksync.sync.job import Job
-from tasksync.sync.planner.situation import EVERYTHING, Intent
-from tasksync.sync.session.seat import Seat
-from tasksync.sync.state.cache import Cache
-from tasksync.sync.state.model import Home
-
-if TYPE_CHECKING:
-    from tasksync.sync.engine import Outcome
+from tasksync.claude.store import high_water_for, task_tools_on
+from tasksync.errors import Busy, Denied, NoToken, TasksyncError
+from tasksync.events.event import Event, Reply
+from tasksync.events.syncing import sync
+from tasksync.lists.cache import Cache
+from tasksync.lists.prune import prune_daily
+from tasksync.lists.task_list import TaskList, take_over_orphans, with_unpushed_work
+from tasksync.sync import news
+from tasksync.sync.request import EVERYTHING, Fetch, SyncRequest
+from tasksync.text.wording import counted
 
 _TOOLS_OFF = (
     "The task tools may be off, and a plugin cannot turn them on. Run `tasksync install`, or set "
@@ -22,63 +19,68 @@ _TOOLS_OFF = (
 )
 
 
-def handle(event: Event, seat: Seat, answer: Answer) -> None:
-    from tasksync.sync.state.prune import prune_daily
-
+def handle(event: Event, tasks: TaskList, reply: Reply) -> None:
     prune_daily()
-    seat.place.checked()
-    if (home := seat.home) is None:
+    if not tasks.checked().has_repo:
         return
-    status = Cache(home).status()
-    if status.opted_in is False and not seat.ledger.is_bound():
+    cache = Cache(tasks.binding)
+    if cache.status().opted_in is False and not tasks.state.is_bound():
         return
-    work = [Job(seat.ledger, home)]
     try:
-        _open(event, seat, network.reconcile(work, "always", network.PULL, answer), "", answer)
+        _open(event, tasks, "start", reply)
         online = True
     except TasksyncError as failure:
-        opted_in = status.opted_in or seat.place.declared
-        if opted_in or not isinstance(failure, NoToken):
-            answer.trouble(failure)
-        if opted_in and not home.storeless and not seat.ledger.store.read().foreign:
-            seat.ledger.store.raise_mark(mark_for(0))
-        if status.opted_in and not isinstance(failure, Busy):
-            caveat = f" (cached {_age(status.fetched_at)} ago, since GitHub could not be asked)"
-            _open(
-                event, seat, network.reconcile(work, "never", network.PULL, answer), caveat, answer
-            )
+        _fall_back(event, tasks, failure, reply)
         online = False
-    if seat.ledger.is_bound():
+    if tasks.state.is_bound():
         if event.via == "plugin" and not task_tools_on():
-            answer.notify_once("tools", _TOOLS_OFF)
-        _take_over(seat, home, answer, online=online)
+            reply.notify_once("tools", _TOOLS_OFF)
+        for notice in tasks.project.notices:
+            reply.notify_once(notice, notice)
+        _push_for_orphans(tasks, reply, online=online)
 
 
-def _open(event: Event, seat: Seat, outcome: "Outcome", caveat: str, answer: Answer) -> None:
-    from tasksync.sync import whisper
+def _open(event: Event, tasks: TaskList, fetch: Fetch, reply: Reply) -> None:
+    outcome = sync([tasks], SyncRequest(fetch, hurry="pull"), reply)
+    caveat = ""
+    if fetch == "never":
+        status = Cache(tasks.binding).status()
+        age = _age(status.listed_at or status.fetched_at)
+        caveat = f" (cached {age} ago, since GitHub could not be asked)"
+    elif outcome.backlog.filling:
+        caveat = f" (read so far, of {outcome.backlog.total:,}; the rest follows)"
+    lines = [] if event.in_subagent else tasks.state.take_whispers()
+    reply.context.append(news.opening(tasks.binding, outcome.runs[0].items.values(), lines, caveat))
+    reply.deliver_notices(tasks.state)
 
-    run = outcome.runs[0]
-    lines = [] if event.in_subagent else seat.ledger.take_whispers()
-    answer.context.append(whisper.opening(run.home, run.rows(outcome.backlog), lines, caveat))
-    answer.deliver_notices(seat.ledger)
+
+def _fall_back(event: Event, tasks: TaskList, failure: TasksyncError, reply: Reply) -> None:
+    cache, store = Cache(tasks.binding), tasks.state.store
+    status = cache.status()
+    if status.opted_in or tasks.project.declared:
+        reply.report(failure)
+        if not tasks.binding.storeless and not store.read().foreign:
+            store.raise_high_water(high_water_for(0))
+    elif not isinstance(failure, NoToken) and not status.told_denied:
+        # This checkout may never have meant to use tasksync, so a lasting "no" is told only once.
+        reply.report(failure)
+        cache.note(told_denied=isinstance(failure, Denied))
+    if status.opted_in and not isinstance(failure, Busy):
+        _open(event, tasks, "never", reply)
 
 
-def _take_over(seat: Seat, home: Home, answer: Answer, *, online: bool) -> None:
-    from tasksync.sync.session.wards import adopt
-
-    wards = adopt(seat.ledger, home)
-    intent = Intent(pull=False, writes=EVERYTHING, retry=True)
+def _push_for_orphans(tasks: TaskList, reply: Reply, *, online: bool) -> None:
+    orphans = take_over_orphans(tasks)
+    request = SyncRequest("needed", writes=EVERYTHING, retry=True, hurry="pull")
     try:
-        if online and (work := [Job(*ward, intent) for ward in wards if ward[0].has("journal")]):
-            network.reconcile(work, "needed", network.PULL, answer)
+        if online and (owing := with_unpushed_work(orphans)):
+            sync(owing, request, reply)
     finally:
-        for ledger, _ in wards:
-            answer.deliver_notices(ledger)
+        for orphan in orphans:
+            reply.deliver_notices(orphan.state)
 
 
 def _age(then: float) -> str:
-    from tasksync.text.wording import counted
-
     minutes = max(0, round((time.time() - then) / 60))
     if minutes < 120:
         return counted(minutes, "minute")

@@ -1,71 +1,67 @@
 """Stop and SessionEnd: the guards, then a push if something can be done now. No context."""
 
-from tasksync.claude.places import store_stamp
+from tasksync.claude.places import settled_stamp
 from tasksync.claude.task import Task, prefix
 from tasksync.errors import TasksyncError
-from tasksync.events.event import Answer, Event
-from tasksync.events.guarding import guarding, watch
-from tasksync.sync import recorder
-from tasksync.sync.planner.ties import tie_up
-from tasksync.sync.session.seat import Seat
-from tasksync.sync.state.ledger import Ledger
-from tasksync.sync.state.model import Home, Local
+from tasksync.events.event import Event, Reply, guarding, watch
+from tasksync.lists import journal
+from tasksync.lists.model import Local
+from tasksync.lists.task_list import TaskList, orphaned_lists, with_unpushed_work
+from tasksync.lists.tracked import tracked_issues
+from tasksync.sync.due import due
 
 _AGENTS = ("subagent", "teammate", "workflow", "cloud session")  # not shells or monitors
 
 
-def handle(event: Event, seat: Seat, answer: Answer) -> None:
-    ledger, home, local = seat.ledger, seat.home, Local()
-    stamp = store_stamp(ledger.id)
-    if home and (ledger.has("journal") or not ledger.is_settled(stamp)):
-        local = recorder.harvest(ledger, home, event.text("cwd"))
-        if local.journal and not ledger.is_bound():
-            ledger.bind(home)
-        elif ledger.is_bound() and not ledger.is_settled(stamp):
-            ledger.note("settled", stamp)
-    seat.place.checked()
-
-    spare: frozenset[int] = frozenset()
-    if event.name == "Stop" and seat.place.settings.discipline != "off" and not event.in_subagent:
+def handle(event: Event, tasks: TaskList, reply: Reply) -> None:
+    local = _catch_up(event, tasks) if tasks.has_repo else Local()
+    settings = tasks.checked().project.settings
+    unverified: frozenset[int] = frozenset()
+    if event.name == "Stop" and settings.discipline != "off" and not event.in_subagent:
         with guarding():
-            spare = _guard(event, seat, local, answer)
-    if home is None:
+            unverified = _guard(event, tasks, local, reply)
+    if not tasks.has_repo:
         return
-    if ledger.wards():
-        from tasksync.sync.session import wards
-
-        if not (adopted := wards.adopted(ledger, home)):
-            ledger.note("wards", [])
-        owing = wards.up_to_date(one for one in adopted if recorder.due(one[1], one[0].journal()))
-    else:
-        adopted, owing = [], []
-    if owing or any(entry.issue not in spare for entry in recorder.due(home, local.journal)):
-        _push(event, (ledger, home), owing, spare, answer)
+    orphans = orphaned_lists(tasks)
+    if not orphans and tasks.state.taken_over():
+        tasks.state.take_over([])
+    owing = [one for one in with_unpushed_work(orphans) if due(one.binding, one.state.journal())]
+    if owing or any(entry.issue not in unverified for entry in due(tasks.binding, local.journal)):
+        _push(event, [tasks, *owing], unverified, reply)
     if event.name == "Stop":  # at SessionEnd nobody is looking, so they wait for the next session
-        for one, _ in ((ledger, home), *adopted):
-            answer.deliver_notices(one)
+        for one in (tasks, *orphans):
+            reply.deliver_notices(one.state)
 
 
-def _push(
-    event: Event,
-    own: tuple[Ledger, Home],
-    wards: list[tuple[Ledger, Home]],
-    spare: frozenset[int],
-    answer: Answer,
-) -> None:
-    from tasksync.events import network
-    from tasksync.sync.job import Job
-    from tasksync.sync.planner.situation import EVERYTHING, Intent
+def _catch_up(event: Event, tasks: TaskList) -> Local:
+    """Journal what the task files show. Returns nothing if there is nothing to push."""
+    state, settled = tasks.state, tasks.state.is_settled()
+    if settled and not state.has("journal"):
+        return Local()
+    stamp = "" if settled else settled_stamp(tasks.id)
+    local = journal.record_missed(state, tasks.binding, event.text("cwd"))
+    if state.is_bound():
+        state.mend(local)
+        if stamp:
+            state.note("settled", stamp)
+    elif local.journal:
+        state.bind(tasks.binding)
+    return local
 
-    jobs = [Job(*own, Intent(pull=event.name == "Stop", writes=EVERYTHING, spare=spare))]
-    jobs += [Job(*ward, Intent(pull=False, writes=EVERYTHING)) for ward in wards]
+
+def _push(event: Event, lists: list[TaskList], unverified: frozenset[int], reply: Reply) -> None:
+    from tasksync.events.syncing import sync
+    from tasksync.sync.request import EVERYTHING, SyncRequest
+
+    pull = event.name == "Stop"
     try:
-        network.reconcile(jobs, "needed", network.PUSH, answer)
+        request = SyncRequest("needed", pull, EVERYTHING, unverified=unverified, hurry="push")
+        sync(lists, request, reply)
     except TasksyncError as failure:
-        answer.trouble(failure, "What is unpushed is kept, and goes out later.")
+        reply.report(failure, "What is unpushed is kept, and goes out later.")
 
 
-def _guard(event: Event, seat: Seat, local: Local, answer: Answer) -> frozenset[int]:
+def _guard(event: Event, tasks: TaskList, local: Local, reply: Reply) -> frozenset[int]:
     from tasksync.guards.watch import Stopping
 
     running = [
@@ -78,18 +74,18 @@ def _guard(event: Event, seat: Seat, local: Local, answer: Answer) -> frozenset[
         agents=agents,
         pending=len(agents) < len(running) or bool(event.data.get("session_crons")),
     )
-    ruling = watch(event, seat).at_stop(stop, _closing(seat, local))
-    answer.refusal = ruling.block and f"tasksync: {ruling.block}"
-    answer.notices += ruling.notices
+    ruling = watch(event, tasks).at_stop(stop, _closing(tasks, local))
+    reply.refusal = ruling.block and f"tasksync: {ruling.block}"
+    reply.notices += ruling.notices
     return ruling.spare
 
 
-def _closing(seat: Seat, local: Local) -> dict[int, Task]:
+def _closing(tasks: TaskList, local: Local) -> dict[int, Task]:
     """The completed main tasks of open issues. The store may have been wiped of them."""
-    ties = tie_up(local, seat.home.repo).values() if seat.home and local.journal else ()
+    tracked = tracked_issues(local, tasks.binding.repo).values() if local.journal else ()
     return {
-        tie.number: tie.task
-        or Task(tie.record.task, f"{prefix(tie.number)} {tie.record.title}", status="completed")
-        for tie in ties
-        if tie.account().completion
+        one.number: one.task
+        or Task(one.record.task, f"{prefix(one.number)} {one.record.title}", status="completed")
+        for one in tracked
+        if one.progress().completion
     }

@@ -20,12 +20,12 @@ def git(folder: str, *arguments: str) -> str | None:
 
 
 def find(folder: str) -> tuple[str, str] | None:
-    """The root of the checkout that holds `folder`, and its git config file."""
+    """The root of the checkout that holds `folder`, and the git folder of all its worktrees."""
     lines = git(folder, "rev-parse", "--show-toplevel", "--git-common-dir")
     if not lines:
         return None
     root, _, common = lines.rpartition("\n")
-    return root, os.path.abspath(os.path.join(folder, common, "config"))
+    return root, os.path.realpath(os.path.join(folder, common))
 
 
 def remote_urls(folder: str) -> dict[str, str]:

@@ -1,39 +1,77 @@
 """When a host may be asked again. One record serves every list and repository on it."""
 
 import time
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Literal, NamedTuple
 
 from tasksync import files, paths
 from tasksync.errors import GitHubTimeout, RateLimited
+
+# What a person is waiting for, if anything. A slow pull says nothing about a push, which is small.
+Hurry = Literal["", "pull", "push"]
 
 _LONGEST_WAIT = 3_700  # the primary limit resets within the hour; more is a clock that jumped
 
 
 class Backoff(NamedTuple):
-    limited_until: float = 0  # nobody asks before this
-    slow_until: float = 0  # nobody who keeps a person waiting asks before this
-    strikes: int = 0
-    wrote_at: float = 0
+    limited_until: float = 0  # for every account; only format 1 wrote this
+    slow_until: float = 0  # no pull that keeps a person waiting is tried before this
+    strikes: int = 0  # failures since the last answer
+    push_slow_until: float = 0
+    limits: Mapping[str, float] = {}  # when each account's rate limit resets
+    writes: tuple[float, ...] = ()  # when the latest write requests went out
 
-    def is_limited(self) -> bool:
-        return 0 < self.limited_until - time.time() < _LONGEST_WAIT
+    def is_limited(self, account: str) -> bool:
+        return _is_ahead(self._reset(account))
 
-    def check(self, *, in_a_hurry: bool) -> None:
-        if self.is_limited():
-            raise rate_limited(self.limited_until)
-        if in_a_hurry and 0 < self.slow_until - time.time() < _LONGEST_WAIT:
+    def check(self, account: str, hurry: Hurry) -> None:
+        if self.is_limited(account):
+            failure = rate_limited(self._reset(account))
+            failure.was_known = True
+            raise failure
+        if hurry and _is_ahead(self.slow_until if hurry == "pull" else self.push_slow_until):
             raise too_slow()
-
-    def timeouts(self) -> int:
-        """The failures since the last answer, if a timeout was among them."""
-        return self.strikes if self.slow_until else 0
 
     def next_pause(self) -> float:
         return float(min(60 * 2 ** min(self.strikes, 4), 900))
 
+    def limited(self, account: str, until: float) -> "Backoff":
+        others = {name: at for name, at in self.limits.items() if _is_ahead(at)}
+        return self._replace(limits={**others, account: until}, strikes=self.strikes + 1)
+
+    def timed_out(self, hurry: Hurry) -> "Backoff":
+        until = time.time() + self.next_pause()
+        later = self._replace(slow_until=until, strikes=self.strikes + 1)
+        return later._replace(push_slow_until=until) if hurry == "push" else later
+
+    def answered(self) -> "Backoff":
+        return self._replace(slow_until=0, push_slow_until=0, strikes=0)
+
+    def _reset(self, account: str) -> float:
+        return max(self.limited_until, self.limits.get(account, 0))
+
+
+def _is_ahead(until: float) -> bool:
+    return 0 < until - time.time() < _LONGEST_WAIT
+
+
+def account_of(token: str) -> str:
+    """The account is not known before the first answer, so a digest of its token stands for it."""
+    from hashlib import sha256
+
+    return sha256(token.encode(errors="replace")).hexdigest()[:12]
+
 
 def load(host: str) -> Backoff:
     return files.load(_path(host), Backoff) or Backoff()
+
+
+@contextmanager
+def editing(host: str) -> Iterator[Backoff]:
+    """Load the record, and keep other processes from saving it until the block ends."""
+    with files.locked(f"{paths.state_dir()}/hosts/.{host}.lock", 5):
+        yield load(host)
 
 
 def save(host: str, backoff: Backoff) -> None:
@@ -51,5 +89,5 @@ def rate_limited(until: float) -> RateLimited:
 
 def too_slow() -> GitHubTimeout:
     return GitHubTimeout(
-        "GitHub did not answer in time. tasksync keeps trying; `tasksync sync` waits longer."
+        "GitHub did not answer in time. tasksync keeps trying; `tasksync sync --all` waits longer."
     )

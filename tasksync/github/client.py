@@ -1,96 +1,123 @@
 """One request to GitHub: deadlines, pacing, and an explanation for each way of failing."""
 
+import json
+import threading
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
+from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple, Self
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import anyio
+from anyio.from_thread import start_blocking_portal
 from gql import GraphQLRequest
 from gql.transport.aiohttp import AIOHTTPTransport
 from gql.transport.exceptions import TransportError, TransportProtocolError
 
 from tasksync.errors import Denied, Overloaded, TasksyncError, Unreachable
-from tasksync.github import backoff, hosts
+from tasksync.github import backoff, hosts, network
+from tasksync.github.backoff import Backoff, Hurry
 from tasksync.text import incoming, outgoing
 
 MAX_REPLY = 64 * 2**20  # a full page of the largest bodies is 26 MB
 REQUEST_SECONDS = 15  # GitHub itself gives up at 10
 WRITE_GAP = 1.0
+WRITES_A_MINUTE = 60  # GitHub allows 80
 
 _FAIR_CHANCE = 2.0  # a request that had fewer seconds says nothing about the host
-_AGAIN = "Try again later with `tasksync sync`."
+_AGAIN = "Try again later with `tasksync sync --all`."
+_ONE_WRITE_AT_A_TIME = threading.Lock()
 
 
 class Answer(NamedTuple):
     data: dict[str, Any]
     errors: list[dict[str, Any]]
+    sent_at: float  # on this machine's clock
 
 
 class Client:
-    """Connects at the first request. A failed request is never sent again from here."""
+    """A failed request is never sent again from here."""
 
-    def __init__(
-        self, host: str, *, patience: float, in_a_hurry: bool = False, remember: bool = True
-    ) -> None:
-        self.host = host
-        self.deadline = time.monotonic() + patience
-        self._in_a_hurry = in_a_hurry
+    _wrote_at = 0.0  # shared by this process's clients
+
+    def __init__(self, host: str, deadline: float, hurry: Hurry, *, remember: bool) -> None:
+        self.host, self.deadline = host, deadline
+        self.clock_offset = 0.0  # how far GitHub's clock is ahead of this machine's
+        self.was_slow = False  # a request that had a fair chance timed out
+        self._hurry = hurry
         self._remember = remember  # a dry run leaves no back-off behind
-        self._transport: AIOHTTPTransport | None = None
-        self._token = ""
+        self._token, self.token_source = hosts.token(host)
+        self._account = backoff.account_of(self._token)
+        self._proxy = network.proxy_for(url := hosts.endpoint(host))
         self._headers: Mapping[str, str] = {}
+        self._transport = AIOHTTPTransport(
+            url,
+            headers={"User-Agent": "tasksync"},
+            ssl=network.certificates() if url.startswith("https:") else True,
+            ssl_close_timeout=0,
+            client_session_args={"middlewares": (self._judge,), "response_class": _Bounded},
+        )
 
-    async def __aenter__(self) -> Self:
+    def __enter__(self) -> Self:
+        # The event loop has a thread of its own, so that all the callers can be plain functions.
+        with ExitStack() as stack:
+            self._portal = stack.enter_context(start_blocking_portal())
+            self._portal.call(self._transport.connect)
+            stack.callback(self._portal.call, self._transport.close)
+            self._close = stack.pop_all().__exit__
         return self
 
-    async def __aexit__(self, *_: object) -> None:
-        if self._transport:
-            await self._transport.close()
+    def __exit__(self, *error: Any) -> None:
+        self._close(*error)
 
-    async def read(self, request: GraphQLRequest) -> Answer:
+    def read(self, request: GraphQLRequest) -> Answer:
         state = backoff.load(self.host)
-        state.check(in_a_hurry=self._in_a_hurry)
-        answer = await self._exchange(request)
+        state.check(self._account, self._hurry)
+        answer: Answer = self._portal.call(self._exchange, request)
         if state.strikes:
-            self._note(limited_until=0, slow_until=0, strikes=0)
+            self._note(Backoff.answered)
         return answer
 
-    async def write(self, request: GraphQLRequest) -> Answer:
-        """Writes to a host go one at a time and a second apart, across processes too."""
-        while 0 < (pause := backoff.load(self.host).wrote_at + WRITE_GAP - time.time()) < 30:
-            if time.monotonic() > self.deadline:
-                raise Unreachable(f"There was no time left to write to GitHub. {_AGAIN}")
-            await anyio.sleep(min(pause, 0.1))
-        # Book a few seconds for the request itself; few enough not to matter if we are killed.
-        self._note(wrote_at=time.time() + 3 * WRITE_GAP)
-        try:
-            return await self.read(request)
-        finally:
-            self._note(wrote_at=time.time())
+    def write(self, request: GraphQLRequest) -> Answer:
+        """One process writes serially, a second apart. All share one allowance a minute."""
+        with _ONE_WRITE_AT_A_TIME:
+            while time.monotonic() < Client._wrote_at + WRITE_GAP or not self._book_a_write():
+                if time.monotonic() > self.deadline:
+                    raise Unreachable(f"There was no time left to write to GitHub. {_AGAIN}")
+                time.sleep(0.02)
+            try:
+                return self.read(request)
+            finally:
+                Client._wrote_at = time.monotonic()
 
     def said(self, error: Mapping[str, Any]) -> str:
         """GitHub's words for an error, made safe to show."""
-        return incoming.line(outgoing.redact(str(error.get("message")), [self._token]), 200).rstrip(
-            "."
-        )
+        words = outgoing.redact(str(error.get("message")), [self._token])
+        return incoming.line(words, 200).rstrip(".")
+
+    def _book_a_write(self) -> bool:
+        with backoff.editing(self.host) as state:
+            now = time.time()
+            recent = tuple(at for at in state.writes if 0 <= now - at < 60 * WRITE_GAP)
+            if len(recent) >= WRITES_A_MINUTE:
+                return False
+            backoff.save(self.host, state._replace(writes=(*recent, now)))
+        return True
 
     async def _exchange(self, request: GraphQLRequest) -> Answer:
-        transport = await self._connected()
         # On the request, never the session: aiohttp hands a session's token to the proxy.
         headers = {"Authorization": f"Bearer {self._token}"}
-        options = {"headers": headers, "allow_redirects": False, "proxy": _proxy_for(transport.url)}
-        allowed = min(REQUEST_SECONDS, self.deadline - time.monotonic())
+        proxy = self._proxy and self._proxy.url
+        options = {"headers": headers, "allow_redirects": False, "proxy": proxy}
+        allowed, sent_at = min(REQUEST_SECONDS, self.deadline - time.monotonic()), time.time()
         try:
             with anyio.fail_after(allowed):
-                result = await transport.execute(request, extra_args=options)
+                result = await self._transport.execute(request, extra_args=options)
         except TimeoutError:
             if allowed >= _FAIR_CHANCE:
-                state = backoff.load(self.host)
-                self._note(slow_until=time.time() + state.next_pause(), strikes=state.strikes + 1)
+                self.was_slow = True
+                self._note(lambda state: state.timed_out(self._hurry))
             raise backoff.too_slow() from None
         except TransportError as error:
             # Never chained: the cause's repr holds the request's headers, and so the token.
@@ -100,71 +127,89 @@ class Client:
             raise self._explain(TransportProtocolError())
         if any(map(_is_rate_limit, errors)):
             raise self._back_off()
-        return Answer(result.data or {}, errors)
-
-    async def _connected(self) -> AIOHTTPTransport:
-        if self._transport is None:
-            self._token, _ = hosts.token(self.host)
-            self._transport = AIOHTTPTransport(
-                hosts.endpoint(self.host),
-                headers={"User-Agent": "tasksync"},
-                ssl_close_timeout=0,
-                client_session_args={"middlewares": (self._judge,), "response_class": _Bounded},
-            )
-            await self._transport.connect()
-        return self._transport
+        return Answer(result.data or {}, errors, sent_at)
 
     async def _judge(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
         """Look at the status before gql does, since gql drops the body of a refusal."""
+        sent_at = time.time()
         response = await send(request)
         self._headers, status = response.headers, response.status
+        self._read_the_clock(sent_at)
         body = await response.read()
         if status == 200:
             return response
         spent = self._headers.get("x-ratelimit-remaining") == "0" or "retry-after" in self._headers
         if status == 429 or (status == 403 and (spent or b"rate limit" in body.lower())):
             raise self._back_off()
+        source = self.token_source
         if status == 401:
+            remedy = f"Replace {source}, or `unset {source}` to use gh's login."
             raise Denied(
-                f"{self.host} rejected the token; it may have expired. Run `gh auth login`, or "
-                "replace the token in the environment."
+                f"{self.host} rejected the token from {source}; it may have expired. "
+                + (remedy if source in outgoing.TOKEN_VARIABLES else "Run `gh auth login`.")
             )
         if status == 403:
-            raise Denied(f"{self.host} refused the request (HTTP 403). Check the token's rights.")
+            raise Denied(
+                f"{self.host} refused the request (HTTP 403). Check the rights of the token from "
+                f"{source}."
+            )
+        if status == 407 and self._proxy:
+            raise Unreachable(f"The proxy in {self._proxy.variable} wants a login. Add it there.")
         kind = Overloaded if status in (500, 502, 504) else Unreachable
         raise kind(f"GitHub answered HTTP {status}. {_AGAIN}")
+
+    def _read_the_clock(self, sent_at: float) -> None:
+        with suppress(KeyError, ValueError):
+            date = parsedate_to_datetime(self._headers["date"]).timestamp()
+            # The header has whole seconds, and was written while the request was under way.
+            least, most = date - time.time(), date + 1 - sent_at
+            self.clock_offset = 0 if least <= 0 <= most else least + min(0.5, (most - least) / 2)
 
     def _explain(self, error: TransportError) -> TasksyncError:
         if isinstance(cause := error.__cause__, TasksyncError):
             return cause
+        through = f" through the proxy in {self._proxy.variable}" if self._proxy else ""
         if isinstance(error, TransportProtocolError):
-            return Unreachable(f"GitHub's answer was not GraphQL. Check any proxy. {_AGAIN}")
-        detail = self.said({"message": str(cause) or type(cause).__name__})
-        return Unreachable(f"Cannot reach GitHub: {detail}. Check the network. {_AGAIN}")
+            return Unreachable(f"GitHub's answer{through} was not GraphQL. {_AGAIN}")
+        if isinstance(cause, aiohttp.ClientConnectorCertificateError):
+            return Unreachable(
+                f"The certificate of {self.host}{through} is not trusted. Add your company's root "
+                "certificate to the system's store, or name its file in SSL_CERT_FILE."
+            )
+        if isinstance(cause, aiohttp.ClientHttpProxyError):  # its text has the proxy's password
+            detail = f"it answered HTTP {cause.status}"
+        elif isinstance(cause, aiohttp.InvalidURL):
+            detail = "the address is not a URL"
+        else:
+            detail = self.said({"message": str(cause) or type(cause).__name__})
+        return Unreachable(f"Cannot reach GitHub{through}: {detail}. Check the network. {_AGAIN}")
 
     def _back_off(self) -> TasksyncError:
-        state = backoff.load(self.host)
-        until = time.time() + state.next_pause()
+        wait = backoff.load(self.host).next_pause()
         with suppress(KeyError, ValueError):
             if "retry-after" in self._headers:
-                until = time.time() + min(int(self._headers["retry-after"]), 3600)
+                wait = int(self._headers["retry-after"])
             elif self._headers.get("x-ratelimit-remaining", "0") == "0":
-                until = min(int(self._headers["x-ratelimit-reset"]), time.time() + 3600)
-        self._note(limited_until=until, strikes=state.strikes + 1)
+                wait = int(self._headers["x-ratelimit-reset"]) - time.time() - self.clock_offset
+        until = time.time() + min(wait, 3600)
+        self._note(lambda state: state.limited(self._account, until))
         return backoff.rate_limited(until)
 
-    def _note(self, **changes: Any) -> None:
+    def _note(self, change: Callable[[Backoff], Backoff]) -> None:
         if self._remember:
-            backoff.save(self.host, backoff.load(self.host)._replace(**changes))
+            with backoff.editing(self.host) as state:
+                backoff.save(self.host, change(state))
 
 
 class _Bounded(aiohttp.ClientResponse):
     """aiohttp has no limit on the size of a reply."""
 
+    received: bytes | None = None
+
     async def read(self) -> bytes:
-        if self._body is None:
+        if self.received is None:
             body = bytearray()
             async for chunk in self.content.iter_any():
                 body += chunk
@@ -173,8 +218,14 @@ class _Bounded(aiohttp.ClientResponse):
                     raise Unreachable(
                         f"GitHub's reply is over {MAX_REPLY >> 20} MB. Check any proxy."
                     )
-            self._body = bytes(body)
-        return self._body
+            self.received = bytes(body)
+        return self.received
+
+    async def text(self, *_: Any, **__: Any) -> str:
+        return (await self.read()).decode(errors="replace")
+
+    async def json(self, **_: Any) -> Any:
+        return json.loads(await self.read())
 
 
 def _is_rate_limit(error: Mapping[str, Any]) -> bool:
@@ -182,12 +233,3 @@ def _is_rate_limit(error: Mapping[str, Any]) -> bool:
     return str(error.get("type")).startswith("RATE_LIMIT") or any(
         phrase in words for phrase in ("rate limit", "submitted too quickly")
     )
-
-
-def _proxy_for(url: str) -> str | None:
-    """aiohttp's `trust_env` would do this, but it also reads ~/.netrc and then rejects tokens."""
-    parts = urlsplit(url)
-    if parts.hostname in ("localhost", "127.0.0.1", "::1") or proxy_bypass(parts.netloc):
-        return None
-    proxy = getproxies().get(parts.scheme)
-    return f"http://{proxy}" if proxy and "://" not in proxy else proxy

@@ -1,5 +1,6 @@
 """The stored operations in queries/, alone or several to a request."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -9,8 +10,10 @@ from typing import Any, cast
 from gql import GraphQLRequest
 from graphql import (
     REMOVE,
+    DefinitionNode,
     DocumentNode,
     FieldNode,
+    FragmentDefinitionNode,
     NameNode,
     OperationDefinitionNode,
     SelectionSetNode,
@@ -25,14 +28,17 @@ Call = tuple[str, Mapping[str, Any]]  # an operation's name and its variables
 
 @cache
 def stored(name: str, lacks: tuple[str, ...] = ()) -> DocumentNode:
-    """An operation with its fragment, less the fields that the server lacks."""
-    source = _read(name)
-    if "...IssueFields" in source:
-        source += _read("issue_fields")
-    document = parse(source, no_location=True)
+    """An operation with its fragments, less the fields that the server lacks."""
+    names = [name]
+    for one in names:  # the fragment IssueFields is in issue_fields.graphql
+        spread = re.findall(r"\.\.\.([A-Z]\w+)", _read(one))
+        needed = (re.sub(r"\B(?=[A-Z])", "_", fragment).lower() for fragment in spread)
+        names += [other for other in dict.fromkeys(needed) if other not in names]
+    document = parse("".join(map(_read, names)), no_location=True)
     return cast(DocumentNode, visit(document, _Without(lacks))) if lacks else document
 
 
+@cache
 def _read(name: str) -> str:
     return (files("tasksync") / "queries" / f"{name}.graphql").read_text(encoding="utf-8")
 
@@ -46,13 +52,18 @@ def alias(index: int) -> str:
 
 
 def batch(calls: Sequence[Call], lacks: tuple[str, ...] = ()) -> GraphQLRequest:
-    """One request for several operations of one field each. Values still travel as variables."""
+    """One request for several operations of one field each. Values still travel as variables.
+
+    The operations share their fragments, so those must use no variable.
+    """
     operations = []
+    fragments: dict[str, DefinitionNode] = {}
     values: dict[str, Any] = {}
     for index, (name, variables) in enumerate(calls):
-        renamed = visit(stored(name, lacks).definitions[0], _Suffix(f"_{index}"))
-        operations.append(cast(OperationDefinitionNode, renamed))
+        operation, *own = stored(name, lacks).definitions
+        operations.append(cast(OperationDefinitionNode, visit(operation, _Suffix(f"_{index}"))))
         values |= {f"{key}_{index}": value for key, value in variables.items()}
+        fragments |= {cast(FragmentDefinitionNode, one).name.value: one for one in own}
     fields = tuple(
         replace(cast(FieldNode, one.selection_set.selections[0]), alias=NameNode(value=alias(at)))
         for at, one in enumerate(operations)
@@ -62,8 +73,8 @@ def batch(calls: Sequence[Call], lacks: tuple[str, ...] = ()) -> GraphQLRequest:
         variable_definitions=tuple(v for one in operations for v in one.variable_definitions or ()),
         selection_set=SelectionSetNode(selections=fields),
     )
-    fragments = stored(calls[0][0], lacks).definitions[1:]
-    return GraphQLRequest(DocumentNode(definitions=(merged, *fragments)), variable_values=values)
+    document = DocumentNode(definitions=(merged, *fragments.values()))
+    return GraphQLRequest(document, variable_values=values)
 
 
 class _Suffix(Visitor):

@@ -1,26 +1,93 @@
 """The border: a reply's raw text is cleaned and judged here, and goes no further."""
 
 import re
+from collections.abc import Callable, Iterator, Sequence
 from hashlib import sha256
+from typing import Any
 
-from tasksync.github.model import MARKER, Comment, Issue, Link
-from tasksync.github.replies import CommentNode, Edge, IssueNode, Named, Pull
+from tasksync.github.model import (
+    MARKER,
+    UNREADABLE,
+    Comment,
+    Feedback,
+    Issue,
+    Link,
+    PullRequest,
+    Review,
+    Thread,
+)
+from tasksync.github.replies import CommentNode, Edge, IssueNode, Named, OutlineNode, PrNode
 from tasksync.text import incoming
 
-_MAINTAINERS = ("OWNER", "MEMBER", "COLLABORATOR")
-_UNSEEN_PULL = Pull.model_construct(url="a pull request that this token cannot see", state="OPEN")
+# Whether a login, with the association that GitHub reports for it, may triage or write.
+IsMaintainer = Callable[[str, str], bool]
+
+_UNSEEN_PR = "a pull request that this token cannot see"
+_FAILED = ("FAILURE", "TIMED_OUT", "STARTUP_FAILURE", "ERROR")
 
 
-def has_label(labels: list[Named], name: str) -> bool:
+def has_label(labels: Sequence[Named], name: str) -> bool:
     return any(label.name.lower() == name.lower() for label in labels)
 
 
-def issue_from(node: IssueNode, repo: str, label: str, progress_label: str) -> Issue:
+def outline_of(node: OutlineNode, repo: str) -> dict[str, Any]:
+    """The fields of Issue that a sweep shows."""
+    linked = [
+        (pr.url, pr.state) if pr else (_UNSEEN_PR, "OPEN")
+        for pr in (node.pulls and node.pulls.nodes) or ()
+    ]
+    blockers = [_link(edge, repo) for edge in node.blocked_by.seen] if node.blocked_by else []
+    # The summary counts open blockers that the token cannot read. Without it, assume the worst.
+    if summary := node.issue_dependencies_summary:
+        blockers += [UNREADABLE] * (summary.blocked_by > sum(link.open for link in blockers))
+    elif node.blocked_by and len(node.blocked_by.nodes or ()) > len(blockers):
+        blockers.append(UNREADABLE)
+    fields = node.issue_field_values
+    values = (one.name for one in fields if one.field and one.field.name.lower() == "priority")
+    milestone = node.milestone
+    return {
+        "updated_at": node.updated_at.timestamp(),
+        "milestone": incoming.line(milestone.title) if milestone else "",
+        "milestone_due": milestone.due_on.timestamp() if milestone and milestone.due_on else 0,
+        "milestone_number": milestone.number if milestone else 0,
+        "comments": node.comments.total_count,
+        "blockers": tuple(blockers),
+        "parent": _link(node.parent, repo) if node.parent else None,
+        "sub_issues": node.sub_issues_summary.total if node.sub_issues_summary else 0,
+        "open_pulls": tuple(url for url, state in linked if state == "OPEN"),
+        "merged_pulls": tuple(url for url, state in linked if state == "MERGED"),
+        "closed_pulls": tuple(url for url, state in linked if state == "CLOSED"),
+        "prs_hidden": node.pulls is None and "pulls" in node.model_fields_set,
+        "priority": incoming.line(next(values, "")),
+    }
+
+
+def differs(node: OutlineNode, issue: Issue, repo: str) -> bool:
+    labels = len(issue.labels) + issue.in_progress
+    return (
+        issue._replace(open=True, **outline_of(node, repo)) != issue
+        or _open_children(node) != len(issue.children)
+        or (node.label_count is not None and node.label_count.total_count != labels)
+    )
+
+
+def _open_children(node: OutlineNode) -> int:
+    summary = node.sub_issues_summary
+    return summary.total - summary.completed if summary else 0
+
+
+def issue_from(
+    node: IssueNode, repo: str, label: str, progress_label: str, is_maintainer: IsMaintainer
+) -> Issue:
     raw = incoming.plain(re.sub(MARKER, "", node.body or ""))  # our own marker hides nothing
-    body, suspect = incoming.clean(raw), _suspicion(node, label)
-    marks = [e for e in node.history if e.label and has_label([e.label], progress_label)]
-    mark = marks[-1] if marks else None
-    pulls = [pull or _UNSEEN_PULL for pull in (node.pulls and node.pulls.nodes) or []]
+    body, suspect = incoming.clean(raw), suspicion(node, label)
+    if suspect and node.author and is_maintainer(node.author.login, node.author_association):
+        suspect = ""
+    labellings = [e for e in node.history if e.label and has_label([e.label], progress_label)]
+    last = labellings[-1] if labellings else None
+    children = [_link(edge, repo) for edge in node.sub_issues if edge.state != "CLOSED"]
+    children += [UNREADABLE] * (_open_children(node) - len(children))
+    labels = (one.name for one in node.labels if not has_label([one], progress_label))
     return Issue(
         number=node.number,
         id=node.id,
@@ -32,37 +99,90 @@ def issue_from(node: IssueNode, repo: str, label: str, progress_label: str) -> I
         open=node.state != "CLOSED",
         state_reason=(node.state_reason or "").lower(),
         reopened=node.reopenings[-1].id if node.reopenings else "",
-        labels=tuple(
-            sorted(incoming.line(n.name) for n in node.labels if not has_label([n], progress_label))
-        ),
+        labels=tuple(sorted(map(incoming.line, labels))),
         assignees=tuple(map(_login, node.assignees)),
-        milestone=incoming.line(node.milestone.title) if node.milestone else "",
-        comments=node.comments.total_count,
-        blockers=tuple(_link(edge, repo) for edge in node.blocked_by),
-        parent=_link(node.parent, repo) if node.parent else None,
-        open_pulls=tuple(pull.url for pull in pulls if pull.state == "OPEN"),
-        merged_pulls=tuple(pull.url for pull in pulls if pull.state == "MERGED"),
+        children=tuple(children),
         in_progress=has_label(node.labels, progress_label),
-        progress_event=mark.id if mark else "none",
-        progress_by=_login(mark.actor) if mark else "",
-        progress_at=mark.created_at.timestamp() if mark and mark.created_at else 0,
-        updated_at=node.updated_at.timestamp(),
+        progress_event=last.id if last else "none",
+        progress_by=_login(last.actor) if last else "",
+        progress_at=last.created_at.timestamp() if last and last.created_at else 0,
         suspect=suspect,
         had_hidden_text=(body != raw and incoming.hides_something(raw))
         or incoming.printable(node.title) != incoming.plain(node.title),
+        **outline_of(node, repo),
     )
 
 
-def comment_from(node: CommentNode) -> Comment:
-    vouched = node.author_association in _MAINTAINERS and not node.is_minimized
+def comment_from(node: CommentNode, is_maintainer: IsMaintainer) -> Comment:
+    login = node.author.login if node.author else ""
+    vouched = is_maintainer(login, node.author_association) and not node.is_minimized
     return Comment(
         url=node.url,
         author=_login(node.author),
-        at=node.created_at.timestamp(),
+        at=node.created_at.timestamp() if node.created_at else 0,
         body=incoming.clean(node.body) if vouched else "",
         by_maintainer=vouched,
         markers=tuple(re.findall(MARKER, node.body)),
     )
+
+
+def pr_from(node: PrNode, repo: str, read_at: float, is_maintainer: IsMaintainer) -> PullRequest:
+    return PullRequest(
+        number=node.number,
+        url=node.url,
+        state=node.state,
+        id=node.id,
+        branch=incoming.line(node.head_ref_name),
+        head=node.head_ref_oid,
+        from_fork=node.is_cross_repository,
+        closes=_closed_by(node.body, repo),
+        feedback=tuple(_feedback(node, is_maintainer)) if node.state == "OPEN" else (),
+        read_at=read_at,
+    )
+
+
+def review_from(node: PrNode, is_maintainer: IsMaintainer) -> Review:
+    asking = [
+        comment_from(r, is_maintainer) for r in node.reviews if r.state == "CHANGES_REQUESTED"
+    ]
+    threads = [
+        Thread(incoming.line(one.path), one.line, [comment_from(c, is_maintainer) for c in said])
+        for one in node.review_threads
+        if not one.is_resolved and (said := one.comments)
+    ]
+    conflicts = node.mergeable == "CONFLICTING"
+    return Review(node.number, node.url, asking, threads, _failing_checks(node), conflicts)
+
+
+def _closed_by(body: str, repo: str) -> tuple[int, ...]:
+    """A template's "<!-- Fixes #1 -->" and an example in code close nothing."""
+    prose = re.sub(r"(?s)<!--.*?(?:-->|$)|```.*?(?:```|$)|`[^`\n]*`", " ", body)
+    name = re.escape(repo)
+    target = rf"(?:#|gh-|{name}#|https?://[\w.-]+/{name}/issues/)([1-9]\d{{0,8}})\b"
+    found = re.findall(rf"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?[ \t]+{target}", prose)
+    return tuple(sorted(set(map(int, found))))
+
+
+def _feedback(node: PrNode, is_maintainer: IsMaintainer) -> Iterator[Feedback]:
+    head = node.head_ref_oid
+    for review in node.reviews:
+        said = comment_from(review, is_maintainer)
+        if review.state == "CHANGES_REQUESTED" and said.by_maintainer:
+            on_head = review.commit is None or review.commit.oid == head
+            yield Feedback(review.id, "changes were requested", said.at, on_head)
+    pushed_at = node.commits[-1].commit.committed_date.timestamp() if node.commits else 0
+    if _failing_checks(node):
+        yield Feedback(f"checks-{head}", "a check fails", pushed_at)
+    if node.mergeable == "CONFLICTING":
+        yield Feedback(f"conflict-{head}", "there is a merge conflict", pushed_at)
+
+
+def _failing_checks(node: PrNode) -> list[str]:
+    rollup = node.commits[-1].commit.status_check_rollup if node.commits else None
+    failed = (
+        c for c in (rollup.contexts if rollup else ()) if (c.conclusion or c.state) in _FAILED
+    )
+    return [incoming.line(check.name or check.context, 100) for check in failed]
 
 
 def _login(person: Named | None) -> str:
@@ -74,20 +194,18 @@ def _link(edge: Edge, repo: str) -> Link:
     return Link(edge.number, edge.state != "CLOSED", "" if home == repo else incoming.line(home))
 
 
-def _suspicion(node: IssueNode, label: str) -> str:
-    """Why the label does not vouch for the text, or "" if it does.
+def suspicion(node: IssueNode, label: str) -> str:
+    """Why the label would not vouch for the text if the author were an outsider, or "".
 
     Only its author and people with write access can change an issue, so the one possible
     outsider is the author. A deleted account is an outsider, and matches any deleted actor.
     """
-    if node.author and node.author_association in _MAINTAINERS:
-        return ""
     author = _login(node.author)
     labellings = [e for e in node.history if e.label and has_label([e.label], label)]
     if labellings and _login(labellings[-1].actor) == author:
         return "labelled by its author, who is not a maintainer"
     edits = [e.created_at for e in node.history if not e.label and _login(e.actor) == author]
-    seen = [edit for edit in (node.edits and node.edits.nodes) or [] if edit]
+    seen = node.edits.seen if node.edits else []
     edits += [edit.edited_at for edit in seen if _login(edit.editor) == author]
     if not seen or (node.edits and node.edits.total_count > len(seen)):
         edits.append(node.last_edited_at)  # any of those out of sight may be the author's

@@ -20,6 +20,13 @@ class Link(NamedTuple):
     open: bool = True
     elsewhere: str = ""  # its repository, if that is another one
 
+    @property
+    def name(self) -> str:
+        return f"{self.elsewhere}#{self.number}" if self.number else "an unreadable issue"
+
+
+UNREADABLE = Link(0, elsewhere="unreadable")
+
 
 class Issue(NamedTuple):
     number: int
@@ -40,6 +47,7 @@ class Issue(NamedTuple):
     parent: Link | None = None
     open_pulls: tuple[str, ...] = ()  # URLs of the pull requests that will close it
     merged_pulls: tuple[str, ...] = ()
+    prs_hidden: bool = False  # the token may not read them, so there may be some
     in_progress: bool = False
     progress_event: str = "none"  # the id of the event that last added the progress label
     progress_by: str = ""
@@ -47,6 +55,35 @@ class Issue(NamedTuple):
     updated_at: float = 0
     suspect: str = ""  # why the label does not vouch for the text
     had_hidden_text: bool = False
+    closed_pulls: tuple[str, ...] = ()
+    children: tuple[Link, ...] = ()  # its open sub-issues, in any repository
+    sub_issues: int = 0  # open and closed
+    priority: str = ""  # the issue field of that name
+    milestone_due: float = 0
+    milestone_number: int = 0
+    label_off_at: float = 0  # since when this machine knows that the progress label is off
+
+
+class Feedback(NamedTuple):
+    """Something that a pull request's author has to act on."""
+
+    key: str  # the same feedback always has the same key
+    what: str
+    at: float
+    on_head: bool = True  # nothing has been pushed since
+
+
+class PullRequest(NamedTuple):
+    number: int
+    url: str = ""
+    state: str = "OPEN"
+    id: str = ""
+    branch: str = ""
+    head: str = ""
+    from_fork: bool = False
+    closes: tuple[int, ...] = ()  # the issues that its body has a closing keyword for
+    feedback: tuple[Feedback, ...] = ()
+    read_at: float = 0
 
 
 class Label(NamedTuple):
@@ -55,7 +92,7 @@ class Label(NamedTuple):
 
 
 class Backlog(NamedTuple):
-    """The labelled issues of one repository: all open ones, and some closed ones."""
+    """The labelled issues of one repository: all open ones, and those that closed lately."""
 
     name: str  # as GitHub spells it now; a renamed repository still answers to its old name
     id: str = ""
@@ -70,6 +107,18 @@ class Backlog(NamedTuple):
     lacks: tuple[str, ...] = ()  # fields that this server is too old to have
     issues: Mapping[int, Issue] = {}
     gone: Mapping[int, str] = {}  # why an issue that was looked up is not ours to touch
+    prs: Mapping[int, PullRequest] = {}  # the open ones, and others that a list waits for
+    maintainers: Mapping[str, bool] = {}  # by lower-case login, as far as GitHub has said
+    knows_everyone: bool = False  # `maintainers` has every collaborator
+    # How fresh it is. Times are this machine's, unless they say otherwise.
+    filling: bool = False  # the first fill has not reached the last page
+    next_page: str = ""  # where the first fill goes on
+    total: int = 0  # open labelled issues on GitHub
+    facts_at: float = 0  # when the rights and labels were read
+    read_at: Mapping[int, float] = {}  # when each issue's read began, or a write to it ended
+    unsure: tuple[int, ...] = ()  # `updatedAt` cannot show their next change, so read them again
+    seen_until: float = 0  # on GitHub's clock: every earlier update is here
+    clock_offset: float = 0  # how far GitHub's clock is ahead
 
     @property
     def read_only(self) -> bool:
@@ -91,7 +140,7 @@ class Mutation(NamedTuple):
         return self.kind, 0 if self.kind == "create_label" else self.issue, self.text
 
 
-class Receipt(NamedTuple):
+class WriteResult(NamedTuple):
     """What became of a mutation. An unknown one may have been applied."""
 
     mutation: Mutation
@@ -108,6 +157,23 @@ class Comment(NamedTuple):
     markers: tuple[str, ...]
 
 
+class Thread(NamedTuple):
+    path: str
+    line: int | None
+    comments: list[Comment]
+
+
+class Review(NamedTuple):
+    """All that is open on one pull request, for a reader. It is never stored."""
+
+    number: int
+    url: str
+    requests: list[Comment]  # the reviews that ask for changes
+    threads: list[Thread]  # unresolved
+    failing_checks: list[str]
+    conflicts: bool
+
+
 def marker(key: str) -> str:
     """The unseen line by which a retry knows that its first try went through."""
     return f"<!-- tasksync:{key} -->"
@@ -116,22 +182,32 @@ def marker(key: str) -> str:
 MARKER = r"<!-- tasksync:([\w-]+) -->"
 
 
-def assume(backlog: Backlog, receipt: Receipt) -> Backlog:
+def assume(backlog: Backlog, result: WriteResult, now: float) -> Backlog:
     """The backlog after a write that went through."""
-    kind, number, _, text = receipt.mutation
+    kind, number, _, text = result.mutation
     if kind == "create_label":
-        return backlog._replace(progress_label=Label(receipt.detail, text))
-    issue = backlog.issues[number]
+        return backlog._replace(progress_label=Label(result.detail, text), facts_at=now)
+    if (issue := backlog.issues.get(number)) is None:
+        return backlog
+    changed = {}
     if kind == "label":
         # The event's real id comes with the next read. Until then it only has to differ.
         event = f"after-{issue.progress_event}"
         issue = issue._replace(in_progress=True, progress_event=event, progress_by=backlog.viewer)
     elif kind == "unlabel":
-        issue = issue._replace(in_progress=False)
+        issue = issue._replace(in_progress=False, label_off_at=now)
     elif kind == "assign":
         issue = issue._replace(assignees=(*issue.assignees, backlog.viewer))
     elif kind == "comment":
         issue = issue._replace(comments=issue.comments + 1)
-    else:
+    elif kind == "close":
         issue = issue._replace(open=False, state_reason="completed")
-    return backlog._replace(issues={**backlog.issues, number: issue})
+        if issue.parent and (parent := backlog.issues.get(issue.parent.number)):
+            others = tuple(child for child in parent.children if child != Link(number))
+            changed[parent.number] = parent._replace(children=others)
+    changed[number] = issue
+    return backlog._replace(
+        issues={**backlog.issues, **changed},
+        read_at={**backlog.read_at, **dict.fromkeys(changed, now)},
+        unsure=tuple(sorted({*backlog.unsure, *changed})),
+    )

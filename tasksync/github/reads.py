@@ -1,247 +1,348 @@
-"""What tasksync asks of a repository. A partial answer raises: it is never a shorter list."""
+"""What tasksync asks of a repository, as `Read`s that `merge` folds into the backlog."""
 
+import math
 import re
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
 
-from tasksync.errors import Denied, Overloaded, Refused, TasksyncError, Unreachable
-from tasksync.github import backoff, documents, intake
-from tasksync.github.client import Client
-from tasksync.github.model import MARKER, Backlog, Comment, Issue, Label, Repo
+from tasksync.errors import Overloaded, Refused
+from tasksync.github import documents, intake
+from tasksync.github.client import Answer, Client
+from tasksync.github.merge import Read
+from tasksync.github.model import (
+    MARKER,
+    Backlog,
+    Comment,
+    Label,
+    PullRequest,
+    Repo,
+    Review,
+)
+from tasksync.github.queries import NoViewer, Queries, next_cursor
 from tasksync.github.replies import (
+    Collaborators,
     CommentNode,
     CreatedNode,
+    Edge,
     IssueNode,
     LabelledNode,
     Named,
+    OutlineNode,
     Page,
+    PrNode,
     RepositoryNode,
+    at_path,
     parse,
 )
 
+T = TypeVar("T")
+
 MAX_ISSUES = 20_000
 LOOKUPS_PER_REQUEST = 50
+PAGE_SIZES = (100, 50, 25, 10)
 
-_PAGE_SIZES = (100, 50, 25, 10)
-_OPTIONAL_FIELDS = ("blockedBy", "closedByPullRequestsReferences", "parent")
-
-
-class _NoViewer(Denied):
-    """Some app tokens may not ask who they are."""
+_MAY_PUSH = ("WRITE", "MAINTAIN", "ADMIN")
+_INSIDERS = ("OWNER", "MEMBER", "COLLABORATOR")
 
 
 class Reader:
     def __init__(self, client: Client, repo: Repo, label: str, progress_label: str) -> None:
-        self._client, self._repo = client, repo
+        self.client, self._queries = client, Queries(client, repo)
+        self.page_size = PAGE_SIZES[0]
         self._label, self._progress = label, progress_label
-        self._lacks: tuple[str, ...] = ()
-        # A page that outlasted our own deadline would do so again, so go on from a smaller one.
-        self._sizes = list(_PAGE_SIZES[backoff.load(repo.host).timeouts() :] or _PAGE_SIZES[-1:])
-        owner, _, name = repo.name.partition("/")
-        self._where = {"owner": owner, "name": name}
+        self._known = Backlog(repo.name)  # the facts so far; its issues are not used
 
-    async def backlog(self) -> Backlog:
-        viewer, first = await self._first_page()
-        spellings = first.progress_like if first.progress is None else [first.progress]
-        progress = _named(spellings, self._progress)
-        backlog = _with_rights(Backlog(first.name_with_owner), first)._replace(
-            viewer=viewer.login.removesuffix("[bot]"),  # as events spell it
-            viewer_id=viewer.id,
-            progress_label=progress,
-            lacks=self._lacks,
-        )
-        if first.label is None:
-            return backlog
-        if first.label.open.total_count > MAX_ISSUES:
-            raise Refused(
-                f"{first.label.open.total_count:,} open issues carry the label, and tasksync "
-                f"handles {MAX_ISSUES:,}. Use a narrower label."
-            )
-        nodes = [parse(IssueNode, node) for node in first.label.closed]
-        page, issues = first.label.open, {}
-        cursors: set[str | None] = set()
+    def start_from(self, cached: Backlog) -> None:
+        self._known, self._queries.lacks = cached, cached.lacks
+        self._label = cached.label.name if cached.label else self._label
+        self._progress = cached.progress_label.name if cached.progress_label else self._progress
+
+    def shrink(self) -> bool:
+        smaller = [size for size in PAGE_SIZES if size < self.page_size]
+        self.page_size = smaller[0] if smaller else self.page_size
+        return bool(smaller)
+
+    # Listings
+
+    def fill(self, after: str) -> Iterator[Read]:
+        """Every open labelled issue in full, a page at a time, from the cursor on."""
+        for read, page, answer in self._listing("backlog", Page[IssueNode], after or None):
+            position = dict(read.position)
+            if not after and read.facts:
+                position["seen_until"] = self._on_github(answer)
+            position["filling"] = page.has_more
+            position["next_page"] = next_cursor(page, ()) if page.has_more else ""
+            yield self._with_issues(read._replace(position=position), page.seen, answer)
+
+    def sweep(self, cached: Backlog) -> tuple[Read, set[int]]:
+        """The overview, and the issues that differ from `cached` or are no longer listed."""
+        self._queries.lacks = ()  # the server may have been upgraded
+        pages = list(self._listing("sweep", Page[OutlineNode], None, cached.total + 10))
+        read, _, answer = pages[0]
+        listed = {node.number: node for _, page, _ in pages for node in page.seen}
+        name, stale = self._known.name, _open(cached) - set(listed)
+        for number, node in listed.items():
+            issue = cached.issues.get(number)
+            if issue is None or number in cached.unsure or intake.differs(node, issue, name):
+                stale.add(number)
+                # The counts of sub-issues do not show one that was swapped for another.
+                parents = {issue and issue.parent, intake.outline_of(node, name)["parent"]}
+                moved = (p.number for p in parents if p and not p.elsewhere and len(parents) > 1)
+                stale.update(parent for parent in moved if parent in listed)
+            elif any(link.elsewhere or link.number not in listed for link in issue.children):
+                stale.add(number)
+        position = {**read.position, "seen_until": self._on_github(answer)}
+        return read._replace(position=position), stale
+
+    def changes(self, cached: Backlog) -> tuple[Read, set[int] | None]:
+        """As `sweep`, but by `updatedAt` alone. None if too much has changed to tell."""
+        read, labelled, answer = next(self._listing("changes", Page[Edge], None))
+        if read.position["label"] is None:
+            return read, set()
+        recent, since = parse(Page[Edge], answer.data, "repository", "recent"), cached.seen_until
+        stale, ours = set(cached.unsure) & _open(cached), {node.number for node in labelled.seen}
+        for node in (*labelled.seen, *recent.seen):
+            if issue := cached.issues.get(node.number):
+                stale.update([node.number] * (issue.open and _updated(node) != issue.updated_at))
+            # What a first fill has yet to reach is no change.
+            if node.number in ours and not (issue and issue.open):
+                stale.update([node.number] * (not cached.filling or _updated(node) >= since))
+        states = {node.number: node.state != "CLOSED" for node in recent.seen}
+        for issue in cached.issues.values():
+            links = (link for link in (*issue.blockers, *issue.children) if not link.elsewhere)
+            if issue.open and any(
+                states.get(link.number, link.open) != link.open for link in links
+            ):
+                stale.add(issue.number)
+        if any(page.has_more and _updated(page.seen[-1]) >= since for page in (labelled, recent)):
+            return read, stale if cached.filling else None
+        position = {**read.position, "seen_until": self._on_github(answer)}
+        return read._replace(position=position), stale
+
+    def _listing(
+        self, name: str, kind: type[Page[T]], after: str | None, expected: int = MAX_ISSUES
+    ) -> Iterator[tuple[Read, Page[T], Answer]]:
+        """Each page. The first comes with the overview. A short page costs fewer points."""
+        cursors, read = [after], None
         while True:
-            for node in (*nodes, *page.of(IssueNode)):
-                issues[node.number] = self._issue(node, backlog)
-            if not page.page_info.has_next_page:
-                break
-            _check_progress(page, cursors)
-            data = await self._backlog_page(after=page.page_info.end_cursor, viewer=False)
-            nodes, page = [], parse(Page, data, "repository", "label", "open")
-        return backlog._replace(
-            label=Label(first.label.id, first.label.name),
-            issues=issues,
-            highest=max([0, *issues, *(node.number for node in first.newest)]),
-        )
+            if read is None:
+                read, answer = self._first_page(name, after, expected)
+                if read.position["label"] is None:
+                    yield read, kind(), answer
+                    return
+                expected = read.position["total"] + 10
+            else:
+                answer = self._page(name, cursors[-1], expected, opening=False, viewer=False)
+                read = Read(answer.sent_at)
+            page = parse(kind, answer.data, "repository", "label", "open")
+            if page.has_more:
+                cursors.append(next_cursor(page, cursors))
+            yield read, page, answer
+            if not page.has_more:
+                return
+            expected = expected - len(page.seen) if expected > len(page.seen) else MAX_ISSUES
 
-    async def look_up(self, backlog: Backlog, numbers: Iterable[int]) -> Backlog:
-        """The backlog with these issues as they are now."""
-        waiting, issues, gone = sorted(numbers), dict(backlog.issues), dict(backlog.gone)
-        self._lacks = self._lacks or backlog.lacks
-        spelling = backlog.progress_label.name if backlog.progress_label else self._progress
-        while waiting:
-            some = waiting[: min(LOOKUPS_PER_REQUEST, self._sizes[0])]
-            common = {**self._where, "progress": spelling}
-            try:
-                data = await self._ask(*[("lookup", {**common, "number": n}) for n in some])
-            except Overloaded:
-                if len(some) <= _PAGE_SIZES[-1] or not self._shrink():
-                    raise
-                continue
-            del waiting[: len(some)]
-            for index, number in enumerate(some):
-                found = parse(RepositoryNode, data, documents.alias(index))
-                backlog = _with_rights(backlog, found)
-                node = parse(IssueNode, found.issue) if found.issue else None
-                issues.pop(number, None)
-                gone.pop(number, None)
-                if (
-                    not node
-                    or not node.repository
-                    or node.repository.name_with_owner != backlog.name
-                ):
-                    gone[number] = "it is deleted or transferred, or never was"
-                elif not intake.has_label(node.labels, self._label):
-                    gone[number] = "it does not carry the label"
-                else:
-                    issues[number] = self._issue(node, backlog)
-        return backlog._replace(issues=issues, gone=gone, highest=max([backlog.highest, *issues]))
-
-    async def comments(self, number: int) -> list[Comment]:
-        pages = self._pages("comments", {"number": number}, "issue", "comments")
-        return [intake.comment_from(node) async for page in pages for node in page.of(CommentNode)]
-
-    async def closed_in_progress(self, progress: Label) -> list[int]:
-        pages = self._pages("closed_in_progress", {"progress": progress.name}, "label", "issues")
-        nodes = [node async for page in pages for node in page.of(LabelledNode)]
-        return [node.number for node in nodes if intake.has_label(node.labels, self._label)]
-
-    async def published_as(self, key: str, login: str, since: float) -> int | None:
-        """The issue whose body has this marker, among those made since then."""
-        async for page in self._pages("created_by", {"login": login or None}, "issues"):
-            for node in page.of(CreatedNode):
-                if key in re.findall(MARKER, node.body):
-                    return node.number
-                if node.created_at.timestamp() < since:
-                    return None
-        return None
-
-    def _issue(self, node: IssueNode, backlog: Backlog) -> Issue:
-        return intake.issue_from(node, backlog.name, self._label, self._progress)
-
-    async def _first_page(self) -> tuple[Named, RepositoryNode]:
+    def _first_page(self, name: str, after: str | None, expected: int) -> tuple[Read, Answer]:
         try:
-            data = await self._backlog_page(after=None, viewer=True)
-        except _NoViewer:
-            data = await self._backlog_page(after=None, viewer=False)
-        found = parse(RepositoryNode, data, "repository")
+            answer = self._page(name, after, expected, opening=True, viewer=True)
+        except NoViewer:
+            answer = self._page(name, after, expected, opening=True, viewer=False)
+        found = parse(RepositoryNode, answer.data, "repository")
         spelling = _named(found.labels_like, self._label)
         if found.label is None and spelling and spelling.name != self._label:
             self._label = spelling.name
-            return await self._first_page()
-        return parse(Named, data.get("viewer") or {}), found
+            return self._first_page(name, after, expected)
 
-    async def _backlog_page(self, *, after: str | None, viewer: bool) -> dict[str, Any]:
-        names = {**self._where, "label": self._label, "progress": self._progress}
-        paging = {"after": after, "opening": after is None, "viewer": viewer}
+        viewer, people = parse(Named, answer.data.get("viewer") or {}), found.collaborators
+        progress = _named(
+            [found.progress] if found.progress else found.progress_like, self._progress
+        )
+        self._progress = progress.name if progress else self._progress
+        facts: dict[str, Any] = self._rights(found)
+        facts |= {
+            "viewer": viewer.login.removesuffix("[bot]"),  # as events spell it
+            "viewer_id": viewer.id,
+            "progress_label": progress,
+            "highest": max([self._known.highest, *(node.number for node in found.newest)]),
+            "maintainers": _maintainers(people),
+            "knows_everyone": bool(
+                people and people.page_info and not people.page_info.has_next_page
+            ),
+        }
+        self._known = self._known._replace(**facts)
+        total = 0
+        if found.label:
+            total = parse(Page[Any], answer.data, "repository", "label", "open").total_count
+        if total > MAX_ISSUES:
+            raise Refused(
+                f"{total:,} open issues carry the label, and tasksync handles {MAX_ISSUES:,}. "
+                "Use a narrower label."
+            )
+        label = Label(found.label.id, found.label.name) if found.label else None
+        position = {"label": label, "total": total}
+        return Read(answer.sent_at, facts, position, open_prs=self._open_prs(answer, "prs")), answer
+
+    def _page(self, name: str, after: str | None, expected: int, **flags: bool) -> Answer:
+        values = {"label": self._label, "progress": self._progress, "after": after, **flags}
         while True:
-            sizes = {"size": self._sizes[0], "closedSize": self._sizes[0] // 4}
             try:
-                return await self._ask(("backlog", {**names, **paging, **sizes}))
+                return self._queries.one(name, {**values, "size": min(self.page_size, expected)})
             except Overloaded:
-                if not self._shrink():
+                if not self.shrink():
                     raise
 
-    def _shrink(self) -> bool:
-        can = len(self._sizes) > 1
-        if can:
-            del self._sizes[0]
-        return can
+    # Single issues and pull requests
 
-    async def _pages(self, name: str, values: Mapping[str, Any], *path: str) -> AsyncIterator[Page]:
-        after: str | None = None
-        cursors: set[str | None] = set()
-        while True:
-            data = await self._ask((name, {**self._where, **values, "after": after}))
-            page = parse(Page, data, "repository", *path)
-            yield page
-            if not page.page_info.has_next_page:
-                return
-            _check_progress(page, cursors)
-            after = page.page_info.end_cursor
+    def look_up(
+        self, numbers: Iterable[int], prs: Iterable[int] = (), *, open_prs: bool = False
+    ) -> Iterator[Read]:
+        """These issues and pull requests as they are now, in as few requests as will pass."""
+        calls: list[documents.Call] = [
+            *(("lookup", {"progress": self._progress, "number": n}) for n in sorted(numbers)),
+            *([("open_prs", {})] if open_prs else []),
+            *(("pr", {"number": number, "threads": False}) for number in sorted(prs)),
+        ]
+        while calls:
+            some = calls[: min(LOOKUPS_PER_REQUEST, self.page_size)]
+            try:
+                answer = self._queries.several(some)
+            except Overloaded:
+                if len(some) <= PAGE_SIZES[-1] or not self.shrink():
+                    raise
+                continue
+            del calls[: len(some)]
+            yield self._looked_up(some, answer)
 
-    async def _ask(self, *calls: documents.Call) -> dict[str, Any]:
-        if calls[0][0] == "lookup":
-            answer = await self._client.read(documents.batch(calls, self._lacks))
-        else:
-            answer = await self._client.read(documents.single(calls[0], self._lacks))
-        errors = [error for error in answer.errors if not _is_harmless(error)]
-        if lacking := _unknown_fields(errors, self._lacks):
-            self._lacks = tuple(sorted(self._lacks + lacking))
-            return await self._ask(*calls)
-        if errors:
-            raise self._explain(errors[0])
-        return answer.data
+    def _looked_up(self, calls: Sequence[documents.Call], answer: Answer) -> Read:
+        read, nodes, gone, prs = Read(answer.sent_at), [], {}, {}
+        for index, (name, values) in enumerate(calls):
+            alias = documents.alias(index)
+            if name == "open_prs":
+                read = read._replace(open_prs=self._open_prs(answer, alias))
+            elif name == "pr" and at_path(answer.data, alias, "pullRequest"):
+                prs[values["number"]] = parse(PrNode, answer.data, alias, "pullRequest")
+            elif name == "lookup":
+                read = read._replace(facts=self._rights(parse(RepositoryNode, answer.data, alias)))
+                self._known = self._known._replace(**read.facts)
+                there = at_path(answer.data, alias, "issue", "repository", "nameWithOwner")
+                if there != self._known.name:
+                    gone[values["number"]] = "it is deleted or transferred, or never was"
+                    continue
+                node = parse(IssueNode, answer.data, alias, "issue")
+                if intake.has_label(node.labels, self._label):
+                    nodes.append(node)
+                else:
+                    gone[node.number] = "it does not carry the label"
+        self._ask_about(review.author for pr in prs.values() for review in pr.reviews)
+        read = read._replace(gone=gone, prs={n: self._pr(pr, answer) for n, pr in prs.items()})
+        return self._with_issues(read, nodes, answer)
 
-    def _explain(self, error: Mapping[str, Any]) -> TasksyncError:
-        kind, said, name = error.get("type"), self._client.said(error), self._repo.name
-        if (error.get("extensions") or {}).get("saml_failure") or "SAML" in said:
-            return Denied(
-                f"{name} is behind SAML single sign-on. Authorize the token for the "
-                "organization in GitHub's settings, or run `gh auth refresh`."
-            )
-        if kind == "FORBIDDEN" and error.get("path") == ["viewer"]:
-            return _NoViewer(said)
-        if kind in ("NOT_FOUND", "FORBIDDEN", "INSUFFICIENT_SCOPES"):
-            return Denied(
-                f"Cannot read the issues of {name}: {said}. Check the name, and that the token "
-                "may read its issues and pull requests."
-            )
-        heavy = kind == "RESOURCE_LIMITS_EXCEEDED" or re.search(
-            "timeout|executing your query", said
+    def comments(self, number: int) -> list[Comment]:
+        values = {"number": number}
+        nodes = list(
+            self._queries.nodes("comments", values, Page[CommentNode], "issue", "comments")
         )
-        return (Overloaded if heavy else Unreachable)(
-            f"GitHub could not answer: {said}. Try again later with `tasksync sync`."
-        )
+        self._ask_about(node.author for node in nodes)
+        return [intake.comment_from(node, self._is_maintainer) for node in nodes]
+
+    def review(self, number: int) -> Review | None:
+        answer = self._queries.one("pr", {"number": number, "threads": True})
+        if not at_path(answer.data, "repository", "pullRequest"):
+            return None
+        node = parse(PrNode, answer.data, "repository", "pullRequest")
+        said = (*node.reviews, *(one for thread in node.review_threads for one in thread.comments))
+        self._ask_about(one.author for one in said)
+        return intake.review_from(node, self._is_maintainer)
+
+    def closed_in_progress(self, progress: Label) -> list[int]:
+        values, kind = {"progress": progress.name}, Page[LabelledNode]
+        nodes = self._queries.nodes("closed_in_progress", values, kind, "label", "issues")
+        return [node.number for node in nodes if intake.has_label(node.labels, self._label)]
+
+    def published_as(self, key: str, login: str, since: float) -> int | None:
+        """The issue whose body has this marker, among those made since then."""
+        values = {"login": login or None}
+        for node in self._queries.nodes("created_by", values, Page[CreatedNode], "issues"):
+            if key in re.findall(MARKER, node.body):
+                return node.number
+            if node.created_at.timestamp() < since:
+                return None
+        return None
+
+    # From nodes to the model
+
+    def _with_issues(self, read: Read, nodes: Collection[IssueNode], answer: Answer) -> Read:
+        self._ask_about(node.author for node in nodes if intake.suspicion(node, self._label))
+        names = (self._known.name, self._label, self._progress)
+        issues = {n.number: intake.issue_from(n, *names, self._is_maintainer) for n in nodes}
+        # `updatedAt` has whole seconds, so it would hide another change in the second of the read.
+        unsure = (n for n, issue in issues.items() if issue.updated_at >= self._on_github(answer))
+        return read._replace(issues=issues, unsure=frozenset(unsure))
+
+    def _open_prs(self, answer: Answer, alias: str) -> dict[int, PullRequest] | None:
+        if not answer.data.get(alias):
+            return None
+        nodes = parse(Page[PrNode], answer.data, alias, "pullRequests").seen
+        return {node.number: self._pr(node, answer) for node in nodes}
+
+    def _pr(self, node: PrNode, answer: Answer) -> PullRequest:
+        return intake.pr_from(node, self._known.name, answer.sent_at, self._is_maintainer)
+
+    def _rights(self, node: RepositoryNode) -> dict[str, Any]:
+        return {
+            "name": node.name_with_owner,
+            "id": node.id,
+            "archived": node.is_archived,
+            "permission": node.viewer_permission or "",
+            "default_branch": node.default_branch_ref.name if node.default_branch_ref else "",
+            "progress_label": Label(node.progress.id, node.progress.name)
+            if node.progress
+            else None,
+            "lacks": self._queries.lacks,
+            "clock_offset": self.client.clock_offset,
+        }
+
+    def _on_github(self, answer: Answer) -> float:
+        """The second, on GitHub's clock, in which the request was sent, or an earlier one."""
+        offset = self.client.clock_offset
+        return math.floor(answer.sent_at + offset - 0.5 * bool(offset))
+
+    # Who is a maintainer
+
+    def _is_maintainer(self, login: str, association: str) -> bool:
+        """By the real permission where the token can see that, else by the association."""
+        if association == "OWNER":
+            return True
+        assumed = association in _INSIDERS and not self._known.knows_everyone
+        return self._known.maintainers.get(login.lower(), assumed)
+
+    def _ask_about(self, people: Iterable[Named | None]) -> None:
+        known = self._known
+        if known.knows_everyone or known.permission not in _MAY_PUSH or not known.maintainers:
+            return
+        logins = sorted({one.login.lower() for one in people if one} - set(known.maintainers))
+        for at in range(0, len(logins), LOOKUPS_PER_REQUEST):
+            some = logins[at : at + LOOKUPS_PER_REQUEST]
+            data = self._queries.several([("permission", {"login": one}) for one in some]).data
+            found = dict(self._known.maintainers)
+            for index, login in enumerate(some):
+                if node := at_path(data, documents.alias(index), "collaborators"):
+                    found[login] = _maintainers(parse(Collaborators, node)).get(login, False)
+            self._known = self._known._replace(maintainers=found)
+
+
+def _maintainers(people: Collaborators | None) -> dict[str, bool]:
+    edges = filter(None, (people and people.edges) or ())
+    return {edge.node.login.lower(): edge.permission in ("TRIAGE", *_MAY_PUSH) for edge in edges}
+
+
+def _open(backlog: Backlog) -> set[int]:
+    return {number for number, issue in backlog.issues.items() if issue.open}
+
+
+def _updated(node: Edge) -> float:
+    return node.updated_at.timestamp() if node.updated_at else 0
 
 
 def _named(labels: Sequence[Named], name: str) -> Label | None:
     return next((Label(x.id, x.name) for x in labels if intake.has_label([x], name)), None)
-
-
-def _with_rights(backlog: Backlog, node: RepositoryNode) -> Backlog:
-    return backlog._replace(
-        name=node.name_with_owner,
-        id=node.id,
-        archived=node.is_archived,
-        permission=node.viewer_permission or "",
-        default_branch=node.default_branch_ref.name if node.default_branch_ref else "",
-        progress_label=Label(node.progress.id, node.progress.name) if node.progress else None,
-    )
-
-
-def _check_progress(page: Page, cursors: set[str | None]) -> None:
-    if page.page_info.end_cursor in cursors or page.page_info.end_cursor is None:
-        raise Unreachable("GitHub's pages go round in a circle. Try again later.")
-    cursors.add(page.page_info.end_cursor)
-
-
-def _is_harmless(error: Mapping[str, Any]) -> bool:
-    """Whether the error only says that an issue is gone, or that an edge leads out of sight."""
-    path = error.get("path") or []
-    if error.get("type") == "NOT_FOUND" and path[1:] == ["issue"] and path[0] != "repository":
-        return True
-    # Only where the null stops there. A refused `blockedBy` as a whole would null its issue.
-    last = ".".join(map(str, path[-3:]))
-    confined = re.search(r"(blockedBy|pulls)\.nodes\.\d+$|(parent|pulls|defaultBranchRef)$", last)
-    return bool(confined) and error.get("type") in ("FORBIDDEN", "NOT_FOUND")
-
-
-def _unknown_fields(errors: list[dict[str, Any]], known: tuple[str, ...]) -> tuple[str, ...]:
-    words = " ".join(str(error.get("message")) for error in errors)
-    pattern = "[Ff]ield '{}' (?:doesn't exist )?on type 'Issue'"
-    return tuple(
-        name
-        for name in _OPTIONAL_FIELDS
-        if name not in known and re.search(pattern.format(name), words)
-    )

@@ -1,7 +1,7 @@
 """GitHub's replies, validated. Enums stay strings, because they grow."""
 
 from datetime import datetime
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
@@ -26,23 +26,51 @@ class Reply(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, defer_build=True)
 
 
+class PageInfo(Reply):
+    has_next_page: bool
+    end_cursor: str | None = None
+
+
+class Page(Reply, Generic[T]):
+    """A GraphQL connection. A node that the token may not see is null."""
+
+    page_info: PageInfo | None = None
+    total_count: int = 0
+    nodes: list[T | None] | None = None
+
+    @property
+    def seen(self) -> list[T]:
+        return [node for node in self.nodes or () if node is not None]
+
+    @property
+    def has_more(self) -> bool:
+        return self.page_info is not None and self.page_info.has_next_page
+
+
 class Named(Reply):
-    """A person, label, branch or milestone: each query asks for the one name that it has."""
+    """A person, label, branch or commit: each query asks for the one name that it has."""
 
     id: str = ""
     login: str = ""
     name: str = ""
-    title: str = ""
     name_with_owner: str = ""
+    oid: str = ""
+
+
+class Milestone(Reply):
+    title: str
+    number: int = 0
+    due_on: datetime | None = None
 
 
 class Edge(Reply):
     number: int
     state: str = ""
     repository: Named | None = None
+    updated_at: datetime | None = None
 
 
-class Pull(Reply):
+class LinkedPr(Reply):
     url: str
     state: str
 
@@ -54,69 +82,66 @@ class Event(Reply):
     label: Named | None = None
 
 
-class Count(Reply):
-    total_count: int
-
-
 class Edit(Reply):
     edited_at: datetime
     editor: Named | None
 
 
-class Edits(Count):
-    nodes: list[Edit | None] | None
+class Counts(Reply):
+    total_count: int = 0
+    blocked_by: int = 0
+    total: int = 0
+    completed: int = 0
 
 
-class Pulls(Reply):
-    nodes: list[Pull | None] | None
+class FieldValue(Reply):
+    name: str = ""
+    field: Named | None = None
 
 
-class IssueNode(Reply):
-    id: str
+class OutlineNode(Reply):
+    """A field with a default is absent on an older Enterprise Server."""
+
     number: int
+    updated_at: datetime
+    milestone: Milestone | None
+    comments: Counts
+    label_count: Counts | None
+    blocked_by: Page[Edge] | None = None
+    issue_dependencies_summary: Counts | None = None
+    parent: Edge | None = None
+    sub_issues_summary: Counts | None = None
+    pulls: Page[LinkedPr] | None = None
+    issue_field_values: Nodes[FieldValue] = []
+
+
+class IssueNode(OutlineNode):
+    id: str
     url: str
     title: str
     body: str | None
     state: str
     state_reason: str | None
-    updated_at: datetime
     last_edited_at: datetime | None
     author_association: str
     author: Named | None
-    edits: Edits | None
-    milestone: Named | None
+    edits: Page[Edit] | None
     labels: Nodes[Named]
     assignees: Nodes[Named]
-    comments: Count
-    blocked_by: Nodes[Edge] = []  # these three are absent on an older Enterprise Server
-    parent: Edge | None = None
-    pulls: Pulls | None = None
+    sub_issues: Nodes[Edge] = []
     reopenings: Nodes[Event]
     history: Nodes[Event]
     repository: Named | None = None
 
 
-class PageInfo(Reply):
-    has_next_page: bool
-    end_cursor: str | None
+class Collaborator(Reply):
+    permission: str
+    node: Named
 
 
-class Page(Reply):
-    """One page of any connection. The caller knows what its nodes are."""
-
-    page_info: PageInfo
-    total_count: int = 0
-    nodes: list[dict[str, Any] | None]
-
-    def of(self, model: type[Model]) -> list[Model]:
-        return [parse(model, node) for node in self.nodes if node is not None]
-
-
-class LabelNode(Reply):
-    id: str
-    name: str
-    open: Page
-    closed: Nodes[dict[str, Any]] = []
+class Collaborators(Reply):
+    page_info: PageInfo | None = None
+    edges: list[Collaborator | None] | None
 
 
 class RepositoryNode(Reply):
@@ -129,17 +154,68 @@ class RepositoryNode(Reply):
     labels_like: Nodes[Named] = []
     progress_like: Nodes[Named] = []
     newest: Nodes[Edge] = []
-    label: LabelNode | None = None
-    issue: dict[str, Any] | None = None
+    collaborators: Collaborators | None = None
+    label: Named | None = None
 
 
 class CommentNode(Reply):
     url: str
-    body: str
-    created_at: datetime
-    is_minimized: bool
+    body: str = ""
+    created_at: datetime | None
+    is_minimized: bool = False
     author_association: str
     author: Named | None
+
+
+class ReviewNode(CommentNode):
+    id: str
+    state: str
+    commit: Named | None
+
+
+class ThreadNode(Reply):
+    is_resolved: bool
+    path: str
+    line: int | None
+    comments: Nodes[CommentNode]
+
+
+class CheckNode(Reply):
+    """A check run has a name and a conclusion. A commit status has a context and a state."""
+
+    name: str = ""
+    conclusion: str | None = None
+    context: str = ""
+    state: str = ""
+
+
+class Rollup(Reply):
+    contexts: Nodes[CheckNode]
+
+
+class Commit(Reply):
+    oid: str
+    committed_date: datetime
+    status_check_rollup: Rollup | None
+
+
+class PrCommit(Reply):
+    commit: Commit
+
+
+class PrNode(Reply):
+    id: str
+    number: int
+    url: str
+    state: str
+    body: str
+    head_ref_name: str
+    head_ref_oid: str
+    is_cross_repository: bool
+    mergeable: str = ""
+    reviews: Nodes[ReviewNode] = []
+    commits: Nodes[PrCommit] = []
+    review_threads: Nodes[ThreadNode] = []
 
 
 class CreatedNode(Reply):
@@ -153,11 +229,15 @@ class LabelledNode(Reply):
     labels: Nodes[Named]
 
 
-def parse(model: type[Model], data: object, *path: str) -> Model:
+def at_path(data: object, *path: str) -> object:
     for name in path:
         data = data.get(name) if isinstance(data, dict) else None
+    return data
+
+
+def parse(model: type[Model], data: object, *path: str) -> Model:
     try:
-        return model.model_validate(data)
+        return model.model_validate(at_path(data, *path))
     except ValidationError as error:
         # Only the place: pydantic's own message quotes the reply, which is a stranger's text.
         place = ".".join(map(str, (*path, *error.errors()[0]["loc"]))) or model.__name__

@@ -99,7 +99,8 @@ def _repository(view: View, repo: Repository) -> Node:
             for name, permission in view.people(repo).items()
             if permission and (login is None or login.lower() == name.lower())
         ]
-        return {"edges": page(edges, dict, **paging)["nodes"]}
+        found = page(edges, dict, **paging)
+        return {"edges": found["nodes"], "pageInfo": found["pageInfo"]}
 
     return {
         "id": repo.id,

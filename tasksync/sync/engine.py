@@ -1,177 +1,224 @@
-"""Fetch, plan, apply. Importing this loads the network stack, which hooks avoid if they can."""
+"""One sync: fetch, plan, commit, send, and plan again until nothing is left to send."""
 
 import re
 import time
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Callable, Collection, Sequence
+from contextlib import nullcontext
+from functools import partial
 from typing import NamedTuple
 
-import anyio
+from tasksync import files, paths
+from tasksync.errors import TasksyncError, Unreachable, from_os
+from tasksync.github.model import MARKER, Backlog, Mutation, WriteResult, assume
+from tasksync.lists import log, peers, renames
+from tasksync.lists.cache import Cache
+from tasksync.lists.task_list import TaskList
+from tasksync.sync.fetch import Fetcher
+from tasksync.sync.list_sync import ListSync
+from tasksync.sync.model import Remote
+from tasksync.sync.request import SyncRequest
 
-from tasksync import files
-from tasksync.errors import Busy, TasksyncError, Unreachable, UsageError
-from tasksync.github import hosts, writes
-from tasksync.github.client import Client
-from tasksync.github.model import MARKER, Backlog, Mutation, Receipt, Repo, assume
-from tasksync.github.reads import Reader
-from tasksync.sync.job import Job, Mode
-from tasksync.sync.list_run import ListRun
-from tasksync.sync.planner.situation import Remote
-from tasksync.sync.session import peers
-from tasksync.sync.state import log
-from tasksync.sync.state.cache import Cache
-from tasksync.sync.state.log import Logged
-from tasksync.sync.state.model import Home
+REPOSITORIES_AT_ONCE = 4
 
-_ROUNDS = 2
+_ROUNDS = 8  # a sub-issue's close frees its parent, and each close is followed by its label
+_WRITE_LOCKS = 128
 
 
 class Outcome(NamedTuple):
     backlog: Backlog
-    runs: list[ListRun]
-    receipts: list[Receipt]
+    runs: list[ListSync]
+    results: list[WriteResult]
     failure: TasksyncError | None = None  # the pull is applied, but a write's fate is unknown
 
 
-def run_one(job: Job, mode: Mode) -> Outcome:
-    return anyio.run(reconcile, [job], mode)
+class Attempt(NamedTuple):
+    """What became of the lists that share one cache."""
+
+    lists: list[TaskList]
+    outcome: Outcome | None
+    failure: TasksyncError | None
 
 
-async def reconcile(jobs: Sequence[Job], mode: Mode) -> Outcome:
-    """Reconcile lists that share a repository and labels. If this raises, no task has changed."""
-    asked_at, cache = time.time(), Cache(jobs[0].home)
-    async with visit(jobs[0].home, mode) as (client, reader):
-        runs = [ListRun(job, dry=mode.dry) for job in jobs]
-        remote = await _look(reader, cache, runs, mode, asked_at)
+def sync(lists: Sequence[TaskList], request: SyncRequest) -> Outcome:
+    """Sync lists that share a repository and labels. If this raises, no task has changed."""
+    with Fetcher(lists[0].checked().binding, request) as fetcher:
+        return _Sync(fetcher, lists, request).run()
 
-        receipts: list[Receipt] = []
+
+def sync_all(
+    lists: Sequence[TaskList],
+    request: SyncRequest,
+    on_done: Callable[[Attempt], None] = lambda _: None,
+) -> list[Attempt]:
+    """One fetch for each repository, side by side. One's failure stops no other."""
+    groups: dict[object, list[TaskList]] = {}
+    for one in lists:
+        groups.setdefault((Cache(one.binding).folder, one.binding.redirected), []).append(one)
+    attempts = [Attempt(group, None, None) for group in groups.values()]
+
+    def attempt(index: int) -> None:
+        group = attempts[index].lists
+        try:
+            outcome = sync(group, request)
+            attempts[index] = Attempt(group, outcome, outcome.failure)
+        except (TasksyncError, OSError) as error:
+            failure = from_os(error) if isinstance(error, OSError) else error
+            attempts[index] = Attempt(group, None, failure)
+        on_done(attempts[index])
+
+    async def side_by_side() -> None:
+        limiter = anyio.CapacityLimiter(REPOSITORIES_AT_ONCE)
+        async with anyio.create_task_group() as group:
+            for index in range(len(attempts)):
+                group.start_soon(partial(anyio.to_thread.run_sync, attempt, index, limiter=limiter))
+
+    if len(attempts) == 1:  # so that a hook which ends up asking nothing loads nothing
+        attempt(0)
+    elif attempts:
+        import anyio.to_thread
+
+        anyio.run(side_by_side)
+    return attempts
+
+
+class _Sync:
+    def __init__(self, fetcher: Fetcher, lists: Sequence[TaskList], request: SyncRequest) -> None:
+        self._fetcher, self._lists, self._request = fetcher, lists, request
+        self._repo = lists[0].binding.repo
+        self._runs: list[ListSync] = []
+        self._results: list[WriteResult] = []
+        self._asked: set[int] = set()  # to be written to, whether or not their turn came
+        self._fresh: set[int] = set()
+        self._posted: dict[int, frozenset[str]] = {}
+        self._refusals: dict[tuple[str, int], str] = {}
+
+    def run(self) -> Outcome:
+        fetcher, request = self._fetcher, self._request
+        fetcher.refresh(request.fetch)
+        if fetcher.listed and not request.dry:
+            renames.follow(self._lists[0].binding, fetcher.backlog)
+        self._runs = [ListSync(one, request) for one in self._lists]
+        self._read()
         failure = None
-        # Writes change what there is to plan, so plan again until nothing is left to send.
-        for round in range(_ROUNDS + 1):
-            orders = _step(runs, remote, may_write=round < _ROUNDS and failure is None)
-            if not orders:
+        for rounds_left in reversed(range(_ROUNDS)):
+            orders = self._plan(may_write=bool(rounds_left) and failure is None)
+            if failure or not rounds_left:
                 break
-            if mode.dry:
-                new = [Receipt(mutation, "done") for mutation in orders]
-            else:
-                new, failure = await _send(client, jobs[0].home.repo, remote.backlog, orders)
-            receipts += new
-            remote = _after(remote, new)
-            if not mode.dry:
-                cache.save(remote.backlog)
+            try:
+                self._send(orders)
+                if not self._read_for_writing() and not orders:
+                    break
+            except TasksyncError as error:
+                failure = error
+        return Outcome(fetcher.backlog, self._runs, self._results, failure)
 
-        for run in runs:
-            if not mode.dry and run.intent.pull and run.ledger.is_bound():
-                run.ledger.note("applied", cache.status().revision)
-    return Outcome(remote.backlog, runs, receipts, failure)
-
-
-@asynccontextmanager
-async def visit(home: Home, mode: Mode) -> AsyncIterator[tuple[Client, Reader]]:
-    """A connection and, unless the run is dry, this repository's turn.
-
-    Every fetch and write happens inside a turn and updates the cache before any list. So no list
-    is ever planned against a read that is older than what it has seen or done.
-    """
-    if home.redirected and not hosts.override():
-        raise UsageError(
-            f"This list reached {home.repo.name} through GITHUB_GRAPHQL_URL, which is not set "
-            "now. Set it again."
-        )
-    client = Client(
-        home.repo.host, patience=mode.patience, in_a_hurry=mode.in_a_hurry, remember=not mode.dry
-    )
-    reader = Reader(client, home.repo, home.settings.label, home.settings.progress_label)
-    async with client:
-        if mode.dry:
-            yield client, reader
+    def _read(self) -> None:
+        """Read what the lists follow and the listing did not bring."""
+        fetcher, backlog = self._fetcher, self._fetcher.backlog
+        if self._request.fetch == "never":
             return
-        with files.open_lock(Cache(home).lock) as take:
-            while not take():
-                if time.monotonic() > client.deadline - mode.patience / 4:
-                    raise Busy(f"Another run is still syncing {home.repo.name}. Try again soon.")
-                await anyio.sleep(0.02)
-            yield client, reader
+        followed = set().union(*(run.followed() for run in self._runs))
+        owed = {entry.issue for run in self._runs for entry in run.local.journal}
+        numbers = followed.difference(backlog.issues, backlog.gone) | owed & set(backlog.gone)
+        numbers |= self._request.admit | self._request.look_up
+        self._read_for_writing(numbers - fetcher.read_now)
+        if not self._request.writes:
+            self._fresh = fetcher.read_now
 
+    def _read_for_writing(self, also: Collection[int] = ()) -> bool:
+        """Read each issue that is owed a write, once it is this run's turn. False if none is."""
+        fetcher = self._fetcher
+        entries = [entry for run in self._runs for entry in run.to_push()]
+        new = {entry.issue for entry in entries} - self._asked
+        self._asked |= new
+        ours = self._take_turns(new)
+        fetcher.look_up({*ours, *also})
+        self._fresh |= ours
+        issues = fetcher.backlog.issues
+        commented = {entry.issue for entry in entries if entry.text} & self._fresh & set(issues)
+        for number in sorted(unread := commented - set(self._posted)):
+            comments = fetcher.reader.comments(number) if issues[number].comments else []
+            self._posted[number] = frozenset(key for one in comments for key in one.markers)
+        return bool(ours or unread)
 
-async def _look(
-    reader: Reader, cache: Cache, runs: list[ListRun], mode: Mode, asked_at: float
-) -> Remote:
-    began, status = time.time(), cache.status()
-    # A fetch that began while this run waited for its turn is as good as its own.
-    good_since = {"always": asked_at, "stale": began - runs[0].home.settings.ttl}
-    current = good_since.get(mode.fetch, 0) < status.fetched_at <= began
-    cached = cache.load() if current or mode.fetch not in good_since else None
-    if mode.fetch == "never":
-        if cached is None:
-            raise Unreachable("There is no cache to fall back on. Run `tasksync pull`.")
-        return Remote(cached)
-    backlog = cached or await reader.backlog()
+    def _take_turns(self, numbers: set[int]) -> set[int]:
+        """Two runs that read and write one issue at once would both send the same write.
 
-    entries = [entry for run in runs for entry in run.to_push()]
-    followed = set().union(*(run.followed() for run in runs))
-    unknown = followed.difference(backlog.issues, backlog.gone)
-    if numbers := unknown | {entry.issue for entry in entries}:
-        backlog = await reader.look_up(backlog, numbers)
-    posted = {}
-    for number in sorted({e.issue for e in entries if e.kind == "edited"} & set(backlog.issues)):
-        comments = await reader.comments(number) if backlog.issues[number].comments else []
-        posted[number] = frozenset(key for comment in comments for key in comment.markers)
+        So an issue is locked from its read until the run ends. That holds up no other issue, and
+        one that stays locked is left for the next push.
+        """
+        if self._request.dry:
+            return numbers
+        fetcher, taken = self._fetcher, set()
+        until = time.monotonic() + min(30, (fetcher.deadline - time.monotonic()) / 2)
+        held = {number % _WRITE_LOCKS for number in self._fresh}
+        for slot in sorted({number % _WRITE_LOCKS for number in numbers} - held):
+            path = f"{paths.repo_dir(*self._repo)}/writing/{slot}"
+            take = fetcher.enter_context(files.open_lock(path))
+            while not take() and time.monotonic() < until:
+                time.sleep(0.02)
+            taken.update([slot] * take())
+        return {number for number in numbers if number % _WRITE_LOCKS in held | taken}
 
-    if not mode.dry and backlog != cached:
-        cache.save(backlog, fetched_at=None if cached else began)
-    return Remote(backlog, frozenset(numbers if cached else {*numbers, *backlog.issues}), posted)
+    def _plan(self, *, may_write: bool) -> dict[Mutation, str]:
+        """Plan and commit each list. Returns the mutations, each once, with the list that asked.
 
+        Under the lock, the cache is at least as new as anything that a list has seen or done.
+        """
+        fetcher, dry = self._fetcher, self._request.dry
+        for run in self._runs:
+            run.ask_git(fetcher.backlog)
+        orders: dict[object, tuple[Mutation, str]] = {}
+        with nullcontext() if dry else files.locked(fetcher.cache.lock, 30):
+            remote = Remote(fetcher.backlog, frozenset(self._fresh), self._posted, self._refusals)
+            journals = peers.journals(self._repo)
+            if dry:
+                journals |= {run.state.id: run.local.journal for run in self._runs}
+            for run in self._runs:
+                for mutation in run.step(remote, journals, may_write=may_write):
+                    orders.setdefault(mutation.key, (mutation, run.state.id))
+                if not dry and run.request.pull and run.state.is_bound():
+                    run.state.note("applied", fetcher.cache.status().revision)
+        # Closes go last, so that no list labels an issue that another has just closed.
+        return dict(sorted(orders.values(), key=lambda order: order[0].kind == "close"))
 
-def _step(runs: list[ListRun], remote: Remote, *, may_write: bool) -> dict[Mutation, str]:
-    """Plan and commit each list. Returns the mutations, each once, with the list that asked."""
-    here = {run.ledger.id: run.local.journal for run in runs}
-    journals = peers.journals(runs[0].home.repo) | here
-    orders: dict[object, tuple[Mutation, str]] = {}
-    for run in runs:
-        for mutation in run.step(remote, journals, may_write=may_write):
-            orders.setdefault(mutation.key, (mutation, run.ledger.id))
-    # Closes go last, so that no list labels an issue that another has just closed.
-    return dict(sorted(orders.values(), key=lambda order: order[0].kind in ("close", "unlabel")))
+    def _send(self, orders: dict[Mutation, str]) -> None:
+        if not orders or self._request.dry:
+            self._apply([WriteResult(mutation, "done") for mutation in orders])
+            return
+        from tasksync.github import writes
 
+        unknown = []
+        for results, failure in writes.send(
+            self._fetcher.reader.client, self._fetcher.backlog, list(orders)
+        ):
+            self._apply(results)
+            for mutation, outcome, detail in results:
+                words = "" if outcome == "done" else detail
+                entry = (mutation.issue, mutation.kind, mutation.reason, outcome, words)
+                log.write(self._repo, log.Logged(orders[mutation], *entry))
+                unknown += [f"{mutation.kind} #{mutation.issue}: {detail}"] * (outcome == "unknown")
+            if failure:
+                raise failure
+        if unknown:
+            again = "Try again later with `tasksync sync --all`."
+            raise Unreachable(f"GitHub failed to {unknown[0]}. {again}")
 
-async def _send(
-    client: Client, repo: Repo, backlog: Backlog, orders: dict[Mutation, str]
-) -> tuple[list[Receipt], TasksyncError | None]:
-    receipts: list[Receipt] = []
+    def _apply(self, results: list[WriteResult]) -> None:
+        self._results += results
+        for mutation, outcome, detail in results:
+            if outcome == "refused":
+                self._refusals[mutation.kind, mutation.issue] = detail
+            elif outcome == "unknown":  # it has to be read again before anything is concluded
+                self._fresh.discard(mutation.issue)
+            elif keys := re.findall(MARKER, mutation.text):
+                self._posted[mutation.issue] |= set(keys)
 
-    def record(batch: list[Receipt]) -> None:
-        receipts.extend(batch)
-        for mutation, outcome, detail in batch:
-            kind, number, reason, _ = mutation
-            words = "" if outcome == "done" else detail
-            log.write(repo, Logged(orders[mutation], number, kind, reason, outcome, words))
+        def fold(backlog: Backlog) -> Backlog:
+            for result in results:
+                if result.outcome == "done":
+                    backlog = assume(backlog, result, time.time())
+            return backlog
 
-    try:
-        async for batch in writes.send(client, backlog, list(orders)):
-            record(batch)
-    except writes.Interrupted as stop:
-        record(stop.receipts)
-        return receipts, stop.failure
-    for mutation, outcome, detail in receipts:
-        if outcome == "unknown":
-            what = f"GitHub failed to {mutation.kind} #{mutation.issue}: {detail}."
-            return receipts, Unreachable(f"{what} Try again later with `tasksync push`.")
-    return receipts, None
-
-
-def _after(remote: Remote, receipts: list[Receipt]) -> Remote:
-    """GitHub's side after the writes. An issue with a write of unknown fate must be reread."""
-    backlog, fresh, refusals = remote.backlog, set(remote.fresh), dict(remote.refusals)
-    posted = dict(remote.posted)
-    for receipt in receipts:
-        kind, number, _, body = receipt.mutation
-        if receipt.outcome == "refused":
-            refusals[str(kind), number] = receipt.detail
-        elif receipt.outcome == "unknown":
-            fresh.discard(number)
-        else:
-            backlog = assume(backlog, receipt)
-            if kind == "comment":
-                posted[number] |= set(re.findall(MARKER, body))
-    return Remote(backlog, frozenset(fresh), posted, refusals)
+        if any(result.outcome == "done" for result in results):
+            self._fetcher.change(fold)

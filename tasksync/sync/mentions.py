@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from tasksync.claude.task import Task, prefix
 from tasksync.github.model import Repo
-from tasksync.sync.state.model import Record
+from tasksync.lists.model import Record
 
 _NUMBER = r"([1-9][0-9]{0,8})(?!\w)"
 _SOMETHING_ELSE = r"\b(?:task|step|item|pr|pull request|option|attempt|colou?r):? ?#\d+"

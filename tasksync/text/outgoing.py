@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 from tasksync.text.hidden import without_invisibles
@@ -27,12 +28,13 @@ def added_text(before: str, after: str) -> str:
     # A copy from before the body changed would bring back what a maintainer has removed.
     fenced = r"(?s)<(untrusted-[0-9a-f]{16}) .*?(?:</\1>|$)"
     after = re.sub(fenced, lambda found: found.group() * (found[1] in before), after)
-    old = {row.strip() for row in _unfenced(before)}
+    old = Counter(row.strip() for row in _unfenced(before))
     new = _unfenced(after)
-    replaced = sorted(old - {row.strip() for row in new}, key=len, reverse=True)[:100]
+    replaced = sorted(set(old) - {row.strip() for row in new}, key=len, reverse=True)[:100]
     added = []
     for row in new:
-        if row.strip() not in old or not row.strip():
+        old[row.strip()] -= 1
+        if old[row.strip()] < 0 or not row.strip():
             stem = next((stem for stem in replaced if stem and row.startswith(f"{stem} ")), "")
             added.append(row[len(stem) :].lstrip() if stem else row)
     return re.sub(r"\n{3,}", "\n\n", "\n".join(added)).strip()

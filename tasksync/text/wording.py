@@ -1,5 +1,7 @@
 """Small helpers for the sentences that tasksync writes."""
 
+from collections.abc import Sequence
+
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
@@ -16,3 +18,12 @@ def fit(lines: list[str], limit: int, rest: str) -> str:
             break
         kept.append(row)
     return "\n".join([*kept, rest.format(len(lines) - len(kept))])
+
+
+def some(names: Sequence[str], most: int = 5) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def numbers(issues: Sequence[int], most: int = 5) -> str:
+    return some([f"#{number}" for number in issues], most)

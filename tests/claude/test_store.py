@@ -4,11 +4,10 @@ import pytest
 
 from tasksync.claude.store import Store, Write
 from tasksync.claude.task import Task
-from tasksync.cli.context import locate
+from tasksync.cli.context import locate, sync_one
 from tasksync.cli.options import Where
 from tasksync.errors import Busy
-from tasksync.sync.job import Mode
-from tasksync.sync.planner.situation import Intent
+from tasksync.sync.request import SyncRequest
 
 
 def test_a_write_is_put_off_if_the_session_got_there_first(desk):
@@ -29,12 +28,12 @@ def test_a_write_is_put_off_if_the_session_got_there_first(desk):
 def test_no_id_is_taken_while_claude_code_holds_the_list(desk, monkeypatch):
     monkeypatch.setattr("tasksync.claude.store.LOCK_PATIENCE", 0)
     store = Store(desk.session)
-    store.raise_mark(1000)
+    store.raise_high_water(1000)
     (lock := desk.store / ".lock.lock").mkdir()
     with pytest.raises(Busy):
         store.create(Task("", "Step"))
     with pytest.raises(Busy):
-        store.raise_mark(2000)
+        store.raise_high_water(2000)
     lock.rmdir()
     assert store.create(Task("", "Step")).id == "1001"
 
@@ -51,6 +50,6 @@ def test_a_pull_plans_again_when_the_session_updates_in_mid_run(desk, monkeypatc
     monkeypatch.setattr(Store, "apply", interrupted)
     for name, value in desk.env.items():
         monkeypatch.setenv(name, value)
-    locate(Where(session=desk.session), writes=True).reconcile(Intent(), Mode())
+    sync_one(locate(Where(session=desk.session), writes=True), SyncRequest())
     assert (desk.task(1)["subject"], desk.task(1)["status"]) == ("[gh#1] New", "completed")
     assert desk.prompt().model.count("retitled") == 1

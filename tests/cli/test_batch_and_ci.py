@@ -48,8 +48,8 @@ def test_20_lists_over_5_repositories(desk):
 
     faults.inject(desk.sandbox, slow)
     ran = desk.other("timer", cwd=desk.home).run("sync", "--all")
-    assert sorted(desk.requests()) == ["Backlog"] * 5 + ["Close"] * 5 + ["Lookup"] * 5
-    assert (2 <= most["Backlog"] <= 4, most["Close"]) == (True, 1)
+    assert sorted(desk.requests()) == ["Close"] * 5 + ["Lookup"] * 5 + ["Sweep"] * 5
+    assert (2 <= most["Sweep"] <= 4, most["Close"]) == (True, 1)
     assert {issue.state for repo in repos for issue in repo.issues.values()} == {"CLOSED"}
     assert {status for one in desks for status in one.statuses().values()} == {"completed"}
     assert (ran.code, ran.err, ran.out.splitlines()[-1]) == (0, "", "20 lists, 0 failed.")

@@ -1,6 +1,6 @@
 """Speed, guarded without a clock: what a hook imports, opens, starts and asks."""
 
-import json
+import ast
 import subprocess
 import sys
 
@@ -18,7 +18,7 @@ before, opened, leave = set(sys.modules), [], os._exit
 sys.addaudithook(lambda name, args: name == "open" and opened.append(str(args[0])))
 def report(code):
     files = [path for path in opened if not path.endswith(".py") and "pycache" not in path]
-    print(sys.modules["json"].dumps([sorted(set(sys.modules) - before), files]), file=sys.stderr)
+    print(repr([sorted(set(sys.modules) - before), files]), file=sys.stderr)
     leave(code)
 os._exit, sys.argv[0] = report, "tasksync"
 from tasksync.__main__ import main
@@ -31,13 +31,13 @@ def spy(desk, name, *flags, **fields):
     command, event = [sys.executable, "-P", "-c", SPY, "hook", *flags], desk.event(name, **fields)
     done = subprocess.run(command, input=event, env=desk.env, cwd=desk.cwd, capture_output=True)
     assert (done.stdout, desk.requests()) == (b"", [])
-    modules, files = json.loads(done.stderr)
+    modules, files = ast.literal_eval(done.stderr.decode())
     return {module.partition(".")[0] for module in modules}, modules, files
 
 
 def assert_stopped_at_the_gate(desk, *arguments, **fields):
     packages, modules, files = spy(desk, *arguments, **fields)
-    assert not packages & {*STACK, *COSTLY, "typing"}
+    assert not packages & {*STACK, *COSTLY, "typing", "json", "re"}
     ours = {
         module.removeprefix("tasksync.") for module in modules if module.startswith("tasksync.")
     }
@@ -47,6 +47,8 @@ def assert_stopped_at_the_gate(desk, *arguments, **fields):
         "events.entry",
         "events.gate",
         "paths",
+        "quick_json",
+        "version",
         "claude",
         "claude.places",
     }
@@ -96,7 +98,7 @@ def test_hooks_that_never_wait_use_only_the_cheap_standard_library(settled, disc
         settled.prompt()
         packages, _, files = spy(settled, name, **fields)
         assert not packages & {*STACK, *COSTLY}
-        assert len(files) <= 130
+        assert len(files) <= 180
     settled.finish(2)
     assert not spy(settled, "Stop")[0] & STACK  # with a held completion
 
@@ -108,8 +110,8 @@ def test_requests_per_case(desk):
     assert (desk.requests(), len(desk.tasks())) == (["Backlog"] * 10, 1_000)
     before = contents(desk.store)
     desk.cli("pull")
-    assert (desk.requests(), contents(desk.store)) == (["Backlog"] * 10, before)
+    assert (desk.requests(), contents(desk.store)) == (["Sweep"] * 10, before)
     desk.update(1, "in_progress")
     assert desk.requests() == ["Lookup", "Label"]
     desk.finish(1)
-    assert desk.requests() == ["Lookup", "Close"]
+    assert desk.requests() == ["Lookup", "Close", "Unlabel"]

@@ -1,6 +1,7 @@
 """The stored queries against GitHub's schema, and GitHub's ways of failing."""
 
 import json
+import re
 import socket
 import threading
 
@@ -13,7 +14,9 @@ from tests.support import faults
 from tests.support.desk import NOTHING, ROOT
 
 OPERATIONS = sorted(
-    path.stem for path in (ROOT / "queries").glob("*.graphql") if "fields" not in path.stem
+    path.stem
+    for path in (ROOT / "queries").glob("*.graphql")
+    if not re.search(r"(?m)^fragment", path.read_text())
 )
 
 
@@ -70,11 +73,11 @@ def test_pages_shrink_until_they_pass(desk, fault):
     desk.open(30)
     faults.inject(desk.sandbox, fault, lambda request: request.variables["size"] > 25)
     desk.start()
-    assert [request.variables["size"] for request in desk.sandbox.requests] == [100, 50, 25, 25]
+    assert [request.variables["size"] for request in desk.sandbox.requests] == [100, 50, 25, 15]
     assert len(desk.tasks()) == 30
 
 
-def test_the_fetch_after_a_timeout_asks_for_smaller_pages(desk):
+def test_after_a_timeout_smaller_pages_are_asked_for_and_remembered(desk):
     desk.open(60)
     release = threading.Event()
     faults.inject(
@@ -90,7 +93,7 @@ def test_the_fetch_after_a_timeout_asks_for_smaller_pages(desk):
     assert len(desk.tasks()) == 60
     faults.heal(desk.sandbox)
     desk.cli("pull")
-    assert [request.variables["size"] for request in desk.sandbox.requests] == [100, 50, 50, 100]
+    assert [request.variables["size"] for request in desk.sandbox.requests] == [100, 50, 20, 50, 20]
 
 
 @pytest.mark.parametrize(
@@ -133,7 +136,7 @@ def test_nulls_and_unknown_enum_values(desk):
 
     faults.inject(desk.sandbox, faults.edited(holes))
     desk.start()
-    assert desk.task(1)["blockedBy"] == ["2"]
+    assert desk.task(1)["blockedBy"] == ["2", "unreadable-issue"]
     second.close("A_NEW_REASON")
     desk.finish(1)
     desk.pull()

@@ -20,7 +20,7 @@ from tests.support.desk import NOTHING, ROOT, contents
 # Runs the hook in a fork, which is sent SIGKILL just before its nth change to the disk.
 VICTIM = """
 import io, json, os, signal, sys
-import tasksync.sync.batch, tasksync.events.dispatch, tasksync.github.client
+import tasksync.sync.engine, tasksync.github.reads, tasksync.events.dispatch, tasksync.github.client
 from tasksync.__main__ import main
 tasksync.github.client.WRITE_GAP = 0
 for line in sys.stdin:

@@ -94,7 +94,8 @@ class Desk:
         (self.config / "tasksync.toml").write_text(text)
 
     def open(self, count=1, **fields):
-        first = self.repo.last_number + 1
+        """They are a minute old, since one from the second of a read is read again."""
+        first, fields = self.repo.last_number + 1, {"age": 60} | fields
         return [self.repo.open(f"Issue {first + n}", **fields) for n in range(count)]
 
     # Running tasksync

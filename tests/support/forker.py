@@ -39,12 +39,12 @@ def serve():
     import gc
 
     import tasksync.cli.app
-    import tasksync.sync.batch
-    import tasksync.sync.errands
+    import tasksync.github.reads
+    import tasksync.sync.publish
     from tasksync.github import documents, replies
 
     documents.stored("backlog")
-    for model in (replies.RepositoryNode, replies.IssueNode, replies.Named, replies.Page):
+    for model in (replies.RepositoryNode, replies.IssueNode, replies.Named):
         model.model_rebuild()
     gc.freeze()
     for line in iter(sys.stdin.readline, ""):

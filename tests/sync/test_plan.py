@@ -4,109 +4,10 @@ from typing import NamedTuple
 
 import pytest
 
-from tasksync.claude.task import Task
-from tasksync.github.model import Backlog, Issue, Label, Link, Receipt, Repo, assume
-from tasksync.settings import Settings
-from tasksync.sync.planner.plan import plan
-from tasksync.sync.planner.situation import EVERYTHING, Intent, Peers, Remote, Situation
-from tasksync.sync.state.model import Entry, Home, Local
-
-REPO = Repo("github.com", "acme/widgets")
-PULL = "https://github.com/acme/widgets/pull/9"
-
-
-class Scene:
-    def __init__(self):
-        self.backlog = Backlog(REPO.name, "R", Label("L", "tasklist"), Label("P", "in-progress"))
-        self.backlog = self.backlog._replace(viewer="you", viewer_id="U", permission="WRITE")
-        self.home, self.local, self.peers = Home(REPO, "/work"), Local(), Peers()
-        self.intent, self.unlanded, self.now, self.fresh = Intent(writes=EVERYTHING), {}, 1000, None
-        self.issue(1).issue(2).issue(3).sync()
-
-    def issue(self, number, **fields):
-        new = Issue(number, f"I{number}", f"url/{number}", f"Title {number}", "Body", "0" * 64)
-        if "body" in fields:
-            fields["body_sha"] = fields["body"].encode().hex().ljust(64, "0")
-        issue = self.backlog.issues.get(number, new)._replace(**fields)
-        issues = {**self.backlog.issues, number: issue}
-        gone = {n: why for n, why in self.backlog.gone.items() if n != number}
-        return self.github(issues=issues, gone=gone, highest=max(number, self.backlog.highest))
-
-    def github(self, **fields):
-        self.backlog = self.backlog._replace(**fields)
-        return self
-
-    def unknown(self, number):
-        return self.github(issues={n: one for n, one in self.backlog.issues.items() if n != number})
-
-    def unlabel(self, number):
-        return self.unknown(number).github(gone={number: "it does not carry the label"})
-
-    def task(self, id, **fields):
-        task = self.tasks.get(str(id), Task(str(id), "Local"))
-        fields["metadata"] = {**task.metadata, **fields.get("metadata", {})}
-        return self.store(tasks={**self.tasks, str(id): task._replace(**fields)})
-
-    def step(self, id, number, status):
-        return self.task(
-            id, subject=f"[gh#{number}] Step", status=status, metadata={"github_issue": number}
-        )
-
-    def note(self, id, words):
-        return self.task(id, description=f"{self.tasks[str(id)].description}\n{words}")
-
-    def remove(self, id):
-        return self.store(tasks={key: task for key, task in self.tasks.items() if key != str(id)})
-
-    def store(self, **fields):
-        self.local = self.local._replace(listing=self.local.listing._replace(**fields))
-        return self
-
-    def journal(self, kind, number):
-        self.now += 1
-        entry = Entry(kind, REPO.key, number, self.now, folder="/work")
-        self.local = self.local._replace(journal=(*self.local.journal, entry))
-        return self
-
-    def settings(self, **fields):
-        self.home = self.home._replace(settings=Settings(**fields))
-        return self
-
-    def set(self, **fields):
-        vars(self).update(fields)
-        return self
-
-    def forget(self):
-        return self.set(local=self.local._replace(snapshot=Local().snapshot))
-
-    def start(self, number):
-        return self.task(number, status="in_progress")
-
-    def complete(self, number):
-        return self.task(number, status="completed")
-
-    @property
-    def tasks(self):
-        return self.local.listing.tasks
-
-    def plan(self, posted=None):
-        self.now += 10
-        everything = frozenset([*self.backlog.issues, *self.backlog.gone])
-        fresh = everything if self.fresh is None else self.fresh
-        remote = Remote(self.backlog, fresh, dict.fromkeys(fresh, frozenset()) | (posted or {}))
-        made = plan(
-            Situation(
-                self.home, remote, self.local, self.intent, self.now, self.peers, self.unlanded
-            )
-        )
-        self.local = made.after(self.local)
-        return made
-
-    def sync(self):
-        for mutation in self.plan().mutations:
-            self.backlog = assume(self.backlog, Receipt(mutation, "done"))
-        self.plan()
-        return self
+from tasksync.github.model import Issue, Link
+from tasksync.lists.model import Entry
+from tasksync.lists.peers import Peers
+from tests.support.scene import PULL, REPO, Scene
 
 
 class Row(NamedTuple):
@@ -190,14 +91,16 @@ OWNERSHIP = {
         ["#2 unblocked"],
         both(edges(1), edges(2)),
     ),
-    "a blocker elsewhere or unlabelled gives no edge": Row(
-        lambda s: s.issue(2, blockers=(Link(1, elsewhere="other/lib"), Link(77)))
+    "a blocker elsewhere or unlabelled is an edge by its number": Row(
+        lambda s: s.issue(2, blockers=(Link(1, elsewhere="other/lib"), Link(77), Link(78, open=False))),
+        "update_task 2",
+        then=edges(2, blocked_by=("other/lib#1", "77")),
     ),
-    "a blocker that loses the label takes its edge along": Row(
+    "a blocker that loses the label still blocks": Row(
         lambda s: s.issue(2, blockers=(Link(1),)).start(1).sync().unlabel(1),
         "update_task 2, update_task 1",
-        ["#2 unblocked", "#1 is no longer tracked"],
-        both(edges(1), edges(2)),
+        ["#1 is no longer tracked"],
+        both(edges(1), edges(2, blocked_by=("gh-1",))),
     ),
     "an edge to a wiped blocker does not dangle": Row(
         lambda s: s.issue(2, blockers=(Link(1),)).issue(1, open=False).sync().remove(1),
@@ -222,7 +125,7 @@ OWNERSHIP = {
         and (s.tasks["1"].metadata["mine"], s.tasks["1"].rest) == (1, {"activeForm": "Doing"}),
     ),
     "in a team the lead owns a new task": Row(
-        lambda s: s.set(home=s.home._replace(team=True)).issue(4),
+        lambda s: s.set(binding=s.binding._replace(team=True)).issue(4),
         "create_task 4",
         ["#4 opened"],
         lambda s: s.tasks["4"].owner == "team-lead",
@@ -275,7 +178,10 @@ OWNERSHIP = {
 
 PUSH = {
     "a completion closes": Row(lambda s: s.complete(1), "close 1"),
-    "and takes the label off": Row(lambda s: s.start(1).sync().complete(1), "close 1, unlabel 1"),
+    "the label stays until it has": Row(lambda s: s.start(1).sync().complete(1), "close 1"),
+    "and then goes": Row(
+        lambda s: s.apply(s.start(1).sync().complete(1).plan().mutations), "update_task 1, unlabel 1"
+    ),
     "its own close is no news, but what it frees is": Row(
         lambda s: s.issue(2, blockers=(Link(1),)).sync().complete(1).plan() and s.issue(1, open=False),
         "update_task 1",
@@ -344,9 +250,9 @@ PUSH = {
     ),
     "never holds": Row(lambda s: s.settings(close="never").complete(1), "hold 1", ["never"]),
     "landed holds": Row(
-        lambda s: s.settings(close="landed").complete(1).set(unlanded={"/work": "dirty"}), "hold 1", ["dirty"]
+        lambda s: s.settings(close="landed").complete(1).set(unlanded={1: "dirty"}), "hold 1", ["dirty"]
     ),
-    "until it has": Row(lambda s: s.settings(close="landed").complete(1).set(unlanded={"/work": ""}), "close 1"),
+    "until it has": Row(lambda s: s.settings(close="landed").complete(1).set(unlanded={1: ""}), "close 1"),
     "push = false writes nothing": Row(
         lambda s: s.settings(push=False).complete(1).start(2).note(3, "Hi"), "hold 1", ["`push` is off"]
     ),
@@ -357,7 +263,7 @@ PUSH = {
         lambda s: s.settings(max_closes=1).complete(1).complete(2), "refuse 1, refuse 2", ["--force"] * 2
     ),
     "until forced": Row(
-        lambda s: s.settings(max_closes=1).complete(1).complete(2).sync().set(intent=s.intent._replace(force=True)),
+        lambda s: s.settings(max_closes=1).complete(1).complete(2).sync().set(request=s.request._replace(force=True)),
         "close 1, close 2",
     ),
     "a completion held elsewhere keeps the issue out": Row(
@@ -417,7 +323,7 @@ def test_rule(name):
     ("highest", "mark"), [(3, 1_000), (500, 1_000), (501, 10_000), (60_000, 10**6)]
 )
 def test_the_mark_clears_the_issues(highest, mark):
-    assert Scene().github(highest=highest).plan().mark == mark
+    assert Scene().github(highest=highest).plan().high_water == mark
 
 
 def test_a_chain_of_5000_needs_no_stack():

@@ -64,7 +64,7 @@ def test_a_failed_fetch_changes_no_task(desk, name):
     first, *_ = desk.open(5)
     desk.start()
     first.close()
-    desk.open(101 * (name == "page 2"))
+    desk.open(101 * (name == "page 2"), age=0)
     before = contents(desk.store)
     faults.inject(desk.sandbox, *FAILURES[name])
 
@@ -111,7 +111,7 @@ def test_ten_lists_share_one_fetch_and_one_rate_limit(desk):
 
     age_the_cache()
     told = [one.refresh().model for _ in range(20) for one in desks]
-    assert desk.requests() == ["Backlog"]
+    assert desk.requests() == ["Sweep", "Lookup"]
     assert ["#2 opened" in words for words in told] == [True] * 10 + [False] * 190
 
     faults.inject(desk.sandbox, faults.primary_limit())
@@ -119,7 +119,7 @@ def test_ten_lists_share_one_fetch_and_one_rate_limit(desk):
     for one in desks * 2:
         age_the_cache()
         notices += [one.refresh().user, one.prompt().user]
-    assert desk.requests() == ["Backlog"]
+    assert desk.requests() == ["Sweep"]
     assert ["rate limit" in notice for notice in notices if notice] == [True]
 
     faults.heal(desk.sandbox)
@@ -136,16 +136,15 @@ def test_a_hung_server_is_waited_for_once(desk):
     desk.requests()
     try:
         assert "did not answer in time" in desk.start("resume").user
-        assert desk.requests() == ["Backlog"]
+        assert desk.requests() == ["Changes"]
         assert desk.prompt() == NOTHING
-        desk.finish(1)
         desk.bash("gh issue close 1")
         desk.other("second").start()
         assert desk.requests() == []
     finally:
         release.set()
     faults.heal(desk.sandbox)
-    desk.cli("push")
+    desk.finish(1)  # a slow pull does not keep Stop from trying
     assert desk.repo.issues[1].state == "CLOSED"
 
 
@@ -159,12 +158,12 @@ def test_open_closed_open_gives_one_pending_task(desk):
     assert desk.statuses() == {1: "pending"}
 
 
-def test_edges_come_and_go_and_never_cross_repositories(desk):
+def test_edges_come_and_go(desk):
     first, second = desk.open(2)
     second.blockers.append(desk.sandbox.repository("other/lib").open("Foreign title"))
     desk.start()
-    assert desk.task(2)["blockedBy"] == []
-    second.blockers.append(first)
+    assert desk.task(2)["blockedBy"] == ["other/lib#1"]
+    second.blockers[:] = [first]
     desk.pull()
     assert (desk.task(2)["blockedBy"], desk.task(1)["blocks"]) == (["1"], ["2"])
     second.blockers.clear()

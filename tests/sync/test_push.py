@@ -1,7 +1,7 @@
 """From the list to GitHub, through the hooks and the commands."""
 
-import json
 import subprocess
+import time
 
 import pytest
 
@@ -232,7 +232,7 @@ def test_max_closes_until_forced_then_five_to_a_request(desk):
     booked = []
 
     def spaced(request, execute):
-        booked.append(json.loads((desk.state / "hosts/github.com.json").read_text())["wrote_at"])
+        booked.append(time.monotonic())
         return execute()
 
     faults.inject(desk.sandbox, spaced, faults.mutations)

@@ -1,4 +1,4 @@
-"""The promises of docs/promises.md, judged by requests, timelines, files and output."""
+"""The promises of docs/promises.md, judged from outside: by requests, files and output."""
 
 import contextlib
 import json
@@ -191,10 +191,17 @@ class Promises:
                 continue
             require(len(found) == 1, f"#{number} has two main tasks")
             (task,) = found
+            if issue.state == "CLOSED":  # its later edits are not followed
+                require(task["status"] == "completed", f"#{number}: its task is {task['status']}")
+                continue
             require(task["subject"] == f"[gh#{number}] {issue.title}", f"#{number}: an old title")
             require(issue.body in task["description"], f"#{number}: an old body")
-            agrees = (task["status"] == "completed") == (issue.state == "CLOSED")
+            agrees = task["status"] != "completed"
             require(agrees or has_open_pull(issue), f"#{number}: its task is {task['status']}")
-            blockers = (blocker.number for blocker in issue.blockers if is_mirrored(blocker))
+            blockers = (
+                blocker.number
+                for blocker in issue.blockers
+                if is_mirrored(blocker) and blocker.state == "OPEN"
+            )
             edges = {one["id"] for blocker in blockers for one in tasks.get(blocker, ())}
             require(edges <= set(task["blockedBy"]), f"#{number}: an edge is missing")

@@ -1,0 +1,82 @@
+"""Fold one read into the backlog. Reads overlap, so for each issue the later one wins. Pure."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from tasksync.github.model import Backlog, Issue, PullRequest
+
+_DAY = 86_400
+_OVERVIEW = ("viewer", "viewer_id", "highest", "maintainers", "knows_everyone")
+
+
+class Read(NamedTuple):
+    """What one request found."""
+
+    at: float  # when it was sent
+    facts: Mapping[str, Any] = {}  # fields of Backlog
+    position: Mapping[str, Any] = {}  # fields that say how far a listing has got
+    issues: Mapping[int, Issue] = {}
+    gone: Mapping[int, str] = {}
+    unsure: frozenset[int] = frozenset()
+    open_prs: Mapping[int, PullRequest] | None = None  # all of them, without their feedback
+    prs: Mapping[int, PullRequest] = {}  # some, with it
+
+
+def merged(backlog: Backlog, read: Read, now: float) -> Backlog:
+    def wins(other_at: float) -> bool:
+        return not read.at < other_at <= now  # a time in the future is from a clock set back
+
+    if read.facts and not wins(backlog.facts_at):  # only what the later read did not bring
+        backlog = backlog._replace(**{k: v for k, v in read.facts.items() if k in _OVERVIEW})
+    elif read.facts:
+        if backlog.id not in ("", read.facts.get("id", backlog.id)):
+            backlog = Backlog(backlog.name, label=backlog.label, filling=True)  # another repository
+        backlog = backlog._replace(**read.facts, facts_at=read.at)
+    backlog = backlog._replace(**read.position)
+    if backlog.label is None and "label" in read.position:
+        backlog = backlog._replace(issues={}, gone={}, read_at={}, unsure=())
+
+    won = {n for n in (*read.issues, *read.gone) if wins(backlog.read_at.get(n, 0))}
+    issues = {n: one for n, one in backlog.issues.items() if n not in won}
+    for number in won.intersection(read.issues):
+        issues[number] = _dated(read.issues[number], backlog.issues.get(number), now)
+    gone = {n: why for n, why in backlog.gone.items() if n not in won}
+    gone |= {n: why for n, why in read.gone.items() if n in won}
+
+    prs = dict(backlog.prs)
+    if read.open_prs is not None:
+        for number, old in backlog.prs.items():
+            if wins(old.read_at) and (old.state == "OPEN" or now - old.read_at > _DAY):
+                del prs[number]
+        for number, pr in read.open_prs.items():
+            old = backlog.prs.get(number, PullRequest(number))
+            if wins(old.read_at):
+                prs[number] = pr._replace(feedback=old.feedback if old.head == pr.head else ())
+    prs |= {n: pr for n, pr in read.prs.items() if n not in prs or wins(prs[n].read_at)}
+    return backlog._replace(
+        issues=issues,
+        gone=gone,
+        prs=prs,
+        read_at={**backlog.read_at, **dict.fromkeys(won, read.at)},
+        unsure=tuple(sorted(set(backlog.unsure) - won | read.unsure & won)),
+        highest=max([backlog.highest, *read.issues]),
+    )
+
+
+def _dated(issue: Issue, old: Issue | None, now: float) -> Issue:
+    if issue.in_progress or not issue.progress_at:
+        return issue
+    known = old.label_off_at if old and old.progress_event == issue.progress_event else 0
+    return issue._replace(label_off_at=known or now)
+
+
+def pruned(backlog: Backlog, now: float) -> Backlog:
+    """An issue that closed or left is kept for a day, so that an older read cannot revive it."""
+    over = (*backlog.gone, *(n for n, issue in backlog.issues.items() if not issue.open))
+    old = {number for number in over if now - backlog.read_at.get(number, 0) > _DAY}
+    return backlog._replace(
+        issues={n: one for n, one in backlog.issues.items() if n not in old},
+        gone={n: why for n, why in backlog.gone.items() if n not in old},
+        read_at={n: at for n, at in backlog.read_at.items() if n not in old},
+        unsure=tuple(n for n in backlog.unsure if n not in old),
+    )

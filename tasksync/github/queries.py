@@ -1,0 +1,113 @@
+"""Send the stored queries. A partial answer raises: it is never taken for a shorter list."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+from tasksync.errors import Denied, Overloaded, TasksyncError, Unreachable
+from tasksync.github import documents
+from tasksync.github.client import Answer, Client
+from tasksync.github.model import Repo
+from tasksync.github.replies import Page, parse
+
+T = TypeVar("T")
+
+_OPTIONAL_FIELDS = (
+    "blockedBy",
+    "closedByPullRequestsReferences",
+    "issueDependenciesSummary",
+    "issueFieldValues",
+    "parent",
+    "subIssues",
+    "subIssuesSummary",
+)
+# Refusals that null only what they name, which then counts as unknown.
+_CONFINED = (
+    r"(blockedBy|subIssues|pulls|issueFieldValues)\.nodes\.\d+$"
+    r"|\.(parent|pulls|defaultBranchRef|collaborators|issueFieldValues|pullRequest)$"
+    r"|\.pullRequests$|\.statusCheckRollup\b|\.pullRequest\.(commits|reviews\.nodes\.\d+\.commit)\b"
+)
+
+
+class NoViewer(Denied):
+    """Some app tokens may not ask who they are."""
+
+
+class Queries:
+    def __init__(self, client: Client, repo: Repo) -> None:
+        self.client, self._repo = client, repo
+        self.lacks: tuple[str, ...] = ()  # fields that this server is too old to have
+        owner, _, name = repo.name.partition("/")
+        self._where = {"owner": owner, "name": name}
+
+    def one(self, name: str, values: Mapping[str, Any]) -> Answer:
+        request = documents.single((name, {**self._where, **values}), self.lacks)
+        return self._checked(self.client.read(request)) or self.one(name, values)
+
+    def several(self, calls: Sequence[documents.Call]) -> Answer:
+        """One request. Each call's data is under `documents.alias` of its index."""
+        placed = [(name, {**self._where, **values}) for name, values in calls]
+        answer = self.client.read(documents.batch(placed, self.lacks))
+        return self._checked(answer) or self.several(calls)
+
+    def nodes(
+        self, name: str, values: Mapping[str, Any], kind: type[Page[T]], *path: str
+    ) -> Iterator[T]:
+        cursors: list[str | None] = [None]
+        while True:
+            data = self.one(name, {**values, "after": cursors[-1]}).data
+            page = parse(kind, data, "repository", *path)
+            yield from page.seen
+            if not page.has_more:
+                return
+            cursors.append(next_cursor(page, cursors))
+
+    def _checked(self, answer: Answer) -> Answer | None:
+        """None if it should be asked again, without fields that the server has just rejected."""
+        errors = [error for error in answer.errors if not _is_harmless(error)]
+        words = " ".join(str(error.get("message")) for error in errors)
+        unknown = "[Ff]ield '{}' (?:doesn't exist )?on type 'Issue'"
+        lacking = {name for name in _OPTIONAL_FIELDS if re.search(unknown.format(name), words)}
+        if lacking - set(self.lacks):
+            self.lacks = tuple(sorted(lacking.union(self.lacks)))
+            return None
+        if errors:
+            raise self._explain(errors[0])
+        return answer
+
+    def _explain(self, error: Mapping[str, Any]) -> TasksyncError:
+        kind, said, name = error.get("type"), self.client.said(error), self._repo.name
+        if (error.get("extensions") or {}).get("saml_failure") or "SAML" in said:
+            return Denied(
+                f"{name} is behind SAML single sign-on. Authorize the token for the "
+                "organization in GitHub's settings, or run `gh auth refresh`."
+            )
+        if kind == "FORBIDDEN" and error.get("path") == ["viewer"]:
+            return NoViewer(said)
+        if kind in ("NOT_FOUND", "FORBIDDEN", "INSUFFICIENT_SCOPES"):
+            return Denied(
+                f"Cannot read the issues of {name}: {said}. Check the name, and that the token "
+                f"from {self.client.token_source} may read its issues and pull requests."
+            )
+        heavy = kind == "RESOURCE_LIMITS_EXCEEDED" or re.search(
+            "timeout|executing your query", said
+        )
+        return (Overloaded if heavy else Unreachable)(
+            f"GitHub could not answer: {said}. Try again later with `tasksync sync --all`."
+        )
+
+
+def next_cursor(page: Page[Any], earlier: Sequence[str | None]) -> str:
+    cursor = page.page_info.end_cursor if page.page_info else None
+    if cursor is None or cursor in earlier:
+        raise Unreachable("GitHub's pages go round in a circle. Try again later.")
+    return cursor
+
+
+def _is_harmless(error: Mapping[str, Any]) -> bool:
+    """Whether the error only says that an issue is gone, or that some part is out of sight."""
+    path = error.get("path") or []
+    if error.get("type") == "NOT_FOUND" and path[1:] == ["issue"] and path[0] != "repository":
+        return True
+    refused = error.get("type") in ("FORBIDDEN", "NOT_FOUND", "INSUFFICIENT_SCOPES")
+    return refused and re.search(_CONFINED, ".".join(map(str, path))) is not None

@@ -1,0 +1,109 @@
+"""What tasksync stores about a list. A field may be added with a default, and never renamed."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+from tasksync.claude.process import Process
+from tasksync.claude.store import Listing
+from tasksync.claude.task import Status
+from tasksync.github.model import Repo
+from tasksync.settings import Settings
+
+
+class Record(NamedTuple):
+    """One issue as the list last knew it. Comparing with this shows which side moved."""
+
+    task: str  # the id of its main task
+    known: bool = False  # False if rebuilt from a task or an entry, so there is nothing to compare
+    tracked: bool = True
+    title: str = ""
+    body_sha: str = ""
+    open: bool = True
+    reopened: str = ""
+    labels: tuple[str, ...] = ()
+    taken_by: tuple[str, ...] = ()
+    blocked: bool = False
+    comments: int = 0
+    suspect: str = ""
+    status: Status = "pending"  # of the work as a whole, steps included
+    description: str = ""
+    edited_at: float = 0  # of the last journalled edit that `description` includes
+    edges: tuple[str, ...] = ()  # ids of the tasks that a pull has linked this one to
+    touched: bool = False
+    labelled: bool = False  # this list set the progress label
+    closed_at: float = 0  # when this list closed the issue
+    dismissed: str = ""  # what the issue looked like when the model deleted its task
+
+
+class Snapshot(NamedTuple):
+    records: Mapping[int, Record] = {}
+    said: tuple[str, ...] = ()  # lasting conditions that were already told
+
+
+EntryKind = Literal["started", "released", "completed", "deleted", "edited", "label", "unlabel"]
+
+
+class Entry(NamedTuple):
+    """One thing the list did, or still owes GitHub. It can be pushed with no other state."""
+
+    kind: EntryKind
+    repo: str
+    issue: int
+    at: float
+    reopened: str = ""  # completed, edited: the latest reopening that the list knew of
+    folder: str = ""  # completed: where the work was done
+    held: str = ""  # completed: the code of the hold that it waits on
+    pull: str = ""  # completed: the pull request that it was left to
+    text: str = ""  # edited: what was added
+    description: str = ""  # edited: the whole, which the next edit is compared with
+    body_sha: str = ""  # edited: the body that it was an edit of
+    sent: str = ""  # set before a mutation goes out, to the issue's progress_event
+
+    @property
+    def name(self) -> str:
+        return f"{self.at:.6f}-{self.issue}-{self.kind}.json"
+
+
+class Line(NamedTuple):
+    """A message for the model (a whisper) or for the user (a notice, shown once per topic)."""
+
+    topic: str
+    text: str
+    issue: int = 0
+    for_user: bool = False
+
+
+class Local(NamedTuple):
+    """The local side of one list."""
+
+    snapshot: Snapshot = Snapshot()
+    listing: Listing = Listing()
+    journal: tuple[Entry, ...] = ()
+
+
+class ListBinding(NamedTuple):
+    """What a list mirrors and who uses it. The repository stays, whatever `cd` does."""
+
+    repo: Repo
+    folder: str
+    root: str = ""
+    settings: Settings = Settings()
+    variables: Mapping[str, str] = {}  # its session's TASKSYNC_*, for runs from elsewhere
+    redirected: bool = False  # it was reached through GITHUB_GRAPHQL_URL
+    process: Process = Process()
+    ended: bool = False
+    team: bool = False
+    storeless: bool = False  # Claude Code's task files are turned off
+    repo_id: str = ""  # GitHub's, which a rename keeps
+    main_root: str = ""  # the main checkout, if `root` is a linked worktree
+    checkout_settings: str = ""  # the repository's file, for when the folder is gone
+
+    def is_over(self) -> bool:
+        return self.ended or self.process.is_gone()
+
+    def is_orphaned(self) -> bool:
+        """Whether no session is known that would push this list's work."""
+        return not self.process.pid or self.is_over()
+
+    def shares_tracker(self, other: "ListBinding") -> bool:
+        return (self.repo.key, self.redirected) == (other.repo.key, other.redirected)

@@ -1,0 +1,153 @@
+"""One list's state on disk.
+
+The journal, whispers and notices are folders with a file per item. Adding is a rename and taking
+is an unlink, so hooks that never wait need no lock, and damage is confined to one item.
+"""
+
+import os
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any, get_args
+
+from tasksync import files, paths
+from tasksync.claude import places
+from tasksync.claude.store import Listing, Store
+from tasksync.github.model import Repo
+from tasksync.lists.model import Entry, EntryKind, Line, ListBinding, Local, Snapshot
+
+NO_LIST = ".none"  # no real list has a dot in its name, so this one is always empty
+
+
+class ListState:
+    def __init__(self, list_id: str) -> None:
+        self.id = list_id
+        self.folder = paths.list_dir(list_id)
+        self.store = Store(list_id)
+
+    @property
+    def name(self) -> str | None:
+        return None if self.id == NO_LIST else self.id
+
+    def binding(self) -> ListBinding | None:
+        if binding := files.load(f"{self.folder}/home.json", ListBinding):
+            return binding
+        for entry in reversed(self.journal()):  # the file is lost, but unpushed work knows enough
+            if entry.folder:
+                from tasksync.github.hosts import is_redirected
+
+                repo = Repo(*entry.repo.split("/", 1))
+                return ListBinding(
+                    repo, entry.folder, redirected=is_redirected(repo.host), ended=True
+                )
+        return None
+
+    def is_bound(self) -> bool:
+        return files.load(f"{self.folder}/home.json", ListBinding) is not None
+
+    def bind(self, binding: ListBinding) -> None:
+        files.save(f"{self.folder}/home.json", binding)
+
+    def touch(self) -> None:
+        os.utime(f"{self.folder}/home.json")
+
+    def used_at(self) -> float:
+        return os.path.getmtime(f"{self.folder}/home.json") if self.is_bound() else 0
+
+    def snapshot(self) -> Snapshot:
+        return files.load(f"{self.folder}/snapshot.json", Snapshot) or Snapshot()
+
+    def save_snapshot(self, snapshot: Snapshot) -> None:
+        files.save(f"{self.folder}/snapshot.json", snapshot)
+
+    def journal(self) -> tuple[Entry, ...]:
+        entries = (files.load(path, Entry) for path in self._items("journal"))
+        return tuple(sorted(filter(None, entries), key=lambda entry: entry.at))
+
+    def record(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            files.save(f"{self.folder}/journal/{entry.name}", entry, durable=True)
+
+    def forget(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            files.remove(f"{self.folder}/journal/{entry.name}")
+
+    def local(self, binding: ListBinding) -> Local:
+        # In this order the store is never older than the journal, so it has the last word.
+        journal, snapshot = self.journal(), self.snapshot()
+        return Local(snapshot, Listing() if binding.storeless else self.store.read(), journal)
+
+    def mend(self, local: Local) -> None:
+        """Set aside the files that `local` could not be read from, and tell the user."""
+        read = {entry.name for entry in local.journal}
+        unread = [path for path in self._items("journal") if os.path.basename(path) not in read]
+        damaged = [path for path in unread if _is_damaged(path, Entry) and not self._is_newer(path)]
+        snapshot = f"{self.folder}/snapshot.json"
+        if not local.snapshot.records and _is_damaged(snapshot, Snapshot):
+            damaged.append(snapshot)
+        for path in damaged:
+            moved = files.set_aside(path)
+            text = f"A damaged file was set aside as {moved}. Check the list: `tasksync list`."
+            self.queue([Line(f"damaged-{paths.digest(path)}", text, for_user=True)])
+
+    def _is_newer(self, path: str) -> bool:
+        """Whether a later release wrote this entry. It stays where it is, and is told of once."""
+        kind = (files.load(path, dict[str, Any]) or {}).get("kind")
+        if not isinstance(kind, str) or kind in get_args(EntryKind):
+            return False
+        told = f"{self.folder}/journal/.{os.path.basename(path)}.told"
+        if not os.path.exists(told):
+            text = (
+                f"The journal entry {path} is of a kind that this release does not know, so it is "
+                "left alone. Upgrade tasksync to push it."
+            )
+            self.queue([Line(f"newer-{paths.digest(path)}", text, for_user=True)])
+            files.write(told, "")
+        return True
+
+    def queue(self, lines: Iterable[Line]) -> None:
+        batches: dict[str, list[Line]] = {}
+        for line in lines:
+            batches.setdefault("notices" if line.for_user else "whispers", []).append(line)
+        for box, batch in batches.items():
+            files.save(f"{self.folder}/{box}/{time.time_ns()}-{os.getpid()}.json", batch)
+
+    def take_whispers(self) -> list[Line]:
+        """Of several callers at once, each line goes to one."""
+        batches = self.waiting("whispers")
+        taken = (line for path, batch in batches.items() if files.remove(path) for line in batch)
+        return list(dict.fromkeys(taken))
+
+    def waiting(self, box: str) -> dict[str, list[Line]]:
+        """A box's lines, by the file to remove once they are told."""
+        return {path: files.load(path, list[Line]) or [] for path in self._items(box)}
+
+    def has(self, box: str) -> bool:
+        return bool(self._items(box))
+
+    def taken_over(self) -> list["ListState"]:
+        """The orphaned lists whose unpushed work this one pushes."""
+        names = files.load(f"{self.folder}/wards.json", list[str]) or []
+        return [ListState(name) for name in names]
+
+    def take_over(self, list_ids: list[str]) -> None:
+        files.save(f"{self.folder}/wards.json", list_ids)
+
+    def is_settled(self) -> bool:
+        """Whether all that the task files show has been journalled."""
+        saved = files.load(f"{self.folder}/settled.json", str) or ""
+        return saved.startswith(places.store_stamp(self.id))
+
+    def note(self, name: str, value: object) -> None:
+        """Leave a fact for the gate: `settled` or `applied`."""
+        files.save(f"{self.folder}/{name}.json", value)
+
+    def _items(self, box: str) -> list[str]:
+        return [f"{self.folder}/{box}/{name}" for name in paths.names_in(f"{self.folder}/{box}")]
+
+
+def every_list() -> Iterator[ListState]:
+    return map(ListState, paths.names_in(f"{paths.state_dir()}/lists"))
+
+
+def _is_damaged(path: str, kind: type[object]) -> bool:
+    return files.load(path, kind) is None and os.path.exists(path)

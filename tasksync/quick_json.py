@@ -1,0 +1,31 @@
+"""Parse JSON with the standard library's C scanner alone.
+
+`json` wraps the same scanner, but imports `re` and `enum`, which would be a third of a quiet hook.
+"""
+
+from _json import make_scanner
+
+TYPE_CHECKING = False  # importing `typing` would cost as much again
+if TYPE_CHECKING:
+    from typing import Any
+
+
+class _Options:
+    strict, object_hook, object_pairs_hook = True, None, None
+    parse_float = parse_constant = float
+    parse_int = int
+
+
+_scan = make_scanner(_Options)  # type: ignore[arg-type]
+
+
+def loads(raw: bytes) -> "Any":
+    """Raises ValueError, as `json.loads` does."""
+    text = raw.decode(errors="replace").removeprefix("\ufeff").strip()
+    try:
+        value, end = _scan(text, 0)
+    except (StopIteration, SystemError):  # it finds no JSONDecodeError to raise without `json`
+        end = -1
+    if end != len(text):
+        raise ValueError("not JSON")
+    return value

@@ -1,0 +1,150 @@
+"""One list's part in a sync: read it, plan, and put the plan's local half on disk."""
+
+import time
+from collections.abc import Mapping
+
+from tasksync.claude.places import store_stamp
+from tasksync.github.model import Backlog, Mutation
+from tasksync.lists import journal, log, peers, renames
+from tasksync.lists.model import Entry, Line, Local
+from tasksync.lists.task_list import TaskList
+from tasksync.lists.tracked import tracked_issues
+from tasksync.sync import delivery
+from tasksync.sync.due import PROGRESS_KINDS, due
+from tasksync.sync.model import Action, Change, Item, Plan, Remote, SyncInput
+from tasksync.sync.plan import plan
+from tasksync.sync.request import SyncRequest
+from tasksync.text import outgoing
+
+_TRIES = 3  # when the session gets to a task first
+
+
+class ListSync:
+    def __init__(self, tasks: TaskList, request: SyncRequest) -> None:
+        self.state, self.binding = tasks.state, tasks.checked().binding
+        if tasks.push_only:
+            none: frozenset[int] = frozenset()
+            request = request._replace(pull=False, admit=none, look_up=none, unverified=none)
+        self.request = request
+        self.plans: list[Plan] = []  # what landed, or would
+        self.local = Local()
+        self.is_new = not self.state.is_bound()
+        self.items: Mapping[int, Item] = {}  # as the last plan left them
+        self._unlanded: Mapping[int, str] = {}
+        self._read()
+        if not request.dry:
+            self.state.mend(self.local)
+            self.state.store.sweep()
+
+    @property
+    def lines(self) -> list[Line]:
+        return list(dict.fromkeys(line for plan in self.plans for line in plan.all_lines))
+
+    def actions(self) -> list[Action]:
+        """Each once. A hold counts only if it is still there at the end."""
+        last = set(self.plans[-1].actions()) if self.plans else set()
+        every = dict.fromkeys(action for plan in self.plans for action in plan.actions())
+        return [one for one in every if one.kind not in ("hold", "refuse") or one in last]
+
+    def followed(self) -> set[int]:
+        """The issues whose fate this list needs to know."""
+        tracked = tracked_issues(self.local, self.binding.repo).values()
+        mirrored = (one.number for one in tracked if one.record.tracked and one.record.open)
+        owed = (entry.issue for entry in self.local.journal)
+        asked = self.request.admit | self.request.look_up
+        return {*(mirrored if self.request.pull else ()), *owed, *asked}
+
+    def to_push(self) -> list[Entry]:
+        """The entries that this run may act on."""
+        if not self.request.writes or not self.binding.settings.push:
+            return []
+        entries = self.local.journal
+        chosen = entries if self.request.retry else due(self.binding, entries)
+        return [e for e in chosen if "close" in self.request.writes or e.kind in PROGRESS_KINDS]
+
+    def ask_git(self, backlog: Backlog) -> None:
+        """This can be slow, so it comes before the lock is taken."""
+        branch = backlog.default_branch
+        self._unlanded = delivery.unlanded(self.binding, self.local.journal, branch)
+
+    def step(self, remote: Remote, journals: peers.Journals, *, may_write: bool) -> list[Mutation]:
+        """Plan and commit, and return what is to be sent."""
+        request = self.request if may_write else self.request._replace(writes=frozenset())
+        if not request.dry and self.is_new:
+            if remote.backlog.label is None:
+                return []  # a repository that has not opted in leaves no trace
+            self.state.bind(self.binding._replace(repo_id=remote.backlog.id))
+        renames.check_same_repository(self.binding, remote.backlog)
+        mutations = []
+        for _ in range(_TRIES):
+            if not request.dry and self._stamp != self._current_stamp():
+                self._read()
+            whole = plan(self._input(remote, request, journals))
+            landed = whole if request.dry else self._commit(whole)
+            self.local, self.items = landed.after(self.local), whole.items
+            self.plans.append(landed)
+            mutations += landed.mutations
+            if len(landed.changes) == len(whole.changes):
+                break
+        return mutations
+
+    def _input(self, remote: Remote, request: SyncRequest, journals: peers.Journals) -> SyncInput:
+        backlog, entries = remote.backlog, self.local.journal
+        acted = {entry.issue for entry in entries if entry.kind in PROGRESS_KINDS}
+        labelled = [n for n in acted if n in backlog.issues and backlog.issues[n].in_progress]
+        return SyncInput(
+            self.binding,
+            remote,
+            self.local,
+            request,
+            self._read_at,
+            peers.peers_of(self.state.id, self.binding.repo, journals, labelled),
+            self._unlanded,
+            outgoing.tokens_in_environment(),
+            self.state.id,
+        )
+
+    def _commit(self, plan: Plan) -> Plan:
+        """Return the part of the plan that landed: the session may have got to a task first.
+
+        A kill at any point loses nothing. What cannot be worked out again is saved first
+        (notices, entries, displaced text), then the tasks, then the snapshot. Old entries go last.
+        """
+        state, local = self.state, self.local
+        state.queue(line for line in plan.all_lines if line.for_user)
+        old = set(local.journal)
+        state.record(e for change in plan.changes for e in change.entries if e not in old)
+        for change in plan.changes:
+            if change.displaced:
+                why = "the issue's text replaced the task's"
+                entry = log.Logged(state.id, change.issue, "displace", why, text=change.displaced)
+                log.write(self.binding.repo, entry)
+        if plan.high_water:
+            state.store.raise_high_water(plan.high_water)
+        # A task under another id than its issue's cannot be recognised without its record.
+        if moved := tuple(filter(_gets_another_id, plan.changes)):
+            state.save_snapshot(plan._replace(changes=moved).after(local).snapshot)
+
+        late = state.store.apply([change.write for change in plan.changes if change.writes_task])
+
+        landed = plan._replace(changes=tuple(c for c in plan.changes if c.write.id not in late))
+        state.queue(line for line in landed.all_lines if not line.for_user)
+        after = landed.after(local)
+        if after.snapshot != local.snapshot or moved:
+            state.save_snapshot(after.snapshot)
+        # Oldest first, so that what a kill leaves still ends in the right status.
+        names = {entry.name for entry in after.journal}
+        state.forget(entry for entry in local.journal if entry.name not in names)
+        return landed
+
+    def _read(self) -> None:
+        self._read_at, self._stamp = time.time(), self._current_stamp()
+        self.local = journal.record_missed(self.state, self.binding, dry=self.request.dry)
+
+    def _current_stamp(self) -> object:
+        return store_stamp(self.state.id), self.state.journal()
+
+
+def _gets_another_id(change: Change) -> bool:
+    before, after = change.write
+    return before is None and after is not None and after.id != str(change.issue)

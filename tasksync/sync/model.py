@@ -1,0 +1,178 @@
+"""What goes into a plan, and what comes out."""
+
+from collections.abc import Iterator, Mapping
+from typing import Literal, NamedTuple
+
+from tasksync.claude.store import Write
+from tasksync.claude.task import Status, Task
+from tasksync.github.model import Backlog, Issue, Link, Mutation
+from tasksync.lists.model import Entry, Line, ListBinding, Local, Record, Snapshot
+from tasksync.lists.peers import Peers
+from tasksync.lists.tracked import Tracked
+from tasksync.settings import Settings
+from tasksync.sync.request import SyncRequest
+
+State = Literal["in_progress", "ready", "blocked", "done", "left_out", "closed"]
+
+
+class Remote(NamedTuple):
+    """GitHub's side."""
+
+    backlog: Backlog
+    fresh: frozenset[int] = frozenset()  # read in this run, so they may be written to
+    posted: Mapping[int, frozenset[str]] = {}  # comment markers, where they were looked for
+    refusals: Mapping[tuple[str, int], str] = {}  # GitHub's words, by mutation kind and issue
+
+
+class SyncInput(NamedTuple):
+    binding: ListBinding
+    remote: Remote
+    local: Local
+    request: SyncRequest
+    now: float
+    peers: Peers = Peers()
+    unlanded: Mapping[int, str] = {}  # why a completion's work has not landed, by issue
+    tokens: tuple[str, ...] = ()  # never to be posted
+    list_id: str = ""
+
+    @property
+    def settings(self) -> Settings:
+        return self.binding.settings
+
+    @property
+    def backlog(self) -> Backlog:
+        return self.remote.backlog
+
+
+class Reason(NamedTuple):
+    """Why an issue stands where it does."""
+
+    code: str = ""
+    words: str = ""
+    remedy: str = ""  # a command that moves it on
+
+
+class Item(NamedTuple):
+    """One labelled issue, as one list sees it. Every view only renders this."""
+
+    issue: Issue
+    tracked: Tracked  # as it was before the plan
+    status: Status  # of the work in this list
+    reset_reason: str = ""  # why finished or started work is pending again
+    dismissed: str = ""  # the model deleted its task when the issue looked like this
+    labelled: bool = False  # the progress label is this list's to remove
+    hold: Reason | None = None  # what keeps this list's completion from closing it
+    waits_for: tuple[Link, ...] = ()
+    state: State = "ready"
+    reason: Reason = Reason()
+    task: Task | None = None  # its main task, after the plan
+    no_task: Reason = Reason()  # why there is none
+
+    @property
+    def number(self) -> int:
+        return self.issue.number
+
+    @property
+    def is_listed(self) -> bool:
+        return self.state not in ("closed", "left_out")
+
+    @property
+    def completion(self) -> Entry | None:
+        """This list's completion, if it still stands."""
+        stands = self.issue.open and self.status == "completed"
+        return self.tracked.progress().completion if stands else None
+
+
+class Change(NamedTuple):
+    """All that happens for one issue. It is committed whole, or not at all."""
+
+    issue: int
+    record: Record | None  # None drops it from the snapshot
+    write: Write = Write(None, None)
+    cause: str = ""  # why the task is created, removed or changes status
+    entries: tuple[Entry, ...] = ()  # what the journal holds afterwards
+    mutations: tuple[Mutation, ...] = ()
+    lines: tuple[Line, ...] = ()
+    hold: Reason | None = None
+    refused: bool = False  # a close was asked for, and the hold counts as a failure
+    displaced: str = ""  # the list's own text that GitHub's overwrites
+
+    @property
+    def writes_task(self) -> bool:
+        return self.write.before != self.write.after
+
+
+class Action(NamedTuple):
+    """One line of a plan, as it is shown."""
+
+    kind: str
+    issue: int
+    reason: str
+    task: str = ""
+    mutation: Mutation | None = None
+
+
+class Plan(NamedTuple):
+    changes: tuple[Change, ...] = ()
+    high_water: int = 0  # Claude Code's own task ids must start above this
+    lines: tuple[Line, ...] = ()  # about the list as a whole
+    said: tuple[str, ...] = ()
+    items: Mapping[int, Item] = {}  # in the order that views show them
+
+    @property
+    def mutations(self) -> list[Mutation]:
+        return [mutation for change in self.changes for mutation in change.mutations]
+
+    @property
+    def all_lines(self) -> list[Line]:
+        return [*(line for change in self.changes for line in change.lines), *self.lines]
+
+    def actions(self) -> Iterator[Action]:
+        for change in self.changes:
+            if change.writes_task:
+                yield _task_action(change)
+            for mutation in change.mutations:
+                yield Action(mutation.kind, change.issue, mutation.reason, mutation=mutation)
+            if change.hold:
+                yield Action(
+                    "refuse" if change.refused else "hold", change.issue, change.hold.words
+                )
+
+    def after(self, local: Local) -> Local:
+        """The list as it will be."""
+        records, tasks = dict(local.snapshot.records), dict(local.listing.tasks)
+        for change in self.changes:
+            if change.record:
+                records[change.issue] = change.record
+            else:
+                records.pop(change.issue, None)
+            if change.write.after:
+                tasks[change.write.id] = change.write.after
+            elif change.write.before:
+                del tasks[change.write.id]
+        decided = {change.issue for change in self.changes}
+        journal = [entry for entry in local.journal if entry.issue not in decided]
+        journal += [entry for change in self.changes for entry in change.entries]
+        high_water = max(self.high_water, local.listing.high_water)
+        return Local(
+            Snapshot(records, self.said),
+            local.listing._replace(tasks=tasks, high_water=high_water),
+            tuple(sorted(journal, key=lambda entry: entry.at)),
+        )
+
+
+def _task_action(change: Change) -> Action:
+    before, after = change.write
+    if before is None or after is None:
+        kind = "create_task" if after else "remove_task"
+        return Action(kind, change.issue, change.cause, change.write.id)
+    edges = [(task.blocks, task.blocked_by) for task in (before, after)]
+    reasons = {
+        f"{after.status}: {change.cause}": before.status != after.status,
+        "the title changed": before.subject != after.subject,
+        "the body changed": before.description != after.description,
+        "its dependencies changed": edges[0] != edges[1],
+    }
+    reason = "; ".join(words for words, applies in reasons.items() if applies)
+    noted = f"note that the issue is {after.metadata.get('pushed_state')}".replace("_", " ")
+    return Action("update_task", change.issue, reason or noted, after.id)

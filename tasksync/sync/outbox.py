@@ -1,0 +1,245 @@
+"""What a list owes GitHub: one row of RULES for each kind of write. Pure.
+
+A journal entry is marked `sent` before its write goes out, and is dropped only when a read shows
+the result. So a success, a lost reply and a kill all end the same way: the next plan looks.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from hashlib import sha256
+from typing import NamedTuple
+
+from tasksync.github.model import Mutation, MutationKind, marker
+from tasksync.lists.model import Entry, Line
+from tasksync.sync import holds
+from tasksync.sync.item import label_changed_since
+from tasksync.sync.model import Item, SyncInput
+from tasksync.sync.request import WriteGroup
+from tasksync.text import incoming, outgoing
+
+_CAN_CREATE_LABELS = ("", "WRITE", "MAINTAIN", "ADMIN")
+
+Sent = Iterator[Mutation | Line]
+
+
+class Rule(NamedTuple):
+    kind: MutationKind
+    group: WriteGroup  # a request names the groups that it may send
+    wanted: Callable[[Item, SyncInput], Iterable[Entry]]  # the entries that ask for this write
+    happened: Callable[[Entry, Item, SyncInput], bool]  # how a read shows that it is done
+    may_go: Callable[[Entry, Item, SyncInput], bool]  # what it must wait for
+    send: Callable[[Entry, Item, SyncInput], Sent]
+    undone: str = ""  # what the user is told if it is not allowed; "" keeps the entry instead
+
+
+class Outbox(NamedTuple):
+    entries: tuple[Entry, ...] = ()  # what stays in the journal
+    mutations: tuple[Mutation, ...] = ()
+    lines: tuple[Line, ...] = ()
+
+
+def outbox(item: Item, given: SyncInput) -> Outbox:
+    if not item.tracked.entries and not item.labelled:
+        return Outbox()
+    entries: list[Entry] = []
+    sent: list[Mutation | Line] = []
+    for rule in RULES:
+        for entry in rule.wanted(item, given):
+            if rule.happened(entry, item, given):
+                continue
+            if rule.undone and not_allowed(rule.kind, item, given):
+                sent += _report_refusal(rule, item, given)
+            elif _is_asked_for(rule, item, given) and rule.may_go(entry, item, given):
+                now = list(rule.send(entry, item, given))
+                sent += now
+                if any(isinstance(one, Mutation) and one.kind == rule.kind for one in now):
+                    entries.append(entry._replace(sent=item.issue.progress_event))
+            else:
+                entries.append(entry)
+    return Outbox(
+        tuple(entries),
+        tuple(one for one in sent if isinstance(one, Mutation)),
+        tuple(one for one in sent if isinstance(one, Line)),
+    )
+
+
+def not_allowed(kind: MutationKind, item: Item, given: SyncInput) -> bool:
+    refused = (kind, item.number) in given.remote.refusals
+    return refused or given.backlog.read_only or not given.settings.push
+
+
+def _is_asked_for(rule: Rule, item: Item, given: SyncInput) -> bool:
+    # Never write on the cache's word: the label may be gone, or the issue reopened.
+    return item.number in given.remote.fresh and rule.group in given.request.writes
+
+
+def _report_refusal(rule: Rule, item: Item, given: SyncInput) -> Iterator[Line]:
+    if not given.settings.push:
+        return  # the user's own choice
+    if why := holds.no_rights(given):
+        yield _notice(item, "read-only", f"{rule.undone}: {why}")
+    else:
+        said = given.remote.refusals[rule.kind, item.number]
+        topic = f"refused-{rule.kind}-{item.number}"
+        yield _notice(item, topic, f"{rule.undone}: GitHub refused ({said})")
+
+
+def _entries(item: Item, kind: str) -> list[Entry]:
+    return [entry for entry in item.tracked.entries if entry.kind == kind]
+
+
+def _notice(item: Item, topic: str, words: str) -> Line:
+    return Line(topic, f"#{item.number} {words}.", item.number, for_user=True)
+
+
+def _always(entry: Entry, item: Item, given: SyncInput) -> bool:
+    return True
+
+
+def _label_changed(entry: Entry, item: Item, given: SyncInput) -> bool:
+    # Once the label has been added it is never added again, so a person's removal stands.
+    return label_changed_since(entry, item.issue)
+
+
+# The progress label
+
+
+def _starts(item: Item, given: SyncInput) -> list[Entry]:
+    starts, start = _entries(item, "label"), item.tracked.progress().start
+    if start and not any(entry.at >= start.at for entry in starts):
+        starts.append(start._replace(kind="label"))
+    current = [starts.pop()] if starts and item.status == "in_progress" else []
+    # An older one whose reply was lost stays until a read shows whether it has to be undone.
+    unsettled = [e for e in starts if e.sent and item.number not in given.remote.fresh]
+    return [*unsettled, *current]
+
+
+def _label(entry: Entry, item: Item, given: SyncInput) -> Sent:
+    issue, backlog, settings = item.issue, given.backlog, given.settings
+    assignable = backlog.viewer_id and not not_allowed("assign", item, given)
+    if settings.assign and assignable and backlog.viewer not in issue.assignees:
+        yield Mutation("assign", item.number, "work on it began")
+    if issue.in_progress:
+        yield from () if item.labelled else (_contested(item, given),)
+    elif _was_taken_off_since(entry, item, given):
+        return
+    elif backlog.progress_label or backlog.permission in _CAN_CREATE_LABELS:
+        if not backlog.progress_label:
+            name = settings.progress_label
+            yield Mutation("create_label", item.number, "the label is missing", name)
+        yield Mutation("label", item.number, "work on it began")
+    else:
+        missing = f"there is no label {incoming.quoted(settings.progress_label)}"
+        yield _notice(item, "no-label", f"was not labelled: {missing}. Ask for `tasksync init`")
+
+
+def _was_taken_off_since(start: Entry, item: Item, given: SyncInput) -> bool:
+    """Whether the label has come and gone since the work began, which a person must have done."""
+    added_by = item.issue.progress_at + 1 - given.backlog.clock_offset  # it has whole seconds
+    return added_by > start.at and not 0 < item.issue.label_off_at <= start.at
+
+
+def _contested(item: Item, given: SyncInput) -> Line:
+    who = "another session, or by you"
+    if item.number in given.peers.working:
+        who = "another session on this machine"
+    elif item.issue.progress_by not in ("", given.backlog.viewer):
+        who = item.issue.progress_by
+    words = f"#{item.number} is already in progress, by {who}. Check before you go on."
+    return Line("contested", words, item.number)
+
+
+def is_giving_label_back(item: Item) -> bool:
+    """A completion keeps the label: it goes only once a read shows the issue closed."""
+    return item.labelled and (item.status == "pending" or not item.issue.open)
+
+
+def _stops(item: Item, given: SyncInput) -> list[Entry]:
+    in_use = item.issue.open and item.number in given.peers.working
+    if not is_giving_label_back(item) or in_use:
+        return []
+    new = item.tracked.entry("unlabel", given.binding.repo, given.now)
+    return _entries(item, "unlabel")[:1] or [new]
+
+
+def _unlabel(entry: Entry, item: Item, given: SyncInput) -> Sent:
+    reason = "work on it stopped" if item.issue.open else "it is closed"
+    yield Mutation("unlabel", item.number, reason)
+
+
+# Notes
+
+
+def comment_key(entry: Entry) -> str:
+    """The same words are one note, until the issue is reopened."""
+    words = f"{entry.issue}{entry.reopened}:{incoming.whole(entry.text)}"
+    return "note-" + sha256(words.encode()).hexdigest()[:16]
+
+
+def _notes(item: Item, given: SyncInput) -> Iterable[Entry]:
+    notes = _entries(item, "edited") if given.settings.comment else []
+    dated = (one if one.sent else one._replace(reopened=item.issue.reopened) for one in notes)
+    first: dict[str, Entry] = {}
+    for note in dated:
+        first.setdefault(comment_key(note), note)
+    return first.values()
+
+
+def is_posted(entry: Entry, item: Item, given: SyncInput) -> bool:
+    return comment_key(entry) in given.remote.posted.get(item.number, ())
+
+
+def _comments_were_read(entry: Entry, item: Item, given: SyncInput) -> bool:
+    return item.number in given.remote.posted
+
+
+def _note(entry: Entry, item: Item, given: SyncInput) -> Sent:
+    key = comment_key(entry)
+    if outgoing.holds_secret(entry.text, given.tokens):
+        yield _notice(item, key, "got no comment: the edit to its task seems to hold a secret")
+    else:
+        body = f"Note from the task in Claude Code:\n\n{outgoing.inert(entry.text)}"
+        reason = "its task's description grew"
+        yield Mutation("comment", item.number, reason, f"{body}\n\n{marker(key)}")
+
+
+# The close
+
+
+def is_close_asked_for(item: Item, given: SyncInput) -> bool:
+    return "close" in given.request.writes and item.number not in given.request.unverified
+
+
+def hold_to_record(item: Item, given: SyncInput) -> str:
+    """A new hold is recorded by a push, which tells the user. A pull only confirms an old one."""
+    if not item.completion or not item.hold:
+        return ""
+    just_refused = ("close", item.number) in given.remote.refusals
+    known = item.hold.code == item.completion.held
+    return item.hold.code if is_close_asked_for(item, given) or just_refused or known else ""
+
+
+def _completions(item: Item, given: SyncInput) -> Iterator[Entry]:
+    if completion := item.completion:
+        held = hold_to_record(item, given)
+        pr = item.issue.open_pulls[0] if held == "pull" else completion.pull
+        yield completion._replace(held=held, pull=pr)
+
+
+def _close(entry: Entry, item: Item, given: SyncInput) -> Sent:
+    yield Mutation("close", item.number, "its task is completed")
+
+
+# In the order that they are sent.
+RULES = (
+    Rule("label", "progress", _starts, _label_changed, _always, _label, "was not labelled"),
+    Rule("comment", "comment", _notes, is_posted, _comments_were_read, _note, "got no comment"),
+    Rule(
+        "close",
+        "close",
+        _completions,
+        happened=lambda entry, item, given: not item.issue.open,
+        may_go=lambda entry, item, given: not item.hold and is_close_asked_for(item, given),
+        send=_close,
+    ),
+    Rule("unlabel", "progress", _stops, _label_changed, _always, _unlabel, "keeps its label"),
+)

@@ -1,0 +1,113 @@
+"""The one decision: from issues, snapshot, tasks and journal to a plan. Pure.
+
+The snapshot shows which side moved, and ownership picks the winner (docs/sync.md). Whatever could
+not be read is unknown, and is left as it is. Planning again after a plan is applied gives nothing,
+so an interrupted run is finished by the next.
+"""
+
+from collections.abc import Iterator, Mapping
+
+from tasksync.claude.store import high_water_for
+from tasksync.lists.model import Line, Record
+from tasksync.lists.tracked import Tracked, tracked_issues
+from tasksync.sync import fields, graph, holds, order, states
+from tasksync.sync.change import change_for, let_go
+from tasksync.sync.edges import with_edges
+from tasksync.sync.item import assess, is_stale_read
+from tasksync.sync.model import Change, Item, Plan, SyncInput
+from tasksync.text.wording import counted
+
+_WORTH_TELLING = ("blockedBy", "closedByPullRequestsReferences", "parent")
+
+
+def plan(given: SyncInput) -> Plan:
+    pulling, backlog = given.request.pull, fields.vetted(given.backlog, given.settings)
+    tracked = tracked_issues(given.local, given.binding.repo)
+    mains = frozenset(one.record.task for one in tracked.values())
+
+    items, stale = {}, set()
+    for number, issue in sorted(backlog.issues.items()):
+        local = tracked.get(number) or Tracked(number, Record(str(number), tracked=False))
+        if is_stale_read(local, issue, given.now):
+            stale.add(number)
+            issue = issue._replace(open=False)
+        items[number] = assess(local, issue, given)
+    waits = graph.dependencies({n: item.issue for n, item in items.items() if item.issue.open})
+    items = _explained(items, waits, given)
+
+    new_ids, no_task = order.admit(items, waits, given) if pulling else ({}, {})
+    changes = [
+        change_for(
+            item, new_ids.get(number), bool(waits.get(number) or item.waits_for), mains, given
+        )
+        for number, item in items.items()
+        if number in tracked or number in new_ids
+        if number not in stale and (pulling or item.tracked.entries)
+    ]
+    changes += [
+        let_go(local, backlog.gone[number], mains, given)
+        for number, local in tracked.items()
+        # Drop a completion only after a fresh read: the cache may be stale.
+        if number in backlog.gone and (number in given.remote.fresh or not local.entries)
+        if pulling or local.entries
+    ]
+    if not pulling:
+        return Plan(tuple(changes), said=given.local.snapshot.said, items=order.for_views(items))
+
+    changes = list(with_edges(changes, items, given))
+    changes += [
+        Change(number, None)  # closed long enough ago for the cache to have let it go
+        for number, local in tracked.items()
+        if not (local.record.open or local.task or local.entries or local.unreadable)
+        if number not in items and number not in backlog.gone
+    ]
+    items |= {n: items[n]._replace(no_task=reason) for n, reason in no_task.items()}
+    lasting = list(_conditions(sum(why.code == "full" for why in no_task.values()), given))
+    may_write = backlog.label and not (given.binding.storeless or given.local.listing.foreign)
+    return Plan(
+        tuple(changes),
+        max([high_water_for(backlog.highest), *map(int, new_ids.values())]) if may_write else 0,
+        tuple(line for line in lasting if line.topic not in given.local.snapshot.said),
+        tuple(line.topic for line in lasting),
+        order.for_views(_with_tasks(items, changes, given)),
+    )
+
+
+def _explained(items: dict[int, Item], waits: graph.Graph, given: SyncInput) -> dict[int, Item]:
+    """Holds come first, because a completion that is held still blocks what waits for it."""
+    for number, hold in holds.find(items.values(), given).items():
+        items[number] = items[number]._replace(hold=hold)
+    for number, among in waits.items():
+        if links := states.waits_for(items[number], among, items):
+            items[number] = items[number]._replace(waits_for=links)
+    return {number: states.explained(item, given) for number, item in items.items()}
+
+
+def _with_tasks(
+    items: dict[int, Item], changes: list[Change], given: SyncInput
+) -> Mapping[int, Item]:
+    for change in changes:
+        if change.writes_task and (item := items.get(change.issue)):
+            item = item._replace(task=change.write.after)
+            if item.task is None:  # with its task gone, a filter can leave it out
+                item = states.explained(item, given)
+                item = item._replace(no_task=order.why_no_task(item, given) or item.no_task)
+            items[change.issue] = item
+    return items
+
+
+def _conditions(left_out: int, given: SyncInput) -> Iterator[Line]:
+    """What is true of the list as a whole. Each is told when it begins."""
+    if left_out:
+        limit = given.settings.max_tasks
+        words = f"{counted(left_out, 'issue')} left out (max_tasks is {limit}): `tasksync list`"
+        yield Line(f"left-out-{left_out}", words)
+    if given.local.listing.foreign:
+        words = "The task files have an unknown layout, so none is written: `tasksync doctor`"
+        yield Line("foreign", words)
+    for task_id in sorted(given.local.listing.unreadable):
+        words = f"Task file {task_id}.json is not JSON or is over 4 MB. Repair or delete it."
+        yield Line(f"unreadable-{task_id}", words, for_user=True)
+    if lacks := " or ".join(name for name in given.backlog.lacks if name in _WORTH_TELLING):
+        words = f"This GitHub server has no {lacks}, so tasksync goes on without."
+        yield Line("lacks", words, for_user=True)

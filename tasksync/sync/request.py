@@ -1,0 +1,32 @@
+"""What a sync is asked to do."""
+
+from typing import Literal, NamedTuple
+
+from tasksync.github.backoff import Hurry
+
+WriteGroup = Literal["progress", "comment", "close"]
+PROGRESS: frozenset[WriteGroup] = frozenset({"progress"})
+EVERYTHING: frozenset[WriteGroup] = frozenset({"progress", "comment", "close"})
+
+Fetch = Literal[
+    "always",  # sweep all the issues, and read those that differ
+    "stale",  # the same, if the last sweep is older than `ttl`
+    "changes",  # read those that were updated
+    "start",  # the same, but another session's fetch will do
+    "needed",  # read single issues, and take the rest from the cache
+    "never",  # make no request
+]
+
+
+class SyncRequest(NamedTuple):
+    fetch: Fetch = "always"
+    pull: bool = True  # if not, only issues with journal entries are changed
+    writes: frozenset[WriteGroup] = frozenset()
+    retry: bool = False  # look again at held completions too
+    force: bool = False  # ignore max_closes
+    unverified: frozenset[int] = frozenset()  # do not close these yet
+    admit: frozenset[int] = frozenset()  # give these a task, whatever the limits
+    look_up: frozenset[int] = frozenset()  # read these again, even if they get no task
+    dry: bool = False
+    patience: float = 600  # seconds
+    hurry: Hurry = ""  # someone waits, so a host that was slow is not asked

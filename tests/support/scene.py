@@ -1,0 +1,121 @@
+"""A list and a backlog in memory, for the pure planner."""
+
+import re
+from collections import defaultdict
+
+from tasksync.claude.task import Task
+from tasksync.github.model import MARKER, Backlog, Issue, Label, Repo, WriteResult, assume
+from tasksync.lists.model import Entry, ListBinding, Local
+from tasksync.lists.peers import Peers
+from tasksync.settings import Settings
+from tasksync.sync.model import Remote, SyncInput
+from tasksync.sync.plan import plan
+from tasksync.sync.request import EVERYTHING, SyncRequest
+
+REPO = Repo("github.com", "acme/widgets")
+PULL = "https://github.com/acme/widgets/pull/9"
+
+
+class Scene:
+    def __init__(self):
+        self.backlog = Backlog(REPO.name, "R", Label("L", "tasklist"), Label("P", "in-progress"))
+        self.backlog = self.backlog._replace(viewer="you", viewer_id="U", permission="WRITE")
+        self.binding, self.local, self.peers = ListBinding(REPO, "/work"), Local(), Peers()
+        self.request, self.unlanded, self.now, self.fresh = (
+            SyncRequest(writes=EVERYTHING),
+            {},
+            1000,
+            None,
+        )
+        self.posted = defaultdict(frozenset)
+        self.issue(1).issue(2).issue(3).sync()
+
+    def issue(self, number, **fields):
+        new = Issue(number, f"I{number}", f"url/{number}", f"Title {number}", "Body", "0" * 64)
+        if "body" in fields:
+            fields["body_sha"] = fields["body"].encode().hex().ljust(64, "0")
+        issue = self.backlog.issues.get(number, new)._replace(**fields)
+        issues = {**self.backlog.issues, number: issue}
+        gone = {n: why for n, why in self.backlog.gone.items() if n != number}
+        return self.github(issues=issues, gone=gone, highest=max(number, self.backlog.highest))
+
+    def github(self, **fields):
+        self.backlog = self.backlog._replace(**fields)
+        return self
+
+    def unknown(self, number):
+        return self.github(issues={n: one for n, one in self.backlog.issues.items() if n != number})
+
+    def unlabel(self, number):
+        return self.unknown(number).github(gone={number: "it does not carry the label"})
+
+    def task(self, id, **fields):
+        task = self.tasks.get(str(id), Task(str(id), "Local"))
+        fields["metadata"] = {**task.metadata, **fields.get("metadata", {})}
+        return self.store(tasks={**self.tasks, str(id): task._replace(**fields)})
+
+    def step(self, id, number, status):
+        return self.task(
+            id, subject=f"[gh#{number}] Step", status=status, metadata={"github_issue": number}
+        )
+
+    def note(self, id, words):
+        return self.task(id, description=f"{self.tasks[str(id)].description}\n{words}")
+
+    def remove(self, id):
+        return self.store(tasks={key: task for key, task in self.tasks.items() if key != str(id)})
+
+    def store(self, **fields):
+        self.local = self.local._replace(listing=self.local.listing._replace(**fields))
+        return self
+
+    def journal(self, kind, number):
+        self.now += 1
+        entry = Entry(kind, REPO.key, number, self.now, folder="/work")
+        self.local = self.local._replace(journal=(*self.local.journal, entry))
+        return self
+
+    def settings(self, **fields):
+        self.binding = self.binding._replace(settings=Settings(**fields))
+        return self
+
+    def set(self, **fields):
+        vars(self).update(fields)
+        return self
+
+    def forget(self):
+        return self.set(local=self.local._replace(snapshot=Local().snapshot))
+
+    def start(self, number):
+        return self.task(number, status="in_progress")
+
+    def complete(self, number):
+        return self.task(number, status="completed")
+
+    @property
+    def tasks(self):
+        return self.local.listing.tasks
+
+    def plan(self):
+        self.now += 10
+        everything = frozenset([*self.backlog.issues, *self.backlog.gone])
+        fresh = everything if self.fresh is None else self.fresh
+        remote = Remote(self.backlog, fresh, {n: self.posted[n] for n in fresh})
+        made = plan(
+            SyncInput(
+                self.binding, remote, self.local, self.request, self.now, self.peers, self.unlanded
+            )
+        )
+        self.local = made.after(self.local)
+        return made
+
+    def sync(self):
+        while mutations := self.plan().mutations:
+            self.apply(mutations)
+        return self
+
+    def apply(self, mutations):
+        for mutation in mutations:
+            self.posted[mutation.issue] |= frozenset(re.findall(MARKER, mutation.text))
+            self.backlog = assume(self.backlog, WriteResult(mutation, "done"), self.now)
+        return self
