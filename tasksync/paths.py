@@ -60,6 +60,15 @@ def repo_dir(host: str, name: str) -> str:
     return f"{state_dir()}/repos/" + f"{host}+{name.replace('/', '+')}".lower()
 
 
+def claims_dir(host: str, name: str) -> str:
+    return f"{repo_dir(host, name)}/claims"
+
+
+def shared_stamp(host: str, name: str, revision: str) -> str:
+    """Differs whenever the cache or another list's claims do."""
+    return f"{revision} {stamp(claims_dir(host, name))}"
+
+
 def cache_dir(host: str, name: str, label: str, progress_label: str) -> str:
     return f"{repo_dir(host, name)}/{digest(repr((label.lower(), progress_label.lower())))}"
 

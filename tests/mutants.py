@@ -58,8 +58,8 @@ MUTANTS = [
     Mutant(
         "a new issue is never admitted",
         "sync/order.py",
-        "sorted([*sure, *others[:room]])",
-        "sorted([*sure, *others[: 0 if given.local.snapshot.records else room]])",
+        "sorted([*sure, *(winners - inside)])",
+        "sorted([*sure, *(() if given.local.snapshot.records else winners)])",
     ),
     Mutant(
         "the progress label is put back after a person removed it",

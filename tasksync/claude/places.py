@@ -55,3 +55,7 @@ def attachment_stamp() -> str:
 def start_folder(cwd: str) -> str:
     """Where the session began, which a `cd` does not move."""
     return os.environ.get("CLAUDE_PROJECT_DIR") or cwd or os.getcwd()
+
+
+def is_attended() -> bool:
+    return os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") != "0"

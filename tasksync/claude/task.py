@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 Status = Literal["pending", "in_progress", "completed"]
 STATUSES: tuple[Status, ...] = ("pending", "in_progress", "completed")
 TEAM_LEAD = "team-lead"
+NOT_FREE = "not free: "  # an owner that starts so was set by tasksync, to say why
 
 _FIELDS = ("id", "subject", "description", "status", "blocks", "blockedBy", "owner", "metadata")
 
@@ -35,6 +36,12 @@ class Task(NamedTuple):
         """The issue that the metadata names. The model can write this, so it grants nothing."""
         value = str(self.metadata.get("github_issue"))
         return int(value) if value.isascii() and value.isdigit() and len(value) < 10 else None
+
+    @property
+    def named_issue(self) -> int | None:
+        """The issue that this is the main task or a step of."""
+        found = re.match(r"\[gh#([1-9][0-9]{0,8})\]", self.subject)
+        return (self.issue if self.is_mirror else None) or (int(found[1]) if found else None)
 
     @property
     def is_mirror(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from tasksync.cli import check, demo, doctor, guards, setup, syncing, views, working
+from tasksync.cli import check, demo, doctor, guards, setup, status, syncing, views, working
 from tasksync.cli.options import with_where
 from tasksync.cli.terminal import complain
 from tasksync.errors import TasksyncError, from_os
@@ -27,7 +27,7 @@ for _command in (
     *(setup.install, setup.uninstall, setup.init, doctor.doctor, demo.demo),
     *(syncing.pull, syncing.push, syncing.sync, syncing.whisper, syncing.attach),
     *(views.list_, views.show, views.graph, views.log, check.check),
-    *(working.start, working.done, working.release),
+    *(status.status, working.next_, working.start, working.done, working.release),
     *(working.link, working.expand, working.publish),
     *(guards.report, guards.baseline, guards.skip, setup.hook),
 ):

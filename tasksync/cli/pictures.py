@@ -38,7 +38,11 @@ def issue_table(result: results.Issues) -> None:
     table.add_column(overflow="fold")
     for row in result.issues:
         sign, state, style = _LOOKS[row.state]
-        notes = [row.note, counted(row.comment_count, "comment") if row.comment_count else ""]
+        notes = [
+            row.note,
+            row.priority or "",
+            counted(row.comment_count, "comment") if row.comment_count else "",
+        ]
         notes += [f"task {row.task}"] if row.task not in (None, str(row.number)) else []
         notes += [f"caution: {row.caution}"] if row.caution else []
         aside = "; ".join(filter(None, notes))

@@ -167,7 +167,7 @@ def history(binding: ListBinding) -> Iterator[Probe]:
         names = "; ".join(
             f"#{e.issue} waits for {holds.row(e.held).waits_for}" for e in waiting[:10]
         )
-        remedy = "`tasksync sync --all` sends what can go now, and explains the rest."
+        remedy = "`tasksync status` explains each, and `tasksync sync --all` sends what can go."
         yield noted("unpushed work", names or "labels or notes", remedy)
     else:
         yield passed("unpushed work", "none")
@@ -188,13 +188,16 @@ def issue(number: int, backlog: Backlog, run: ListSync) -> Probe:
         return failed(name, line(backlog.gone[number]), remedy)
     if item.state == "closed":
         return failed(name, "it is closed", "Reopen it.")
-    stands = ", ".join(filter(None, (item.state.replace("_", " "), item.reason.words)))
+    stands = item.standing
     if item.task and run.state.store.get(item.task.id):
         return passed(name, f"it is task {item.task.id}: {stands}")
     if item.task:
         detail = f"it arrives with the next pull: {stands}"
-        return noted(name, detail, "Run `tasksync pull` in the session.")
+        return noted(
+            name, detail, f"Run `tasksync pull --list {run.state.id}`." * bool(run.state.name)
+        )
     why = item.no_task
     detail = why.words if why == item.reason else f"{why.words}: {stands}"
-    remedy = f"`{why.remedy}` takes it up anyway." if why.remedy else "See `store` above."
+    where = "" if run.state.name else " in a session"
+    remedy = f"`{why.remedy}`{where} takes it up anyway." if why.remedy else "See `store` above."
     return (noted if item.state == "done" else failed)(name, detail, remedy)

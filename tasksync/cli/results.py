@@ -54,6 +54,7 @@ class IssueRow(Result):
     note: str
     reason: str | None
     remedy: str | None
+    priority: str | None
     labels: list[str]
     assignees: list[str]
     comment_count: int
@@ -126,6 +127,40 @@ class Work(Result):
     status: str
     main: bool = True
     notes: list[str] = []
+
+
+class Working(Result):
+    issue: int
+    title: str
+    since: str | None
+
+
+class Unpushed(Result):
+    issue: int
+    kind: str
+
+
+class Held(Result):
+    issue: int
+    title: str
+    code: str
+    reason: str
+    remedy: str
+
+
+class ListStatus(Result):
+    list_id: str = Field(serialization_alias="list")
+    repo: str
+    folder: str
+    live: bool
+    working: list[Working] = []
+    unpushed: list[Unpushed] = []
+    holds: list[Held] = []
+    notices: list[str] = []
+
+
+class Status(Result):
+    lists: list[ListStatus]
 
 
 class Expansion(Result):

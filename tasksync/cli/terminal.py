@@ -6,6 +6,7 @@ import secrets
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from typing import TypeVar
 
 from pydantic import BaseModel
@@ -65,3 +66,7 @@ def emit(result: Model, as_json: bool, render: Callable[[Model], None]) -> None:
         sys.stdout.write(incoming.whole(dumped).replace("##[", r"##\u005b") + "\n")
     else:
         render(result)
+
+
+def iso(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).isoformat(timespec="seconds")

@@ -1,6 +1,8 @@
 """The commands that only look. They fetch, plan against the list, and write nothing."""
 
-from datetime import UTC, datetime
+import re
+import time
+from datetime import datetime
 from hashlib import sha256
 from typing import Annotated, Literal
 
@@ -9,7 +11,7 @@ from typer import Option
 from tasksync.cli import pictures, results
 from tasksync.cli.context import issue_number, locate, sync_one
 from tasksync.cli.options import HERE, IssueArgument, JsonOption, Where
-from tasksync.cli.terminal import complain, emit, say
+from tasksync.cli.terminal import complain, emit, iso, say
 from tasksync.errors import UsageError
 from tasksync.github.model import Comment
 from tasksync.lists.log import read as history
@@ -46,6 +48,7 @@ def issue_row(item: Item) -> results.IssueRow:
         note=item.reason.words,
         reason=item.reason.code or None,
         remedy=item.reason.remedy or None,
+        priority=item.priority or None,
         labels=list(issue.labels),
         assignees=list(issue.assignees),
         comment_count=issue.comments,
@@ -72,7 +75,7 @@ def list_(
     where: Where = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """List the open labelled issues.
+    """List the open labelled issues, best first.
 
     Example: tasksync list --ready
     """
@@ -131,19 +134,25 @@ def issue_detail(item: Item, tasks: TaskList) -> results.IssueDetail:
 def _comment(comment: Comment) -> results.Comment:
     seal = sha256(comment.body.encode()).hexdigest()
     fenced = incoming.fence(comment.body, source=comment.url, author=comment.author, seal=seal)
-    return results.Comment(author=comment.author, at=_iso(comment.at), text=fenced)
+    return results.Comment(author=comment.author, at=iso(comment.at), text=fenced)
 
 
-def log(where: Where = HERE, as_json: JsonOption = False) -> None:
+def log(
+    since: Annotated[
+        str, Option(metavar="WHEN", help="Only from then on: 2h, 3d or a date.", show_default=False)
+    ] = "",
+    where: Where = HERE,
+    as_json: JsonOption = False,
+) -> None:
     """List the writes to GitHub, with reasons. Also has the text that pulls displaced.
 
-    Example: tasksync log --json
+    Example: tasksync log --since 2h
     """
     tasks = locate(where, writes=False)
-    binding = tasks.binding
+    binding, first = tasks.binding, _moment(since) if since else 0
     entries = [
         results.LogEntry(
-            at=_iso(entry.at),
+            at=iso(entry.at),
             list_id=entry.list_id,
             issue=entry.issue or None,
             action=entry.action,
@@ -153,9 +162,19 @@ def log(where: Where = HERE, as_json: JsonOption = False) -> None:
         )
         for entry in history(binding.repo)
         if not (where.session or where.list_id) or entry.list_id == tasks.id
+        if entry.at >= first
     ]
     emit(results.Log(repo=binding.repo.name, entries=entries), as_json, pictures.log)
 
 
-def _iso(at: float) -> str:
-    return datetime.fromtimestamp(at, UTC).isoformat(timespec="seconds")
+def _moment(typed: str) -> float:
+    units = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
+    if found := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", typed.strip().lower()):
+        return time.time() - float(found[1]) * units[found[2]]
+    try:
+        return datetime.fromisoformat(typed.strip()).timestamp()
+    except (ValueError, OverflowError):
+        raise UsageError(
+            f"--since cannot be {incoming.quoted(typed)}. Give a span such as 30m, 2h or 3d, or a "
+            "date such as 2026-03-01."
+        ) from None

@@ -1,19 +1,42 @@
 """The commands that work on one issue or task, for agents that have no task tools."""
 
 import os
+from collections.abc import Iterator
 
 from tasksync.claude.task import Status
-from tasksync.cli import results
+from tasksync.cli import pictures, results
 from tasksync.cli.context import issue_number, locate, sync_one
 from tasksync.cli.options import HERE, IssueArgument, JsonOption, TaskArgument, Where
 from tasksync.cli.terminal import emit, say
-from tasksync.cli.views import item_of
+from tasksync.cli.views import issue_detail, item_of
 from tasksync.errors import Busy, Refused, Unreachable
 from tasksync.github.model import Issue
+from tasksync.lists import claims, peers
 from tasksync.lists.task_list import TaskList
-from tasksync.sync import edits, news
-from tasksync.sync.request import PROGRESS, SyncRequest
+from tasksync.lists.tracked import completions
+from tasksync.sync import edits, news, taking
+from tasksync.sync.model import Reason
+from tasksync.sync.request import SyncRequest
 from tasksync.text.wording import counted, some
+
+
+def next_(where: Where = HERE, as_json: JsonOption = False) -> None:
+    """Take the best ready issue: start it, label it and print it.
+
+    Example: tasksync next
+    """
+    tasks = locate(where, writes=True)
+    item, notes = taking.take_next(tasks, os.getcwd())
+    task = item.task.id if item.task else item.tracked.record.task
+    result = results.Work(issue=item.number, task=task, status="in_progress", notes=notes)
+
+    def render(_: object) -> None:
+        _render(result)
+        say()
+        started = item._replace(state="in_progress", reason=Reason("started", "in this list"))
+        pictures.issue_detail(issue_detail(started, tasks))
+
+    emit(result, as_json, render)
 
 
 def start(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = False) -> None:
@@ -64,14 +87,17 @@ def _set(where: Where, typed: str, status: Status) -> results.Work:
         result.notes.append(
             "An earlier session's completion of it, which was on hold, is withdrawn."
         )
+    if status == "in_progress":
+        result.notes += _warnings(tasks, number)
     if status == "in_progress" and tracked.record.comments:
         result.notes.append(news.comments_hint(number, tracked.record.comments))
     try:
-        run = sync_one(tasks, SyncRequest("needed", False, PROGRESS, patience=20)).runs[0]
+        run = taking.push_progress(tasks)
     except (Unreachable, Busy) as failure:
         result.notes.append(f"The progress label follows later. {failure}")
         return result
-    result.notes += (line.text for line in run.lines if line.issue == number)
+    warned = {"contested"} if any("another session" in note for note in result.notes) else set()
+    result.notes += (x.text for x in run.lines if x.issue == number and x.topic not in warned)
     if item := run.items.get(number):
         if status == "in_progress" and item.waits_for:
             result.notes.append(f"It still waits for {some([x.name for x in item.waits_for])}.")
@@ -80,6 +106,16 @@ def _set(where: Where, typed: str, status: Status) -> results.Work:
     if task := tasks.state.store.get(tracked.record.task):
         result.status = task.status  # GitHub may have had the last word
     return result
+
+
+def _warnings(tasks: TaskList, number: int) -> Iterator[str]:
+    """What the hook would have denied a start for. `start` is the override."""
+    claim = claims.live(tasks.binding.repo).get(number)
+    if claim and not claim.is_of(tasks.id, tasks.binding):
+        yield news.contested(number, "another session on this machine")
+    journals = peers.journals(tasks.binding.repo)
+    if any(number in completions(one) for name, one in journals.items() if name != tasks.id):
+        yield f"#{number} was completed by another session: see `tasksync status` before you go on."
 
 
 def _mirrored(tasks: TaskList, number: int, *, completing: bool = False) -> Issue:

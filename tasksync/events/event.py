@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tasksync import files, paths
+from tasksync.claude import places
 from tasksync.errors import TasksyncError
 from tasksync.lists.state import ListState
 from tasksync.lists.task_list import TaskList
@@ -66,7 +67,8 @@ class Reply:
         with suppress(OSError):
             for marker in self._topics:
                 open(marker, "w").close()
-            for path in self._delivered:
+            # Under `claude -p` nobody has seen them, so they stay for the next attended session.
+            for path in self._delivered if places.is_attended() else ():
                 files.remove(path)
 
     def report(self, failure: TasksyncError, more: str = "") -> None:
@@ -105,7 +107,10 @@ class Reply:
         answer: dict[str, object] = {}
         specific = {"additionalContext": safe(context)} if context else {}
         if self.refusal and name == "PreToolUse":
-            specific |= {"permissionDecision": "deny", "permissionDecisionReason": self.refusal}
+            specific |= {
+                "permissionDecision": "deny",
+                "permissionDecisionReason": safe(self.refusal),
+            }
         elif self.refusal:
             answer |= {"decision": "block", "reason": safe(self.refusal)}
         if specific:
@@ -119,7 +124,9 @@ class Reply:
 
     @property
     def _told(self) -> str:
-        return f"{paths.session_dir(self._event.session_id)}/told"
+        return f"{paths.session_dir(self._event.session_id)}/told" + "-unseen" * (
+            not places.is_attended()
+        )
 
 
 if TYPE_CHECKING:

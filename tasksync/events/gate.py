@@ -52,7 +52,8 @@ def _is_quiet(event: "dict[str, Any]", background: bool) -> bool:
     ):
         return False
     if refresh:
-        return not status["opted_in"] or bool(_peek(f"{state}/applied.json") == status["revision"])
+        applied = _peek(f"{state}/applied.json")
+        return not status["opted_in"] or applied == paths.shared_stamp(*names, status["revision"])
     if not binding:  # no look has succeeded, or the state was lost under a list that has tasks
         return not paths.names_in(places.store_dir(session["list_id"]))
     return _has_no_work(event, background, state, session["list_id"])
@@ -68,6 +69,8 @@ def _has_no_work(event: "dict[str, Any]", background: bool, state: str, list_id:
             and not _peek(f"{state}/wards.json")
             and places.is_settled(list_id, _peek(f"{state}/settled.json"))
         )
+    if name == "PreToolUse" and tool == "TaskUpdate":
+        return bool(event["tool_input"].get("status") != "in_progress")
     if name == "PostToolUse" and tool == "TaskUpdate":
         return background and event["tool_input"].get("status") in (None, "completed")
     if name == "PostToolUse" and tool == "Bash":

@@ -32,5 +32,5 @@ def _refresh(tasks: TaskList, reply: Reply) -> None:
             return  # whichever list met the limit has told the user
         cache.note(checked_at=time.time())  # let a whole `ttl` pass before the next try
         if state.is_bound():
-            state.note("applied", cache.status().revision)
+            state.note("applied", cache.stamp())
             state.queue([Line(failure.topic, str(failure), for_user=True)])

@@ -25,8 +25,10 @@ def handle(event: Event, tasks: TaskList, reply: Reply) -> None:
     orphans = orphaned_lists(tasks)
     if not orphans and tasks.state.taken_over():
         tasks.state.take_over([])
-    owing = [one for one in with_unpushed_work(orphans) if due(one.binding, one.state.journal())]
-    if owing or any(entry.issue not in unverified for entry in due(tasks.binding, local.journal)):
+    owing = [
+        one for one in with_unpushed_work(orphans) if due(one.binding, one.state.local(one.binding))
+    ]
+    if owing or any(entry.issue not in unverified for entry in due(tasks.binding, local)):
         _push(event, [tasks, *owing], unverified, reply)
     if event.name == "Stop":  # at SessionEnd nobody is looking, so they wait for the next session
         for one in (tasks, *orphans):

@@ -86,6 +86,16 @@ class PullRequest(NamedTuple):
     read_at: float = 0
 
 
+def pr_number(url: str) -> int:
+    """0 if the token could not see the pull request."""
+    last = url.rpartition("/")[2]
+    return int(last) if last.isdecimal() else 0
+
+
+def pr_name(url: str) -> str:
+    return f"pull request #{pr_number(url)}" if pr_number(url) else url
+
+
 class Label(NamedTuple):
     id: str
     name: str

@@ -32,10 +32,15 @@ class Cache:
         self.folder = paths.cache_dir(*binding.repo, settings.label, settings.progress_label)
         # For changing the cache or a list's tasks. It is never held while waiting for GitHub.
         self.lock = f"{paths.repo_dir(*binding.repo)}/lock"
+        self._repo = binding.repo
         self._loaded: tuple[str, Backlog | None] = ("", None)
 
     def status(self) -> CacheStatus:
         return files.load(f"{self.folder}/status.json", CacheStatus) or CacheStatus()
+
+    def stamp(self) -> str:
+        """What a list notes as `applied`, so that the gate can tell that it is up to date."""
+        return paths.shared_stamp(*self._repo, self.status().revision)
 
     def load(self) -> Backlog | None:
         if (stamp := paths.stamp(path := f"{self.folder}/cache.json")) != self._loaded[0]:

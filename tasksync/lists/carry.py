@@ -63,8 +63,9 @@ def _move_state(local: Local, old: ListState, new: ListState, binding: ListBindi
     new.bind(binding._replace(ended=False))
     new.take_over([old.id])
     new.record(moving)
+    moved = {number: record for number, record in records.items() if number not in staying}
     # The snapshot marks the carry as done. Until it is there, another try starts over.
-    new.save_snapshot(Snapshot({n: record for n, record in records.items() if n not in staying}))
+    new.save_snapshot(Snapshot(moved, closes=local.snapshot.closes))
     # The old list keeps up with what it handed over, so that it never pushes that as well.
     kept = dict(records)
     for number, tracked in tracked_issues(local, binding.repo).items():

@@ -1,9 +1,11 @@
 """Write down what a list did, as it happens. No network."""
 
 import time
+from collections.abc import Sequence
 
-from tasksync.claude.task import STATUSES, Task
-from tasksync.lists.model import ListBinding, Local
+from tasksync.claude.task import STATUSES, Status, Task
+from tasksync.lists import claims
+from tasksync.lists.model import Entry, ListBinding, Local
 from tasksync.lists.state import ListState
 from tasksync.lists.tracked import KIND_OF, Tracked, observe, tracked_issues
 
@@ -22,7 +24,7 @@ def record_missed(
         ]
     ]
     if not dry:
-        state.record(missed)
+        _record(state, binding, missed, now)
     return local._replace(journal=(*local.journal, *missed))
 
 
@@ -46,9 +48,20 @@ def record_update(
             told = observe(tracked, binding.repo, now, folder)
         else:
             continue
-        state.record(told.entries[len(tracked.entries) :])
+        _record(state, binding, told.entries[len(tracked.entries) :], now)
         return tracked
     return None
+
+
+def _record(state: ListState, binding: ListBinding, entries: Sequence[Entry], now: float) -> None:
+    """The journal first: from then on, others see a completion in place of the claim."""
+    state.record(entries)
+    moves = (entry for entry in entries if entry.kind in KIND_OF.values())
+    statuses: dict[int, Status] = {
+        entry.issue: "in_progress" if entry.kind == "started" else "pending" for entry in moves
+    }
+    if statuses:
+        claims.follow(state.id, binding, statuses, now)
 
 
 def _main_updated(

@@ -32,12 +32,14 @@ class Record(NamedTuple):
     touched: bool = False
     labelled: bool = False  # this list set the progress label
     closed_at: float = 0  # when this list closed the issue
+    not_free: str = ""  # the code of what kept it from being ready, blockers aside
     dismissed: str = ""  # what the issue looked like when the model deleted its task
 
 
 class Snapshot(NamedTuple):
     records: Mapping[int, Record] = {}
     said: tuple[str, ...] = ()  # lasting conditions that were already told
+    closes: Mapping[int, float] = {}  # when this list last closed each issue, for `max_closes`
 
 
 EntryKind = Literal["started", "released", "completed", "deleted", "edited", "label", "unlabel"]
@@ -53,6 +55,7 @@ class Entry(NamedTuple):
     reopened: str = ""  # completed, edited: the latest reopening that the list knew of
     folder: str = ""  # completed: where the work was done
     held: str = ""  # completed: the code of the hold that it waits on
+    why: str = ""  # completed: that hold in words
     pull: str = ""  # completed: the pull request that it was left to
     text: str = ""  # edited: what was added
     description: str = ""  # edited: the whole, which the next edit is compared with

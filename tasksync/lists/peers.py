@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from tasksync.github.model import Repo
+from tasksync.lists import claims
 from tasksync.lists.model import Entry
 from tasksync.lists.state import every_list
 from tasksync.lists.tracked import completions, progress
@@ -41,4 +42,5 @@ def peers_of(list_id: str, repo: Repo, known: Journals, labelled: Collection[int
                 left.update([number] * records[number].labelled)
             elif progress(records[number].status, entries).status == "in_progress":
                 working.add(number)
-    return Peers(done, frozenset(working), frozenset(left))
+    claimed = (n for n, claim in claims.live(repo).items() if claim.list_id != list_id)
+    return Peers(done, frozenset(working.union(claimed)), frozenset(left))

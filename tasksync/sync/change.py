@@ -6,17 +6,16 @@ from tasksync.claude.store import Write
 from tasksync.claude.task import Task
 from tasksync.lists.model import Entry, Line, Record
 from tasksync.lists.tracked import Tracked, observe, status_in_store
-from tasksync.sync import edges, fields, holds, news, outbox
+from tasksync.sync import edges, fields, holds, news, outbox, states
 from tasksync.sync.item import REOPENED
 from tasksync.sync.model import Change, Item, SyncInput
+from tasksync.sync.order import Admission
 
 _DAY = 86_400
 
 
-def change_for(
-    item: Item, new_id: str | None, blocked: bool, mains: frozenset[str], given: SyncInput
-) -> Change:
-    """`new_id` is set if the issue gets a task now. `mains` has the ids of all issues' tasks."""
+def change_for(item: Item, admission: Admission, blocked: bool, given: SyncInput) -> Change:
+    new_id = admission.new_ids.get(item.number)
     tracked, owed = item.tracked, outbox.outbox(item, given)
     lines = [*owed.lines, *_reset_lines(item, given.now)]
     change = Change(item.number, tracked.record, Write(tracked.task, tracked.task))
@@ -33,14 +32,15 @@ def change_for(
         record = tracked.described()._replace(status=item.status, labelled=item.labelled)
         return change._replace(record=record, lines=tuple(x for x in lines if x.for_user))
 
-    task, cause, displaced = _task(item, new_id, mains, given)
+    task, cause, displaced = _task(item, admission, given)
     if task:
         task = fields.stamped(task, item.issue, given.binding, item.status, item.labelled)
+        task = fields.marked(task, states.why_not_free(item), given.binding)
         item = item._replace(status=status_in_store(tracked._replace(task=task), item.status))
     record = _record(item, task, owed.entries, blocked, given)
     if new_id and not tracked.record.tracked:
         # Whoever asked for the issue by number needs no telling that it is there.
-        lines += () if item.number in given.request.admit else news.arrival(item.issue, new_id)
+        lines += () if item.number in given.request.admit else news.arrival(item, new_id)
     elif task and not tracked.record.tracked and not item.reset_reason:
         lines.append(news.about(item.issue, "tracked", "is tracked again"))
     elif tracked.record.known and tracked.record.tracked and not item.dismissed:
@@ -76,22 +76,18 @@ def _news(item: Item, record: Record, said: list[Line], given: SyncInput) -> lis
     return [line for line in lines if not (warned and line.topic == "taken")]
 
 
-def _task(
-    item: Item, new_id: str | None, mains: frozenset[str], given: SyncInput
-) -> tuple[Task | None, str, str]:
+def _task(item: Item, admission: Admission, given: SyncInput) -> tuple[Task | None, str, str]:
     """The main task as it should be, the cause of that, and any local text that it displaces."""
     tracked, issue = item.tracked, item.issue
-    if new_id:
+    if new_id := admission.new_ids.get(item.number):
         # If a step is what is in progress, the main task never was.
         status = "pending" if tracked.steps and item.status == "in_progress" else item.status
         cause = "its task is missing" if tracked.record.tracked else "open and labelled"
         return fields.new_task(new_id, issue, given.binding)._replace(status=status), cause, ""
     if tracked.task is None:
         return None, "", ""
-    if issue.open and given.request.pull and item.number not in given.request.admit:
-        filtered = not fields.passes_filters(issue, given.settings, given.backlog.viewer)
-        if (filtered or item.dismissed) and fields.is_untouched(tracked, mains):
-            return None, "it no longer passes the filters" if filtered else "it was deleted", ""
+    if item.number in admission.leaving:
+        return None, admission.leaving[item.number], ""
     task, displaced = fields.refreshed(tracked.task, tracked.record, issue)
     if not issue.open:
         return task._replace(status="completed"), "the issue is closed", displaced
@@ -129,6 +125,7 @@ def _record(
         touched=task is not None and task.description != fields.description_of(issue),
         labelled=item.labelled,
         closed_at=0 if issue.open else closed_here,
+        not_free=item.reason.code if states.why_not_free(item) else "",
         dismissed=item.dismissed,
     )
 
@@ -149,14 +146,14 @@ def let_go(tracked: Tracked, why: str, mains: frozenset[str], given: SyncInput) 
     progress = tracked.progress()
     if progress.completion and given.backlog.label is None:
         # More likely a slip in a name than a maintainer's word on this issue.
-        hold = holds.no_label(number, given)
-        kept = progress.completion._replace(held=hold.code)
-        told = (holds.notice(kept, hold, given),) * (kept != progress.completion)
+        hold = holds.no_label(progress.completion, given)
+        kept = progress.completion._replace(held=hold.code, why=hold.words)
+        told = (holds.notice(kept, hold, given),) * (progress.completion.held != hold.code)
         return Change(number, record, Write(task, task), entries=(kept,), lines=told, hold=hold)
 
     if task and not tracked.unreadable:
         goes = record.tracked and fields.is_untouched(tracked, mains)
-        task = None if goes else edges.detached(task, record)
+        task = None if goes else fields.marked(edges.detached(task, record), "", given.binding)
     lines = []
     if record.tracked and record.open:
         fate = "; its task stays as a local one" if task else ""

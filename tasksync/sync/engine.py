@@ -178,7 +178,7 @@ class _Sync:
                 for mutation in run.step(remote, journals, may_write=may_write):
                     orders.setdefault(mutation.key, (mutation, run.state.id))
                 if not dry and run.request.pull and run.state.is_bound():
-                    run.state.note("applied", fetcher.cache.status().revision)
+                    run.state.note("applied", fetcher.cache.stamp())
         # Closes go last, so that no list labels an issue that another has just closed.
         return dict(sorted(orders.values(), key=lambda order: order[0].kind == "close"))
 

@@ -3,7 +3,7 @@
 from hashlib import sha256
 
 from tasksync import paths
-from tasksync.claude.task import TEAM_LEAD, Status, Task, prefix
+from tasksync.claude.task import NOT_FREE, TEAM_LEAD, Status, Task, prefix
 from tasksync.github.model import Backlog, Issue
 from tasksync.lists.model import ListBinding, Record
 from tasksync.lists.tracked import Tracked
@@ -131,10 +131,23 @@ def is_untouched(tracked: Tracked, mains: frozenset[str]) -> bool:
         and all(entry.kind == "deleted" for entry in tracked.entries)
         and (task.status, task.description) == ("pending", record.description)
         and task.subject == subject_of(tracked.number, record.title)
-        and task.owner in ("", TEAM_LEAD)
+        and has_no_owner_of_its_own(task)
         and set(task.metadata) <= {*METADATA_KEYS, STAND_INS}
         and all(id in mains or id in ours for id in task.blocks + task.blocked_by)
     )
+
+
+def has_no_owner_of_its_own(task: Task) -> bool:
+    return task.owner in ("", TEAM_LEAD) or task.owner.startswith(NOT_FREE)
+
+
+def marked(task: Task, why: str, binding: ListBinding) -> Task:
+    """The model picks from TaskList, where only an owner can say why a task is not free."""
+    if why and has_no_owner_of_its_own(task):
+        return task._replace(owner=NOT_FREE + why)
+    if not why and task.owner.startswith(NOT_FREE):
+        return task._replace(owner=TEAM_LEAD if binding.team else "")
+    return task
 
 
 def stand_ins(task: Task) -> list[str]:

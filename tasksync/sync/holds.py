@@ -3,14 +3,16 @@
 To add a hold, add a row. The plan, the notice, Stop and every view follow from it.
 """
 
+import shlex
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from tasksync.lists.model import Entry, Line
+from tasksync.lists.model import Entry, Line, Local, Snapshot
 from tasksync.settings import Settings
 from tasksync.sync.model import Item, Reason, SyncInput
 
 _SYNC = "tasksync sync --all"
+_CLOSES_WINDOW = 300  # seconds
 
 
 class Waiting(NamedTuple):
@@ -19,17 +21,18 @@ class Waiting(NamedTuple):
     entry: Entry
     settings: Settings
     unlanded: str
-    closes: int  # how many wait on max_closes
+    closes: int  # how many it has made lately, or has waiting on max_closes
 
 
 class Hold(NamedTuple):
     code: str  # stored in the journal, so never renamed
     waits_for: str
     test: Callable[[Item, Entry, SyncInput], str]  # the reason in words, or "" if it does not apply
-    remedy: str = ""
+    remedy: str = _SYNC  # a command that runs in any shell
     # Whether Stop should look again. A hold without this lifts only when a pull shows that it has.
     lifted: Callable[[Waiting], bool] = lambda _: False
     is_refusal: bool = False  # it makes `push` exit 1
+    tells_remedy: bool = True  # in the notice; not if it is the user's choice, or lifts by itself
 
 
 def no_rights(given: SyncInput) -> str:
@@ -75,20 +78,22 @@ HOLDS = (
         "push",
         "`push` to be turned on",
         lambda item, entry, given: "" if given.settings.push else "`push` is off",
+        "TASKSYNC_PUSH=true tasksync push --list {list}",
         lifted=lambda waiting: waiting.settings.push,
+        tells_remedy=False,
     ),
     Hold(
         "never",
         "a person to close it",
         lambda item, entry, given: '`close` is "never"' * (given.settings.close == "never"),
-        "gh issue close {number}",
+        "gh issue close {number} --repo {repo}",
         lifted=lambda waiting: waiting.settings.close != "never",
+        tells_remedy=False,
     ),
     Hold(
         "rights",
         "the right to write",
         lambda item, entry, given: no_rights(given),
-        _SYNC,
         is_refusal=True,
     ),
     Hold(
@@ -96,16 +101,22 @@ HOLDS = (
         "its pull request",
         _open_pr,
         lifted=lambda waiting: waiting.settings.close == "always",
+        tells_remedy=False,
     ),
     Hold(
         "hidden_prs",
         "a token that may read pull requests",
         _hidden_prs,
-        _SYNC,
         lifted=lambda waiting: waiting.settings.close == "always",
     ),
-    Hold("landed", "the work to land", _unlanded, lifted=lambda waiting: not waiting.unlanded),
-    Hold("refused", "the right to write", _refused, _SYNC, is_refusal=True),
+    Hold(
+        "landed",
+        "the work to land",
+        _unlanded,
+        lifted=lambda waiting: not waiting.unlanded,
+        tells_remedy=False,
+    ),
+    Hold("refused", "the right to write", _refused, is_refusal=True),
     # These two are about more than one issue, so `too_many` and `no_label` test them.
     Hold(
         "max_closes",
@@ -115,7 +126,12 @@ HOLDS = (
         lifted=lambda waiting: waiting.closes <= waiting.settings.max_closes,
         is_refusal=True,
     ),
-    Hold("label", "the label to exist", lambda item, entry, given: "", "tasksync doctor"),
+    Hold(
+        "label",
+        "the label to exist",
+        lambda item, entry, given: "",
+        "tasksync doctor --list {list}",
+    ),
 )
 _NONE = Hold("", "the next push", lambda item, entry, given: "", _SYNC, lambda _: True)
 _BY_CODE = {hold.code: hold for hold in HOLDS}
@@ -126,56 +142,59 @@ def row(code: str) -> Hold:
     return _BY_CODE.get(code, _NONE)
 
 
+def remedy(code: str, completion: Entry, list_id: str) -> str:
+    folder = shlex.quote(completion.folder)
+    names = {"number": completion.issue, "repo": completion.repo, "folder": folder}
+    return row(code).remedy.format(list=list_id, **names)
+
+
 def find(items: Iterable[Item], given: SyncInput) -> dict[int, Reason]:
     """The hold on each completion that has one."""
-    held, free = {}, []
+    held, free = {}, {}
     for item in items:
         if completion := item.completion:
             tested = ((hold.code, hold.test(item, completion, given)) for hold in HOLDS)
             if found := next((pair for pair in tested if pair[1]), None):
-                held[item.number] = _reason(*found, item.number, given.list_id)
+                held[item.number] = Reason(*found, remedy(found[0], completion, given.list_id))
             else:
-                free.append(item.number)
+                free[item.number] = completion
     limit = given.settings.max_closes
-    if len(free) > limit and not given.request.force:
-        words = f"{len(free)} closes at once is over max_closes ({limit}), so none is made"
-        held |= dict.fromkeys(free, _reason("max_closes", words, 0, given.list_id))
+    closes = len(free.keys() | recent_closes(given.local.snapshot, given.now))
+    if free and closes > limit and not given.request.force:
+        span = "at once" if closes == len(free) else "in five minutes"
+        words = f"{closes} closes {span} is over max_closes ({limit}), so no more is made"
+        held |= dict.fromkeys(free, Reason("max_closes", words, row("max_closes").remedy))
     return held
 
 
-def no_label(number: int, given: SyncInput) -> Reason:
+def recent_closes(snapshot: Snapshot, now: float) -> dict[int, float]:
+    return {number: at for number, at in snapshot.closes.items() if abs(now - at) < _CLOSES_WINDOW}
+
+
+def no_label(completion: Entry, given: SyncInput) -> Reason:
     words = f"there is no label {given.settings.label!r}. Check its name"
-    return _reason("label", words, number, given.list_id)
-
-
-def in_short(code: str, number: int, list_id: str) -> Reason:
-    """A hold as a list of issues shows it."""
-    return _reason(code or "unpushed", f"waits for {row(code).waits_for}", number, list_id)
+    return Reason("label", words, remedy("label", completion, given.list_id))
 
 
 def notice(completion: Entry, hold: Reason, given: SyncInput) -> Line:
-    remedy = f" Then run `{hold.remedy}`." if hold.remedy and hold.code != "never" else ""
     if hold.code == "max_closes":  # one line for them all
-        own = f"tasksync push --force --list {given.list_id}"
+        own = given.command("push --force")
         words = f"{hold.words}. To close them, run `{own}`, or `{hold.remedy}` for every list."
         return Line(f"max-closes-{given.now}", words, for_user=True)
     topic = "read-only" if hold.code == "rights" else f"{hold.code}-{completion.name}"
-    words = f"#{completion.issue} is completed here and stays open: {hold.words}.{remedy}"
+    then = f" Then run `{hold.remedy}`." if row(hold.code).tells_remedy else ""
+    words = f"#{completion.issue} is completed here and stays open: {hold.words}.{then}"
     return Line(topic, words, completion.issue, for_user=True)
 
 
 def worth_a_request(
-    journal: Iterable[Entry], settings: Settings, unlanded: Mapping[int, str]
+    local: Local, settings: Settings, unlanded: Mapping[int, str], now: float
 ) -> list[Entry]:
     """The entries that a push could do something about now."""
-    entries = list(journal)
-    closes = sum(entry.held == "max_closes" for entry in entries)
+    over = {entry.issue for entry in local.journal if entry.held == "max_closes"}
+    closes = len(over.union(recent_closes(local.snapshot, now)))
     return [
         entry
-        for entry in entries
+        for entry in local.journal
         if row(entry.held).lifted(Waiting(entry, settings, unlanded.get(entry.issue, ""), closes))
     ]
-
-
-def _reason(code: str, words: str, number: int, list_id: str) -> Reason:
-    return Reason(code, words, row(code).remedy.format(number=number, list=list_id))

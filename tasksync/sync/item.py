@@ -11,7 +11,8 @@ _REPLICA_LAG = 60  # seconds for which GitHub may still show an issue that we cl
 REOPENED = "reopened"
 
 
-def assess(tracked: Tracked, issue: Issue, given: SyncInput) -> Item:
+def assess(tracked: Tracked, issue: Issue, mains: frozenset[str], given: SyncInput) -> Item:
+    """`mains` has the ids of all the issues' main tasks."""
     binding = given.binding
     tracked = observe(fields.caught_up(tracked, issue), binding.repo, given.now, binding.folder)
     progress = tracked.progress()
@@ -27,7 +28,10 @@ def assess(tracked: Tracked, issue: Issue, given: SyncInput) -> Item:
         called_back = issue.number in given.request.admit or status == "in_progress"
         if reset_reason or called_back or dismissed != fields.look_of(issue):
             dismissed = ""
-    item = Item(issue, tracked, status, reset_reason, dismissed, task=tracked.task)
+    untouched = not tracked.unreadable and fields.is_untouched(tracked, mains)
+    item = Item(
+        issue, tracked, status, reset_reason, dismissed, untouched=untouched, task=tracked.task
+    )
     return item._replace(labelled=True) if _is_label_ours(item, given) else item
 
 

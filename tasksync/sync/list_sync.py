@@ -4,8 +4,9 @@ import time
 from collections.abc import Mapping
 
 from tasksync.claude.places import store_stamp
+from tasksync.claude.task import Status
 from tasksync.github.model import Backlog, Mutation
-from tasksync.lists import journal, log, peers, renames
+from tasksync.lists import claims, journal, log, peers, renames
 from tasksync.lists.model import Entry, Line, Local
 from tasksync.lists.task_list import TaskList
 from tasksync.lists.tracked import tracked_issues
@@ -59,7 +60,7 @@ class ListSync:
         if not self.request.writes or not self.binding.settings.push:
             return []
         entries = self.local.journal
-        chosen = entries if self.request.retry else due(self.binding, entries)
+        chosen = entries if self.request.retry else due(self.binding, self.local)
         return [e for e in chosen if "close" in self.request.writes or e.kind in PROGRESS_KINDS]
 
     def ask_git(self, backlog: Backlog) -> None:
@@ -135,6 +136,13 @@ class ListSync:
         # Oldest first, so that what a kill leaves still ends in the right status.
         names = {entry.name for entry in after.journal}
         state.forget(entry for entry in local.journal if entry.name not in names)
+        # A claim that was just taken is followed by its start, so only work that ended drops one.
+        statuses = {
+            number: _status(number, after)
+            for number in (change.issue for change in landed.changes)
+            if _status(number, after) == "in_progress" or _was_started(number, local)
+        }
+        claims.follow(state.id, self.binding, statuses, self._read_at)
         return landed
 
     def _read(self) -> None:
@@ -143,6 +151,16 @@ class ListSync:
 
     def _current_stamp(self) -> object:
         return store_stamp(self.state.id), self.state.journal()
+
+
+def _status(number: int, local: Local) -> Status:
+    record = local.snapshot.records.get(number)
+    return record.status if record and record.tracked else "pending"
+
+
+def _was_started(number: int, local: Local) -> bool:
+    started = (entry.kind == "started" and entry.issue == number for entry in local.journal)
+    return _status(number, local) == "in_progress" or any(started)
 
 
 def _gets_another_id(change: Change) -> bool:

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from tasksync.claude.store import Write
-from tasksync.claude.task import Status, Task
+from tasksync.claude.task import NOT_FREE, Status, Task
 from tasksync.github.model import Backlog, Issue, Link, Mutation
 from tasksync.lists.model import Entry, Line, ListBinding, Local, Record, Snapshot
 from tasksync.lists.peers import Peers
+from tasksync.lists.state import NO_LIST
 from tasksync.lists.tracked import Tracked
 from tasksync.settings import Settings
 from tasksync.sync.request import SyncRequest
@@ -39,6 +40,11 @@ class SyncInput(NamedTuple):
     def settings(self) -> Settings:
         return self.binding.settings
 
+    def command(self, words: str) -> str:
+        """A command about this list, in a form that runs in any shell."""
+        named = self.list_id not in ("", NO_LIST)
+        return f"tasksync {words}" + f" --list {self.list_id}" * named
+
     @property
     def backlog(self) -> Backlog:
         return self.remote.backlog
@@ -61,16 +67,23 @@ class Item(NamedTuple):
     reset_reason: str = ""  # why finished or started work is pending again
     dismissed: str = ""  # the model deleted its task when the issue looked like this
     labelled: bool = False  # the progress label is this list's to remove
+    untouched: bool = False  # its task holds nothing of the list's own, so it may be removed
     hold: Reason | None = None  # what keeps this list's completion from closing it
     waits_for: tuple[Link, ...] = ()
     state: State = "ready"
     reason: Reason = Reason()
+    priority: str = ""  # the field's value or the label that ranks it
+    rank: float = 0  # lower is better; a blocker has the best of what waits for it
     task: Task | None = None  # its main task, after the plan
     no_task: Reason = Reason()  # why there is none
 
     @property
     def number(self) -> int:
         return self.issue.number
+
+    @property
+    def standing(self) -> str:
+        return ", ".join(filter(None, (self.state.replace("_", " "), self.reason.words)))
 
     @property
     def is_listed(self) -> bool:
@@ -117,6 +130,7 @@ class Plan(NamedTuple):
     high_water: int = 0  # Claude Code's own task ids must start above this
     lines: tuple[Line, ...] = ()  # about the list as a whole
     said: tuple[str, ...] = ()
+    closes: Mapping[int, float] = {}  # the list's recent ones, this plan's included
     items: Mapping[int, Item] = {}  # in the order that views show them
 
     @property
@@ -155,7 +169,7 @@ class Plan(NamedTuple):
         journal += [entry for change in self.changes for entry in change.entries]
         high_water = max(self.high_water, local.listing.high_water)
         return Local(
-            Snapshot(records, self.said),
+            Snapshot(records, self.said, self.closes),
             local.listing._replace(tasks=tasks, high_water=high_water),
             tuple(sorted(journal, key=lambda entry: entry.at)),
         )
@@ -167,11 +181,13 @@ def _task_action(change: Change) -> Action:
         kind = "create_task" if after else "remove_task"
         return Action(kind, change.issue, change.cause, change.write.id)
     edges = [(task.blocks, task.blocked_by) for task in (before, after)]
+    owner = after.owner if after.owner.startswith(NOT_FREE) else "nobody else has it now"
     reasons = {
         f"{after.status}: {change.cause}": before.status != after.status,
         "the title changed": before.subject != after.subject,
         "the body changed": before.description != after.description,
         "its dependencies changed": edges[0] != edges[1],
+        owner: before.owner != after.owner,
     }
     reason = "; ".join(words for words, applies in reasons.items() if applies)
     noted = f"note that the issue is {after.metadata.get('pushed_state')}".replace("_", " ")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from tasksync.github.model import Mutation, MutationKind, marker
 from tasksync.lists.model import Entry, Line
-from tasksync.sync import holds
+from tasksync.sync import holds, news
 from tasksync.sync.item import label_changed_since
 from tasksync.sync.model import Item, SyncInput
 from tasksync.sync.request import WriteGroup
@@ -144,8 +144,7 @@ def _contested(item: Item, given: SyncInput) -> Line:
         who = "another session on this machine"
     elif item.issue.progress_by not in ("", given.backlog.viewer):
         who = item.issue.progress_by
-    words = f"#{item.number} is already in progress, by {who}. Check before you go on."
-    return Line("contested", words, item.number)
+    return Line("contested", news.contested(item.number, who), item.number)
 
 
 def is_giving_label_back(item: Item) -> bool:
@@ -222,7 +221,8 @@ def _completions(item: Item, given: SyncInput) -> Iterator[Entry]:
     if completion := item.completion:
         held = hold_to_record(item, given)
         pr = item.issue.open_pulls[0] if held == "pull" else completion.pull
-        yield completion._replace(held=held, pull=pr)
+        why = item.hold.words if item.hold and held else ""
+        yield completion._replace(held=held, why=why, pull=pr)
 
 
 def _close(entry: Entry, item: Item, given: SyncInput) -> Sent:

@@ -5,7 +5,7 @@ not be read is unknown, and is left as it is. Planning again after a plan is app
 so an interrupted run is finished by the next.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from tasksync.claude.store import high_water_for
 from tasksync.lists.model import Line, Record
@@ -31,15 +31,14 @@ def plan(given: SyncInput) -> Plan:
         if is_stale_read(local, issue, given.now):
             stale.add(number)
             issue = issue._replace(open=False)
-        items[number] = assess(local, issue, given)
+        items[number] = assess(local, issue, mains, given)
     waits = graph.dependencies({n: item.issue for n, item in items.items() if item.issue.open})
-    items = _explained(items, waits, given)
+    items = order.ranked(_explained(items, waits, given), waits, given.settings)
 
-    new_ids, no_task = order.admit(items, waits, given) if pulling else ({}, {})
+    admission = order.admit(items, waits, given) if pulling else order.Admission()
+    new_ids, _, no_task = admission
     changes = [
-        change_for(
-            item, new_ids.get(number), bool(waits.get(number) or item.waits_for), mains, given
-        )
+        change_for(item, admission, bool(waits.get(number) or item.waits_for), given)
         for number, item in items.items()
         if number in tracked or number in new_ids
         if number not in stale and (pulling or item.tracked.entries)
@@ -51,8 +50,10 @@ def plan(given: SyncInput) -> Plan:
         if number in backlog.gone and (number in given.remote.fresh or not local.entries)
         if pulling or local.entries
     ]
+    closes = _closes(changes, given)
     if not pulling:
-        return Plan(tuple(changes), said=given.local.snapshot.said, items=order.for_views(items))
+        items = order.for_views(_with_tasks(items, changes))
+        return Plan(tuple(changes), said=given.local.snapshot.said, closes=closes, items=items)
 
     changes = list(with_edges(changes, items, given))
     changes += [
@@ -69,7 +70,8 @@ def plan(given: SyncInput) -> Plan:
         max([high_water_for(backlog.highest), *map(int, new_ids.values())]) if may_write else 0,
         tuple(line for line in lasting if line.topic not in given.local.snapshot.said),
         tuple(line.topic for line in lasting),
-        order.for_views(_with_tasks(items, changes, given)),
+        closes,
+        order.for_views(_with_tasks(items, changes)),
     )
 
 
@@ -83,17 +85,16 @@ def _explained(items: dict[int, Item], waits: graph.Graph, given: SyncInput) -> 
     return {number: states.explained(item, given) for number, item in items.items()}
 
 
-def _with_tasks(
-    items: dict[int, Item], changes: list[Change], given: SyncInput
-) -> Mapping[int, Item]:
-    for change in changes:
-        if change.writes_task and (item := items.get(change.issue)):
-            item = item._replace(task=change.write.after)
-            if item.task is None:  # with its task gone, a filter can leave it out
-                item = states.explained(item, given)
-                item = item._replace(no_task=order.why_no_task(item, given) or item.no_task)
-            items[change.issue] = item
-    return items
+def _with_tasks(items: dict[int, Item], changes: list[Change]) -> dict[int, Item]:
+    written = {change.issue: change.write.after for change in changes if change.writes_task}
+    return items | {n: items[n]._replace(task=task) for n, task in written.items() if n in items}
+
+
+def _closes(changes: list[Change], given: SyncInput) -> dict[int, float]:
+    if given.request.force:
+        return {}  # the user has looked, so the count starts again
+    closing = (m.issue for change in changes for m in change.mutations if m.kind == "close")
+    return holds.recent_closes(given.local.snapshot, given.now) | dict.fromkeys(closing, given.now)
 
 
 def _conditions(left_out: int, given: SyncInput) -> Iterator[Line]:

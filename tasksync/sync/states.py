@@ -6,11 +6,12 @@ To add a reason why an issue is not ready, add a row. Every view shows it.
 import time
 from collections.abc import Callable, Collection, Mapping
 
-from tasksync.github.model import Link
+from tasksync.github.model import Link, pr_name
 from tasksync.lists.model import Entry
 from tasksync.sync import fields, holds
 from tasksync.sync.item import why_overruled
 from tasksync.sync.model import Item, Reason, State, SyncInput
+from tasksync.text.incoming import quoted
 from tasksync.text.wording import some
 
 _DAY = 86_400
@@ -35,6 +36,18 @@ def waits_for(item: Item, among: Collection[int], items: Mapping[int, Item]) -> 
     return (*inside, *outside)
 
 
+def why_not_free(item: Item) -> str:
+    """For a pending task's owner. Blockers are left out, since they show as edges."""
+    if item.status != "pending" or item.reason.code in ("", "blocked"):
+        return ""
+    words = item.reason.words.partition(", since ")[0]  # which would change from day to day
+    return f"in progress {words}" if item.state == "in_progress" else words
+
+
+def anyway(item: Item, given: SyncInput) -> str:
+    return given.command(f"start {item.number}")
+
+
 def completed_elsewhere(item: Item, given: SyncInput) -> Entry | None:
     completion = given.peers.completions.get(item.number)
     return completion if completion and not why_overruled(completion, item.issue) else None
@@ -51,20 +64,34 @@ def _started_here(item: Item, given: SyncInput) -> Reason | None:
 def _completed_here(item: Item, given: SyncInput) -> Reason | None:
     if not item.completion:
         return None
-    return holds.in_short(item.hold.code if item.hold else "", item.number, given.list_id)
+    code = item.hold.code if item.hold else ""
+    remedy = holds.remedy(code, item.completion, given.list_id)
+    return Reason(code or "unpushed", f"waits for {holds.row(code).waits_for}", remedy)
 
 
 def _completed_elsewhere(item: Item, given: SyncInput) -> Reason | None:
     if not (completion := completed_elsewhere(item, given)):
         return None
-    return Reason("completed_elsewhere", holds.in_short(completion.held, item.number, "").words)
+    words = f"waits for {holds.row(completion.held).waits_for}, completed by another session"
+    return Reason("completed_elsewhere", words, "tasksync status")
 
 
 def _filtered(item: Item, given: SyncInput) -> Reason | None:
-    if item.task or fields.passes_filters(item.issue, given.settings, given.backlog.viewer):
+    if item.number in given.request.admit or (item.task and not item.untouched):
+        return None
+    if fields.passes_filters(item.issue, given.settings, given.backlog.viewer):
         return None
     words = f"open, and left out by the filter: {' and '.join(fields.filters(given.settings))}"
-    return Reason("filtered", words, f"tasksync start {item.number}")
+    return Reason("filtered", words, anyway(item, given))
+
+
+def _claimed(item: Item, given: SyncInput) -> Reason | None:
+    taken = item.number in given.peers.working
+    return (
+        Reason("claimed", "by another session on this machine", "tasksync status")
+        if taken
+        else None
+    )
 
 
 def _progress_label(item: Item, given: SyncInput) -> Reason | None:
@@ -73,7 +100,28 @@ def _progress_label(item: Item, given: SyncInput) -> Reason | None:
         return None
     who = "you" if issue.progress_by == given.backlog.viewer != "" else issue.progress_by
     since = f", since {_when(issue.progress_at, given.now)}" if issue.progress_at else ""
-    return Reason("labelled", f"by {who or 'someone'}{since}", f"tasksync start {item.number}")
+    return Reason("labelled", f"by {who or 'someone'}{since}", anyway(item, given))
+
+
+def _assigned(item: Item, given: SyncInput) -> Reason | None:
+    # Whoever mirrors only one person's issues works on that person's behalf.
+    you = {given.backlog.viewer.lower(), given.settings.assignee.lower().removeprefix("@")}
+    people = item.issue.assignees
+    if not people or not you.isdisjoint(map(str.lower, people)):
+        return None
+    return Reason("assigned", f"assigned to {some(people, 3)}", anyway(item, given))
+
+
+def _in_review(item: Item, given: SyncInput) -> Reason | None:
+    if not item.issue.open_pulls:
+        return None
+    return Reason("in_review", f"{pr_name(item.issue.open_pulls[0])} will close it")
+
+
+def _skipped(item: Item, given: SyncInput) -> Reason | None:
+    skipped = {name.lower() for name in given.settings.skip_labels} - {given.settings.label.lower()}
+    found = next((name for name in item.issue.labels if name.lower() in skipped), None)
+    return Reason("skipped", f"labelled {quoted(found)}", anyway(item, given)) if found else None
 
 
 def _blocked(item: Item, given: SyncInput) -> Reason | None:
@@ -87,7 +135,11 @@ RULES: tuple[tuple[State, Callable[[Item, SyncInput], Reason | None]], ...] = (
     ("done", _completed_here),
     ("done", _completed_elsewhere),
     ("left_out", _filtered),
+    ("in_progress", _claimed),
     ("in_progress", _progress_label),
+    ("blocked", _assigned),
+    ("blocked", _in_review),
+    ("blocked", _skipped),
     ("blocked", _blocked),
 )
 

@@ -323,12 +323,14 @@ def test_doctor_says_why_an_issue_is_missing(desk):
     desk.update(1, "deleted")
     desk.finish(2)
     desk.wipe()
+    desk.open()
     desk.settings('max_tasks = 1\nclose = "never"')
     reasons = [
         "was deleted",
         "waits to be closed",
         "carry the label",
         "is closed",
+        "next pull",
         "next pull",
         "is full",
     ]

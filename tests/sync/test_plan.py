@@ -169,7 +169,9 @@ OWNERSHIP = {
     ),
     "relabelled, and taken": Row(
         lambda s: s.issue(1, labels=("bug",)).issue(2, in_progress=True, progress_by="maintainer"),
-        told=['#1 relabelled +"bug"', "#2 taken by maintainer"],
+        "update_task 2",
+        ['#1 relabelled +"bug"', "#2 taken by maintainer"],
+        lambda s: s.tasks["2"].owner == "not free: in progress by maintainer",
     ),
     "a comment is news only while in progress here": Row(
         lambda s: s.start(1).sync().issue(1, comments=2).issue(2, comments=1), told=["#1 has 2 new comments"]
@@ -291,7 +293,8 @@ PUSH = {
         lambda s: s.start(1).sync().task(1, status="pending"), "update_task 1, unlabel 1"
     ),
     "but not another's": Row(
-        lambda s: s.issue(1, in_progress=True, progress_by="maintainer").start(1).sync().task(1, status="pending")
+        lambda s: s.issue(1, in_progress=True, progress_by="maintainer").start(1).sync().task(1, status="pending"),
+        "update_task 1",
     ),
     "starting a step labels": Row(lambda s: s.step(1001, 1, "in_progress"), "label 1", then=status(1, "pending")),
     "completing a step neither closes nor releases": Row(

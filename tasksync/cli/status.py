@@ -1,0 +1,107 @@
+"""`status`: what the lists on this machine are doing. It asks GitHub's API nothing."""
+
+from datetime import datetime
+
+from tasksync import files
+from tasksync.cli import results
+from tasksync.cli.options import JsonOption, RepoOption
+from tasksync.cli.terminal import emit, iso, say, verbatim
+from tasksync.lists import claims, journal
+from tasksync.lists.model import Entry, ListBinding
+from tasksync.lists.state import ListState, every_list
+from tasksync.lists.tracked import Tracked, tracked_issues
+from tasksync.sync import holds
+
+# What each kind of journal entry still has to do on GitHub.
+_OWED = {
+    "started": "label",
+    "label": "label",
+    "released": "unlabel",
+    "unlabel": "unlabel",
+    "edited": "comment",
+    "completed": "close",
+}
+
+
+def status(repo: RepoOption = "", as_json: JsonOption = False) -> None:
+    """Show who works on what, what is unpushed, and why each held issue stays open.
+
+    Example: tasksync status --json
+    """
+    files.check_format()
+    bound = ((state, state.binding()) for state in every_list())
+    found = [
+        _list_status(state, binding)
+        for state, binding in bound
+        if binding and repo.lower() in ("", binding.repo.name.lower(), binding.repo.key)
+    ]
+    busy = [one for one in found if one.working or one.unpushed or one.holds or one.notices]
+    emit(results.Status(lists=busy), as_json, _render)
+
+
+def _list_status(state: ListState, binding: ListBinding) -> results.ListStatus:
+    waiting = (line.text for batch in state.waiting("notices").values() for line in batch)
+    result = results.ListStatus(
+        list_id=state.id,
+        repo=binding.repo.name,
+        folder=binding.folder,
+        live=not binding.is_orphaned(),
+        notices=list(dict.fromkeys(waiting)),
+    )
+    claimed, local = claims.live(binding.repo), journal.record_missed(state, binding, dry=True)
+    for number, one in tracked_issues(local, binding.repo).items():
+        progress = one.progress()
+        if progress.status == "in_progress" and one.record.tracked:
+            claim = claimed.get(number)
+            since = iso(claim.at) if claim and claim.list_id == state.id else None
+            result.working.append(
+                results.Working(issue=number, title=one.record.title, since=since)
+            )
+        if progress.completion and progress.completion.held:
+            result.holds.append(_held(one, progress.completion, state.id))
+        result.unpushed += (results.Unpushed(issue=number, kind=kind) for kind in _owed(one))
+    return result
+
+
+def _held(one: Tracked, completion: Entry, list_id: str) -> results.Held:
+    return results.Held(
+        issue=one.number,
+        title=one.record.title,
+        code=completion.held,
+        reason=completion.why or f"it waits for {holds.row(completion.held).waits_for}",
+        remedy=holds.remedy(completion.held, completion, list_id),
+    )
+
+
+def _owed(one: Tracked) -> list[str]:
+    """Only the last word on the status counts: a start that was taken back owes nothing."""
+    progress = one.progress()
+    wanted = {
+        "label": progress.status == "in_progress",
+        "unlabel": one.record.labelled and progress.status != "in_progress",
+        "close": progress.completion is not None and not progress.completion.held,
+    }
+    kinds = (_OWED[entry.kind] for entry in one.entries if entry.kind in _OWED)
+    return [kind for kind in dict.fromkeys(kinds) if wanted.get(kind, True)]
+
+
+@verbatim()
+def _render(result: results.Status) -> None:
+    if not result.lists:
+        say("Nothing is in progress, unpushed or held on this machine.")
+    for one in result.lists:
+        session = "running" if one.live else "no session is running"
+        say((one.repo, "bold"), (f"  list {one.list_id} ({session}), in {one.folder}", "dim"))
+        for work in one.working:
+            at = work.since and datetime.fromisoformat(work.since).astimezone()
+            since = f"  since {at:%H:%M}" if at else ""
+            say(("  in progress ", "yellow"), f"#{work.issue} {work.title}", (since, "dim"))
+        for held in one.holds:
+            say(("  held        ", "cyan"), f"#{held.issue} {held.title}: {held.reason}.")
+            say(" " * 14, (held.remedy, "bold"))
+        if one.unpushed:
+            owed = ", ".join(f"{write.kind} #{write.issue}" for write in one.unpushed)
+            say(("  unpushed    ", "red"), owed, "\n", " " * 14, ("tasksync sync --all", "bold"))
+        for notice in one.notices:
+            if not any(held.reason in notice for held in one.holds):
+                say(("  notice      ", "magenta"), notice)

@@ -1,0 +1,57 @@
+"""PreToolUse(TaskUpdate): claim an issue before its task starts, or deny the start."""
+
+import time
+
+from tasksync import paths
+from tasksync.events.event import Event, Reply, guarding
+from tasksync.lists import claims
+from tasksync.lists.cache import Cache
+from tasksync.lists.state import every_list
+from tasksync.lists.task_list import TaskList
+
+
+def handle(event: Event, tasks: TaskList, reply: Reply) -> None:
+    asked = event.table("tool_input")
+    if asked.get("status") != "in_progress" or not tasks.has_repo:
+        return
+    with guarding():
+        task = tasks.state.store.get(str(asked.get("taskId")))
+        if task is None or (number := task.named_issue) is None:
+            return
+        rival = claims.take(tasks.id, tasks.binding, number)
+        if rival and rival.list_id != tasks.id and task.status == "in_progress":
+            return  # `tasksync start` has overridden that claim
+        if rival or _may_be_finished(tasks, number):
+            reply.refusal = _objection(tasks, number, claimed=rival is not None)
+
+
+def _may_be_finished(tasks: TaskList, number: int) -> bool:
+    """A quick look at file names and the cache's summary. The planner has the last word."""
+    ending, others = f"-{number}-completed.json", (x for x in every_list() if x.id != tasks.id)
+    names = (name for state in others for name in paths.names_in(f"{state.folder}/journal"))
+    completed = any(name.endswith(ending) for name in names)
+    # In this order, because a completion leaves the journal only after the cache has its close.
+    return completed or number in Cache(tasks.binding).status().closed
+
+
+def _objection(tasks: TaskList, number: int, *, claimed: bool) -> str:
+    from tasksync.sync import engine
+    from tasksync.sync.request import SyncRequest
+    from tasksync.text.incoming import quoted
+
+    # From the cache alone. This also marks the task, so the next TaskList shows that it is taken.
+    items = engine.sync([tasks], SyncRequest("never")).runs[0].items
+    finished = {"closed": "is closed", "completed_elsewhere": "was completed by another session"}
+    why = finished.get(items[number].reason.code, "") if number in items else ""
+    if not (why := why or "is being worked on by another session" * claimed):
+        return ""
+    if not claimed:
+        claims.follow(tasks.id, tasks.binding, {number: "pending"}, time.time())
+    taken = {number, *claims.live(tasks.binding.repo)}
+    ready = (item for item in items.values() if item.state == "ready" and item.number not in taken)
+    instead = "No other issue is ready."
+    if item := next(ready, None):
+        how = f"task {item.task.id}" if item.task else "`tasksync next` takes it"
+        instead = f"The next ready issue is #{item.number} {quoted(item.issue.title)} ({how})."
+    override = f"Only if the user wants this one anyway: `tasksync start {number}`."
+    return f"tasksync: issue #{number} {why}, so leave it. {instead} {override}"

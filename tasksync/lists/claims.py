@@ -1,0 +1,85 @@
+"""Which list on this machine has which issue. A claim ends with its Claude Code process."""
+
+import time
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from typing import NamedTuple
+
+from tasksync import files, paths
+from tasksync.claude.process import Process
+from tasksync.claude.task import Status
+from tasksync.github.model import Repo
+from tasksync.lists.model import ListBinding
+from tasksync.lists.state import ListState
+
+# A claim comes before its task is set in progress, which another hook or the user may still refuse.
+_UNCONFIRMED = 45
+
+
+class Claim(NamedTuple):
+    list_id: str
+    process: Process
+    at: float
+    confirmed: bool = False
+
+    def is_live(self) -> bool:
+        if self.process.is_gone() or not (self.confirmed or time.time() - self.at < _UNCONFIRMED):
+            return False
+        binding = ListState(self.list_id).binding()
+        return binding is not None and not (binding.ended and binding.process == self.process)
+
+    def is_of(self, list_id: str, binding: ListBinding) -> bool:
+        """Sessions that share a named list are rivals. A team's members are not."""
+        same = binding.team or self.process.pid in (0, binding.process.pid)
+        return self.list_id == list_id and same
+
+
+def live(repo: Repo) -> dict[int, Claim]:
+    names = paths.names_in(paths.claims_dir(*repo))
+    found = {number: _load(repo, number) for number in (int(name[:-5]) for name in names)}
+    return {number: claim for number, claim in found.items() if claim and claim.is_live()}
+
+
+def take(list_id: str, binding: ListBinding, number: int, *, alone: bool = False) -> Claim | None:
+    """Claim the issue, or return the claim that is in the way.
+
+    With `alone`, this session's own claim is in the way too: its subagents share one process.
+    """
+    with _turn(binding.repo):
+        if (claim := _load(binding.repo, number)) and claim.is_live():
+            return claim if alone or not claim.is_of(list_id, binding) else None
+        files.save(_path(binding.repo, number), Claim(list_id, binding.process, time.time()))
+    return None
+
+
+def follow(
+    list_id: str, binding: ListBinding, statuses: Mapping[int, Status], as_of: float
+) -> None:
+    """Bring the list's claims into line with the statuses that it had at `as_of`."""
+    repo, present = binding.repo, set(paths.names_in(paths.claims_dir(*binding.repo)))
+    for number, status in statuses.items():
+        if status != "in_progress" and f"{number}.json" not in present:
+            continue
+        with _turn(repo):
+            claim = _load(repo, number)
+            ours = claim is not None and claim.list_id == list_id
+            if status != "in_progress":
+                if claim and ((ours and claim.at <= as_of) or not claim.is_live()):
+                    files.remove(_path(repo, number))
+            elif claim and claim.is_live():
+                if ours and not claim.confirmed:
+                    files.save(_path(repo, number), claim._replace(confirmed=True))
+            elif not binding.is_over():
+                files.save(_path(repo, number), Claim(list_id, binding.process, time.time(), True))
+
+
+def _turn(repo: Repo) -> AbstractContextManager[None]:
+    return files.locked(f"{paths.claims_dir(*repo)}.lock", 3)
+
+
+def _load(repo: Repo, number: int) -> Claim | None:
+    return files.load(_path(repo, number), Claim)
+
+
+def _path(repo: Repo, number: int) -> str:
+    return f"{paths.claims_dir(*repo)}/{number}.json"
