@@ -7,7 +7,20 @@ from typing import Annotated
 
 import typer
 
-from tasksync.cli import check, demo, doctor, guards, setup, status, syncing, views, working
+from tasksync.cli import (
+    check,
+    demo,
+    doctor,
+    guards,
+    linking,
+    setup,
+    show,
+    status,
+    syncing,
+    verify,
+    views,
+    working,
+)
 from tasksync.cli.options import with_where
 from tasksync.cli.terminal import complain
 from tasksync.errors import TasksyncError, from_os
@@ -26,9 +39,9 @@ app = typer.Typer(
 for _command in (
     *(setup.install, setup.uninstall, setup.init, doctor.doctor, demo.demo),
     *(syncing.pull, syncing.push, syncing.sync, syncing.whisper, syncing.attach),
-    *(views.list_, views.show, views.graph, views.log, check.check),
+    *(views.list_, show.show, views.graph, views.log, check.check),
     *(status.status, working.next_, working.start, working.done, working.release),
-    *(working.link, working.expand, working.publish),
+    *(linking.link, linking.expand, linking.publish, working.ask, verify.verify),
     *(guards.report, guards.baseline, guards.skip, setup.hook),
 ):
     app.command(_command.__name__.rstrip("_"))(with_where(_command))

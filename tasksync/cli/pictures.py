@@ -63,11 +63,32 @@ def issue_detail(issue: results.IssueDetail) -> None:
     for step in issue.steps:
         say((f"step {step.id}, {step.status.replace('_', ' ')}: ", "dim"), step.subject)
     _fenced(issue.description)
+    if issue.comments_omitted:
+        count = counted(issue.comments_omitted, "older comment")
+        say("\n", (f"{count} left out: `tasksync show {issue.number} --all-comments`", "dim"))
     for comment in issue.comments:
         _fenced(comment.text, f"{comment.author} commented on {comment.at[:10]}")
     if issue.comments_withheld:
         count = counted(issue.comments_withheld, "more comment")
         say("\n", (f"{count} not shown: hidden, or not by a maintainer.", "dim"))
+    for pr in issue.pull_requests:
+        _pull_request(pr)
+
+
+def _pull_request(pr: results.PullRequest) -> None:
+    conflict = " It has a merge conflict." * pr.conflicts
+    say("\n", (f"Pull request #{pr.number}", "bold"), f" {pr.url}{conflict}")
+    for request in pr.changes_requested:
+        _fenced(request.text, f"{request.author} requested changes on {request.at[:10]}")
+    for thread in pr.threads:
+        place = quoted(thread.file, 200) + (f", line {thread.line}" if thread.line else "")
+        for comment in thread.comments:
+            _fenced(comment.text, f"{comment.author}, in an unresolved thread on {place}")
+    if pr.failing_checks:
+        _fenced(pr.failing_checks, "Failing checks")
+    if pr.withheld:
+        count = counted(pr.withheld, "more review comment")
+        say("\n", (f"{count} not shown: hidden, too long, or not by a maintainer.", "dim"))
 
 
 def _fenced(fenced: str, heading: str = "") -> None:

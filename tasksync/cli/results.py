@@ -80,11 +80,29 @@ class Step(Result):
     status: str
 
 
+class Thread(Result):
+    file: str
+    line: int | None
+    comments: list[Comment]
+
+
+class PullRequest(Result):
+    number: int
+    url: str
+    changes_requested: list[Comment]
+    threads: list[Thread]
+    failing_checks: str | None
+    conflicts: bool
+    withheld: int
+
+
 class IssueDetail(IssueRow):
     description: str
     steps: list[Step]
     comments: list[Comment]
     comments_withheld: int
+    comments_omitted: int
+    pull_requests: list[PullRequest]
 
 
 class Graph(Issues):
@@ -127,6 +145,13 @@ class Work(Result):
     status: str
     main: bool = True
     notes: list[str] = []
+
+
+class Verification(Result):
+    command: str
+    passed: bool
+    exit_code: int
+    tree: str | None
 
 
 class Working(Result):

@@ -20,6 +20,10 @@ _OWED = {
     "unlabel": "unlabel",
     "edited": "comment",
     "completed": "close",
+    "receipt": "receipt",
+    "asked": "question",
+    "wait": "question",
+    "unwait": "unlabel",
 }
 
 
@@ -78,7 +82,8 @@ def _owed(one: Tracked) -> list[str]:
     progress = one.progress()
     wanted = {
         "label": progress.status == "in_progress",
-        "unlabel": one.record.labelled and progress.status != "in_progress",
+        "unlabel": (one.record.labelled and progress.status != "in_progress")
+        or any(entry.kind == "unwait" for entry in one.entries),
         "close": progress.completion is not None and not progress.completion.held,
     }
     kinds = (_OWED[entry.kind] for entry in one.entries if entry.kind in _OWED)

@@ -3,21 +3,17 @@
 import re
 import time
 from datetime import datetime
-from hashlib import sha256
 from typing import Annotated, Literal
 
 from typer import Option
 
 from tasksync.cli import pictures, results
-from tasksync.cli.context import issue_number, locate, sync_one
-from tasksync.cli.options import HERE, IssueArgument, JsonOption, Where
+from tasksync.cli.context import locate, sync_one
+from tasksync.cli.options import HERE, JsonOption, Where
 from tasksync.cli.terminal import complain, emit, iso, say
 from tasksync.errors import UsageError
-from tasksync.github.model import Comment
 from tasksync.lists.log import read as history
-from tasksync.lists.task_list import TaskList
 from tasksync.sync import fields
-from tasksync.sync.fetch import Fetcher
 from tasksync.sync.graph import cycles
 from tasksync.sync.list_sync import ListSync
 from tasksync.sync.model import Item
@@ -103,38 +99,6 @@ def graph(
         emit(result, as_json, pictures.tree)
     else:
         emit(result, as_json, lambda _: say(pictures.mermaid(result.issues)))
-
-
-def show(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = False) -> None:
-    """Print one issue, with its steps and the maintainers' comments.
-
-    Example: tasksync show 12
-    """
-    tasks = locate(where, writes=False)
-    number = issue_number(issue, tasks)
-    run = sync_one(tasks, SyncRequest("changes", look_up=frozenset({number}), dry=True)).runs[0]
-    emit(issue_detail(item_of(run, number), tasks), as_json, pictures.issue_detail)
-
-
-def issue_detail(item: Item, tasks: TaskList) -> results.IssueDetail:
-    with Fetcher(tasks.binding, SyncRequest(dry=True)) as github:
-        comments = github.reader.comments(item.number) if item.issue.comments else []
-    return results.IssueDetail(
-        **issue_row(item).model_dump(),
-        description=fields.description_of(item.issue),
-        steps=[
-            results.Step(id=step.id, subject=incoming.line(step.subject), status=step.status)
-            for step in item.tracked.steps
-        ],
-        comments=[_comment(comment) for comment in comments if comment.by_maintainer],
-        comments_withheld=sum(not comment.by_maintainer for comment in comments),
-    )
-
-
-def _comment(comment: Comment) -> results.Comment:
-    seal = sha256(comment.body.encode()).hexdigest()
-    fenced = incoming.fence(comment.body, source=comment.url, author=comment.author, seal=seal)
-    return results.Comment(author=comment.author, at=iso(comment.at), text=fenced)
 
 
 def log(

@@ -2,22 +2,29 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
 
 from tasksync.claude.task import Status
 from tasksync.cli import pictures, results
 from tasksync.cli.context import issue_number, locate, sync_one
-from tasksync.cli.options import HERE, IssueArgument, JsonOption, TaskArgument, Where
+from tasksync.cli.options import HERE, IssueArgument, JsonOption, Where
+from tasksync.cli.show import issue_detail
 from tasksync.cli.terminal import emit, say
-from tasksync.cli.views import issue_detail, item_of
-from tasksync.errors import Busy, Refused, Unreachable
+from tasksync.cli.views import item_of
+from tasksync.errors import Busy, Refused, Unreachable, UsageError
 from tasksync.github.model import Issue
 from tasksync.lists import claims, peers
 from tasksync.lists.task_list import TaskList
-from tasksync.lists.tracked import completions
-from tasksync.sync import edits, news, taking
+from tasksync.lists.tracked import Tracked, completions
+from tasksync.sync import edits, news, proof, taking
+from tasksync.sync.fetch import Fetcher
 from tasksync.sync.model import Reason
-from tasksync.sync.request import SyncRequest
-from tasksync.text.wording import counted, some
+from tasksync.sync.request import PROGRESS, SyncRequest
+from tasksync.text import outgoing
+from tasksync.text.wording import some
 
 
 def next_(where: Where = HERE, as_json: JsonOption = False) -> None:
@@ -31,7 +38,7 @@ def next_(where: Where = HERE, as_json: JsonOption = False) -> None:
     result = results.Work(issue=item.number, task=task, status="in_progress", notes=notes)
 
     def render(_: object) -> None:
-        _render(result)
+        render_work(result)
         say()
         started = item._replace(state="in_progress", reason=Reason("started", "in this list"))
         pictures.issue_detail(issue_detail(started, tasks))
@@ -44,15 +51,121 @@ def start(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = False
 
     Example: tasksync start 12
     """
-    emit(_set(where, issue, "in_progress"), as_json, _render)
+    emit(_set(where, issue, "in_progress"), as_json, render_work)
 
 
-def done(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = False) -> None:
+def done(
+    issue: IssueArgument,
+    reason: Annotated[
+        Literal["completed", "not-planned"],
+        Option(case_sensitive=False, help="Close it as not planned: it needs no work."),
+    ] = "completed",
+    duplicate_of: Annotated[
+        str,
+        Option(metavar="ISSUE", help="Close it as a duplicate of this one.", show_default=False),
+    ] = "",
+    note: Annotated[
+        str, Option(metavar="TEXT", help="Post this on the issue.", show_default=False)
+    ] = "",
+    force: Annotated[
+        bool, Option("--force", help="Do not wait for a check or for the work to land.")
+    ] = False,
+    where: Where = HERE,
+    as_json: JsonOption = False,
+) -> None:
     """Complete an issue's task. The next Stop or push closes the issue.
 
-    Example: tasksync done 12
+    Example: tasksync done 12 --reason not-planned --note "Fixed upstream."
     """
-    emit(_set(where, issue, "completed"), as_json, _render)
+    tasks = locate(where, writes=True)
+    number, settings = issue_number(issue, tasks), tasks.binding.settings
+    outcome: dict[str, Any] = {"state_reason": "not_planned"} if reason == "not-planned" else {}
+    if duplicate_of and outcome:
+        raise UsageError("An issue closes for one reason. Drop --reason or --duplicate-of.")
+    if duplicate_of:
+        outcome = {"duplicate_of": _original(tasks, number, issue_number(duplicate_of, tasks))}
+    _check_for_secrets(note, "note")
+    if (tracked := _tracked(tasks, number, completing=True)) is None:
+        notes = ["The issue is closed already."]
+        emit(
+            results.Work(issue=number, task=str(number), status="completed", notes=notes),
+            as_json,
+            render_work,
+        )
+        return
+
+    result = results.Work(issue=number, task=tracked.record.task, status="completed")
+    if note.strip():
+        edits.add_entry(tasks, number, "edited", note.strip())
+        result.notes += ["`comment` is off, so the note is not posted."] * (not settings.comment)
+    edits.set_status(tasks, tracked, "completed", os.getcwd(), outcome)
+    objection = proof.capture(tasks, number)
+    if force:
+        result.notes.append(proof.force(tasks, number))
+    elif objection:
+        result.notes.append(objection)
+    if steps := [step.id for step in tracked.steps if step.status != "completed"]:
+        result.notes.append(f"Steps of it are still open: {', '.join(steps)}.")
+    closes = settings.push and settings.close != "never"
+    later = "The next Stop or push decides on closing the issue."
+    result.notes.append(later if closes else "Your settings leave the issue open.")
+    emit(result, as_json, render_work)
+
+
+def _original(tasks: TaskList, number: int, original: int) -> int:
+    if original == number:
+        raise UsageError(f"#{number} cannot be its own duplicate. Name the other issue.")
+    # Offline, the push finds out instead.
+    with suppress(Unreachable), Fetcher(tasks.binding, SyncRequest(patience=20)) as github:
+        if not github.reader.issue_id(original):
+            raise UsageError(
+                f"There is no issue #{original} in {tasks.binding.repo.name}. Check the number."
+            )
+    return original
+
+
+def _check_for_secrets(text: str, what: str) -> None:
+    if outgoing.holds_secret(text, outgoing.tokens_in_environment()):
+        raise Refused(f"The {what} seems to hold a secret, so nothing was done. Take that out.")
+
+
+def ask(
+    issue: IssueArgument,
+    text: Annotated[str, Argument(metavar="TEXT", help="The question.")],
+    where: Where = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Post a question on an issue, and give the issue back until a maintainer answers.
+
+    Example: tasksync ask 12 "Should this also cover YAML?"
+    """
+    tasks = locate(where, writes=True)
+    number, settings = issue_number(issue, tasks), tasks.binding.settings
+    if not text.strip():
+        raise UsageError(f'The question is empty. Give it in quotes: tasksync ask {number} "Why?"')
+    if settings.waiting_label.lower() in (settings.label.lower(), settings.progress_label.lower()):
+        raise UsageError(
+            f"The label {settings.waiting_label!r} has another use. Set `waiting_label`."
+        )
+    if not (settings.push and settings.comment):
+        off = "comment" if settings.push else "push"
+        raise Refused(f"`{off}` is off, so the question cannot be posted. Ask the user instead.")
+    _check_for_secrets(text, "question")
+    tracked = _tracked(tasks, number)
+    assert tracked
+    edits.ask(tasks, tracked, text.strip())
+    result = results.Work(issue=number, task=tracked.record.task, status="pending")
+    try:
+        request = SyncRequest("needed", False, PROGRESS | {"question"}, patience=20)
+        outcome = sync_one(tasks, request)
+        failure = outcome.failure
+        result.notes += (x.text for x in outcome.runs[0].lines if x.issue == number and x.for_user)
+    except (Unreachable, Busy) as error:
+        failure = error
+    result.notes.append(f"The question is kept, and goes out later. {failure}" if failure else "")
+    result.notes.append("The issue is free again once a maintainer answers. Go on with another.")
+    result.notes = list(filter(None, result.notes))
+    emit(result, as_json, render_work)
 
 
 def release(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = False) -> None:
@@ -60,29 +173,25 @@ def release(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = Fal
 
     Example: tasksync release 12
     """
-    emit(_set(where, issue, "pending"), as_json, _render)
+    emit(_set(where, issue, "pending"), as_json, render_work)
+
+
+def _tracked(tasks: TaskList, number: int, *, completing: bool = False) -> Tracked | None:
+    """With the task at hand, no fetch comes first, so this works offline. None if it is closed."""
+    tracked = edits.workable(tasks, number)
+    if tracked or not mirrored(tasks, number, completing=completing).open:
+        return tracked
+    if tracked := edits.workable(tasks, number):
+        return tracked
+    raise Refused(f"The task for #{number} cannot be written. Run `tasksync doctor`.")
 
 
 def _set(where: Where, typed: str, status: Status) -> results.Work:
     tasks = locate(where, writes=True)
-    number, settings = issue_number(typed, tasks), tasks.binding.settings
-    # With the task at hand, no fetch comes first. So this works offline too.
-    if (tracked := edits.workable(tasks, number)) is None:
-        if not _mirrored(tasks, number, completing=status == "completed").open:
-            notes = ["The issue is closed already."]
-            return results.Work(issue=number, task=str(number), status=status, notes=notes)
-        if (tracked := edits.workable(tasks, number)) is None:
-            raise Refused(f"The task for #{number} cannot be written. Run `tasksync doctor`.")
+    tracked = _tracked(tasks, number := issue_number(typed, tasks))
+    assert tracked
     edits.set_status(tasks, tracked, status, os.getcwd())
-
     result = results.Work(issue=number, task=tracked.record.task, status=status)
-    if status == "completed":
-        if steps := [step.id for step in tracked.steps if step.status != "completed"]:
-            result.notes.append(f"Steps of it are still open: {', '.join(steps)}.")
-        closes = settings.push and settings.close != "never"
-        later = "The next Stop or push decides on closing the issue."
-        result.notes.append(later if closes else "Your settings leave the issue open.")
-        return result
     if edits.withdraw_elsewhere(tasks, number):
         result.notes.append(
             "An earlier session's completion of it, which was on hold, is withdrawn."
@@ -118,7 +227,7 @@ def _warnings(tasks: TaskList, number: int) -> Iterator[str]:
         yield f"#{number} was completed by another session: see `tasksync status` before you go on."
 
 
-def _mirrored(tasks: TaskList, number: int, *, completing: bool = False) -> Issue:
+def mirrored(tasks: TaskList, number: int, *, completing: bool = False) -> Issue:
     """Pull, and give this issue a task whatever the limits and filters."""
     run = sync_one(tasks, SyncRequest("changes", admit=frozenset({number}))).runs[0]
     issue = item_of(run, number).issue
@@ -132,61 +241,8 @@ def _mirrored(tasks: TaskList, number: int, *, completing: bool = False) -> Issu
     return issue
 
 
-def _render(work: results.Work) -> None:
+def render_work(work: results.Work) -> None:
     role = "task" if work.main else "step"
     say((f"#{work.issue}", "bold"), f": {role} {work.task} is {work.status.replace('_', ' ')}.")
     for note in work.notes:
         say(note)
-
-
-def link(
-    issue: IssueArgument, task: TaskArgument, where: Where = HERE, as_json: JsonOption = False
-) -> None:
-    """Declare that a task made locally is work on an issue.
-
-    Example: tasksync link 12 1001
-    """
-    tasks = locate(where, writes=True)
-    emit(_link(tasks, issue_number(issue, tasks), task.removeprefix("#")), as_json, _render)
-
-
-def _link(tasks: TaskList, number: int, task_id: str) -> results.Work:
-    status = edits.local_task(tasks, task_id, number).status
-    main = edits.link(tasks, issue := _mirrored(tasks, number), task_id)
-    role = (
-        "its main task: completing it closes the issue" if main else "a step, which closes nothing"
-    )
-    note = f"Linked to {issue.url} as {role}."
-    return results.Work(issue=number, task=task_id, status=status, main=main, notes=[note])
-
-
-def expand(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = False) -> None:
-    """Make steps of an issue's unticked checklist items.
-
-    Example: tasksync expand 12
-    """
-    tasks = locate(where, writes=True)
-    found = _mirrored(tasks, issue_number(issue, tasks))
-    made = edits.expand(tasks, found)
-    steps = [results.Step(id=task.id, subject=task.subject, status=task.status) for task in made]
-
-    def render(_: object) -> None:
-        say((f"#{found.number}", "bold"), f": {counted(len(steps), 'new step')}.")
-        if not steps:
-            say("Its body has no unticked checklist item without a step.")
-        for step in steps:
-            say((f"  {step.id}  ", "dim"), step.subject)
-
-    emit(results.Expansion(issue=found.number, steps=steps), as_json, render)
-
-
-def publish(task: TaskArgument, where: Where = HERE, as_json: JsonOption = False) -> None:
-    """Make a labelled issue of a local task.
-
-    Example: tasksync publish 1001
-    """
-    from tasksync.sync import publish as publishing
-
-    tasks = locate(where, writes=True)
-    number = publishing.publish(tasks, task.removeprefix("#"))
-    emit(_link(tasks, number, task.removeprefix("#")), as_json, _render)

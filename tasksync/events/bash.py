@@ -1,4 +1,4 @@
-"""A Bash call: read what a `gh` command can have changed, and keep the work window."""
+"""A Bash call: keep the work window, record its checks, and read what `gh` can have changed."""
 
 from tasksync.events.event import Event, Reply, guarding
 from tasksync.lists.task_list import TaskList
@@ -6,11 +6,20 @@ from tasksync.lists.task_list import TaskList
 
 def handle(event: Event, tasks: TaskList, reply: Reply) -> None:
     command, settings = str(event.table("tool_input").get("command")), tasks.project.settings
-    if settings.discipline != "off" and settings.guards.work_window and not event.in_subagent:
+    if settings.discipline != "off" and settings.guards.work_window and _counts(event):
         with guarding():
             _work_window(event, tasks, command, reply)
+    if settings.discipline != "off" and event.name != "PreToolUse":
+        with guarding():
+            from tasksync.events import evidence
+
+            evidence.record_checks(event, tasks)
     if event.name == "PostToolUse" and "gh " in command and tasks.state.is_bound():
         _pull_what_changed(tasks.checked(), command, reply)
+
+
+def _counts(event: Event) -> bool:
+    return not event.in_subagent and event.name != "PostToolUseFailure"
 
 
 def _pull_what_changed(tasks: TaskList, command: str, reply: Reply) -> None:

@@ -16,6 +16,7 @@ _HANDLERS = {
     "UserPromptSubmit": "prompt",
     "PreToolUse:Bash": "bash",
     "PostToolUse:Bash": "bash",
+    "PostToolUseFailure:Bash": "bash",
     "PreToolUse:TaskUpdate": "task_start",
     "PostToolUse:TaskUpdate": "task_update",
     "PostToolUse:TaskCreate": "task_created",

@@ -21,12 +21,16 @@ def handle(event: Event, tasks: TaskList, reply: Reply) -> None:
 
 def _refresh(tasks: TaskList, reply: Reply) -> None:
     from tasksync.events.syncing import sync
-    from tasksync.sync.request import SyncRequest
+    from tasksync.sync.request import ANSWERS, SyncRequest
 
     cache, state = Cache(tasks.binding), tasks.state
     try:
         # Orphaned lists come along, so that a merge lifts their holds too.
-        sync([tasks, *with_unpushed_work(orphaned_lists(tasks))], SyncRequest("stale"), reply)
+        sync(
+            [tasks, *with_unpushed_work(orphaned_lists(tasks))],
+            SyncRequest("stale", writes=ANSWERS),
+            reply,
+        )
     except TasksyncError as failure:
         if isinstance(failure, RateLimited) and failure.was_known:
             return  # whichever list met the limit has told the user

@@ -10,7 +10,7 @@ from tasksync.lists.cache import Cache
 from tasksync.lists.prune import prune_daily
 from tasksync.lists.task_list import TaskList, take_over_orphans, with_unpushed_work
 from tasksync.sync import news
-from tasksync.sync.request import EVERYTHING, Fetch, SyncRequest
+from tasksync.sync.request import ANSWERS, EVERYTHING, Fetch, SyncRequest
 from tasksync.text.wording import counted
 
 _TOOLS_OFF = (
@@ -41,7 +41,8 @@ def handle(event: Event, tasks: TaskList, reply: Reply) -> None:
 
 
 def _open(event: Event, tasks: TaskList, fetch: Fetch, reply: Reply) -> None:
-    outcome = sync([tasks], SyncRequest(fetch, hurry="pull"), reply)
+    writes = frozenset() if fetch == "never" else ANSWERS
+    outcome = sync([tasks], SyncRequest(fetch, writes=writes, hurry="pull"), reply)
     caveat = ""
     if fetch == "never":
         status = Cache(tasks.binding).status()

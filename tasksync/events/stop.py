@@ -1,13 +1,13 @@
 """Stop and SessionEnd: the guards, then a push if something can be done now. No context."""
 
-from tasksync.claude.places import settled_stamp
-from tasksync.claude.task import Task, prefix
+from functools import partial
+
+from tasksync.claude.places import is_attended, settled_stamp
 from tasksync.errors import TasksyncError
 from tasksync.events.event import Event, Reply, guarding, watch
 from tasksync.lists import journal
-from tasksync.lists.model import Local
+from tasksync.lists.model import Line, Local
 from tasksync.lists.task_list import TaskList, orphaned_lists, with_unpushed_work
-from tasksync.lists.tracked import tracked_issues
 from tasksync.sync.due import due
 
 _AGENTS = ("subagent", "teammate", "workflow", "cloud session")  # not shells or monitors
@@ -16,20 +16,25 @@ _AGENTS = ("subagent", "teammate", "workflow", "cloud session")  # not shells or
 def handle(event: Event, tasks: TaskList, reply: Reply) -> None:
     local = _catch_up(event, tasks) if tasks.has_repo else Local()
     settings = tasks.checked().project.settings
-    unverified: frozenset[int] = frozenset()
-    if event.name == "Stop" and settings.discipline != "off" and not event.in_subagent:
-        with guarding():
-            unverified = _guard(event, tasks, local, reply)
+    local = _reviewed(tasks, local)
+    if event.name == "Stop" and not event.in_subagent:
+        unverified: frozenset[int] = frozenset()
+        if settings.discipline != "off":
+            with guarding():
+                unverified = _guard(event, tasks, local, reply)
+        if unverified or any(entry.proof and entry.proof.enforce for entry in local.journal):
+            from tasksync.events import evidence
+
+            evidence.settle(tasks, local, unverified)
+            local = tasks.state.local(tasks.binding)
     if not tasks.has_repo:
         return
     orphans = orphaned_lists(tasks)
     if not orphans and tasks.state.taken_over():
         tasks.state.take_over([])
-    owing = [
-        one for one in with_unpushed_work(orphans) if due(one.binding, one.state.local(one.binding))
-    ]
-    if owing or any(entry.issue not in unverified for entry in due(tasks.binding, local)):
-        _push(event, [tasks, *owing], unverified, reply)
+    owing = [one for one in with_unpushed_work(orphans) if _owes(one)]
+    if owing or due(tasks.binding, local):
+        _push(event, [tasks, *owing], reply)
     if event.name == "Stop":  # at SessionEnd nobody is looking, so they wait for the next session
         for one in (tasks, *orphans):
             reply.deliver_notices(one.state)
@@ -51,19 +56,32 @@ def _catch_up(event: Event, tasks: TaskList) -> Local:
     return local
 
 
-def _push(event: Event, lists: list[TaskList], unverified: frozenset[int], reply: Reply) -> None:
+def _reviewed(tasks: TaskList, local: Local) -> Local:
+    if not any(entry.proof for entry in local.journal):
+        return local
+    from tasksync.sync import proof
+
+    return proof.review(tasks, local)
+
+
+def _owes(orphan: TaskList) -> bool:
+    return bool(due(orphan.binding, _reviewed(orphan, orphan.state.local(orphan.binding))))
+
+
+def _push(event: Event, lists: list[TaskList], reply: Reply) -> None:
     from tasksync.events.syncing import sync
     from tasksync.sync.request import EVERYTHING, SyncRequest
 
     pull = event.name == "Stop"
     try:
-        request = SyncRequest("needed", pull, EVERYTHING, unverified=unverified, hurry="push")
+        request = SyncRequest("needed", pull, EVERYTHING, hurry="push")
         sync(lists, request, reply)
     except TasksyncError as failure:
         reply.report(failure, "What is unpushed is kept, and goes out later.")
 
 
 def _guard(event: Event, tasks: TaskList, local: Local, reply: Reply) -> frozenset[int]:
+    from tasksync.events import evidence
     from tasksync.guards.watch import Stopping
 
     running = [
@@ -76,18 +94,12 @@ def _guard(event: Event, tasks: TaskList, local: Local, reply: Reply) -> frozens
         agents=agents,
         pending=len(agents) < len(running) or bool(event.data.get("session_crons")),
     )
-    ruling = watch(event, tasks).at_stop(stop, _closing(tasks, local))
+    closing = evidence.closing(tasks, local)
+    weigh = partial(evidence.weigh, event, tasks, closing)
+    ruling = watch(event, tasks).at_stop(stop, closing, weigh)
     reply.refusal = ruling.block and f"tasksync: {ruling.block}"
-    reply.notices += ruling.notices
-    return ruling.spare
-
-
-def _closing(tasks: TaskList, local: Local) -> dict[int, Task]:
-    """The completed main tasks of open issues. The store may have been wiped of them."""
-    tracked = tracked_issues(local, tasks.binding.repo).values() if local.journal else ()
-    return {
-        one.number: one.task
-        or Task(one.record.task, f"{prefix(one.number)} {one.record.title}", status="completed")
-        for one in tracked
-        if one.progress().completion
-    }
+    if closing and not is_attended():  # kept for the next session that someone attends
+        tasks.state.queue(Line(f"guard-{words}", words, for_user=True) for words in ruling.notices)
+    else:
+        reply.notices += ruling.notices
+    return ruling.unverified

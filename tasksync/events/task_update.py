@@ -6,7 +6,7 @@ from tasksync.errors import TasksyncError
 from tasksync.events.event import Event, Reply
 from tasksync.lists import journal
 from tasksync.lists.task_list import TaskList
-from tasksync.sync.due import PROGRESS_KINDS
+from tasksync.sync.due import GROUP_OF
 
 
 def handle(event: Event, tasks: TaskList, reply: Reply) -> None:
@@ -23,9 +23,14 @@ def _journal(event: Event, tasks: TaskList, reply: Reply) -> None:
     status = str((done.get("statusChange") or {}).get("to") or asked.get("status") or "")
     if "status" not in done.get("updatedFields", ["status"]) and status != "deleted":
         status = ""  # it had that status already
-    description = asked.get("description") if isinstance(asked.get("description"), str) else None
     task_id, folder = str(done.get("taskId") or asked.get("taskId")), event.text("cwd")
-    before = journal.record_update(tasks.state, tasks.binding, task_id, status, description, folder)
+    change = {**asked, "status": status}
+    before = journal.record_update(tasks.state, tasks.binding, task_id, change, folder)
+    if before and status == "completed" and task_id == before.record.task:
+        from tasksync.sync import proof
+
+        if objection := proof.capture(tasks, before.number):
+            reply.context.append(f"tasksync: {objection}")
     if before and status == "in_progress" and before.record.comments and before.record.tracked:
         from tasksync.sync.news import comments_hint
 
@@ -39,7 +44,7 @@ def _journal(event: Event, tasks: TaskList, reply: Reply) -> None:
 def _label(tasks: TaskList, reply: Reply) -> None:
     """The other hook may not have journalled yet, but the task file has the new status."""
     entries = journal.record_missed(tasks.state, tasks.binding).journal
-    if tasks.binding.settings.push and any(entry.kind in PROGRESS_KINDS for entry in entries):
+    if tasks.binding.settings.push and any(GROUP_OF[entry.kind] == "progress" for entry in entries):
         from tasksync.events.syncing import sync
         from tasksync.sync.request import PROGRESS, SyncRequest
 

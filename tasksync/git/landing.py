@@ -168,3 +168,16 @@ def _is_copied(git: Git, commits: set[str], tip: str, main: str) -> bool:
     # A merge sees through files that were renamed meanwhile. It needs git 2.38.
     merge = git.run("merge-tree", "--write-tree", main, tip)
     return merge.code == 0 and not changes.between(git, main, merge.out.decode().strip())
+
+
+def branches_near(work: Work) -> set[str]:
+    """The branches that may carry the work: all local ones, and remote ones that have a commit."""
+    git = Git.of(work.git_dir)
+    try:
+        names = {ref.removeprefix("refs/heads/") for ref in git.refs("refs/heads")}
+        if work.commits:
+            having = ("for-each-ref", "--format=%(refname:lstrip=3)", "--contains", work.commits[0])
+            names.update(git.text(*having, "refs/remotes").split("\n"))
+    except GitFailed:
+        return set()
+    return names

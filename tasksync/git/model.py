@@ -1,5 +1,6 @@
 """What is stored about working trees and the work done in them. Cheap hooks load this file."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -40,3 +41,19 @@ class Work(NamedTuple):
     @property
     def is_empty(self) -> bool:
         return not self.commits and not self.files
+
+
+_PROSE = (
+    r".*\.(md|markdown|rst|adoc|asciidoc)"
+    r"|(readme|(un)?licen[cs]e(-(mit|apache|bsd))?|copying|notice|changelog|changes|history|news"
+    r"|release[-_]?notes|todo|authors|contributors|contributing)(\.txt)?"
+)
+
+
+def is_prose(path: str) -> bool:
+    """Whether the file is for people only, so that a change to it needs no new check."""
+    folder, _, name = path.rpartition("/")
+    # With no ending, `bin/changelog` is a program and `pkg/CHANGELOG` is not.
+    return bool(re.fullmatch(_PROSE, name, re.IGNORECASE | re.DOTALL)) and (
+        "." in name or name.isupper() or not folder
+    )

@@ -1,27 +1,14 @@
 """The fingerprint of a working tree."""
 
 import os
-import re
 import shutil
 import tempfile
 
 from tasksync.git.changes import between, is_by_product
 from tasksync.git.command import Git, GitFailed
-from tasksync.git.model import Tree
+from tasksync.git.model import Tree, is_prose
 
 _INSTALLED = {"node_modules", ".venv"}  # left out unless they are tracked
-_PROSE = re.compile(
-    r".*\.(md|markdown|rst|adoc|asciidoc)"
-    r"|(readme|(un)?licen[cs]e(-(mit|apache|bsd))?|copying|notice|changelog|changes|history|news"
-    r"|authors|contributors|contributing)(\.txt)?",
-    re.IGNORECASE | re.DOTALL,
-)
-
-
-def is_prose(path: str) -> bool:
-    folder, _, name = path.rpartition("/")
-    # With no ending, `bin/changelog` is a program and `pkg/CHANGELOG` is not.
-    return bool(_PROSE.fullmatch(name)) and ("." in name or name.isupper() or not folder)
 
 
 def fingerprint(folder: str) -> Tree | None:

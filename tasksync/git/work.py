@@ -9,9 +9,9 @@ from contextlib import suppress
 from tasksync.git import changes, reflog
 from tasksync.git.changes import Change
 from tasksync.git.command import Git, GitFailed, lines
-from tasksync.git.model import Start, Tree, Work
+from tasksync.git.model import Start, Tree, Work, is_prose
 from tasksync.git.reflog import STASH, Worktree
-from tasksync.git.tree import fingerprint, is_prose
+from tasksync.git.tree import fingerprint
 
 _KEPT = "refs/tasksync/work"
 _STASHED_ON = re.compile(r"(?:WIP on|On) ([^:]+):")

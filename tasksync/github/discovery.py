@@ -80,10 +80,10 @@ def _parse_url(url: str, known: set[str]) -> Repo | None:
     return Repo(hosts.GITHUB if host.endswith(".github.com") else host, found["name"])
 
 
-def why_not_landed(repo: Repo, branch: str, *folders: str) -> str:
-    """Judge the first of `folders` that is a checkout of the repository."""
-    for folder in filter(None, folders):
-        for remote, found in remotes(folder).items():
-            if found.key == repo.key:
-                return checkout.why_not_landed(folder, remote, branch or "HEAD")
-    return f"no checkout with {repo.name} as a remote was found"
+def remote_for(repo: Repo, folder: str) -> str:
+    """The name of the folder's remote that leads to the repository, or ""."""
+    known = remotes(folder)
+    named = [name for name, found in known.items() if found.key == repo.key]
+    # With GH_REPO, or a mirror behind `insteadOf`, origin's address may say nothing of GitHub.
+    unknown = {"origin"}.intersection(checkout.remote_urls(folder)).difference(known)
+    return next(iter([*named, *unknown]), "")

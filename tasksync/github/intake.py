@@ -1,18 +1,21 @@
 """The border: a reply's raw text is cleaned and judged here, and goes no further."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from hashlib import sha256
 from typing import Any
 
 from tasksync.github.model import (
     MARKER,
+    QUESTION,
     UNREADABLE,
+    Added,
     Comment,
     Feedback,
     Issue,
     Link,
     PullRequest,
+    Question,
     Review,
     Thread,
 )
@@ -106,6 +109,13 @@ def issue_from(
         progress_event=last.id if last else "none",
         progress_by=_login(last.actor) if last else "",
         progress_at=last.created_at.timestamp() if last and last.created_at else 0,
+        added={
+            incoming.line(e.label.name).lower(): Added(
+                e.id, e.created_at.timestamp(), _login(e.actor)
+            )
+            for e in node.history
+            if e.label and e.created_at and e not in labellings
+        },
         suspect=suspect,
         had_hidden_text=(body != raw and incoming.hides_something(raw))
         or incoming.printable(node.title) != incoming.plain(node.title),
@@ -126,12 +136,24 @@ def comment_from(node: CommentNode, is_maintainer: IsMaintainer) -> Comment:
     )
 
 
+def question_in(comments: Sequence[Comment], askers: Collection[str]) -> Question:
+    """Anyone can write a marker, so a question counts only from a maintainer or from `askers`."""
+    found = Question()
+    for one in comments:
+        if any(key.startswith(QUESTION) for key in one.markers):
+            found = Question(one.author) if one.by_maintainer or one.author in askers else found
+        elif found.by and one.by_maintainer and not one.markers:
+            found = found._replace(answered_at=one.at)
+    return found
+
+
 def pr_from(node: PrNode, repo: str, read_at: float, is_maintainer: IsMaintainer) -> PullRequest:
     return PullRequest(
         number=node.number,
         url=node.url,
         state=node.state,
         id=node.id,
+        base=incoming.line(node.base_ref_name),
         branch=incoming.line(node.head_ref_name),
         head=node.head_ref_oid,
         from_fork=node.is_cross_repository,

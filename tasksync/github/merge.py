@@ -51,7 +51,7 @@ def merged(backlog: Backlog, read: Read, now: float) -> Backlog:
         for number, pr in read.open_prs.items():
             old = backlog.prs.get(number, PullRequest(number))
             if wins(old.read_at):
-                prs[number] = pr._replace(feedback=old.feedback if old.head == pr.head else ())
+                prs[number] = _with_feedback_of(old, pr)
     prs |= {n: pr for n, pr in read.prs.items() if n not in prs or wins(prs[n].read_at)}
     return backlog._replace(
         issues=issues,
@@ -63,7 +63,15 @@ def merged(backlog: Backlog, read: Read, now: float) -> Backlog:
     )
 
 
+def _with_feedback_of(old: PullRequest, pr: PullRequest) -> PullRequest:
+    same = old.head == pr.head
+    return pr._replace(feedback=old.feedback, feedback_at=old.feedback_at) if same else pr
+
+
 def _dated(issue: Issue, old: Issue | None, now: float) -> Issue:
+    """The issue, with what was found out about it besides and still holds."""
+    if old and (old.comments, old.updated_at) == (issue.comments, issue.updated_at):
+        issue = issue._replace(question=old.question)
     if issue.in_progress or not issue.progress_at:
         return issue
     known = old.label_off_at if old and old.progress_event == issue.progress_event else 0

@@ -1,5 +1,6 @@
 """What tasksync knows of a repository. All text here has been cleaned, so it is safe to store."""
 
+import re
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
@@ -26,6 +27,21 @@ class Link(NamedTuple):
 
 
 UNREADABLE = Link(0, elsewhere="unreadable")
+
+
+class Added(NamedTuple):
+    """The last time that a label was put on an issue."""
+
+    event: str = "none"
+    at: float = 0
+    by: str = ""
+
+
+class Question(NamedTuple):
+    """The last question that tasksync posted on an issue, if any."""
+
+    by: str = ""
+    answered_at: float = 0  # of a maintainer's latest comment since
 
 
 class Issue(NamedTuple):
@@ -61,6 +77,8 @@ class Issue(NamedTuple):
     priority: str = ""  # the issue field of that name
     milestone_due: float = 0
     milestone_number: int = 0
+    added: Mapping[str, Added] = {}  # by lower-case name, for the other labels
+    question: Question | None = None  # None until its comments have been read
     label_off_at: float = 0  # since when this machine knows that the progress label is off
 
 
@@ -78,12 +96,14 @@ class PullRequest(NamedTuple):
     url: str = ""
     state: str = "OPEN"
     id: str = ""
+    base: str = ""
     branch: str = ""
     head: str = ""
     from_fork: bool = False
     closes: tuple[int, ...] = ()  # the issues that its body has a closing keyword for
     feedback: tuple[Feedback, ...] = ()
     read_at: float = 0
+    feedback_at: float = 0  # when that was last read
 
 
 def pr_number(url: str) -> int:
@@ -118,6 +138,7 @@ class Backlog(NamedTuple):
     issues: Mapping[int, Issue] = {}
     gone: Mapping[int, str] = {}  # why an issue that was looked up is not ours to touch
     prs: Mapping[int, PullRequest] = {}  # the open ones, and others that a list waits for
+    other_labels: Mapping[str, Label] = {}  # by lower-case name, those that were looked for
     maintainers: Mapping[str, bool] = {}  # by lower-case login, as far as GitHub has said
     knows_everyone: bool = False  # `maintainers` has every collaborator
     # How fresh it is. Times are this machine's, unless they say otherwise.
@@ -142,12 +163,15 @@ class Mutation(NamedTuple):
     kind: MutationKind
     issue: int
     reason: str
-    text: str = ""  # a comment's body, or the name of the label to create
+    text: str = ""  # a comment's body, the name of the label to create, or why an issue closes
+    target: str = ""  # the label, if it is not the progress label; or the id of an original
 
     @property
     def key(self) -> tuple[str, int, str]:
         """Equal for two lists that ask for the same write."""
-        return self.kind, 0 if self.kind == "create_label" else self.issue, self.text
+        text = " ".join(re.findall(MARKER, self.text)) or self.text * (self.kind != "close")
+        label = self.target * (self.kind != "close")
+        return self.kind, 0 if self.kind == "create_label" else self.issue, text + label
 
 
 class WriteResult(NamedTuple):
@@ -189,18 +213,27 @@ def marker(key: str) -> str:
     return f"<!-- tasksync:{key} -->"
 
 
-MARKER = r"<!-- tasksync:([\w-]+) -->"
+# At the start of a line only: a reply that quotes one of our comments is not ours.
+MARKER = r"(?m)^<!-- tasksync:([\w-]+) -->"
+QUESTION = "question-"  # how a question's key begins
 
 
 def assume(backlog: Backlog, result: WriteResult, now: float) -> Backlog:
     """The backlog after a write that went through."""
-    kind, number, _, text = result.mutation
+    kind, number, _, text, target = result.mutation
+    if kind == "create_label" and target:
+        made = {target.lower(): Label(result.detail, target)}
+        return backlog._replace(other_labels={**backlog.other_labels, **made})
     if kind == "create_label":
         return backlog._replace(progress_label=Label(result.detail, text), facts_at=now)
     if (issue := backlog.issues.get(number)) is None:
         return backlog
     changed = {}
-    if kind == "label":
+    if kind in ("label", "unlabel") and target:
+        issue = _with_label(
+            issue, target, kind == "label", backlog.viewer, now + backlog.clock_offset
+        )
+    elif kind == "label":
         # The event's real id comes with the next read. Until then it only has to differ.
         event = f"after-{issue.progress_event}"
         issue = issue._replace(in_progress=True, progress_event=event, progress_by=backlog.viewer)
@@ -209,9 +242,11 @@ def assume(backlog: Backlog, result: WriteResult, now: float) -> Backlog:
     elif kind == "assign":
         issue = issue._replace(assignees=(*issue.assignees, backlog.viewer))
     elif kind == "comment":
-        issue = issue._replace(comments=issue.comments + 1)
+        asks = any(key.startswith(QUESTION) for key in re.findall(MARKER, text))
+        question = Question(backlog.viewer) if asks else issue.question
+        issue = issue._replace(comments=issue.comments + 1, question=question)
     elif kind == "close":
-        issue = issue._replace(open=False, state_reason="completed")
+        issue = issue._replace(open=False, state_reason=text or "completed")
         if issue.parent and (parent := backlog.issues.get(issue.parent.number)):
             others = tuple(child for child in parent.children if child != Link(number))
             changed[parent.number] = parent._replace(children=others)
@@ -221,3 +256,12 @@ def assume(backlog: Backlog, result: WriteResult, now: float) -> Backlog:
         read_at={**backlog.read_at, **dict.fromkeys(changed, now)},
         unsure=tuple(sorted({*backlog.unsure, *changed})),
     )
+
+
+def _with_label(issue: Issue, name: str, present: bool, by: str, now: float) -> Issue:
+    others = [label for label in issue.labels if label.lower() != name.lower()]
+    if not present:
+        return issue._replace(labels=tuple(others))
+    added = Added(f"after-{issue.added.get(name.lower(), Added()).event}", int(now), by)
+    labels = tuple(sorted([*others, name]))
+    return issue._replace(labels=labels, added={**issue.added, name.lower(): added})

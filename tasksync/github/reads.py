@@ -11,10 +11,13 @@ from tasksync.github.client import Answer, Client
 from tasksync.github.merge import Read
 from tasksync.github.model import (
     MARKER,
+    Added,
     Backlog,
     Comment,
+    Issue,
     Label,
     PullRequest,
+    Question,
     Repo,
     Review,
 )
@@ -234,7 +237,8 @@ class Reader:
                 else:
                     gone[node.number] = "it does not carry the label"
         self._ask_about(review.author for pr in prs.values() for review in pr.reviews)
-        read = read._replace(gone=gone, prs={n: self._pr(pr, answer) for n, pr in prs.items()})
+        found = {n: self._pr(pr, answer)._replace(feedback_at=read.at) for n, pr in prs.items()}
+        read = read._replace(gone=gone, prs=found)
         return self._with_issues(read, nodes, answer)
 
     def comments(self, number: int) -> list[Comment]:
@@ -244,6 +248,20 @@ class Reader:
         )
         self._ask_about(node.author for node in nodes)
         return [intake.comment_from(node, self._is_maintainer) for node in nodes]
+
+    def question(self, issue: Issue, label: str) -> Question:
+        askers = {self._known.viewer, issue.added.get(label.lower(), Added()).by} - {""}
+        return intake.question_in(self.comments(issue.number) if issue.comments else [], askers)
+
+    def label(self, name: str) -> Label | None:
+        data = self._queries.one("find_label", {"label": name}).data
+        exact = parse(Named, at_path(data, "repository", "label") or {})
+        return _named([exact, *parse(Page[Named], data, "repository", "labels").seen], name)
+
+    def issue_id(self, number: int) -> str:
+        """Empty if there is no such issue."""
+        data = self._queries.several([("issue_id", {"number": number})]).data
+        return parse(Named, at_path(data, documents.alias(0), "issue") or {}).id
 
     def review(self, number: int) -> Review | None:
         answer = self._queries.one("pr", {"number": number, "threads": True})

@@ -209,6 +209,7 @@ class PrNode(Reply):
     url: str
     state: str
     body: str
+    base_ref_name: str
     head_ref_name: str
     head_ref_oid: str
     is_cross_repository: bool

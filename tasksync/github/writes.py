@@ -6,12 +6,13 @@ from typing import Any
 from tasksync.errors import Refused, TasksyncError, Unreachable
 from tasksync.github import documents
 from tasksync.github.client import Answer, Client
-from tasksync.github.model import Backlog, Label, Mutation, WriteResult
+from tasksync.github.model import Backlog, Issue, Mutation, WriteResult, assume
 from tasksync.github.replies import Edge, Named, parse
 
 PER_REQUEST = 5
 LABEL_LOOK = ("5319e7", "Mirrored into Claude Code's task list")
 PROGRESS_LOOK = ("fbca04", "Someone is working on this")
+WAITING_LOOK = ("d876e3", "An agent has asked a question, and waits for a maintainer")
 
 _REFUSALS = ("FORBIDDEN", "INSUFFICIENT_SCOPES", "UNPROCESSABLE")
 
@@ -20,16 +21,17 @@ def send(
     client: Client, backlog: Backlog, mutations: Sequence[Mutation]
 ) -> Iterator[tuple[list[WriteResult], TasksyncError | None]]:
     """Send the mutations in order. Yields each request's results, and its failure if it had one."""
-    creation = [mutation for mutation in mutations if mutation.kind == "create_label"]
     rest = [mutation for mutation in mutations if mutation.kind != "create_label"]
-    if creation:  # alone and first, because the others need its id
-        (result,), failure = _send(client, backlog, creation)
+    # Alone and first, because the others need the new label's id.
+    for creation in (mutation for mutation in mutations if mutation.kind == "create_label"):
+        (result,), failure = _send(client, backlog, [creation])
         yield [result], failure
         if result.outcome == "done":
-            backlog = backlog._replace(progress_label=Label(result.detail, creation[0].text))
+            backlog = assume(backlog, result, 0)
         else:
-            yield [result._replace(mutation=one) for one in rest if one.kind == "label"], None
-            rest = [one for one in rest if one.kind != "label"]
+            stranded = [one for one in rest if (one.kind, one.target) == ("label", creation.target)]
+            yield [result._replace(mutation=one) for one in stranded], None
+            rest = [one for one in rest if one not in stranded]
     for start in range(0, len(rest), PER_REQUEST):
         yield _send(client, backlog, rest[start : start + PER_REQUEST])
 
@@ -45,16 +47,22 @@ def _send(
 
 
 def _call(mutation: Mutation, backlog: Backlog) -> documents.Call:
-    if mutation.kind == "create_label":
-        return _label_call(backlog, mutation.text, PROGRESS_LOOK)
-    values = {"issue": backlog.issues[mutation.issue].id}
-    if mutation.kind in ("label", "unlabel") and backlog.progress_label:
-        values["label"] = backlog.progress_label.id
-    elif mutation.kind == "assign":
+    kind, number, _, text, target = mutation
+    if kind == "create_label":
+        return _label_call(backlog, text, WAITING_LOOK if target else PROGRESS_LOOK)
+    values = {"issue": backlog.issues[number].id}
+    label = backlog.other_labels.get(target.lower()) if target else backlog.progress_label
+    if kind in ("label", "unlabel") and label:
+        values["label"] = label.id
+    elif kind == "assign":
         values["user"] = backlog.viewer_id
-    elif mutation.kind == "comment":
-        values["body"] = mutation.text
-    return mutation.kind, values
+    elif kind == "comment":
+        values["body"] = text
+    elif kind == "close" and target:
+        return "close_duplicate", {**values, "original": target}
+    elif kind == "close":
+        values["reason"] = text.upper() or "COMPLETED"
+    return kind, values
 
 
 def _label_call(backlog: Backlog, name: str, look: tuple[str, str]) -> documents.Call:
@@ -81,6 +89,11 @@ def create_issue(client: Client, backlog: Backlog, title: str, body: str) -> int
     values = {"repository": backlog.id, "title": title, "body": body, "label": label}
     data = _write_one(client, ("create_issue", values), "create the issue")
     return parse(Edge, data, "createIssue", "issue").number
+
+
+def add_edge(client: Client, kind: str, issue: Issue, other: Issue, what: str) -> None:
+    """`kind` is "add_blocker", for `other` to block `issue`, or "add_sub_issue"."""
+    _write_one(client, (kind, {"issue": issue.id, "other": other.id}), what)
 
 
 def _write_one(client: Client, call: documents.Call, what: str) -> dict[str, Any]:

@@ -8,8 +8,9 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 from tasksync.git.checkout import git
+from tasksync.git.model import is_prose
 from tasksync.guards import checks, programs, wrappers
-from tasksync.guards.scope import Scope, is_prose
+from tasksync.guards.scope import Scope
 from tasksync.guards.shell import MAX_SCRIPT, Command, commands
 
 _SHELLS = ("sh", "bash", "zsh", "dash")

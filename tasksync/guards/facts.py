@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from tasksync.claude.task import Task, prefix
+from tasksync.claude.task import NOT_FREE, Task, prefix
 from tasksync.guards.summary import Agent, TaskHistory, TranscriptSummary
 from tasksync.settings import Guards
 
@@ -18,6 +18,7 @@ class Facts(NamedTuple):
     has_task_tools: bool = True
     paused: bool = False  # a question, a background shell or a wake-up is pending
     unproven: tuple[Task, ...] = ()  # completed without evidence, and not yet told
+    objection: str = ""  # why one of those stays open however often the model stops
     progress_file: str = ""
     progress_at: float | None = None
 
@@ -60,6 +61,8 @@ def is_waiting(task: Task, facts: Facts) -> bool:
         task.status == "pending"
         and all(blocker is None or blocker.status == "completed" for blocker in blockers)
         and not (waits_on_person(task) or is_backlog(task) or is_put_off(task))
+        # A step of an issue that waits for an answer, say, waits with it.
+        and not facts.tasks.get(str(task.issue), task).owner.startswith(NOT_FREE)
     )
 
 

@@ -1,24 +1,12 @@
 """Which paths are the project's."""
 
 import os
-import re
 from typing import NamedTuple
 
 from tasksync import paths
 
 _TEMPORARY = ("/tmp", "/var/tmp", "/var/folders", "/private/tmp", "/private/var/folders", "/dev")
 _BY_PRODUCTS = {".tasksync", "__pycache__", ".pytest_cache", "node_modules", ".venv"}
-# Most *.txt files are not prose: requirements.txt and CMakeLists.txt change what runs.
-_PROSE = (
-    r".*\.(md|markdown|rst|adoc|asciidoc)"
-    r"|(readme|changelog|changes|history|news|release[-_]?notes|authors|contributors|contributing"
-    r"|licen[cs]e(-\w+)?|copying|notice|todo)(\.txt)?"
-)
-
-
-def is_prose(path: str) -> bool:
-    """Whether the file is for people only, so that a change to it needs no new check."""
-    return re.fullmatch(_PROSE, os.path.basename(path), re.IGNORECASE) is not None
 
 
 class Scope(NamedTuple):

@@ -21,7 +21,14 @@ def evidence(facts: Facts) -> Verdict | None:
     """A task was completed after a change that no test, build or lint has passed since."""
     if not facts.unproven:
         return None
-    remedy = f"That change was to {facts.summary.last_changed}. Run the tests, build or linter now."
+    if facts.objection:
+        remedy = "Put that right and run it again, or set the task back to in_progress."
+        finding = f"Completed, but {facts.objection}, so the issue stays open"
+        return verdict("evidence", facts.unproven, facts, finding, remedy)
+    changed = facts.summary.last_changed
+    remedy = (
+        f"That change was to {changed}. " * bool(changed) + "Run the tests, build or linter now."
+    )
     if facts.summary.masked:
         remedy = (
             f"`{facts.summary.masked}` ran, but a pipe, `;` or `||` hid whether it passed. Run it "

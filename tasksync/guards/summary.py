@@ -18,8 +18,9 @@ from tasksync.claude.transcript import (
     TranscriptReader,
     subagent_files,
 )
+from tasksync.git.model import is_prose
 from tasksync.guards import replay
-from tasksync.guards.scope import Scope, is_prose
+from tasksync.guards.scope import Scope
 
 T = TypeVar("T")
 
@@ -180,9 +181,7 @@ def _ran(summary: TranscriptSummary, call: Call, result: Result, scope: Scope) -
         return summary
     from tasksync.guards.effects import effects  # the parser costs more than a whole start
 
-    ended = _ran_to_its_end(call, result)
-    # Claude Code reports exit code 1 as no error when the line ends in `grep` or the like.
-    passed = ended and not (result.failed or result.data.get("returnCodeInterpretation"))
+    ended, passed = outcome(call, result)
     for effect in effects(str(call.input.get("command", "")), call.cwd, scope):
         if effect.tool and effect.decisive and ended:
             check = Checked(call.id, result.at, effect.tool, effect.what, effect.folder, passed)
@@ -197,6 +196,15 @@ def _ran(summary: TranscriptSummary, call: Call, result: Result, scope: Scope) -
             summary = summary._replace(task_writes=summary.task_writes + 1)
             summary = _completed(summary, f"#{effect.what}")
     return summary
+
+
+def outcome(call: Call, result: Result) -> tuple[bool, bool]:
+    """Whether a Bash call ran to its end, and whether it passed."""
+    ended = _ran_to_its_end(call, result) and (
+        not result.failed or result.text.startswith("Exit code")
+    )
+    # Claude Code reports exit code 1 as no error when the line ends in `grep` or the like.
+    return ended, ended and not (result.failed or result.data.get("returnCodeInterpretation"))
 
 
 def _ran_to_its_end(call: Call, result: Result) -> bool:

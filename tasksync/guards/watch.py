@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
@@ -28,10 +28,18 @@ class Stopping(NamedTuple):
     pending: bool = False  # a background shell or a wake-up
 
 
+class Evidence(NamedTuple):
+    """What git and the record of checks say. Where they say nothing, the transcript decides."""
+
+    proven: Mapping[str, bool] = {}  # by task id
+    objections: Mapping[str, str] = {}  # by task id: a hold that a second Stop does not lift
+    tree_passed: bool = False  # a check has passed on the working tree as it is now
+
+
 class Ruling(NamedTuple):
     block: str = ""
     notices: tuple[str, ...] = ()
-    spare: frozenset[int] = frozenset()  # issues that must not be closed at this Stop
+    unverified: frozenset[int] = frozenset()  # issues that must not be closed at this Stop
 
 
 class Watch(NamedTuple):
@@ -41,6 +49,7 @@ class Watch(NamedTuple):
     root: str
     settings: Settings
     planning: bool = False
+    evidence: Evidence = Evidence()
 
     def at_prompt(self, prompt: str) -> str:
         from tasksync.guards.prompt_rules import sweep
@@ -55,7 +64,12 @@ class Watch(NamedTuple):
             tally.count(self.session_id, "demand")
         return text
 
-    def at_stop(self, stop: Stopping, closing: Mapping[int, Task]) -> Ruling:
+    def at_stop(
+        self,
+        stop: Stopping,
+        closing: Mapping[int, Task],
+        weigh: Callable[[TranscriptSummary], Evidence],
+    ) -> Ruling:
         """`closing` has the tasks whose completion is about to close an issue."""
         with self._remembering() as (memory, summary):
             facts = self._at_stop(summary, stop, closing, memory)
@@ -64,7 +78,9 @@ class Watch(NamedTuple):
                 time.sleep(0.05)
                 summary = advance(summary, self.transcript, self._scope())
                 facts = self._at_stop(summary, stop, closing, memory)
-            ruling, memory = self._rule(facts, stop, closing, self._follow_up(memory, summary))
+            informed = self._replace(evidence=weigh(summary))
+            facts = informed._at_stop(summary, stop, closing, memory)
+            ruling, memory = informed._rule(facts, stop, closing, self._follow_up(memory, summary))
             # If this fails nothing is blocked, since nothing would end the blocks.
             self._save(memory, summary._replace(agents=self._running(summary, stop)))
         if facts.progress_at:
@@ -87,19 +103,25 @@ class Watch(NamedTuple):
 
         new = [task.id for task in facts.unproven]
         still = [t for t in self._unproven(facts, closing) if t.id not in (*new, *memory.warned)]
+        still = [task for task in still if task.id not in self.evidence.objections]
         if still and enforce:
             closes = any(task in closing.values() for task in still)
             fate = " That no longer holds its issue open." if closes else ""
             notices.append(f"Completed with no passing check: {named(still, 5)}.{fate}")
         for _ in still:
             tally.count(self.session_id, "unproven")
-        spare = frozenset(number for number, task in closing.items() if enforce and task.id in new)
-        if spare and not block:
-            waiting = named((closing[number] for number in sorted(spare)), 5)
+        unverified = frozenset(
+            number for number, task in closing.items() if enforce and task.id in new
+        )
+        soon = [
+            closing[n] for n in sorted(unverified) if closing[n].id not in self.evidence.objections
+        ]
+        if soon and not block:
+            waiting = named(soon, 5)
             notices.append(f"No check has passed since {waiting}, so it closes at the next stop.")
         warned = (*memory.warned, *(task.id for task in still))
         memory = memory._replace(deferred=(*memory.deferred, *new), warned=warned)
-        return Ruling(block, tuple(notices), spare), memory
+        return Ruling(block, tuple(notices), unverified), memory
 
     def _lags(
         self, facts: Facts, stop: Stopping, closing: Mapping[int, Task], memory: Memory
@@ -123,6 +145,8 @@ class Watch(NamedTuple):
             task for task in self._unproven(facts, closing) if task.id not in memory.deferred
         ]
         facts = facts._replace(paused=asks or stop.pending, unproven=tuple(unproven))
+        objections = (self.evidence.objections.get(task.id) for task in unproven)
+        facts = facts._replace(objection=next(filter(None, objections), ""))
         if self.settings.guards.progress:
             path = progress_file.path_of(self.root, self.session_id)
             written = os.path.getmtime(path) if os.path.exists(path) else None
@@ -133,18 +157,22 @@ class Watch(NamedTuple):
         summary = facts.summary
         # The proof may be in the part that has not been written yet.
         unanswered = any(call.name == "Bash" for call in summary.calls.values())
-        if not facts.guards.evidence or summary.ends_torn or (unanswered and not summary.last_said):
+        if not facts.guards.evidence:
             return []
+        unsure = summary.ends_torn or (unanswered and not summary.last_said)
+        by_git = {**self.evidence.proven, **dict.fromkeys(self.evidence.objections, False)}
         # A wiped task is known only to the journal and the transcript.
         known = {**summary.tasks, **{task.id: task for task in closing.values()}, **facts.tasks}
         known |= {f"#{task.issue}": task for task in facts.tasks.values() if task.is_mirror}
         known |= {f"#{number}": known[task.id] for number, task in closing.items()}
-        tasks = {known[id].id: known[id] for id in summary.unproven if id in known}
+        told = () if unsure or self.evidence.tree_passed else summary.unproven
+        tasks = {known[id].id: known[id] for id in (*told, *by_git) if id in known}
         return [
             task
             for id, task in tasks.items()
-            if task.status == "completed" and not task.metadata.get("evidence")
-            if not summary.tasks.get(id, task).metadata.get("evidence")
+            if task.status == "completed" and not by_git.get(id)
+            if id in self.evidence.objections
+            or not any(one.metadata.get("evidence") for one in (task, summary.tasks.get(id, task)))
         ]
 
     def _facts(self, summary: TranscriptSummary, agents: tuple[Agent, ...]) -> Facts:

@@ -3,6 +3,7 @@
 from tasksync import files
 from tasksync.claude.store import Write
 from tasksync.claude.task import TEAM_LEAD
+from tasksync.lists import starts
 from tasksync.lists.cache import Cache
 from tasksync.lists.journal import record_missed
 from tasksync.lists.model import Line, ListBinding, Local, Snapshot
@@ -63,6 +64,7 @@ def _move_state(local: Local, old: ListState, new: ListState, binding: ListBindi
     new.bind(binding._replace(ended=False))
     new.take_over([old.id])
     new.record(moving)
+    starts.copy(old, new)
     moved = {number: record for number, record in records.items() if number not in staying}
     # The snapshot marks the carry as done. Until it is there, another try starts over.
     new.save_snapshot(Snapshot(moved, closes=local.snapshot.closes))

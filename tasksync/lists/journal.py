@@ -1,7 +1,8 @@
 """Write down what a list did, as it happens. No network."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from tasksync.claude.task import STATUSES, Status, Task
 from tasksync.lists import claims
@@ -29,12 +30,7 @@ def record_missed(
 
 
 def record_update(
-    state: ListState,
-    binding: ListBinding,
-    task_id: str,
-    status: str,
-    description: str | None,
-    folder: str,
+    state: ListState, binding: ListBinding, task_id: str, change: Mapping[str, Any], folder: str
 ) -> Tracked | None:
     """Journal one TaskUpdate from its own words, since the file may be gone by now.
 
@@ -43,12 +39,16 @@ def record_update(
     now = time.time()
     for tracked in tracked_issues(state.local(binding), binding.repo).values():
         if task_id == tracked.record.task and (tracked.task or not state.store.get(task_id)):
-            told = _main_updated(tracked, binding, status, description, now, folder)
+            told = _main_updated(tracked, binding, change, now, folder)
         elif any(step.id == task_id for step in tracked.steps):
             told = observe(tracked, binding.repo, now, folder)
         else:
             continue
         _record(state, binding, told.entries[len(tracked.entries) :], now)
+        if change.get("status") == "in_progress" != tracked.record.status:
+            from tasksync.lists import starts
+
+            starts.begin(state, tracked.number, folder or binding.folder)
         return tracked
     return None
 
@@ -65,19 +65,15 @@ def _record(state: ListState, binding: ListBinding, entries: Sequence[Entry], no
 
 
 def _main_updated(
-    tracked: Tracked,
-    binding: ListBinding,
-    status: str,
-    description: str | None,
-    now: float,
-    folder: str,
+    tracked: Tracked, binding: ListBinding, change: Mapping[str, Any], now: float, folder: str
 ) -> Tracked:
+    status, description = change.get("status"), change.get("description")
+    task = tracked.task or Task(tracked.record.task, "", metadata=change.get("metadata") or {})
     if status in KIND_OF:
-        entry = tracked.entry(KIND_OF[status], binding.repo, now, folder=folder)
+        entry = tracked._replace(task=task).entry(KIND_OF[status], binding.repo, now, folder=folder)
         tracked = tracked._replace(entries=(*tracked.entries, entry))
-    if description is None or status == "deleted":
-        return tracked
+    if not isinstance(description, str) or status == "deleted":
+        return observe(tracked, binding.repo, now, folder) if "metadata" in change else tracked
     said = next((one for one in STATUSES if one == status), tracked.progress().status)
-    task = tracked.task or Task(tracked.record.task, "")
     task = task._replace(description=description, status=said)
     return observe(tracked._replace(task=task), binding.repo, now, folder)

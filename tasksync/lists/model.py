@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from tasksync.claude.process import Process
 from tasksync.claude.store import Listing
 from tasksync.claude.task import Status
+from tasksync.git.model import Start, Work
 from tasksync.github.model import Repo
 from tasksync.settings import Settings
 
@@ -33,6 +34,8 @@ class Record(NamedTuple):
     labelled: bool = False  # this list set the progress label
     closed_at: float = 0  # when this list closed the issue
     not_free: str = ""  # the code of what kept it from being ready, blockers aside
+    pr: str = ""  # the pull request that an earlier completion was left to
+    feedback: tuple[str, ...] = ()  # the keys of the review feedback that the model was told
     dismissed: str = ""  # what the issue looked like when the model deleted its task
 
 
@@ -42,7 +45,29 @@ class Snapshot(NamedTuple):
     closes: Mapping[int, float] = {}  # when this list last closed each issue, for `max_closes`
 
 
-EntryKind = Literal["started", "released", "completed", "deleted", "edited", "label", "unlabel"]
+# What the list did, and then the labels that follow from that.
+EntryKind = Literal[
+    "started", "released", "completed", "deleted", "edited", "asked",
+    "label", "unlabel", "wait", "unwait", "receipt",
+]  # fmt: skip
+
+
+class Proof(NamedTuple):
+    """What a completion knows of its work and its checks. It is stored, so all processes agree."""
+
+    captured: bool = False  # git has been asked
+    start: Start | None = None
+    work: Work | None = None  # None if git cannot tell
+    needs_check: bool = False  # code has changed, and no check is known to have passed since
+    passed: tuple[str, ...] = ()  # the checks that passed on the final tree
+    failing: tuple[str, ...] = ()  # the tools whose last run failed
+    checks_seen: float = -1  # differs once the log of checks does
+    enforce: bool = False
+    verify: str = ""  # the setting; once it is set, only it is proof
+    session: str = ""  # whose Stop decides on a completion that has no check
+    process: Process = Process()
+    excused: bool = False  # that Stop has let it go
+    forced: bool = False
 
 
 class Entry(NamedTuple):
@@ -57,10 +82,14 @@ class Entry(NamedTuple):
     held: str = ""  # completed: the code of the hold that it waits on
     why: str = ""  # completed: that hold in words
     pull: str = ""  # completed: the pull request that it was left to
-    text: str = ""  # edited: what was added
+    text: str = ""  # edited: what was added; asked, receipt: the comment
     description: str = ""  # edited: the whole, which the next edit is compared with
     body_sha: str = ""  # edited: the body that it was an edit of
-    sent: str = ""  # set before a mutation goes out, to the issue's progress_event
+    proof: Proof | None = None  # completed; None if format 1 stored it
+    reason: str = ""  # completed: "not_planned" or "duplicate", if the work was not done
+    duplicate_of: int = 0
+    feedback: tuple[str, ...] = ()  # completed: the keys of the review feedback that it answers
+    sent: str = ""  # set before a mutation goes out, to the id of its label's last event
 
     @property
     def name(self) -> str:

@@ -16,6 +16,7 @@ class Peers(NamedTuple):
     completions: Mapping[int, Entry] = {}  # not closed yet
     working: frozenset[int] = frozenset()  # a live list has it in progress
     left: frozenset[int] = frozenset()  # a list set the progress label, and its session is over
+    asking: frozenset[int] = frozenset()  # a list has a question that it has yet to post
 
 
 def journals(repo: Repo) -> dict[str, tuple[Entry, ...]]:
@@ -43,4 +44,6 @@ def peers_of(list_id: str, repo: Repo, known: Journals, labelled: Collection[int
             elif progress(records[number].status, entries).status == "in_progress":
                 working.add(number)
     claimed = (n for n, claim in claims.live(repo).items() if claim.list_id != list_id)
-    return Peers(done, frozenset(working.union(claimed)), frozenset(left))
+    others = (entry for name, one in known.items() if name != list_id for entry in one)
+    asking = frozenset(entry.issue for entry in others if entry.kind in ("asked", "wait"))
+    return Peers(done, frozenset(working.union(claimed)), frozenset(left), asking)

@@ -11,7 +11,7 @@ from tasksync.lists.state import every_list
 IDLE_DAYS = 30
 
 _DAY = 86_400
-_AREAS = ("sessions", "processes", "teams", "places", "hosts", "lists", "repos")
+_AREAS = ("sessions", "processes", "teams", "places", "hosts", "checks", "lists", "repos")
 
 
 def prune_daily() -> None:

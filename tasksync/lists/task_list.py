@@ -23,6 +23,7 @@ class TaskList:
         self.has_repo = binding is not None
         self.conflict = ""  # why this session must not use the list
         self.push_only = False  # it is an orphaned list that another one has taken over
+        self.session_id = ""  # set if its own session opened it
         self.carried = 0  # how many tasks were just carried into it
         self._binding = binding
 
@@ -31,6 +32,11 @@ class TaskList:
         if self._binding is None:
             raise UsageError(self.project.error or self.project.how)
         return self._binding
+
+    @property
+    def checkout(self) -> str:
+        """The main checkout, which its worktrees share their checks with."""
+        return self.project.main_root or self.project.root
 
     def checked(self) -> "TaskList":
         """The list, if it is fit to be synced."""
@@ -79,6 +85,7 @@ def open_list(
         project = projects.of_other_session(saved)
 
     tasks = TaskList(state, project, _today(saved, project, session, label))
+    tasks.session_id = session.id if session else ""
     if saved and here and here != saved.folder and _is_named_for_all(list_id):
         tasks.conflict = _conflict(list_id, saved, project_in(here))
     return tasks

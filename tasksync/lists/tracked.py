@@ -1,5 +1,6 @@
 """Which task is which issue, and what the list has done to it since the snapshot. Pure."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import groupby
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 
 from tasksync.claude.task import Status, Task, prefix
 from tasksync.github.model import Repo
-from tasksync.lists.model import Entry, EntryKind, Local, Record
+from tasksync.lists.model import Entry, EntryKind, Local, Proof, Record
 
 KIND_OF: dict[str, EntryKind] = {
     "pending": "released",
@@ -52,8 +53,13 @@ class Tracked(NamedTuple):
         at = round(
             max([now, self.record.edited_at + 0.001, *(e.at + 0.001 for e in self.entries)]), 6
         )
-        baseline = self.record.reopened if kind == "completed" else ""
-        return Entry(kind, repo.key, self.number, at, reopened=baseline, **fields)
+        entry = Entry(kind, repo.key, self.number, at, **fields)
+        if kind != "completed":
+            return entry
+        known = self.record
+        entry = entry._replace(reopened=known.reopened, feedback=known.feedback, pull=known.pr)
+        reason, original = outcome_of(self.task) if self.task else ("", 0)
+        return entry._replace(proof=Proof(), reason=reason, duplicate_of=original)
 
 
 def progress(status: Status, entries: Iterable[Entry]) -> Progress:
@@ -64,11 +70,26 @@ def progress(status: Status, entries: Iterable[Entry]) -> Progress:
         elif entry.kind == "released":
             now = Progress("pending", deleted=now.deleted)
         elif entry.kind == "completed":
-            repeat = now.completion and now.completion.reopened == entry.reopened
+            repeat = now.completion and _says(now.completion) == _says(entry)
             now = Progress("completed", completion=now.completion if repeat else entry)
         elif entry.kind == "deleted":  # which does not withdraw a completion
             now = (now if now.status == "completed" else Progress("pending"))._replace(deleted=True)
     return now
+
+
+def _says(completion: Entry) -> object:
+    return completion.reopened, completion.reason, completion.duplicate_of
+
+
+def outcome_of(task: Task) -> tuple[str, int]:
+    """The reason for closing that the model has put in the metadata, and a duplicate's original."""
+    if task.metadata.get("pushed_state") == "closed":  # then a pull wrote it
+        return "", 0
+    reason = re.sub(r"[ -]", "_", str(task.metadata.get("state_reason")).strip().lower())
+    if (original := task.metadata.get("duplicate_of")) or reason == "duplicate":
+        number = re.fullmatch(r"(?i)(?:#|gh[-#])?([1-9][0-9]{0,8})", str(original).strip())
+        return "duplicate", int(number[1]) if number else 0
+    return reason * (reason == "not_planned"), 0
 
 
 def completions(journal: Iterable[Entry]) -> dict[int, Entry]:
@@ -143,6 +164,8 @@ def observe(tracked: Tracked, repo: Repo, now: float, folder: str) -> Tracked:
     status = status_in_store(tracked, before.status)
     if status == "completed":
         missed = before.completion is None and _is_owed(tracked, before.status)
+        if (earlier := before.completion) and tracked.task and not says_closed(tracked):
+            missed = outcome_of(tracked.task) != (earlier.reason, earlier.duplicate_of)
     else:
         missed = status != before.status
     if missed:

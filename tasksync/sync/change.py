@@ -6,9 +6,9 @@ from tasksync.claude.store import Write
 from tasksync.claude.task import Task
 from tasksync.lists.model import Entry, Line, Record
 from tasksync.lists.tracked import Tracked, observe, status_in_store
-from tasksync.sync import edges, fields, holds, news, outbox, states
+from tasksync.sync import edges, fields, holds, news, outbox, prs, states
 from tasksync.sync.item import REOPENED
-from tasksync.sync.model import Change, Item, SyncInput
+from tasksync.sync.model import Change, Delivery, Item, SyncInput
 from tasksync.sync.order import Admission
 
 _DAY = 86_400
@@ -17,13 +17,14 @@ _DAY = 86_400
 def change_for(item: Item, admission: Admission, blocked: bool, given: SyncInput) -> Change:
     new_id = admission.new_ids.get(item.number)
     tracked, owed = item.tracked, outbox.outbox(item, given)
-    lines = [*owed.lines, *_reset_lines(item, given.now)]
+    lines = [*owed.lines, *_reset_lines(item, given.now), *_closed_lines(item, given)]
     change = Change(item.number, tracked.record, Write(tracked.task, tracked.task))
     change = change._replace(entries=owed.entries, mutations=owed.mutations)
     if item.completion and item.hold and outbox.hold_to_record(item, given):
-        refused = holds.row(item.hold.code).is_refusal and outbox.is_close_asked_for(item, given)
+        refused = holds.row(item.hold.code).is_refusal and "close" in given.request.writes
         change = change._replace(hold=item.hold, refused=refused)
-        if item.hold.code != item.completion.held:
+        # Stop itself tells of a missing check.
+        if item.hold.code not in (item.completion.held, "unchecked"):
             lines.append(holds.notice(item.completion, item.hold, given))
     if outbox.is_giving_label_back(item):
         item = item._replace(labelled=any(entry.kind == "unlabel" for entry in owed.entries))
@@ -61,19 +62,55 @@ def _reset_lines(item: Item, now: float) -> Iterator[Line]:
         return
     reopened = item.reset_reason == REOPENED
     words = "reopened" if reopened else f"is pending again, as {item.reset_reason}"
-    yield news.about(item.issue, "reopened", words)
+    tail = f" (`tasksync show {item.number}`)" if item.feedback else ""
+    yield news.about(item.issue, "reopened", words, tail)
     if item.tracked.progress().completion:
         why = "it was reopened" if reopened else item.reset_reason
         words = f"#{item.number} stays open: {why}. Complete its task again to close it."
         yield Line(f"overruled-{item.number}-{now}", words, item.number, for_user=True)
 
 
+def _closed_lines(item: Item, given: SyncInput) -> Iterator[Line]:
+    """What the user should know about a close that has gone through."""
+    completion = outbox.closed_by(item)
+    if not completion or not (proof := completion.proof) or completion.reason:
+        return
+    words = []
+    if (
+        given.settings.close == "unless-pr"
+        and not given.deliveries.get(item.number, Delivery()).pushed
+    ):
+        words.append(
+            'while its work is only on this machine. To wait for the work, set close = "landed"'
+        )
+    if proof.enforce and proof.needs_check and not (proof.passed or proof.excused or proof.forced):
+        words.append("with no passing check")
+    for at, one in enumerate(words):
+        yield Line(
+            f"closed-{at}-{completion.name}", f"#{item.number} was closed {one}.", item.number, True
+        )
+
+
 def _news(item: Item, record: Record, said: list[Line], given: SyncInput) -> list[Line]:
     before = item.tracked.record
     ours = sum(bool(e.sent) and outbox.is_posted(e, item, given) for e in item.tracked.entries)
-    lines = news.changes(before._replace(comments=before.comments + ours), record, item.issue)
-    warned = any(line.topic == "contested" for line in said)
-    return [line for line in lines if not (warned and line.topic == "taken")]
+    # The waiting label is tasksync's own, and its effect is told as "free again".
+    waiting = given.settings.waiting_label.lower()
+    old, new = (
+        one._replace(labels=tuple(name for name in one.labels if name.lower() != waiting))
+        for one in (before._replace(comments=before.comments + ours), record)
+    )
+    lines = list(news.changes(old, new, item.issue))
+    told = {"taken"} if any(line.topic == "contested" for line in said) else set()
+    if item.reset_reason:
+        told.add("freed")
+    elif unheard := [pair for pair in item.feedback if pair[1].key not in before.feedback]:
+        told.add("freed")
+        tail = f" (`tasksync show {item.number}`)"
+        lines.append(
+            news.about(item.issue, "feedback", f"needs work, as {prs.in_words(unheard)}", tail)
+        )
+    return [line for line in lines if line.topic not in told]
 
 
 def _task(item: Item, admission: Admission, given: SyncInput) -> tuple[Task | None, str, str]:
@@ -93,7 +130,7 @@ def _task(item: Item, admission: Admission, given: SyncInput) -> tuple[Task | No
         return task._replace(status="completed"), "the issue is closed", displaced
     if item.reset_reason:
         cause = "the issue was reopened" if item.reset_reason == REOPENED else item.reset_reason
-        return task._replace(status="pending"), cause, displaced
+        return fields.without_outcome(task)._replace(status="pending"), cause, displaced
     return task, "", displaced
 
 
@@ -105,6 +142,7 @@ def _record(
     # A comment whose reply was lost may be ours, so it is not counted until that is settled.
     unsettled = sum(bool(entry.text and entry.sent) for entry in owed)
     comments = max(old.comments, issue.comments - unsettled) if unsettled else issue.comments
+    pr, told = (completion and completion.pull) or old.pr, old.feedback if issue.open_pulls else ()
     return Record(
         task=task.id if task else old.task,
         known=True,
@@ -126,6 +164,8 @@ def _record(
         labelled=item.labelled,
         closed_at=0 if issue.open else closed_here,
         not_free=item.reason.code if states.why_not_free(item) else "",
+        pr=pr if pr in issue.open_pulls else "",
+        feedback=tuple(dict.fromkeys([*told, *(one.key for _, one in item.feedback)]))[-20:],
         dismissed=item.dismissed,
     )
 

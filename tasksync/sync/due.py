@@ -3,17 +3,26 @@
 import time
 
 from tasksync.lists.cache import Cache
-from tasksync.lists.model import Entry, ListBinding, Local
+from tasksync.lists.model import Entry, EntryKind, ListBinding, Local
+from tasksync.sync.request import WriteGroup
 
-PROGRESS_KINDS = ("started", "released", "deleted", "label", "unlabel")
+GROUP_OF: dict[EntryKind, WriteGroup] = {
+    **dict.fromkeys(("started", "released", "deleted", "label", "unlabel"), "progress"),
+    **dict.fromkeys(("completed", "receipt"), "close"),
+    **dict.fromkeys(("asked", "wait"), "question"),
+    "edited": "comment",
+    "unwait": "answer",
+}
 
 
 def due(binding: ListBinding, local: Local) -> list[Entry]:
-    journal = local.journal
-    if not any(entry.held for entry in journal):
-        return list(journal)
-    from tasksync.sync import delivery, holds
+    if not any(entry.held for entry in local.journal):
+        return list(local.journal)
+    from tasksync.sync import holds
 
-    waiting = [entry for entry in journal if entry.held == "landed"]
-    unlanded = delivery.unlanded(binding, waiting, Cache(binding).status().default_branch)
-    return holds.worth_a_request(local, binding.settings, unlanded, time.time())
+    deliveries = {}
+    if waiting := [entry for entry in local.journal if entry.held == "landed"]:
+        from tasksync.sync import delivery
+
+        deliveries = delivery.ask_git(binding, waiting, Cache(binding).load())
+    return holds.worth_a_request(local, binding, deliveries, time.time())

@@ -1,5 +1,9 @@
 """What the commands do to a list on the model's or the user's word. No network."""
 
+import time
+from collections.abc import Mapping
+from typing import Any
+
 from tasksync import files
 from tasksync.claude.store import Write
 from tasksync.claude.task import Status, Task, without_prefix
@@ -7,7 +11,7 @@ from tasksync.errors import Refused, UsageError
 from tasksync.github.model import Issue
 from tasksync.lists import journal, log
 from tasksync.lists.cache import Cache
-from tasksync.lists.model import ListBinding, Local
+from tasksync.lists.model import EntryKind, ListBinding, Local
 from tasksync.lists.state import ListState
 from tasksync.lists.task_list import TaskList, orphaned_lists
 from tasksync.lists.tracked import Tracked, completions, tracked_issues
@@ -24,12 +28,38 @@ def workable(tasks: TaskList, number: int) -> Tracked | None:
     return found if found and mirrored and (found.task or tasks.binding.storeless) else None
 
 
-def set_status(tasks: TaskList, tracked: Tracked, status: Status, folder: str) -> None:
-    """The task file first and then the journal, as with Claude Code's own updates."""
-    stopping = [one for one in tracked.steps if status == "pending" and one.status == "in_progress"]
-    for task in filter(None, (*stopping, tracked.task)):
-        tasks.state.store.update(task.id, lambda task: task._replace(status=status))
-    journal.record_update(tasks.state, tasks.binding, tracked.record.task, status, None, folder)
+def set_status(
+    tasks: TaskList, tracked: Tracked, status: Status, folder: str, outcome: Mapping[str, Any] = {}
+) -> None:
+    """The task file first and then the journal, as with Claude Code's own updates.
+
+    `outcome` is the metadata that says why an issue closes, if its work was not done.
+    """
+    store = tasks.state.store
+    for step in tracked.steps:
+        if status == "pending" and step.status == "in_progress":
+            store.update(step.id, lambda task: task._replace(status=status))
+
+    def changed(task: Task) -> Task:
+        task = fields.without_outcome(task) if outcome else task
+        return task._replace(status=status, metadata={**task.metadata, **outcome})
+
+    if tracked.task:
+        store.update(tracked.task.id, changed)
+    change = {"status": status, "metadata": outcome}
+    journal.record_update(tasks.state, tasks.binding, tracked.record.task, change, folder)
+
+
+def add_entry(tasks: TaskList, number: int, kind: EntryKind, text: str, why: str = "") -> None:
+    """Journal a note or a question that came with a command."""
+    tracked = tracked_issues(tasks.state.local(tasks.binding), tasks.binding.repo)[number]
+    tasks.state.record([tracked.entry(kind, tasks.binding.repo, time.time(), text=text, why=why)])
+
+
+def ask(tasks: TaskList, tracked: Tracked, question: str, heading: str = "") -> None:
+    """The question first, so that the issue never looks free in between."""
+    add_entry(tasks, tracked.number, "asked", question, heading)
+    set_status(tasks, tracked, "pending", "")
 
 
 def withdraw_elsewhere(tasks: TaskList, number: int) -> bool:

@@ -9,13 +9,16 @@ from typing import NamedTuple
 
 from tasksync import files, paths
 from tasksync.errors import TasksyncError, Unreachable, from_os
-from tasksync.github.model import MARKER, Backlog, Mutation, WriteResult, assume
+from tasksync.github.model import MARKER, Backlog, Mutation, PullRequest, WriteResult, assume
 from tasksync.lists import log, peers, renames
 from tasksync.lists.cache import Cache
+from tasksync.lists.model import Entry
 from tasksync.lists.task_list import TaskList
 from tasksync.sync.fetch import Fetcher
+from tasksync.sync.item import has_waiting_label
 from tasksync.sync.list_sync import ListSync
 from tasksync.sync.model import Remote
+from tasksync.sync.prs import watched
 from tasksync.sync.request import SyncRequest
 
 REPOSITORIES_AT_ONCE = 4
@@ -88,7 +91,9 @@ class _Sync:
         self._runs: list[ListSync] = []
         self._results: list[WriteResult] = []
         self._asked: set[int] = set()  # to be written to, whether or not their turn came
-        self._fresh: set[int] = set()
+        self._writable: set[int] = set()
+        self._originals: dict[int, str] = {}
+        self._details: set[tuple[str, object]] = set()  # what else has been asked in this run
         self._posted: dict[int, frozenset[str]] = {}
         self._refusals: dict[tuple[str, int], str] = {}
 
@@ -106,10 +111,13 @@ class _Sync:
                 break
             try:
                 self._send(orders)
-                if not self._read_for_writing() and not orders:
+                learned = [self._read_for_writing(), self._read_details()]
+                if not (orders or any(learned)):
                     break
             except TasksyncError as error:
                 failure = error
+        for run in self._runs:
+            run.let_git_collect()
         return Outcome(fetcher.backlog, self._runs, self._results, failure)
 
     def _read(self) -> None:
@@ -122,8 +130,6 @@ class _Sync:
         numbers = followed.difference(backlog.issues, backlog.gone) | owed & set(backlog.gone)
         numbers |= self._request.admit | self._request.look_up
         self._read_for_writing(numbers - fetcher.read_now)
-        if not self._request.writes:
-            self._fresh = fetcher.read_now
 
     def _read_for_writing(self, also: Collection[int] = ()) -> bool:
         """Read each issue that is owed a write, once it is this run's turn. False if none is."""
@@ -132,14 +138,56 @@ class _Sync:
         new = {entry.issue for entry in entries} - self._asked
         self._asked |= new
         ours = self._take_turns(new)
-        fetcher.look_up({*ours, *also})
-        self._fresh |= ours
+        closing = [entry for entry in entries if entry.kind == "completed" and entry.issue in ours]
+        fetcher.look_up({*ours, *also}, open_prs=bool(closing))
+        self._writable |= ours
         issues = fetcher.backlog.issues
-        commented = {entry.issue for entry in entries if entry.text} & self._fresh & set(issues)
-        for number in sorted(unread := commented - set(self._posted)):
+        entries = [e for e in entries if e.issue in self._writable and e.issue in issues]
+        unread = {entry.issue for entry in entries if _may_comment(entry)} - set(self._posted)
+        for number in sorted(unread):
             comments = fetcher.reader.comments(number) if issues[number].comments else []
             self._posted[number] = frozenset(key for one in comments for key in one.markers)
+        for number in {entry.duplicate_of for entry in entries} - {0, *self._originals}:
+            self._originals[number] = fetcher.reader.issue_id(number)
+        for run in self._runs:
+            owes = any(e.kind in ("asked", "wait", "unwait") for e in run.to_push() if e in entries)
+            if owes and self._is_new("label", name := run.binding.settings.waiting_label):
+                fetcher.find_label(name)
+                unread.add(0)
         return bool(ours or unread)
+
+    def _read_details(self) -> bool:
+        """Read what costs too much for a listing: review feedback, and answers to questions."""
+        fetcher, fetch, backlog = self._fetcher, self._request.fetch, self._fetcher.backlog
+        if fetch == "never":
+            return False
+        prs, questions = set(), {}
+        for run in self._runs:
+            settings = run.binding.settings
+            wanted = (
+                x for x in run.items.values() if fetch != "needed" or x.number in fetcher.read_now
+            )
+            for item in wanted:
+                asks = has_waiting_label(item.issue, settings) or any(
+                    e.kind == "wait" for e in item.tracked.entries
+                )
+                if asks and item.issue.open and item.issue.question is None:
+                    questions[item.number] = settings.waiting_label
+                for number in watched(item, backlog.viewer):
+                    age = time.time() - backlog.prs.get(number, PullRequest(number)).feedback_at
+                    if not (fetch == "stale" and 0 <= age < settings.ttl):
+                        prs.add(number)
+        prs = {number for number in prs if self._is_new("pr", number)}
+        fetcher.look_up((), prs)
+        asked = [n for n in questions if self._is_new("question", (n, n in self._writable))]
+        for number in asked[: 2 if self._request.hurry else None]:  # a request each
+            fetcher.read_question(number, questions[number])
+        return bool(prs or asked)
+
+    def _is_new(self, kind: str, name: object) -> bool:
+        new = (kind, name) not in self._details
+        self._details.add((kind, name))
+        return new
 
     def _take_turns(self, numbers: set[int]) -> set[int]:
         """Two runs that read and write one issue at once would both send the same write.
@@ -151,7 +199,7 @@ class _Sync:
             return numbers
         fetcher, taken = self._fetcher, set()
         until = time.monotonic() + min(30, (fetcher.deadline - time.monotonic()) / 2)
-        held = {number % _WRITE_LOCKS for number in self._fresh}
+        held = {number % _WRITE_LOCKS for number in self._writable}
         for slot in sorted({number % _WRITE_LOCKS for number in numbers} - held):
             path = f"{paths.repo_dir(*self._repo)}/writing/{slot}"
             take = fetcher.enter_context(files.open_lock(path))
@@ -170,7 +218,10 @@ class _Sync:
             run.ask_git(fetcher.backlog)
         orders: dict[object, tuple[Mutation, str]] = {}
         with nullcontext() if dry else files.locked(fetcher.cache.lock, 30):
-            remote = Remote(fetcher.backlog, frozenset(self._fresh), self._posted, self._refusals)
+            fresh, writable = frozenset(fetcher.read_now), frozenset(self._writable)
+            remote = Remote(
+                fetcher.backlog, fresh, writable, self._posted, self._refusals, self._originals
+            )
             journals = peers.journals(self._repo)
             if dry:
                 journals |= {run.state.id: run.local.journal for run in self._runs}
@@ -210,7 +261,8 @@ class _Sync:
             if outcome == "refused":
                 self._refusals[mutation.kind, mutation.issue] = detail
             elif outcome == "unknown":  # it has to be read again before anything is concluded
-                self._fresh.discard(mutation.issue)
+                self._writable.discard(mutation.issue)
+                self._fetcher.read_now.discard(mutation.issue)
             elif keys := re.findall(MARKER, mutation.text):
                 self._posted[mutation.issue] |= set(keys)
 
@@ -222,3 +274,9 @@ class _Sync:
 
         if any(result.outcome == "done" for result in results):
             self._fetcher.change(fold)
+
+
+def _may_comment(entry: Entry) -> bool:
+    proof = entry.proof
+    has_receipt = proof and (proof.passed or (proof.work and not proof.work.is_empty))
+    return bool(entry.text or has_receipt)

@@ -96,6 +96,29 @@ class Fetcher(ExitStack):
         if numbers or prs:
             self._save_as_they_come(self.reader.look_up(numbers, prs, open_prs=open_prs))
 
+    def find_label(self, name: str) -> None:
+        found, key = self.reader.label(name), name.lower()
+
+        def with_it(backlog: Backlog) -> Backlog:
+            others = {other: label for other, label in backlog.other_labels.items() if other != key}
+            return backlog._replace(other_labels=others | ({key: found} if found else {}))
+
+        self.change(with_it)
+
+    def read_question(self, number: int, label: str) -> None:
+        if (asked := self.backlog.issues.get(number)) is None:
+            return
+        question = self.reader.question(asked, label)
+
+        def with_it(backlog: Backlog) -> Backlog:
+            issue = backlog.issues.get(number)
+            if not issue or issue.comments != asked.comments:  # a later read has overtaken this one
+                return backlog
+            issues = {**backlog.issues, number: issue._replace(question=question)}
+            return backlog._replace(issues=issues)
+
+        self.change(with_it)
+
     def change(self, change: Callable[[Backlog], Backlog], **status: Any) -> None:
         if self._request.dry:
             self._backlog = change(self.backlog)

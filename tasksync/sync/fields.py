@@ -114,10 +114,18 @@ def stamped(task: Task, issue: Issue, binding: ListBinding, status: Status, labe
     }
     if issue.state_reason and not issue.open:
         ours["state_reason"] = issue.state_reason
+    elif issue.open and "state_reason" in task.metadata:  # the model's request: see `outcome_of`
+        ours["state_reason"] = task.metadata["state_reason"]
     if issue.parent and not issue.parent.elsewhere:
         ours["parent"] = issue.parent.number
     theirs = {key: value for key, value in task.metadata.items() if key not in METADATA_KEYS}
     return task._replace(metadata=theirs | ours)
+
+
+def without_outcome(task: Task) -> Task:
+    """A reason for closing must not outlive the completion that it was given for."""
+    kept = {k: v for k, v in task.metadata.items() if k not in ("state_reason", "duplicate_of")}
+    return task._replace(metadata=kept)
 
 
 def is_untouched(tracked: Tracked, mains: frozenset[str]) -> bool:

@@ -7,11 +7,13 @@ import shlex
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from tasksync.lists.model import Entry, Line, Local, Snapshot
+from tasksync.lists.model import Entry, Line, ListBinding, Local, Proof, Snapshot
 from tasksync.settings import Settings
-from tasksync.sync.model import Item, Reason, SyncInput
+from tasksync.sync.model import Delivery, Item, Reason, SyncInput
+from tasksync.text.wording import some
 
 _SYNC = "tasksync sync --all"
+_FORCE = "tasksync done {number} --force --list {list} && tasksync sync --all"
 _CLOSES_WINDOW = 300  # seconds
 
 
@@ -21,6 +23,7 @@ class Waiting(NamedTuple):
     entry: Entry
     settings: Settings
     unlanded: str
+    is_over: bool  # the list's session has ended
     closes: int  # how many it has made lately, or has waiting on max_closes
 
 
@@ -32,6 +35,7 @@ class Hold(NamedTuple):
     # Whether Stop should look again. A hold without this lifts only when a pull shows that it has.
     lifted: Callable[[Waiting], bool] = lambda _: False
     is_refusal: bool = False  # it makes `push` exit 1
+    is_on_work: bool = False  # `done --force` overrides it, and it spares work that was not done
     tells_remedy: bool = True  # in the notice; not if it is the user's choice, or lifts by itself
 
 
@@ -69,8 +73,51 @@ def _hidden_prs(item: Item, entry: Entry, given: SyncInput) -> str:
 
 
 def _unlanded(item: Item, entry: Entry, given: SyncInput) -> str:
-    why = given.settings.close == "landed" and given.unlanded.get(item.number, "it is unchecked")
+    why = given.deliveries.get(item.number, Delivery()).unlanded
     return f"the work has not landed ({why}). It closes once it has" if why else ""
+
+
+def _no_original(item: Item, entry: Entry, given: SyncInput) -> str:
+    if entry.reason != "duplicate":
+        return ""
+    original = entry.duplicate_of
+    known = given.remote.originals.get(original, "" if entry.held == "duplicate" else "unasked")
+    wrong = original in (0, item.number) or not known
+    return "its `duplicate_of` names no other issue of this repository" * wrong
+
+
+def _open_children(item: Item, entry: Entry, given: SyncInput) -> str:
+    names = [link.name for link in item.issue.children]
+    return f"it has open sub-issues: {some(names)}. It closes once they have" if names else ""
+
+
+def failing(proof: Proof | None) -> str:
+    if not proof or not proof.enforce or not proof.failing:
+        return ""
+    return f"{some([f'`{tool}`' for tool in proof.failing])} failed, and has not passed since"
+
+
+def unverified(proof: Proof | None) -> str:
+    lacking = proof and proof.verify and not proof.passed
+    return "`tasksync verify` has not passed on the final tree" if lacking else ""
+
+
+def _unchecked(proof: Proof | None, is_over: bool) -> str:
+    """Only until its own session's Stop has sent the model back once."""
+    if not proof or not proof.enforce or not proof.needs_check or proof.passed or proof.excused:
+        return ""
+    stop_will_come = proof.session and not is_over
+    return "no check has passed since the last change" if stop_will_come else ""
+
+
+def _held_elsewhere(item: Item, entry: Entry, given: SyncInput) -> str:
+    """Completing an issue again, with no work of one's own, must not get round a hold."""
+    theirs, work = given.peers.completions.get(item.number), entry.proof and entry.proof.work
+    if not theirs or theirs.reopened != entry.reopened or (work and not work.is_empty):
+        return ""
+    hold = row(theirs.held)
+    waits = hold.is_on_work and hold.code != "elsewhere"
+    return f"another session's work on it waits for {hold.waits_for}" if waits else ""
 
 
 HOLDS = (
@@ -110,10 +157,52 @@ HOLDS = (
         lifted=lambda waiting: waiting.settings.close == "always",
     ),
     Hold(
+        "duplicate",
+        "the number of its original",
+        _no_original,
+        "tasksync release {number} --list {list}",
+    ),
+    Hold("sub_issues", "its sub-issues", _open_children, tells_remedy=False),
+    Hold(
+        "failing",
+        "a check that failed to pass",
+        lambda item, entry, given: failing(entry.proof),
+        _FORCE,
+        lifted=lambda waiting: not failing(waiting.entry.proof),
+        is_on_work=True,
+        tells_remedy=False,
+    ),
+    Hold(
+        "unverified",
+        "`tasksync verify` to pass",
+        lambda item, entry, given: unverified(entry.proof),
+        "cd {folder} && tasksync verify && tasksync sync --all",
+        lifted=lambda waiting: not unverified(waiting.entry.proof),
+        is_on_work=True,
+    ),
+    Hold(
+        "unchecked",
+        "a check, or the next Stop",
+        lambda item, entry, given: _unchecked(entry.proof, given.binding.is_over()),
+        _FORCE,
+        lifted=lambda waiting: not _unchecked(waiting.entry.proof, waiting.is_over),
+        is_on_work=True,
+        tells_remedy=False,
+    ),
+    Hold(
         "landed",
         "the work to land",
         _unlanded,
         lifted=lambda waiting: not waiting.unlanded,
+        is_on_work=True,
+        tells_remedy=False,
+    ),
+    Hold(
+        "elsewhere",
+        "another session's work on it",
+        _held_elsewhere,
+        _FORCE,
+        is_on_work=True,
         tells_remedy=False,
     ),
     Hold("refused", "the right to write", _refused, is_refusal=True),
@@ -153,7 +242,9 @@ def find(items: Iterable[Item], given: SyncInput) -> dict[int, Reason]:
     held, free = {}, {}
     for item in items:
         if completion := item.completion:
-            tested = ((hold.code, hold.test(item, completion, given)) for hold in HOLDS)
+            exempt = completion.reason or (completion.proof and completion.proof.forced)
+            rows = (hold for hold in HOLDS if not (exempt and hold.is_on_work))
+            tested = ((hold.code, hold.test(item, completion, given)) for hold in rows)
             if found := next((pair for pair in tested if pair[1]), None):
                 held[item.number] = Reason(*found, remedy(found[0], completion, given.list_id))
             else:
@@ -165,6 +256,13 @@ def find(items: Iterable[Item], given: SyncInput) -> dict[int, Reason]:
         words = f"{closes} closes {span} is over max_closes ({limit}), so no more is made"
         held |= dict.fromkeys(free, Reason("max_closes", words, row("max_closes").remedy))
     return held
+
+
+def overridden(item: Item, completion: Entry, given: SyncInput) -> list[str]:
+    """What `done --force` did not wait for."""
+    forced = completion.proof and completion.proof.forced and not completion.reason
+    on_work = (hold for hold in HOLDS if forced and hold.is_on_work)
+    return [hold.waits_for for hold in on_work if hold.test(item, completion, given)]
 
 
 def recent_closes(snapshot: Snapshot, now: float) -> dict[int, float]:
@@ -188,13 +286,16 @@ def notice(completion: Entry, hold: Reason, given: SyncInput) -> Line:
 
 
 def worth_a_request(
-    local: Local, settings: Settings, unlanded: Mapping[int, str], now: float
+    local: Local, binding: ListBinding, deliveries: Mapping[int, Delivery], now: float
 ) -> list[Entry]:
     """The entries that a push could do something about now."""
     over = {entry.issue for entry in local.journal if entry.held == "max_closes"}
     closes = len(over.union(recent_closes(local.snapshot, now)))
-    return [
-        entry
-        for entry in local.journal
-        if row(entry.held).lifted(Waiting(entry, settings, unlanded.get(entry.issue, ""), closes))
-    ]
+
+    def is_lifted(entry: Entry) -> bool:
+        unlanded = deliveries.get(entry.issue, Delivery()).unlanded
+        waiting = Waiting(entry, binding.settings, unlanded, binding.is_over(), closes)
+        hold = row(entry.held)
+        return hold.lifted(waiting) or bool(hold.is_on_work and entry.proof and entry.proof.forced)
+
+    return list(filter(is_lifted, local.journal))

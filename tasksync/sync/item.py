@@ -1,10 +1,11 @@
 """One issue's status in one list, once GitHub and the list have both had their say. Pure."""
 
-from tasksync.github.model import Issue
+from tasksync.github.model import Added, Backlog, Issue
 from tasksync.lists.model import Entry
 from tasksync.lists.tracked import Tracked, observe, says_closed
-from tasksync.sync import fields
-from tasksync.sync.model import Item, SyncInput
+from tasksync.settings import Settings
+from tasksync.sync import fields, prs
+from tasksync.sync.model import Delivery, Item, SyncInput
 
 _REPLICA_LAG = 60  # seconds for which GitHub may still show an issue that we closed as open
 
@@ -16,7 +17,8 @@ def assess(tracked: Tracked, issue: Issue, mains: frozenset[str], given: SyncInp
     binding = given.binding
     tracked = observe(fields.caught_up(tracked, issue), binding.repo, given.now, binding.folder)
     progress = tracked.progress()
-    status, reset_reason = progress.status, _reset_reason(tracked, issue) if issue.open else ""
+    status = progress.status
+    reset_reason = _reset_reason(tracked, issue, given.backlog) if issue.open else ""
     if reset_reason:
         status = "pending"
     elif not issue.open:
@@ -32,6 +34,8 @@ def assess(tracked: Tracked, issue: Issue, mains: frozenset[str], given: SyncInp
     item = Item(
         issue, tracked, status, reset_reason, dismissed, untouched=untouched, task=tracked.task
     )
+    if issue.open_pulls and status != "completed":
+        item = item._replace(feedback=tuple(prs.feedback_on(issue, given.backlog, None)))
     return item._replace(labelled=True) if _is_label_ours(item, given) else item
 
 
@@ -42,13 +46,42 @@ def is_stale_read(tracked: Tracked, issue: Issue, now: float) -> bool:
     return just_closed and issue.open and issue.reopened == record.reopened
 
 
-def why_overruled(completion: Entry, issue: Issue) -> str:
+def why_overruled(completion: Entry, issue: Issue, backlog: Backlog) -> str:
     """What has happened on GitHub that makes a completion void, or "" if it stands."""
     if completion.reopened != issue.reopened:
         return REOPENED
-    if completion.pull and not issue.open_pulls and completion.pull not in issue.merged_pulls:
-        return "" if issue.prs_hidden else "its pull request was closed unmerged"
-    return ""
+    if completion.reason:  # it never counted on a pull request
+        return ""
+    if completion.pull in issue.closed_pulls and not issue.open_pulls:
+        return "its pull request was closed unmerged"
+    return prs.in_words(prs.feedback_on(issue, backlog, completion))
+
+
+def prs_of(tracked: Tracked, given: SyncInput) -> list[str]:
+    """The pull requests that a list has tied to the issue, whether or not GitHub has."""
+    ours, theirs = tracked.progress().completion, given.peers.completions.get(tracked.number)
+    carrying = given.deliveries.get(tracked.number, Delivery()).carried_by
+    return [*carrying, *(one.pull for one in (ours, theirs) if one), tracked.record.pr]
+
+
+def is_label_outdated(item: Item, given: SyncInput) -> bool:
+    """Whether the progress label is from the work that a reviewer has since sent back."""
+    ours = item.issue.progress_by == given.backlog.viewer or not given.backlog.viewer
+    return ours and any(item.issue.progress_at <= one.at for _, one in item.feedback)
+
+
+def is_answered(issue: Issue, waiting_label: str) -> bool:
+    """Whether a maintainer has answered the question, and has not set the label again since."""
+    question, added = issue.question, issue.added.get(waiting_label.lower(), Added())
+    if not question or not question.answered_at:
+        return False
+    # Times have whole seconds, so within one it goes by who set the label.
+    return added.at < question.answered_at + (added.by == question.by)
+
+
+def has_waiting_label(issue: Issue, settings: Settings) -> bool:
+    name = settings.waiting_label.lower()
+    return name != settings.label.lower() and name in map(str.lower, issue.labels)
 
 
 def label_changed_since(entry: Entry, issue: Issue) -> bool:
@@ -56,12 +89,12 @@ def label_changed_since(entry: Entry, issue: Issue) -> bool:
     return entry.sent not in ("", issue.progress_event)
 
 
-def _reset_reason(tracked: Tracked, issue: Issue) -> str:
+def _reset_reason(tracked: Tracked, issue: Issue, backlog: Backlog) -> str:
     record, progress = tracked.record, tracked.progress()
     if not record.open:
         return REOPENED
     if progress.completion:
-        return why_overruled(progress.completion, issue)
+        return why_overruled(progress.completion, issue, backlog)
     # The list may never have seen it closed, but the id of the last reopening gives that away.
     if says_closed(tracked) or record.reopened != issue.reopened:
         return REOPENED
@@ -81,6 +114,7 @@ def _is_label_ours(item: Item, given: SyncInput) -> bool:
         return False
     # Starting or releasing an issue takes the label over from a session that has ended.
     acted = item.status == "in_progress" or "released" in kinds
-    inherited = acted and issue.number in given.peers.left - given.peers.working
+    abandoned = issue.number in given.peers.left or is_label_outdated(item, given)
+    inherited = acted and abandoned and issue.number not in given.peers.working
     added = any(label_changed_since(e, issue) for e in tracked.entries if e.kind == "label")
     return tracked.record.labelled or added or inherited

@@ -6,13 +6,12 @@ from collections.abc import Mapping
 from tasksync.claude.places import store_stamp
 from tasksync.claude.task import Status
 from tasksync.github.model import Backlog, Mutation
-from tasksync.lists import claims, journal, log, peers, renames
+from tasksync.lists import claims, journal, log, peers, renames, starts
 from tasksync.lists.model import Entry, Line, Local
 from tasksync.lists.task_list import TaskList
-from tasksync.lists.tracked import tracked_issues
-from tasksync.sync import delivery
-from tasksync.sync.due import PROGRESS_KINDS, due
-from tasksync.sync.model import Action, Change, Item, Plan, Remote, SyncInput
+from tasksync.lists.tracked import completions, tracked_issues
+from tasksync.sync.due import GROUP_OF, due
+from tasksync.sync.model import Action, Change, Delivery, Item, Plan, Remote, SyncInput
 from tasksync.sync.plan import plan
 from tasksync.sync.request import SyncRequest
 from tasksync.text import outgoing
@@ -22,17 +21,24 @@ _TRIES = 3  # when the session gets to a task first
 
 class ListSync:
     def __init__(self, tasks: TaskList, request: SyncRequest) -> None:
+        self._tasks = tasks
         self.state, self.binding = tasks.state, tasks.checked().binding
         if tasks.push_only:
             none: frozenset[int] = frozenset()
-            request = request._replace(pull=False, admit=none, look_up=none, unverified=none)
+            request = request._replace(pull=False, admit=none, look_up=none)
         self.request = request
         self.plans: list[Plan] = []  # what landed, or would
         self.local = Local()
+        self._settled: list[Entry] = []  # completions whose work git may now collect
         self.is_new = not self.state.is_bound()
         self.items: Mapping[int, Item] = {}  # as the last plan left them
-        self._unlanded: Mapping[int, str] = {}
+        self._deliveries: Mapping[int, Delivery] = {}
+        self._asked_git: object = None
         self._read()
+        if completions(self.local.journal):  # what is due depends on each one's proof
+            from tasksync.sync import proof
+
+            self.local = proof.review(tasks, self.local, dry=request.dry)
         if not request.dry:
             self.state.mend(self.local)
             self.state.store.sweep()
@@ -61,19 +67,37 @@ class ListSync:
             return []
         entries = self.local.journal
         chosen = entries if self.request.retry else due(self.binding, self.local)
-        return [e for e in chosen if "close" in self.request.writes or e.kind in PROGRESS_KINDS]
+        return [entry for entry in chosen if GROUP_OF[entry.kind] in self.request.writes]
 
     def ask_git(self, backlog: Backlog) -> None:
-        """This can be slow, so it comes before the lock is taken."""
-        branch = backlog.default_branch
-        self._unlanded = delivery.unlanded(self.binding, self.local.journal, branch)
+        """This can be slow, so it comes before the lock is taken, and only if something is new."""
+        waiting = completions(self.local.journal)
+        open_prs = [(pr.number, pr.head, pr.state) for pr in backlog.prs.values()]
+        question = [(entry.name, entry.pull) for entry in waiting.values()], open_prs
+        if not waiting or question == self._asked_git:
+            return
+        from tasksync.sync import delivery, proof
+
+        request, is_first = self.request, self._asked_git is None
+        self.local = proof.review(self._tasks, self.local, dry=request.dry)
+        fetch = is_first and request.retry and not (request.dry or request.hurry)
+        self._deliveries = delivery.ask_git(self.binding, self.local.journal, backlog, fetch=fetch)
+        self._asked_git = question
+
+    def let_git_collect(self) -> None:
+        if self._settled:
+            from tasksync.sync import proof
+
+            for entry in self._settled:
+                proof.forget(entry.proof)
 
     def step(self, remote: Remote, journals: peers.Journals, *, may_write: bool) -> list[Mutation]:
         """Plan and commit, and return what is to be sent."""
         request = self.request if may_write else self.request._replace(writes=frozenset())
-        if not request.dry and self.is_new:
+        if not request.dry and not self.state.is_bound():
             if remote.backlog.label is None:
                 return []  # a repository that has not opted in leaves no trace
+            starts.move_fallback(self.state)
             self.state.bind(self.binding._replace(repo_id=remote.backlog.id))
         renames.check_same_repository(self.binding, remote.backlog)
         mutations = []
@@ -91,7 +115,7 @@ class ListSync:
 
     def _input(self, remote: Remote, request: SyncRequest, journals: peers.Journals) -> SyncInput:
         backlog, entries = remote.backlog, self.local.journal
-        acted = {entry.issue for entry in entries if entry.kind in PROGRESS_KINDS}
+        acted = {entry.issue for entry in entries if GROUP_OF[entry.kind] == "progress"}
         labelled = [n for n in acted if n in backlog.issues and backlog.issues[n].in_progress]
         return SyncInput(
             self.binding,
@@ -100,7 +124,7 @@ class ListSync:
             request,
             self._read_at,
             peers.peers_of(self.state.id, self.binding.repo, journals, labelled),
-            self._unlanded,
+            self._deliveries,
             outgoing.tokens_in_environment(),
             self.state.id,
         )
@@ -112,9 +136,10 @@ class ListSync:
         (notices, entries, displaced text), then the tasks, then the snapshot. Old entries go last.
         """
         state, local = self.state, self.local
+        started = starts.every(state)
         state.queue(line for line in plan.all_lines if line.for_user)
-        old = set(local.journal)
-        state.record(e for change in plan.changes for e in change.entries if e not in old)
+        old = {entry.name: entry for entry in local.journal}
+        state.record(e for change in plan.changes for e in change.entries if old.get(e.name) != e)
         for change in plan.changes:
             if change.displaced:
                 why = "the issue's text replaced the task's"
@@ -135,7 +160,13 @@ class ListSync:
             state.save_snapshot(after.snapshot)
         # Oldest first, so that what a kill leaves still ends in the right status.
         names = {entry.name for entry in after.journal}
-        state.forget(entry for entry in local.journal if entry.name not in names)
+        state.forget(spent := [entry for entry in local.journal if entry.name not in names])
+        self._settled += (entry for entry in spent if entry.proof and entry.proof.work)
+        for change in landed.changes:
+            item = plan.items.get(change.issue)
+            begins_anew = not item or not item.issue.open or item.reset_reason
+            if begins_anew and str(change.issue) in started:
+                starts.forget(state, change.issue)
         # A claim that was just taken is followed by its start, so only work that ended drops one.
         statuses = {
             number: _status(number, after)

@@ -9,6 +9,11 @@ from tasksync.lists.model import Record
 
 _NUMBER = r"([1-9][0-9]{0,8})(?!\w)"
 _SOMETHING_ELSE = r"\b(?:task|step|item|pr|pull request|option|attempt|colou?r):? ?#\d+"
+_FOLLOW_UP = (
+    r"\bfollow[- ]?up\b|\b(?:split(?: off| out)?|spun off|left over|carried over|deferred) from\b"
+    r"|\b(?:found|noticed|discovered|seen) (?:in|while|during)\b"
+    r"|\b(?:after|related to) (?:#|gh|issue)"
+)
 
 
 def named_issues(task: Task, repo: Repo) -> list[int]:
@@ -23,6 +28,8 @@ def named_issues(task: Task, repo: Repo) -> list[int]:
 def objection(task: Task, repo: Repo, records: Mapping[int, Record]) -> str:
     """Why the task should be made differently, or "" if it is fine."""
     if task.issue and task.subject.startswith(prefix(task.issue)):
+        return ""
+    if re.search(_FOLLOW_UP, task.subject, re.IGNORECASE):  # new work that names its origin
         return ""
     for number in named_issues(task, repo):
         if (record := records.get(number)) and record.tracked and record.open:

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from tasksync.claude.store import Write
 from tasksync.claude.task import NOT_FREE, Status, Task
-from tasksync.github.model import Backlog, Issue, Link, Mutation
+from tasksync.github.model import Backlog, Feedback, Issue, Link, Mutation, PullRequest
 from tasksync.lists.model import Entry, Line, ListBinding, Local, Record, Snapshot
 from tasksync.lists.peers import Peers
 from tasksync.lists.state import NO_LIST
@@ -20,9 +20,21 @@ class Remote(NamedTuple):
     """GitHub's side."""
 
     backlog: Backlog
-    fresh: frozenset[int] = frozenset()  # read in this run, so they may be written to
+    fresh: frozenset[int] = frozenset()  # read in this run
+    writable: frozenset[int] = frozenset()  # read after this run had locked them
     posted: Mapping[int, frozenset[str]] = {}  # comment markers, where they were looked for
     refusals: Mapping[tuple[str, int], str] = {}  # GitHub's words, by mutation kind and issue
+    originals: Mapping[
+        int, str
+    ] = {}  # the ids of issues that others duplicate; "" if there is none
+
+
+class Delivery(NamedTuple):
+    """What git says of a completion's work."""
+
+    unlanded: str = ""  # why it is not on the default branch; asked only under `landed`
+    pushed: bool = True
+    carried_by: tuple[str, ...] = ()  # the open pull requests that have some of it
 
 
 class SyncInput(NamedTuple):
@@ -32,7 +44,7 @@ class SyncInput(NamedTuple):
     request: SyncRequest
     now: float
     peers: Peers = Peers()
-    unlanded: Mapping[int, str] = {}  # why a completion's work has not landed, by issue
+    deliveries: Mapping[int, Delivery] = {}  # by issue; a completion that lacks one must wait
     tokens: tuple[str, ...] = ()  # never to be posted
     list_id: str = ""
 
@@ -69,6 +81,7 @@ class Item(NamedTuple):
     labelled: bool = False  # the progress label is this list's to remove
     untouched: bool = False  # its task holds nothing of the list's own, so it may be removed
     hold: Reason | None = None  # what keeps this list's completion from closing it
+    feedback: tuple[tuple[PullRequest, Feedback], ...] = ()  # what its pull requests need now
     waits_for: tuple[Link, ...] = ()
     state: State = "ready"
     reason: Reason = Reason()

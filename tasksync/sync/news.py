@@ -51,6 +51,9 @@ def changes(before: Record, after: Record, issue: Issue) -> Iterator[Line]:
     freed = was_held_back and not (after.blocked or after.not_free) and after.status != "completed"
     if freed and before.blocked:
         yield about(issue, "unblocked", "unblocked")
+    elif freed and before.not_free == "waiting":
+        tail = f" (read the answer: `tasksync show {issue.number}`)"
+        yield about(issue, "freed", "is free to take again", tail)
     elif freed and after.status == "pending":
         yield about(issue, "freed", "is free to take again")
     elif before.labels != after.labels:

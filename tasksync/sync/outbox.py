@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterable, Iterator
 from hashlib import sha256
 from typing import NamedTuple
 
-from tasksync.github.model import Mutation, MutationKind, marker
+from tasksync.github.model import QUESTION, Added, Mutation, MutationKind, marker
 from tasksync.lists.model import Entry, Line
-from tasksync.sync import holds, news
-from tasksync.sync.item import label_changed_since
-from tasksync.sync.model import Item, SyncInput
+from tasksync.sync import holds, news, prs, receipt
+from tasksync.sync.item import has_waiting_label, is_answered, label_changed_since
+from tasksync.sync.model import Delivery, Item, SyncInput
 from tasksync.sync.request import WriteGroup
 from tasksync.text import incoming, outgoing
 
@@ -29,6 +29,8 @@ class Rule(NamedTuple):
     may_go: Callable[[Entry, Item, SyncInput], bool]  # what it must wait for
     send: Callable[[Entry, Item, SyncInput], Sent]
     undone: str = ""  # what the user is told if it is not allowed; "" keeps the entry instead
+    # What `sent` is set to: the last event of the label that the write is about.
+    event: Callable[[Item, SyncInput], str] = lambda item, given: item.issue.progress_event
 
 
 class Outbox(NamedTuple):
@@ -38,7 +40,7 @@ class Outbox(NamedTuple):
 
 
 def outbox(item: Item, given: SyncInput) -> Outbox:
-    if not item.tracked.entries and not item.labelled:
+    if not (item.tracked.entries or item.labelled or has_answer(item, given)):
         return Outbox()
     entries: list[Entry] = []
     sent: list[Mutation | Line] = []
@@ -52,7 +54,7 @@ def outbox(item: Item, given: SyncInput) -> Outbox:
                 now = list(rule.send(entry, item, given))
                 sent += now
                 if any(isinstance(one, Mutation) and one.kind == rule.kind for one in now):
-                    entries.append(entry._replace(sent=item.issue.progress_event))
+                    entries.append(entry._replace(sent=rule.event(item, given)))
             else:
                 entries.append(entry)
     return Outbox(
@@ -69,7 +71,7 @@ def not_allowed(kind: MutationKind, item: Item, given: SyncInput) -> bool:
 
 def _is_asked_for(rule: Rule, item: Item, given: SyncInput) -> bool:
     # Never write on the cache's word: the label may be gone, or the issue reopened.
-    return item.number in given.remote.fresh and rule.group in given.request.writes
+    return item.number in given.remote.writable and rule.group in given.request.writes
 
 
 def _report_refusal(rule: Rule, item: Item, given: SyncInput) -> Iterator[Line]:
@@ -165,13 +167,26 @@ def _unlabel(entry: Entry, item: Item, given: SyncInput) -> Sent:
     yield Mutation("unlabel", item.number, reason)
 
 
-# Notes
+# Comments: notes, questions and receipts
 
 
 def comment_key(entry: Entry) -> str:
-    """The same words are one note, until the issue is reopened."""
-    words = f"{entry.issue}{entry.reopened}:{incoming.whole(entry.text)}"
-    return "note-" + sha256(words.encode()).hexdigest()[:16]
+    """The same words are one note, and a close has one receipt, until the issue is reopened."""
+    words = {"edited": incoming.whole(entry.text), "asked": entry.name}.get(entry.kind, "")
+    digest = sha256(f"{entry.issue}{entry.reopened}:{words}".encode()).hexdigest()[:16]
+    return {"edited": "note-", "asked": QUESTION}.get(entry.kind, "receipt-") + digest
+
+
+def is_posted(entry: Entry, item: Item, given: SyncInput) -> bool:
+    return comment_key(entry) in given.remote.posted.get(item.number, ())
+
+
+def _comments_were_read(entry: Entry, item: Item, given: SyncInput) -> bool:
+    return item.number in given.remote.posted
+
+
+def _comment(entry: Entry, reason: str, body: str) -> Mutation:
+    return Mutation("comment", entry.issue, reason, f"{body}\n\n{marker(comment_key(entry))}")
 
 
 def _notes(item: Item, given: SyncInput) -> Iterable[Entry]:
@@ -183,29 +198,110 @@ def _notes(item: Item, given: SyncInput) -> Iterable[Entry]:
     return first.values()
 
 
-def is_posted(entry: Entry, item: Item, given: SyncInput) -> bool:
-    return comment_key(entry) in given.remote.posted.get(item.number, ())
-
-
-def _comments_were_read(entry: Entry, item: Item, given: SyncInput) -> bool:
-    return item.number in given.remote.posted
-
-
 def _note(entry: Entry, item: Item, given: SyncInput) -> Sent:
-    key = comment_key(entry)
     if outgoing.holds_secret(entry.text, given.tokens):
-        yield _notice(item, key, "got no comment: the edit to its task seems to hold a secret")
+        words = "got no comment: the note from its task seems to hold a secret"
+        yield _notice(item, comment_key(entry), words)
     else:
+        reason = "its task's description grew" if entry.body_sha else "a note came with `done`"
         body = f"Note from the task in Claude Code:\n\n{outgoing.inert(entry.text)}"
-        reason = "its task's description grew"
-        yield Mutation("comment", item.number, reason, f"{body}\n\n{marker(key)}")
+        yield _comment(entry, reason, body)
+
+
+def _questions(item: Item, given: SyncInput) -> list[Entry]:
+    return _entries(item, "asked") if item.issue.open else []
+
+
+def _question(entry: Entry, item: Item, given: SyncInput) -> Sent:
+    heading = entry.why or "A question from the agent that worked on this"
+    how = "A maintainer's comment here frees the issue again."
+    yield _comment(
+        entry, "it has a question", f"{heading}:\n\n{outgoing.inert(entry.text)}\n\n{how}"
+    )
+
+
+def closed_by(item: Item) -> Entry | None:
+    """The completion whose close has just been seen to go through."""
+    completion = item.tracked.progress().completion
+    return completion if completion and completion.sent and not item.issue.open else None
+
+
+def _receipts(item: Item, given: SyncInput) -> list[Entry]:
+    if not (given.settings.receipt and given.settings.comment) or item.issue.open:
+        return []
+    if waiting := _entries(item, "receipt"):
+        return waiting[:1]
+    if not (completion := closed_by(item)) or not (proof := completion.proof) or completion.reason:
+        return []
+    merged = filter(None, (prs.known(url, given.backlog) for url in item.issue.merged_pulls))
+    facts = receipt.Facts(
+        commits=proof.work.commits if proof.work else (),
+        uncommitted=len(proof.work.files) if proof.work else 0,
+        pushed=given.deliveries.get(item.number, Delivery()).pushed,
+        pr=next((pr.number for pr in merged), 0),
+        passed=proof.passed,
+        overridden=holds.overridden(item, completion, given),
+    )
+    text = receipt.receipt("Completed in Claude Code. What tasksync saw:", facts)
+    entry = Entry("receipt", completion.repo, item.number, completion.at, completion.reopened)
+    return [entry._replace(text=text)] if text else []
+
+
+def _receipt(entry: Entry, item: Item, given: SyncInput) -> Sent:
+    yield _comment(entry, "the receipt for its close", entry.text)
+
+
+# The waiting label
+
+
+def _waiting_event(item: Item, given: SyncInput) -> str:
+    return item.issue.added.get(given.settings.waiting_label.lower(), Added()).event
+
+
+def _waits(item: Item, given: SyncInput) -> list[Entry]:
+    new = [
+        entry._replace(kind="wait", text="") for entry in _questions(item, given) if not entry.sent
+    ]
+    return (new or _entries(item, "wait"))[-1:] if item.issue.open else []
+
+
+def _is_waiting(entry: Entry, item: Item, given: SyncInput) -> bool:
+    if item.number not in given.remote.fresh:
+        return False
+    question, posted = item.issue.question, not _entries(item, "asked")
+    overtaken = entry.sent not in ("", _waiting_event(item, given))  # a person's removal stands
+    answered = posted and question is not None and question.answered_at > 0
+    return overtaken or answered or has_waiting_label(item.issue, given.settings)
+
+
+def _wait(entry: Entry, item: Item, given: SyncInput) -> Sent:
+    name = given.settings.waiting_label
+    if name.lower() not in given.backlog.other_labels:
+        yield Mutation("create_label", item.number, "the label is missing", name, name)
+    yield Mutation("label", item.number, "it waits for an answer", target=name)
+
+
+def has_answer(item: Item, given: SyncInput) -> bool:
+    """Then its waiting label is to go, even if this list has no task for it."""
+    issue, settings = item.issue, given.settings
+    waits = issue.open and has_waiting_label(issue, settings) and not _entries(item, "asked")
+    return waits and is_answered(issue, settings.waiting_label)
+
+
+def _answers(item: Item, given: SyncInput) -> list[Entry]:
+    if not has_answer(item, given) or not_allowed("unlabel", item, given):
+        return []
+    return _entries(item, "unwait")[:1] or [
+        item.tracked.entry("unwait", given.binding.repo, given.now)
+    ]
+
+
+def _unwait(entry: Entry, item: Item, given: SyncInput) -> Sent:
+    name = given.settings.waiting_label
+    yield Mutation("unlabel", item.number, "a maintainer has answered", target=name)
 
 
 # The close
-
-
-def is_close_asked_for(item: Item, given: SyncInput) -> bool:
-    return "close" in given.request.writes and item.number not in given.request.unverified
 
 
 def hold_to_record(item: Item, given: SyncInput) -> str:
@@ -214,32 +310,66 @@ def hold_to_record(item: Item, given: SyncInput) -> str:
         return ""
     just_refused = ("close", item.number) in given.remote.refusals
     known = item.hold.code == item.completion.held
-    return item.hold.code if is_close_asked_for(item, given) or just_refused or known else ""
+    return item.hold.code if "close" in given.request.writes or just_refused or known else ""
 
 
 def _completions(item: Item, given: SyncInput) -> Iterator[Entry]:
     if completion := item.completion:
         held = hold_to_record(item, given)
         pr = item.issue.open_pulls[0] if held == "pull" else completion.pull
-        why = item.hold.words if item.hold and held else ""
-        yield completion._replace(held=held, why=why, pull=pr)
+        yield completion._replace(
+            held=held, why=item.hold.words if item.hold and held else "", pull=pr
+        )
+
+
+def _may_close(entry: Entry, item: Item, given: SyncInput) -> bool:
+    has_original = entry.reason != "duplicate" or entry.duplicate_of in given.remote.originals
+    return not item.hold and has_original and item.number in given.deliveries
 
 
 def _close(entry: Entry, item: Item, given: SyncInput) -> Sent:
-    yield Mutation("close", item.number, "its task is completed")
+    reasons = {
+        "not_planned": "it is not planned",
+        "duplicate": f"it duplicates #{entry.duplicate_of}",
+    }
+    reason = reasons.get(entry.reason, "its task is completed")
+    reason += ", and a hold was overridden with --force" * bool(
+        holds.overridden(item, entry, given)
+    )
+    original = given.remote.originals.get(entry.duplicate_of, "")
+    yield Mutation("close", item.number, reason, entry.reason, original)
 
 
-# In the order that they are sent.
+def _never(entry: Entry, item: Item, given: SyncInput) -> bool:
+    return False  # it is no longer wanted once a read shows it done
+
+
+# In the order that they are sent. A receipt and the label's removal are wanted only once a read
+# shows the issue closed, so they always follow the close.
 RULES = (
     Rule("label", "progress", _starts, _label_changed, _always, _label, "was not labelled"),
     Rule("comment", "comment", _notes, is_posted, _comments_were_read, _note, "got no comment"),
     Rule(
-        "close",
-        "close",
-        _completions,
-        happened=lambda entry, item, given: not item.issue.open,
-        may_go=lambda entry, item, given: not item.hold and is_close_asked_for(item, given),
-        send=_close,
+        "comment",
+        "question",
+        _questions,
+        is_posted,
+        _comments_were_read,
+        _question,
+        "did not get its question",
     ),
+    Rule(
+        "label",
+        "question",
+        _waits,
+        _is_waiting,
+        _always,
+        _wait,
+        "was not labelled as waiting",
+        _waiting_event,
+    ),
+    Rule("unlabel", "answer", _answers, _never, _always, _unwait),
+    Rule("close", "close", _completions, _never, _may_close, _close),
+    Rule("comment", "close", _receipts, is_posted, _comments_were_read, _receipt, "got no receipt"),
     Rule("unlabel", "progress", _stops, _label_changed, _always, _unlabel, "keeps its label"),
 )

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from tasksync.claude.store import high_water_for
 from tasksync.lists.model import Line, Record
 from tasksync.lists.tracked import Tracked, tracked_issues
-from tasksync.sync import fields, graph, holds, order, states
+from tasksync.sync import fields, graph, holds, order, outbox, prs, states
 from tasksync.sync.change import change_for, let_go
 from tasksync.sync.edges import with_edges
-from tasksync.sync.item import assess, is_stale_read
+from tasksync.sync.item import assess, is_stale_read, prs_of
 from tasksync.sync.model import Change, Item, Plan, SyncInput
 from tasksync.text.wording import counted
 
@@ -25,12 +25,13 @@ def plan(given: SyncInput) -> Plan:
     tracked = tracked_issues(given.local, given.binding.repo)
     mains = frozenset(one.record.task for one in tracked.values())
 
-    items, stale = {}, set()
+    items, stale, naming = {}, set(), prs.by_keyword(backlog)
     for number, issue in sorted(backlog.issues.items()):
         local = tracked.get(number) or Tracked(number, Record(str(number), tracked=False))
         if is_stale_read(local, issue, given.now):
             stale.add(number)
             issue = issue._replace(open=False)
+        issue = prs.with_prs(issue, backlog, [*naming.get(number, ()), *prs_of(local, given)])
         items[number] = assess(local, issue, mains, given)
     waits = graph.dependencies({n: item.issue for n, item in items.items() if item.issue.open})
     items = order.ranked(_explained(items, waits, given), waits, given.settings)
@@ -40,7 +41,7 @@ def plan(given: SyncInput) -> Plan:
     changes = [
         change_for(item, admission, bool(waits.get(number) or item.waits_for), given)
         for number, item in items.items()
-        if number in tracked or number in new_ids
+        if number in tracked or number in new_ids or outbox.has_answer(item, given)
         if number not in stale and (pulling or item.tracked.entries)
     ]
     changes += [

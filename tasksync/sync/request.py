@@ -1,12 +1,13 @@
 """What a sync is asked to do."""
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from tasksync.github.backoff import Hurry
 
-WriteGroup = Literal["progress", "comment", "close"]
+WriteGroup = Literal["progress", "comment", "close", "question", "answer"]
 PROGRESS: frozenset[WriteGroup] = frozenset({"progress"})
-EVERYTHING: frozenset[WriteGroup] = frozenset({"progress", "comment", "close"})
+EVERYTHING: frozenset[WriteGroup] = frozenset(get_args(WriteGroup))
+ANSWERS: frozenset[WriteGroup] = frozenset({"answer"})  # all that a background pull may write
 
 Fetch = Literal[
     "always",  # sweep all the issues, and read those that differ
@@ -24,7 +25,6 @@ class SyncRequest(NamedTuple):
     writes: frozenset[WriteGroup] = frozenset()
     retry: bool = False  # look again at held completions too
     force: bool = False  # ignore max_closes
-    unverified: frozenset[int] = frozenset()  # do not close these yet
     admit: frozenset[int] = frozenset()  # give these a task, whatever the limits
     look_up: frozenset[int] = frozenset()  # read these again, even if they get no task
     dry: bool = False

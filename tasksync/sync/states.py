@@ -8,8 +8,8 @@ from collections.abc import Callable, Collection, Mapping
 
 from tasksync.github.model import Link, pr_name
 from tasksync.lists.model import Entry
-from tasksync.sync import fields, holds
-from tasksync.sync.item import why_overruled
+from tasksync.sync import fields, holds, prs
+from tasksync.sync.item import has_waiting_label, is_answered, is_label_outdated, why_overruled
 from tasksync.sync.model import Item, Reason, State, SyncInput
 from tasksync.text.incoming import quoted
 from tasksync.text.wording import some
@@ -28,6 +28,8 @@ def waits_for(item: Item, among: Collection[int], items: Mapping[int, Item]) -> 
     """What blocks the item. `among` has the open labelled issues that it depends on."""
     # One that this list has completed closes at the next Stop, so the model may build on it.
     inside = [Link(n) for n in sorted(among) if not items[n].completion or items[n].hold]
+    # A completed parent is held for its sub-issues, so they must not wait for it in turn.
+    inside = [x for x in inside if not (x == item.issue.parent and items[x.number].completion)]
     outside = [
         link
         for link in dict.fromkeys((*item.issue.blockers, *item.issue.children))
@@ -38,7 +40,7 @@ def waits_for(item: Item, among: Collection[int], items: Mapping[int, Item]) -> 
 
 def why_not_free(item: Item) -> str:
     """For a pending task's owner. Blockers are left out, since they show as edges."""
-    if item.status != "pending" or item.reason.code in ("", "blocked"):
+    if item.status != "pending" or item.state == "ready" or item.reason.code == "blocked":
         return ""
     words = item.reason.words.partition(", since ")[0]  # which would change from day to day
     return f"in progress {words}" if item.state == "in_progress" else words
@@ -50,7 +52,11 @@ def anyway(item: Item, given: SyncInput) -> str:
 
 def completed_elsewhere(item: Item, given: SyncInput) -> Entry | None:
     completion = given.peers.completions.get(item.number)
-    return completion if completion and not why_overruled(completion, item.issue) else None
+    return (
+        completion
+        if completion and not why_overruled(completion, item.issue, given.backlog)
+        else None
+    )
 
 
 def _closed(item: Item, given: SyncInput) -> Reason | None:
@@ -94,9 +100,18 @@ def _claimed(item: Item, given: SyncInput) -> Reason | None:
     )
 
 
+def _waiting(item: Item, given: SyncInput) -> Reason | None:
+    issue, settings = item.issue, given.settings
+    unposted = any(entry.kind in ("asked", "wait") for entry in item.tracked.entries)
+    labelled = has_waiting_label(issue, settings) and not is_answered(issue, settings.waiting_label)
+    waits = unposted or labelled or item.number in given.peers.asking
+    return Reason("waiting", "waits for a maintainer's answer") if waits else None
+
+
 def _progress_label(item: Item, given: SyncInput) -> Reason | None:
     issue = item.issue
-    if not issue.in_progress or item.labelled:  # a pending issue's own label is on its way out
+    # A pending issue's own label is on its way out.
+    if not issue.in_progress or item.labelled or is_label_outdated(item, given):
         return None
     who = "you" if issue.progress_by == given.backlog.viewer != "" else issue.progress_by
     since = f", since {_when(issue.progress_at, given.now)}" if issue.progress_at else ""
@@ -113,7 +128,7 @@ def _assigned(item: Item, given: SyncInput) -> Reason | None:
 
 
 def _in_review(item: Item, given: SyncInput) -> Reason | None:
-    if not item.issue.open_pulls:
+    if not item.issue.open_pulls or item.feedback:
         return None
     return Reason("in_review", f"{pr_name(item.issue.open_pulls[0])} will close it")
 
@@ -129,6 +144,17 @@ def _blocked(item: Item, given: SyncInput) -> Reason | None:
     return Reason("blocked", f"waits for {some(names)}") if names else None
 
 
+def _sent_back(item: Item, given: SyncInput) -> Reason | None:
+    words = prs.in_words(item.feedback)
+    return Reason("feedback", words, f"tasksync show {item.number}") if words else None
+
+
+def _answered(item: Item, given: SyncInput) -> Reason | None:
+    if not has_waiting_label(item.issue, given.settings):
+        return None
+    return Reason("answered", "its question has an answer", f"tasksync show {item.number}")
+
+
 RULES: tuple[tuple[State, Callable[[Item, SyncInput], Reason | None]], ...] = (
     ("closed", _closed),
     ("in_progress", _started_here),
@@ -136,11 +162,14 @@ RULES: tuple[tuple[State, Callable[[Item, SyncInput], Reason | None]], ...] = (
     ("done", _completed_elsewhere),
     ("left_out", _filtered),
     ("in_progress", _claimed),
+    ("blocked", _waiting),
     ("in_progress", _progress_label),
     ("blocked", _assigned),
     ("blocked", _in_review),
     ("blocked", _skipped),
     ("blocked", _blocked),
+    ("ready", _answered),
+    ("ready", _sent_back),
 )
 
 

@@ -3,7 +3,8 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import dropwhile
 
 from tasksync.text.hidden import without_invisibles
 from tasksync.text.incoming import plain
@@ -63,6 +64,20 @@ def inert(text: str) -> str:
     if len(body) > MAX_COMMENT:
         body = f"{body[:MAX_COMMENT]}\n> [cut]"
     return f"> {ticks}text\n{body}\n> {ticks}"
+
+
+def command_line(words: Sequence[str]) -> str:
+    """A command as a receipt may show it: with no value, secret or path of this machine."""
+    values = [value for value in os.environ.values() if len(value) >= 8]
+    shown: list[str] = []
+    for word in dropwhile(lambda word: re.match(r"\w+=", word), words):
+        word = word.partition("=")[0] if word.startswith("-") else word
+        word = word if shown or word.startswith("./") else word.rpartition("/")[2]
+        follows_secret = shown and re.search(r"(?i)^-.*(token|key|secret|pass|auth)", shown[-1])
+        plain_word = re.fullmatch(r"(\./)?[\w-][\w:./-]{0,39}|&&|\.", word) and "://" not in word
+        safe = plain_word and not follows_secret and not holds_secret(word, values)
+        shown.append(word if safe and ".." not in word.replace("...", "") else "…")
+    return re.sub("…( …)+", "…", " ".join(shown[:10] + ["…"] * (len(shown) > 10)))
 
 
 def tokens_in_environment() -> tuple[str, ...]:

@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from tasksync.git.tree import fingerprint, is_prose, same_code
+from tasksync.git.model import is_prose
+from tasksync.git.tree import fingerprint, same_code
 from tests.git.conftest import LINES, Clone
 
 

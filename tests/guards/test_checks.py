@@ -6,8 +6,9 @@ import sys
 
 import pytest
 
+from tasksync.git.model import is_prose
 from tasksync.guards.effects import Ran, checks_in
-from tasksync.guards.scope import Scope, is_prose
+from tasksync.guards.scope import Scope
 from tests.support.desk import ROOT
 
 TOOLS = {

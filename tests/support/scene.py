@@ -8,7 +8,7 @@ from tasksync.github.model import MARKER, Backlog, Issue, Label, Repo, WriteResu
 from tasksync.lists.model import Entry, ListBinding, Local
 from tasksync.lists.peers import Peers
 from tasksync.settings import Settings
-from tasksync.sync.model import Remote, SyncInput
+from tasksync.sync.model import Delivery, Remote, SyncInput
 from tasksync.sync.plan import plan
 from tasksync.sync.request import EVERYTHING, SyncRequest
 
@@ -100,10 +100,11 @@ class Scene:
         self.now += 10
         everything = frozenset([*self.backlog.issues, *self.backlog.gone])
         fresh = everything if self.fresh is None else self.fresh
-        remote = Remote(self.backlog, fresh, {n: self.posted[n] for n in fresh})
+        remote = Remote(self.backlog, fresh, fresh, {n: self.posted[n] for n in fresh})
+        deliveries = {n: Delivery(self.unlanded.get(n, "")) for n in everything}
         made = plan(
             SyncInput(
-                self.binding, remote, self.local, self.request, self.now, self.peers, self.unlanded
+                self.binding, remote, self.local, self.request, self.now, self.peers, deliveries
             )
         )
         self.local = made.after(self.local)

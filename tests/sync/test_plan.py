@@ -241,7 +241,7 @@ PUSH = {
         lambda s: s.settings(close="always").complete(1).issue(1, open_pulls=(PULL,)), "close 1"
     ),
     "closed unmerged, the task is pending again": Row(
-        lambda s: s.complete(1).issue(1, open_pulls=(PULL,)).sync().remove(1).issue(1, open_pulls=()),
+        lambda s: s.complete(1).issue(1, open_pulls=(PULL,)).sync().remove(1).issue(1, open_pulls=(), closed_pulls=(PULL,)),
         "create_task 1",
         ["closed unmerged", "#1 stays open"],
         status(1, "pending"),

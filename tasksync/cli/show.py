@@ -1,0 +1,68 @@
+"""`show`: one issue with all that an agent needs to work on it, every stranger's word fenced."""
+
+from collections.abc import Iterable
+from typing import Annotated
+
+from typer import Option
+
+from tasksync.cli import pictures, results
+from tasksync.cli.context import issue_number, locate, sync_one
+from tasksync.cli.options import HERE, IssueArgument, JsonOption, Where
+from tasksync.cli.terminal import emit, iso
+from tasksync.cli.views import issue_row, item_of
+from tasksync.lists.task_list import TaskList
+from tasksync.sync import briefing, fields
+from tasksync.sync.briefing import Said
+from tasksync.sync.model import Item
+from tasksync.sync.request import SyncRequest
+from tasksync.text import incoming
+
+
+def show(
+    issue: IssueArgument,
+    every: Annotated[bool, Option("--all-comments", help="Also the older comments.")] = False,
+    where: Where = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Print one issue, with its steps, the maintainers' comments and any review feedback.
+
+    Example: tasksync show 12
+    """
+    tasks = locate(where, writes=False)
+    number = issue_number(issue, tasks)
+    run = sync_one(tasks, SyncRequest("changes", look_up=frozenset({number}), dry=True)).runs[0]
+    emit(issue_detail(item_of(run, number), tasks, every=every), as_json, pictures.issue_detail)
+
+
+def issue_detail(item: Item, tasks: TaskList, *, every: bool = False) -> results.IssueDetail:
+    found = briefing.read(item, tasks.binding, every=every)
+    return results.IssueDetail(
+        **issue_row(item).model_dump(),
+        description=fields.description_of(item.issue),
+        steps=[
+            results.Step(id=step.id, subject=incoming.line(step.subject), status=step.status)
+            for step in item.tracked.steps
+        ],
+        comments=_comments(found.comments),
+        comments_withheld=found.withheld,
+        comments_omitted=found.omitted,
+        pull_requests=[
+            results.PullRequest(
+                number=pr.number,
+                url=pr.url,
+                changes_requested=_comments(pr.requests),
+                threads=[
+                    results.Thread(file=file, line=line, comments=_comments(said))
+                    for file, line, said in pr.threads
+                ],
+                failing_checks=pr.failing_checks or None,
+                conflicts=pr.conflicts,
+                withheld=pr.withheld,
+            )
+            for pr in found.prs
+        ],
+    )
+
+
+def _comments(said: Iterable[Said]) -> list[results.Comment]:
+    return [results.Comment(author=one.author, at=iso(one.at), text=one.fenced) for one in said]

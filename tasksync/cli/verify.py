@@ -1,0 +1,73 @@
+"""`verify`: run the project's check, and record its result on the tree that it saw."""
+
+import os
+import shlex
+import subprocess
+import sys
+import time
+from typing import Annotated
+
+from typer import Argument, Exit
+
+from tasksync import files
+from tasksync.cli import results
+from tasksync.cli.options import JsonOption
+from tasksync.cli.terminal import complain, emit
+from tasksync.errors import UsageError
+from tasksync.git.tree import fingerprint, same_code
+from tasksync.guards.effects import checks_in
+from tasksync.guards.scope import Scope
+from tasksync.lists import checks
+from tasksync.lists.project import work_out
+from tasksync.text import outgoing
+
+
+def verify(
+    command: Annotated[
+        list[str] | None,
+        Argument(metavar="[-- CMD]", help="A check to run where `verify` is not set."),
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run the project's check, and record the result as proof for the working tree.
+
+    Example: tasksync verify -- make test
+    """
+    files.check_format()
+    project = work_out(os.getcwd()).checked()
+    setting = project.settings.verify
+    if setting and command:
+        raise UsageError(
+            "`verify` is set, and only it counts as proof. Run `tasksync verify` alone."
+        )
+    if not (setting or command):
+        raise UsageError(
+            'No check is set. Put verify = "make test" or the like in .tasksync.toml, or name one: '
+            "`tasksync verify -- make test`."
+        )
+    # One word is a line for the shell, as the setting is. Several are a program and its arguments.
+    line = setting or (command[0] if command and len(command) == 1 else shlex.join(command or ()))
+    folder = project.root if setting else os.getcwd()
+    before = fingerprint(folder)
+    output = sys.stderr if as_json else None
+    code = subprocess.run(
+        ["bash", "-o", "pipefail", "-c", line], cwd=folder, stdout=output
+    ).returncode
+    tree = fingerprint(folder)
+
+    shown, passed = outgoing.command_line(line.split()), code == 0
+    ran = checks_in(line, folder, Scope(project.root, project.settings.guards.verify_commands))
+    tools = dict.fromkeys(one.tool for one in ran if one.decisive and not setting) or [shown]
+    check = checks.Check(
+        time.time(), "", shown, passed, folder, tree, verify=setting, recorded=True
+    )
+    checks.record(project.main_root or project.root, (check._replace(tool=tool) for tool in tools))
+
+    changed = bool(before and tree and not same_code(tree.git_dir, before.id, tree.id))
+    result = results.Verification(
+        command=shown, passed=passed, exit_code=code, tree=tree and tree.id
+    )
+    words = f"`{shown}` passed." if passed else f"`{shown}` failed with exit code {code}."
+    words += " Files changed while it ran, so run it again if those were edits." * changed
+    emit(result, as_json, lambda _: complain(words))
+    raise Exit(0 if passed else 1)

@@ -1,0 +1,38 @@
+"""The comment that shows what tasksync saw of an issue's work. Pure."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tasksync.text.wording import counted, some
+
+
+class Facts(NamedTuple):
+    commits: Sequence[str] = ()
+    uncommitted: int = 0  # files
+    pushed: bool = True
+    pr: int = 0
+    passed: Sequence[str] = ()  # commands, as `outgoing.command_line` shows them
+    no_check: str = ""  # what to say if none passed
+    overridden: Sequence[str] = ()
+
+
+def receipt(heading: str, facts: Facts) -> str:
+    """Empty if there is nothing to show."""
+    rows = []
+    if facts.commits:
+        local = "" if facts.pushed else " (not pushed)"
+        rows.append(f"Commits: {some([oid[:10] for oid in facts.commits], 10)}{local}")
+    if facts.uncommitted:
+        local = "" if facts.pushed else ", and not pushed"
+        rows.append(
+            f"{counted(facts.uncommitted, 'changed file')}: not committed at completion{local}"
+        )
+    if facts.pr:
+        rows.append(f"Pull request: #{facts.pr}")
+    if facts.passed:
+        rows.append(f"Passed on the final tree: {some([f'`{one}`' for one in facts.passed])}")
+    elif facts.no_check:
+        rows.append(facts.no_check)
+    if facts.overridden:
+        rows.append(f"A hold was overridden with `--force`: it waited for {some(facts.overridden)}")
+    return "\n".join([heading, "", *(f"- {row}" for row in rows)]) if rows else ""
