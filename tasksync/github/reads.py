@@ -16,6 +16,7 @@ from tasksync.github.model import (
     Comment,
     Issue,
     Label,
+    Link,
     PullRequest,
     Question,
     Repo,
@@ -84,15 +85,17 @@ class Reader:
         read, _, answer = pages[0]
         listed = {node.number: node for _, page, _ in pages for node in page.seen}
         name, stale = self._known.name, _open(cached) - set(listed)
+
+        def is_still_under(parent: Link, child: Link) -> bool:
+            node = None if child.elsewhere else listed.get(child.number)
+            return node is not None and intake.outline_of(node, name)["parent"] == parent
+
         for number, node in listed.items():
             issue = cached.issues.get(number)
             if issue is None or number in cached.unsure or intake.differs(node, issue, name):
                 stale.add(number)
-                # The counts of sub-issues do not show one that was swapped for another.
-                parents = {issue and issue.parent, intake.outline_of(node, name)["parent"]}
-                moved = (p.number for p in parents if p and not p.elsewhere and len(parents) > 1)
-                stale.update(parent for parent in moved if parent in listed)
-            elif any(link.elsewhere or link.number not in listed for link in issue.children):
+            # The counts of sub-issues do not show one that was swapped for another.
+            elif not all(is_still_under(Link(number), child) for child in issue.children):
                 stale.add(number)
         position = {**read.position, "seen_until": self._on_github(answer)}
         return read._replace(position=position), stale
