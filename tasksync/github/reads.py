@@ -84,7 +84,7 @@ class Reader:
         pages = list(self._listing("sweep", Page[OutlineNode], None, cached.total + 10))
         read, _, answer = pages[0]
         listed = {node.number: node for _, page, _ in pages for node in page.seen}
-        name, stale = self._known.name, _open(cached) - set(listed)
+        name, stale = self._known.name, _open(cached) - set(listed) | self._judged_anew(cached)
 
         def is_still_under(parent: Link, child: Link) -> bool:
             node = None if child.elsewhere else listed.get(child.number)
@@ -113,6 +113,7 @@ class Reader:
             # What a first fill has yet to reach is no change.
             if node.number in ours and not (issue and issue.open):
                 stale.update([node.number] * (not cached.filling or _updated(node) >= since))
+        stale |= self._judged_anew(cached)
         states = {node.number: node.state != "CLOSED" for node in recent.seen}
         for issue in cached.issues.values():
             links = (link for link in (*issue.blockers, *issue.children) if not link.elsewhere)
@@ -336,6 +337,19 @@ class Reader:
             return True
         assumed = association in _INSIDERS and not self._known.knows_everyone
         return self._known.maintainers.get(login.lower(), assumed)
+
+    def _judged_anew(self, cached: Backlog) -> set[int]:
+        """The issues whose author has become a maintainer, or is one no longer."""
+
+        def standing(backlog: Backlog, login: str) -> bool | None:
+            return backlog.maintainers.get(login.lower(), False if backlog.knows_everyone else None)
+
+        return {
+            number
+            for number, issue in cached.issues.items()
+            if issue.open
+            if {standing(one, issue.author) for one in (cached, self._known)} == {True, False}
+        }
 
     def _ask_about(self, people: Iterable[Named | None]) -> None:
         known = self._known
