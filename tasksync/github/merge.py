@@ -31,6 +31,7 @@ def merged(backlog: Backlog, read: Read, now: float) -> Backlog:
     elif read.facts:
         if backlog.id not in ("", read.facts.get("id", backlog.id)):
             backlog = Backlog(backlog.name, label=backlog.label, filling=True)  # another repository
+        backlog = _renamed(backlog, read.facts.get("name", backlog.name))
         backlog = backlog._replace(**read.facts, facts_at=read.at)
     backlog = backlog._replace(**read.position)
     if backlog.label is None and "label" in read.position:
@@ -66,6 +67,15 @@ def merged(backlog: Backlog, read: Read, now: float) -> Backlog:
 def _with_feedback_of(old: PullRequest, pr: PullRequest) -> PullRequest:
     same = old.head == pr.head
     return pr._replace(feedback=old.feedback, feedback_at=old.feedback_at) if same else pr
+
+
+def _renamed(backlog: Backlog, name: str) -> Backlog:
+    """A rename changes every issue's address, and no issue's `updatedAt`."""
+    if name == backlog.name:
+        return backlog
+    old, new = f"/{backlog.name}/issues/", f"/{name}/issues/"
+    issues = {n: one._replace(url=one.url.replace(old, new)) for n, one in backlog.issues.items()}
+    return backlog._replace(issues=issues)
 
 
 def _dated(issue: Issue, old: Issue | None, now: float) -> Issue:
