@@ -26,6 +26,9 @@ def merged(backlog: Backlog, read: Read, now: float) -> Backlog:
     def wins(other_at: float) -> bool:
         return not read.at < other_at <= now  # a time in the future is from a clock set back
 
+    finds_no_label = "label" in read.position and read.position["label"] is None
+    if finds_no_label and backlog.label and not wins(backlog.facts_at):
+        return backlog
     if read.facts and not wins(backlog.facts_at):  # only what the later read did not bring
         backlog = backlog._replace(**{k: v for k, v in read.facts.items() if k in _OVERVIEW})
     elif read.facts:
@@ -34,7 +37,7 @@ def merged(backlog: Backlog, read: Read, now: float) -> Backlog:
         backlog = _renamed(backlog, read.facts.get("name", backlog.name))
         backlog = backlog._replace(**read.facts, facts_at=read.at)
     backlog = backlog._replace(**read.position)
-    if backlog.label is None and "label" in read.position:
+    if finds_no_label:
         backlog = backlog._replace(issues={}, gone={}, read_at={}, unsure=())
 
     won = {n for n in (*read.issues, *read.gone) if wins(backlog.read_at.get(n, 0))}
