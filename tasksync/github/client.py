@@ -165,7 +165,8 @@ class Client:
             date = parsedate_to_datetime(self._headers["date"]).timestamp()
             # The header has whole seconds, and was written while the request was under way.
             least, most = date - time.time(), date + 1 - sent_at
-            self.clock_offset = 0 if least <= 0 <= most else least + min(0.5, (most - least) / 2)
+            # With the least, a doubt means one more read, or that a person's removal stands.
+            self.clock_offset = 0 if least <= 0 <= most else least
 
     def _explain(self, error: TransportError) -> TasksyncError:
         if isinstance(cause := error.__cause__, TasksyncError):

@@ -326,8 +326,7 @@ class Reader:
 
     def _on_github(self, answer: Answer) -> float:
         """The second, on GitHub's clock, in which the request was sent, or an earlier one."""
-        offset = self.client.clock_offset
-        return math.floor(answer.sent_at + offset - 0.5 * bool(offset))
+        return math.floor(answer.sent_at + self.client.clock_offset)
 
     # Who is a maintainer
 
