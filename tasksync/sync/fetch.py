@@ -81,11 +81,12 @@ class Fetcher(ExitStack):
         until = self.deadline if was_empty else time.monotonic() + _SHARED_WAIT
         with files.open_lock(f"{self.cache.folder}/fetch.lock") as take:
             while not take() and time.monotonic() < until:
-                if self._request.hurry and was_empty and self.cache.status().revision:
+                if self._request.hurry and was_empty and self.cache.load():
                     return  # the first page is there
                 time.sleep(0.03)
-            shared = self.cache.status().listed_at != before or not take()
-            if fetch == "start" and shared and self.cache.load():
+            busy = not take()
+            shared = busy or self.cache.status().listed_at != before
+            if ((fetch == "start" and shared) or (fetch == "stale" and busy)) and self.cache.load():
                 return
             if not self._is_enough(fetch, asked_at):
                 self._list(fetch)
