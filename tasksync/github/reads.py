@@ -100,11 +100,11 @@ class Reader:
         position = {**read.position, "seen_until": self._on_github(answer)}
         return read._replace(position=position), stale
 
-    def changes(self, cached: Backlog) -> tuple[Read, set[int] | None]:
-        """As `sweep`, but by `updatedAt` alone. None if too much has changed to tell."""
+    def changes(self, cached: Backlog) -> tuple[Read, set[int], bool]:
+        """As `sweep`, but by `updatedAt` alone. False if more has changed than a page shows."""
         read, labelled, answer = next(self._listing("changes", Page[Edge], None))
         if read.position["label"] is None:
-            return read, set()
+            return read, set(), True
         recent, since = parse(Page[Edge], answer.data, "repository", "recent"), cached.seen_until
         stale, ours = set(cached.unsure) & _open(cached), {node.number for node in labelled.seen}
         for node in (*labelled.seen, *recent.seen):
@@ -122,9 +122,9 @@ class Reader:
             ):
                 stale.add(issue.number)
         if any(page.has_more and _updated(page.seen[-1]) >= since for page in (labelled, recent)):
-            return read, stale if cached.filling else None
+            return read, stale, False
         position = {**read.position, "seen_until": self._on_github(answer)}
-        return read._replace(position=position), stale
+        return read._replace(position=position), stale, True
 
     def _listing(
         self, name: str, kind: type[Page[T]], after: str | None, expected: int = MAX_ISSUES

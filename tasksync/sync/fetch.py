@@ -166,14 +166,21 @@ class Fetcher(ExitStack):
             self.cache.note(fetched_at=began, checked_at=0 if self.backlog.filling else began)
 
     def _changes(self, began: float) -> bool:
-        """False if only a sweep can tell what has changed."""
-        read, stale = self.reader.changes(self.backlog)
-        if stale is None:
+        """False if a sweep has to follow now, because only that can tell what has changed."""
+        read, stale, is_all = self.reader.changes(self.backlog)
+        can_sweep = not self._request.hurry or read.position["total"] <= 2 * self.reader.page_size
+        if can_sweep and not is_all and not self.backlog.filling:
             return False
         self._finish(read, stale, listed_at=began)
         backlog = self.backlog
         known = sum(issue.open for issue in backlog.issues.values())
-        return backlog.filling or known == backlog.total  # a deletion shows only in the count
+        # A deletion shows only in the count.
+        if backlog.filling or (is_all and known == backlog.total):
+            return True
+        if not can_sweep and not self._request.dry:  # it would end too late: the next prompt sweeps
+            expired = min(self.cache.status().fetched_at, began - self._binding.settings.ttl)
+            self.cache.note(checked_at=0, fetched_at=expired)
+        return not can_sweep
 
     def _sweep(self, began: float) -> None:
         cached = self.backlog
