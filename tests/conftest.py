@@ -6,7 +6,7 @@ from hypothesis import settings
 
 from tasksync.sandbox.server import Sandbox
 from tests.support.desk import Desk
-from tests.support.forker import Forker
+from tests.support.forker import UNHURRIED, Forker
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -60,6 +60,11 @@ def sandbox():
 @pytest.fixture
 def desk(tmp_path, sandbox, forker):
     return Desk(tmp_path, sandbox, forker)
+
+
+@pytest.fixture
+def unhurried(desk):
+    desk.env |= UNHURRIED
 
 
 @pytest.fixture

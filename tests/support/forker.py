@@ -1,15 +1,21 @@
 """Run the command's entry point in a fork of a process that has already imported the stack.
 
 Each run is still its own process, with its own environment and streams, at a tenth of the cost.
-`pytest --cold` uses the installed command for every run instead.
+`pytest --cold` uses the installed command for every run instead. Threads may run several at once.
 """
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from pathlib import Path
+
+# With this in its environment a run has no pause between writes, and a hook has a minute. So a
+# test that counts what happened does not depend on how busy the machine is.
+UNHURRIED = {"FORKER_UNHURRIED": "1"}
 
 
 class Forker:
@@ -17,17 +23,22 @@ class Forker:
         self._server = subprocess.Popen(
             [sys.executable, "-P", __file__],
             stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
             env={"LANG": "C.UTF-8"},
+            stdout=subprocess.PIPE,
             text=True,
         )
+        assert self._server.stdout.readline(), "tasksync cannot be imported"
+        self._turn = threading.Lock()
 
     def run(self, arguments, stdin, env, cwd):
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "0").write_bytes(stdin)
             job = [arguments, env, str(cwd), folder]
-            print(json.dumps(job), file=self._server.stdin, flush=True)
-            code = int(self._server.stdout.readline())
+            os.mkfifo(ended := Path(folder, "code"))
+            with self._turn:
+                assert self._server.poll() is None
+                print(json.dumps(job), file=self._server.stdin, flush=True)
+            code = int(ended.read_text())
             out, err = (Path(folder, name).read_bytes() for name in "12")
         return subprocess.CompletedProcess(arguments, code, out, err)
 
@@ -41,17 +52,27 @@ def serve():
     import tasksync.cli.app
     import tasksync.github.reads
     import tasksync.sync.publish
-    from tasksync.github import documents, replies
+    from tasksync.events import syncing
+    from tasksync.github import client, documents, replies
 
     documents.stored("backlog")
     for model in (replies.RepositoryNode, replies.IssueNode, replies.Named):
         model.model_rebuild()
     gc.freeze()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    print("ready", flush=True)
     for line in iter(sys.stdin.readline, ""):
-        if pid := os.fork():
-            print(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), flush=True)
+        if os.fork():
             continue
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         arguments, env, cwd, folder = json.loads(line)
+        if pid := os.fork():
+            code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+            Path(folder, "code").write_text(str(code))
+            os._exit(0)
+        if UNHURRIED.items() <= env.items():
+            client.WRITE_GAP, client.REQUEST_SECONDS = 0, 60
+            syncing._SECONDS.update(pull=60, push=60)
         for fd in range(3):
             os.dup2(os.open(f"{folder}/{fd}", os.O_RDWR | os.O_CREAT), fd)
         os.chdir(cwd)
