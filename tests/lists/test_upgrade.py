@@ -1,0 +1,61 @@
+"""An upgrade in the middle of a session: format 1's state, and the commands it wired."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.crowd import cached
+from tests.support.desk import ROOT, Said
+
+pytestmark = pytest.mark.usefixtures("unhurried")
+
+
+@pytest.fixture
+def issues(desk):
+    for path in (fixture := ROOT / "tests/fixtures/state-1").rglob("*"):
+        if path.is_file():
+            target = desk.config / path.relative_to(fixture)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_text(path.read_text().replace("/home/dev", str(desk.home)))
+    desk.repo.id = cached(desk).id
+    held, _, noted, closed, _ = issues = desk.open(5)
+    held.pulls[9] = "OPEN"
+    noted.label("in-progress", by="you")
+    closed.close()
+    return issues
+
+
+def wired(desk, name, *flags, **fields):
+    command = [sys.executable, "-P", "-E", "-m", "tasksync", "hook", "--via=user", *flags]
+    event = desk.event(name, **fields)
+    ran = subprocess.run(command, input=event, env=desk.env, cwd=desk.cwd, capture_output=True)
+    assert (ran.returncode, ran.stderr) == (0, b"")
+    assert not (desk.state / "last-error.txt").exists()
+    return Said.of(ran.stdout)
+
+
+def test_the_wired_commands_go_on_with_no_new_start(desk, issues):
+    held, wiped, noted, _, last = issues
+    desk.edit(5, status="in_progress")
+    for flags in ([], ["--async"]):
+        wired(desk, "PostToolUse", *flags, **desk.update_event(5, status="in_progress"))
+    assert "in-progress" in last.labels
+    assert wired(desk, "Stop").user == ""
+    assert (held.state, wiped.state, len(noted.comments)) == ("OPEN", "CLOSED", 1)
+    assert not list(desk.state.rglob("*.damaged"))
+
+
+def test_a_format_1_cache_and_journal_open_whole_and_a_pull_completes_the_cache(desk, issues):
+    assert sorted(cached(desk).issues) == [1, 2, 3, 4, 5]
+    planned = desk.cli("push", "--dry-run", "--json").json["lists"][0]["actions"]
+    owed = {(one["kind"], one["issue"]) for one in planned if not one["kind"].endswith("_task")}
+    assert owed == {("hold", 1), ("close", 2), ("comment", 3)}
+
+    desk.cli("pull")
+    warm = cached(desk)
+    for path in desk.state.glob("repos/*/*/*.json"):
+        path.unlink()
+    desk.cli("pull")
+    for number in (1, 2, 3, 5):
+        assert warm.issues[number] == cached(desk).issues[number]
