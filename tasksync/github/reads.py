@@ -92,10 +92,13 @@ class Reader:
 
         for number, node in listed.items():
             issue = cached.issues.get(number)
-            if issue is None or number in cached.unsure or intake.differs(node, issue, name):
-                stale.add(number)
-            # The counts of sub-issues do not show one that was swapped for another.
-            elif not all(is_still_under(Link(number), child) for child in issue.children):
+            if (
+                issue is None
+                or number in cached.unsure
+                or intake.differs(node, issue, name)
+                # The counts of sub-issues do not show one that was swapped for another.
+                or not all(is_still_under(Link(number), child) for child in issue.children)
+            ):
                 stale.add(number)
         position = {**read.position, "seen_until": self._on_github(answer)}
         return read._replace(position=position), stale
