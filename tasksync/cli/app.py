@@ -1,33 +1,111 @@
 """The command line: which commands there are, and the error boundary around them."""
 
+import gc
 import io
 import sys
 import traceback
-from typing import Annotated
+from collections.abc import Iterator, Mapping
+from functools import cache
+from importlib import import_module
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
+from typer.main import get_command
 
-from tasksync.cli import (
-    check,
-    demo,
-    doctor,
-    guards,
-    linking,
-    setup,
-    show,
-    status,
-    syncing,
-    verify,
-    views,
-    working,
-)
+from tasksync.cli import usage
 from tasksync.cli.options import with_where
-from tasksync.cli.terminal import complain
 from tasksync.errors import TasksyncError, from_os
 from tasksync.text import outgoing
 from tasksync.version import VERSION
 
+# As `--help` shows them. Each is a module in this package and a function in it.
+_BY_JOB: dict[str, list[str]] = {
+    "Daily": [
+        "views.list_",
+        "views.show",
+        "working.start",
+        "working.done",
+        "working.release",
+    ],
+    "Unattended": [],
+    "Planning": ["views.graph", "check.check", "working.link", "working.expand", "working.publish"],
+    "Syncing": [
+        "syncing.pull",
+        "syncing.push",
+        "syncing.sync",
+        "syncing.whisper",
+        "syncing.attach",
+        "views.log",
+    ],
+    "Guards": ["guards.report", "guards.baseline", "guards.skip"],
+    "Setting up": [
+        "setup.install",
+        "setup.uninstall",
+        "setup.init",
+        "doctor.doctor",
+        "demo.demo",
+        "setup.hook",
+    ],
+}
+
+
+def _name(place: str) -> str:
+    return place.partition(".")[2].rstrip("_")
+
+
+_PLACES = {_name(place): place for places in _BY_JOB.values() for place in places}
+
+
+@cache
+def _load(name: str) -> Any:
+    module, _, function = _PLACES[name].partition(".")
+    run = getattr(import_module(f"tasksync.cli.{module}"), function)
+    alone = typer.Typer(add_completion=False, rich_markup_mode=None)
+    alone.command(name, cls=usage.Command)(with_where(run))
+    return get_command(alone)
+
+
+class _Commands(Mapping[str, Any]):
+    """Only the command that is run gets imported."""
+
+    def __getitem__(self, name: str) -> Any:
+        return _load(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_PLACES)
+
+    def __len__(self) -> int:
+        return len(_PLACES)
+
+
+class _Group(TyperGroup):
+    def __init__(self, **settings: Any) -> None:
+        settings["commands"] = _Commands()
+        super().__init__(**settings)
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if not args:  # which shows the help
+            return super().parse_args(ctx, args)
+        with usage.in_our_words(ctx):
+            return super().parse_args(ctx, args)
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] not in _PLACES and not ctx.resilient_parsing:
+            raise usage.no_such_command(ctx, args[0], _PLACES)
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, _PLACES))
+        for job, places in _BY_JOB.items():
+            names = map(_name, places)
+            if rows := [(one.ljust(width), _load(one).get_short_help_str(200)) for one in names]:
+                with formatter.section(job):
+                    formatter.write_dl(rows)
+
+
 app = typer.Typer(
+    cls=_Group,
     help="Mirror labelled GitHub issues into Claude Code's task list, and carry progress back.",
     epilog="Start with `tasksync demo`, or with `tasksync install` and `tasksync init`.",
     no_args_is_help=True,
@@ -35,16 +113,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-for _command in (
-    *(setup.install, setup.uninstall, setup.init, doctor.doctor, demo.demo),
-    *(syncing.pull, syncing.push, syncing.sync, syncing.whisper, syncing.attach),
-    *(views.list_, show.show, views.graph, views.log, check.check),
-    *(status.status, working.next_, working.start, working.done, working.release),
-    *(linking.link, linking.expand, linking.publish, working.ask, verify.verify),
-    *(guards.report, guards.baseline, guards.skip, setup.hook),
-):
-    app.command(_command.__name__.rstrip("_"))(with_where(_command))
 
 
 def _print_version(asked: bool) -> None:
@@ -66,12 +134,15 @@ def _options(
 
 
 def run_command() -> None:
+    gc.set_threshold(200_000)  # imports leave no garbage, and looking for it is a tenth of a pull
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     try:
         app(prog_name="tasksync")
     except (TasksyncError, OSError) as error:
+        from tasksync.cli.terminal import complain
+
         failure = from_os(error) if isinstance(error, OSError) else error
         complain(str(failure))
         sys.exit(failure.exit_code)
@@ -79,3 +150,5 @@ def run_command() -> None:
         trace = outgoing.redact(traceback.format_exc(), outgoing.tokens_in_environment())
         print(f"{trace}tasksync: this is a bug. Please report it.", file=sys.stderr)
         sys.exit(TasksyncError.exit_code)
+    finally:
+        gc.freeze()  # or Python would search every module for garbage on its way out

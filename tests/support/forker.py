@@ -49,12 +49,15 @@ class Forker:
 def serve():
     import gc
 
+    from typer.main import get_command
+
     import tasksync.cli.app
     import tasksync.github.reads
     import tasksync.sync.publish
     from tasksync.events import syncing
     from tasksync.github import client, documents, replies
 
+    dict(get_command(tasksync.cli.app.app).commands)
     documents.stored("backlog")
     for model in (replies.RepositoryNode, replies.IssueNode, replies.Named):
         model.model_rebuild()
