@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any, cast
 
@@ -20,6 +20,7 @@ from graphql import (
     VariableNode,
     Visitor,
     parse,
+    print_ast,
     visit,
 )
 
@@ -43,8 +44,25 @@ def _read(name: str) -> str:
     return (files("tasksync") / "queries" / f"{name}.graphql").read_text(encoding="utf-8")
 
 
+class _Printed(GraphQLRequest):
+    """gql prints the document anew for every request, which takes milliseconds."""
+
+    def __init__(self, document: DocumentNode, text: str, values: dict[str, Any]) -> None:
+        super().__init__(document, variable_values=values)
+        self._text = text
+
+    @property
+    def payload(self) -> dict[str, Any]:
+        return {"query": self._text, "variables": self.variable_values}
+
+
 def single(call: Call, lacks: tuple[str, ...] = ()) -> GraphQLRequest:
-    return GraphQLRequest(stored(call[0], lacks), variable_values=dict(call[1]))
+    return _Printed(*_alone(call[0], lacks), dict(call[1]))
+
+
+@cache
+def _alone(name: str, lacks: tuple[str, ...]) -> tuple[DocumentNode, str]:
+    return stored(name, lacks), print_ast(stored(name, lacks))
 
 
 def alias(index: int) -> str:
@@ -56,13 +74,21 @@ def batch(calls: Sequence[Call], lacks: tuple[str, ...] = ()) -> GraphQLRequest:
 
     The operations share their fragments, so those must use no variable.
     """
+    values = {
+        f"{key}_{index}": value
+        for index, (_, variables) in enumerate(calls)
+        for key, value in variables.items()
+    }
+    return _Printed(*_joined(tuple(name for name, _ in calls), lacks), values)
+
+
+@lru_cache(maxsize=64)
+def _joined(names: tuple[str, ...], lacks: tuple[str, ...]) -> tuple[DocumentNode, str]:
     operations = []
     fragments: dict[str, DefinitionNode] = {}
-    values: dict[str, Any] = {}
-    for index, (name, variables) in enumerate(calls):
+    for index, name in enumerate(names):
         operation, *own = stored(name, lacks).definitions
         operations.append(cast(OperationDefinitionNode, visit(operation, _Suffix(f"_{index}"))))
-        values |= {f"{key}_{index}": value for key, value in variables.items()}
         fragments |= {cast(FragmentDefinitionNode, one).name.value: one for one in own}
     fields = tuple(
         replace(cast(FieldNode, one.selection_set.selections[0]), alias=NameNode(value=alias(at)))
@@ -74,7 +100,7 @@ def batch(calls: Sequence[Call], lacks: tuple[str, ...] = ()) -> GraphQLRequest:
         selection_set=SelectionSetNode(selections=fields),
     )
     document = DocumentNode(definitions=(merged, *fragments.values()))
-    return GraphQLRequest(document, variable_values=values)
+    return document, print_ast(document)
 
 
 class _Suffix(Visitor):
