@@ -126,8 +126,12 @@ class _Sync:
         if self._request.fetch == "never":
             return
         followed = set().union(*(run.followed() for run in self._runs))
-        owed = {entry.issue for run in self._runs for entry in run.local.journal}
+        entries = [entry for run in self._runs for entry in run.local.journal]
+        owed = {entry.issue for entry in entries}
         numbers = followed.difference(backlog.issues, backlog.gone) | owed & set(backlog.gone)
+        # No listing shows a closed issue that was reopened and lost the label.
+        completed = {entry.issue for entry in entries if entry.kind == "completed"}
+        numbers |= {n for n in completed & set(backlog.issues) if not backlog.issues[n].open}
         numbers |= self._request.admit | self._request.look_up
         self._read_for_writing(numbers - fetcher.read_now)
 

@@ -1,5 +1,6 @@
 """From the list to GitHub, through the hooks and the commands."""
 
+import os
 import subprocess
 import time
 
@@ -358,3 +359,15 @@ def test_broken_settings_stop_the_push_but_not_the_journal(desk, issue):
     desk.settings("")
     desk.stop()
     assert issue.state == "CLOSED"
+
+
+def test_a_completion_is_not_settled_by_a_close_that_the_cache_remembers(desk):
+    (issue,) = desk.open()
+    other = desk.other("session-two", CLAUDE_PID=str(os.getppid()))
+    desk.start()
+    other.start()
+    other.finish(1)
+    issue.reopen()
+    issue.unlabel("tasklist")  # so that no listing shows it
+    desk.update(1, "completed")
+    assert "#1 is completed here but was not closed" in desk.cli("pull").err
