@@ -9,7 +9,7 @@ SEEDS = range(20)
 # About half of what these seeds reach. Below that, the machine has gone quiet.
 AT_LEAST = Counter(
     {
-        "steps": 1000,
+        "steps": 850,
         "closes": 30,
         "reopenings": 20,
         "holds": 10,
@@ -19,6 +19,8 @@ AT_LEAST = Counter(
         "comments": 20,
         "completions given up": 10,
         "publications": 2,
+        "overlaps": 30,
+        "overlapped writes": 10,
     }
 )
 

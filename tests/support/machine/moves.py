@@ -4,7 +4,7 @@ Single steps alone seldom line up into a race, so most moves are short stories t
 """
 
 from tests.support.machine.promises import PROGRESS, has_open_pull, is_mirrored
-from tests.support.machine.world import FAULTS
+from tests.support.machine.world import FAULTS, Overlap
 
 MOST_ISSUES = 6
 DECK = []  # each move, as often as its weight
@@ -48,9 +48,54 @@ class Moves:
     def mishap(self, share=0.5):
         if not self.chance(share):
             return None
+        if not self.world.waiting and self.chance(0.2):
+            return self.overlap(self.one_of(0, 0, 1, "write"))
         return (
             self.random.randrange(self.one_of(6, 24)) if self.chance(0.4) else self.one_of(*FAULTS)
         )
+
+    def overlap(self, request, issue=None):
+        """The maintainer acts, and then a session does: the other one, or the one that waits."""
+
+        def meanwhile():
+            target = issue or self.any_issue()
+            for _ in range(self.one_of(1, 1, 2)):
+                if self.chance(0.7):
+                    self.maintain(target)
+                self.run_beside(self.one_of(*self.world.desks), target)
+
+        return Overlap(request, self.chance(0.6), meanwhile, lost=self.chance(0.15))
+
+    def maintain(self, issue):
+        world = self.world
+        steps = self.one_of(
+            [world.close],
+            [world.close, world.reopen],
+            [world.toggle_label],
+            [world.toggle_progress_label] * self.one_of(1, 2),
+            [lambda one: world.pull_request(one, self.one_of("OPEN", "MERGED"))],
+            [lambda one: world.edit_issue(one, "title")],
+        )
+        for step in steps if issue.exists else ():
+            step(issue)
+
+    def run_beside(self, desk, issue):
+        world, mishap = self.world, self.mishap(0.15)
+        what = self.one_of("prompt", "stop", "finish", "finish", "progress", "command", "start")
+        if what == "finish":
+            if self.chance(0.3):
+                world.add_note(desk, issue)
+            world.complete(desk, issue)
+        if what in ("stop", "finish"):
+            world.stop(desk, mishap)
+        elif what == "progress":
+            world.set_progress(desk, issue, self.one_of("in_progress", "pending"), mishap)
+        elif what == "command":
+            world.command(desk, self.one_of("pull", "push", "sync"), mishap)
+        elif what == "start" and desk is not world.waiting:
+            world.start(desk, "resume", mishap)
+        else:
+            world.prompt(desk, mishap)
 
     def any_issue(self):
         return self.one_of(*self.world.issues)
@@ -182,6 +227,36 @@ class Moves:
         self.world.add_local_task(self.desk, self.work())
         for _ in range(self.one_of(0, 1, 2)):
             self.world.publish(self.desk, self.mishap(0.6))
+
+    @move(2)
+    def overlap_a_push(self):
+        world, issue = self.world, self.work()
+        if self.chance(0.3):
+            world.set_progress(self.desk, issue, "pending", None)
+            overlap = self.overlap(self.one_of(0, "write"), issue)
+            world.set_progress(self.desk, issue, "in_progress", overlap)
+            return
+        if self.chance(0.5):
+            world.add_note(self.desk, issue)
+        world.complete(self.desk, issue)
+        self.push(self.overlap(self.one_of(0, 1, "write", "write"), issue))
+
+    @move(1)
+    def overtake_a_read(self):
+        """Its reply arrives after a later read has been applied, or after a close."""
+        world, issue = self.world, self.work()
+
+        def meanwhile():
+            world.edit_issue(issue, "title")
+            if self.chance(0.5):
+                world.complete(self.desk, issue)
+                world.stop(self.desk, None)
+            else:
+                world.prompt(self.desk, None)
+
+        world.edit_issue(issue, "title")
+        overlap = Overlap(self.one_of(0, 1, 1), True, meanwhile)
+        world.prompt(self.one_of(self.desk, self.desk, self.other), overlap)
 
     # Single steps
 

@@ -7,20 +7,50 @@ import contextlib
 import io
 import os
 import shutil
+import time
 from unittest import mock
 
 from typer.main import get_command
 
+from tasksync import files
 from tasksync.cli.app import app
 from tasksync.errors import TasksyncError
 from tasksync.events.entry import answer_event
+from tasksync.sync import engine, fetch
 from tests.support.desk import Desk, Ran
 
 COMMAND = get_command(app)
 
 
 def unpaced():
-    return mock.patch("tasksync.github.client.WRITE_GAP", 0)
+    """Runs that overlap here stand for processes, which do not share the lock on writing."""
+    return mock.patch.multiple(
+        "tasksync.github.client", WRITE_GAP=0, _ONE_WRITE_AT_A_TIME=contextlib.nullcontext()
+    )
+
+
+class _Impatient:
+    """`time` for one run's waits. A lock's holder stands still meanwhile, so they are skipped."""
+
+    time = staticmethod(time.time)
+
+    def __init__(self):
+        self._skipped = 0
+
+    def monotonic(self):
+        return time.monotonic() + self._skipped
+
+    def sleep(self, seconds):
+        self._skipped += max(seconds, 0.25)
+
+
+@contextlib.contextmanager
+def _not_waiting():
+    clock = _Impatient()
+    with contextlib.ExitStack() as stack:
+        for module in (engine, fetch, files):
+            stack.enter_context(mock.patch.object(module, "time", clock))
+        yield
 
 
 class Killed(BaseException):
@@ -68,6 +98,7 @@ class InProcess(Desk):
             contextlib.chdir(self.project),
             contextlib.redirect_stdout(out),
             contextlib.redirect_stderr(err := io.StringIO()),
+            _not_waiting(),
             self.promises.watching(out),
         ):
             if command == "hook":

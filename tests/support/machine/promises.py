@@ -1,13 +1,17 @@
 """The promises of docs/promises.md, judged from outside: by requests, files and output."""
 
 import contextlib
+import itertools
 import json
 import re
 from collections import Counter
+from typing import NamedTuple
 
 from tasksync.sandbox.tracker import VIEWER
 
 LABEL, PROGRESS = "tasklist", "in-progress"
+
+_ticks = itertools.count(1)
 
 
 class Broken(AssertionError):
@@ -27,8 +31,27 @@ def has_open_pull(issue):
     return "OPEN" in issue.pulls.values()
 
 
+def _was_labelled_when_closed(issue):
+    """Then a task that became a local one while the label was off stays so."""
+    since = itertools.takewhile(lambda event: event.kind != "ClosedEvent", reversed(issue.timeline))
+    return any((event.kind, event.what) == ("LabeledEvent", LABEL) for event in since)
+
+
 def main_tasks(desk):
     return [task for task in desk.tasks().values() if "body_sha" in task.get("metadata", {})]
+
+
+class Seen(NamedTuple):
+    """An issue at the moment that a request was executed."""
+
+    at: int
+    labelled: bool
+    open_pull: bool
+    events: int
+
+    @classmethod
+    def of(cls, issue):
+        return cls(next(_ticks), LABEL in issue.labels, has_open_pull(issue), len(issue.timeline))
 
 
 class Promises:
@@ -42,6 +65,9 @@ class Promises:
         self._may_label = set()  # started since the progress label was last added
         self._put_away = set()  # ever completed or deleted, so a list may lack the task
         self._owed = set()  # (store, issue): completed, and neither closed nor explained yet
+        self._closed_at = {}  # by issue: the tick of the last close that was sent
+        self._in_the_gap = set()  # ids of events whose run had read before a maintainer acted
+        self._newest = {}  # by store and issue: the serial number of the latest title seen
 
     def note_status(self, desk, number, status):
         """The model has set the status of an issue's main task."""
@@ -63,24 +89,31 @@ class Promises:
 
     @contextlib.contextmanager
     def watching(self, out):
-        answer, replies, writes = self.sandbox.intercept, [], []
-        # This run may see a maintainer's close. One that is undone unseen settles nothing.
-        self._owed = {owed for owed in self._owed if self.issues[owed[1]].state == "OPEN"}
+        answer, reads, broken = self.sandbox.intercept, [], []
+        self._see_closes()
 
         def intercept(request, execute):
-            def executed():
-                self.reached["writes"] += request.is_mutation
-                return execute()
+            found = None
 
-            sent = self.reached["writes"]
+            def executed():
+                nonlocal found
+                found = {issue.id: Seen.of(issue) for issue in self.repo.issues.values()}
+                self._see_closes()
+                self.reached["writes"] += request.is_mutation
+                response = execute()
+                try:
+                    while self.sandbox.applied:
+                        self._check_write(*self.sandbox.applied.pop(0), reads)
+                except Broken as failure:  # this is the sandbox's thread
+                    broken.append(failure)
+                return response
+
             response = answer(request, executed)
             arrived = response is not None and response.status == 200
-            self.reached["lost replies"] += self.reached["writes"] > sent and not arrived
             if request.is_mutation:
-                writes.extend((*write, repr(replies)) for write in self.sandbox.applied)
-                self.sandbox.applied.clear()
-            elif arrived:
-                replies.append(response.body)
+                self.reached["lost replies"] += found is not None and not arrived
+            elif arrived and found is not None:
+                reads.append((response.body, found))
             return response
 
         self.sandbox.intercept = intercept
@@ -88,17 +121,34 @@ class Promises:
             yield
         finally:  # a run that is killed keeps its promises too
             self.sandbox.intercept = answer
-            for write in writes:
-                self._check_write(*write)
+            if broken:
+                raise broken[0]
             self._check_output(out.getvalue())
 
-    def _check_write(self, mutation, number, read_before):
-        if issue := self.repo.issues.get(number):
-            what = f"{mutation} on #{number}"
-            require(repr(issue.id) in read_before, f"{what} without a read in the same run")
-            require(LABEL in issue.labels, f"{what}, which is unlabelled")
-            if mutation == "closeIssue":
-                require(not has_open_pull(issue), f"{what}, which has an open pull request")
+    def _see_closes(self):
+        """A run may see a maintainer's close. One that is undone unseen settles nothing."""
+        self._owed = {owed for owed in self._owed if self.issues[owed[1]].state == "OPEN"}
+
+    def _check_write(self, mutation, number, reads):
+        """A write is judged by the run's last read, since what came after it cannot be seen."""
+        if not (issue := self.repo.issues.get(number)):
+            return
+        what = f"{mutation} on #{number}"
+        mentions = (found for reply, found in reversed(reads) if repr(issue.id) in repr(reply))
+        seen = next(mentions, {}).get(issue.id)
+        require(seen, f"{what} without a read in the same run")
+        require(seen.labelled or LABEL in issue.labels, f"{what}, which is unlabelled")
+        unseen = [event for event in issue.timeline[seen.events :] if event.by != VIEWER]
+        self.reached["writes past an unseen change"] += bool(unseen)
+        if mutation == "closeIssue":
+            held = seen.open_pull and has_open_pull(issue)
+            require(not held, f"{what}, which has an open pull request")
+            require(self._closed_at.get(number, 0) <= seen.at, f"{what} went out twice")
+            self._closed_at[number] = next(_ticks)
+            if any(event.kind == "ReopenedEvent" for event in unseen):
+                self._in_the_gap.add(id(issue.timeline[-1]))
+        elif any((event.kind, event.what) == ("LabeledEvent", PROGRESS) for event in unseen):
+            self._in_the_gap.add(id(issue.timeline[-1]))
 
     def _check_output(self, out):
         require("UNVOUCHED" not in out, "unlabelled text was printed")
@@ -130,17 +180,18 @@ class Promises:
 
     def _check_event(self, issue, event):
         number, ours = issue.number, event.by == VIEWER
+        excused = not ours or id(event) in self._in_the_gap
         if event.kind == "ReopenedEvent":
             self.reached["reopenings"] += number in self._may_close  # those that undo a completion
             self._may_close.discard(number)
         elif event.kind == "ClosedEvent":
             anew = number in self._may_close
-            require(anew or not ours, f"#{number} was closed with no completion since it reopened")
+            require(anew or excused, f"#{number} was closed with no completion since it reopened")
             if ours:
                 self._settle(number)
                 self.reached["closes"] += 1
         elif event.kind == "LabeledEvent" and event.what == PROGRESS:
-            require(number in self._may_label or not ours, f"#{number} had its label put back")
+            require(number in self._may_label or excused, f"#{number} had its label put back")
             self._may_label.discard(number)
             self.reached["labels"] += ours
         elif event.kind == "Comment":
@@ -154,6 +205,11 @@ class Promises:
         stored = {path: path.read_text() for path in store.glob("[0-9]*.json")}
         require("UNVOUCHED" not in "".join(stored.values()), "unlabelled text is in a task")
         tasks = {path: json.loads(text) for path, text in stored.items()}  # so each is whole
+        for task in tasks.values():
+            if title := re.fullmatch(r"\[gh#(\d+)\] text-(\d+)-", task["subject"]):
+                key, serial = (store, title[1]), int(title[2])
+                require(serial >= self._newest.get(key, 0), f"#{title[1]} got an older title back")
+                self._newest[key] = serial
         for path, fields in self.owned.items():
             for name, value in fields.items() if path.parent == store else ():
                 task = tasks.get(path, {})
@@ -192,7 +248,8 @@ class Promises:
             require(len(found) == 1, f"#{number} has two main tasks")
             (task,) = found
             if issue.state == "CLOSED":  # its later edits are not followed
-                require(task["status"] == "completed", f"#{number}: its task is {task['status']}")
+                agrees = task["status"] == "completed" or _was_labelled_when_closed(issue)
+                require(agrees, f"#{number}: its task is {task['status']}")
                 continue
             require(task["subject"] == f"[gh#{number}] {issue.title}", f"#{number}: an old title")
             require(issue.body in task["description"], f"#{number}: an old body")

@@ -5,6 +5,8 @@ import functools
 import itertools
 import json
 import os
+from collections.abc import Callable
+from typing import NamedTuple
 
 from tasksync.sandbox.tracker import Issue
 from tests.support import faults
@@ -12,7 +14,8 @@ from tests.support.desk import REPO, Desk, contents
 from tests.support.machine.product import InProcess, dying_after
 from tests.support.machine.promises import LABEL, PROGRESS, Promises, main_tasks, require
 
-# A mishap is None, one of these, or the number of file operations after which the process dies.
+# A mishap is None, one of these, an Overlap, or the number of file operations after which the
+# process dies.
 FAULTS = {
     "error": (faults.status(500), lambda _: True),
     "partial": (faults.partial, lambda request: not request.is_mutation),
@@ -23,12 +26,28 @@ FAULTS = {
 }
 
 
+class Overlap(NamedTuple):
+    """Other steps run whole while one of a run's requests waits in the sandbox."""
+
+    request: int | str  # how many go before it, or "write" for the first mutation
+    executed: bool  # whether it is the reply that waits
+    meanwhile: Callable[[], None]
+    lost: bool = False  # the reply then never arrives
+
+    def __repr__(self):
+        return (
+            f"overlap {'after' if self.executed else 'before'} {self.request}"
+            + ", lost" * self.lost
+        )
+
+
 def step(method):
     """A step that returns False found nothing to act on, and is not counted."""
 
     @functools.wraps(method)
     def logged(world, *arguments):
-        world.log.append(f"{method.__name__}({', '.join(map(_shown, arguments))})")
+        indent = "    " * bool(world.waiting)
+        world.log.append(f"{indent}{method.__name__}({', '.join(map(_shown, arguments))})")
         if method(world, *arguments) is False:
             world.log.pop()
             return
@@ -54,6 +73,8 @@ class World:
         self.desks = [first, first.other("session-two", CLAUDE_PID=str(os.getppid()))]
         self.issues = []  # the maintainer's, so not the published ones
         self.limited = False  # tasksync may be waiting out a rate limit
+        self.waiting = None  # the session whose request is being overlapped
+        self._refreshing = False  # the outer run is a prompt's, which writes nothing
         self._unhooked = set()  # stores that know something that their journal may not
         self._serial = itertools.count(100)
 
@@ -61,8 +82,11 @@ class World:
         return f"{stem}-{next(self._serial)}-"
 
     @contextlib.contextmanager
-    def _under(self, mishap):
-        if mishap in FAULTS:
+    def _under(self, desk, mishap):
+        failures = []
+        if isinstance(mishap, Overlap):
+            self._overlap(desk, mishap, failures)
+        elif mishap in FAULTS:
             faults.inject(self.sandbox, *FAULTS[mishap])
         self.limited |= mishap == "rate limit"
         with dying_after(mishap) if isinstance(mishap, int) else contextlib.nullcontext():
@@ -70,7 +94,36 @@ class World:
             self.promises.reached["kills"] -= isinstance(mishap, int)  # it ended before its time
         self.promises.reached["kills"] += isinstance(mishap, int)
         faults.heal(self.sandbox)
+        if failures:
+            raise failures[0]
         self.promises.check_github()
+
+    def _overlap(self, desk, overlap, failures):
+        passed = itertools.count()
+
+        def is_the_one(request):
+            return (
+                request.is_mutation
+                if overlap.request == "write"
+                else next(passed) == overlap.request
+            )
+
+        def wait(request, execute):
+            response = execute() if overlap.executed else None
+            outer, self.waiting = self.sandbox.intercept, desk
+            faults.heal(self.sandbox)
+            try:
+                self.promises.check_github()
+                overlap.meanwhile()
+            except Exception as failure:  # this is the sandbox's thread
+                failures.append(failure)
+            self.sandbox.intercept, self.waiting = outer, None
+            self.promises.reached["overlaps"] += 1
+            self.promises.reached["overlapped writes"] += request.is_mutation
+            response = response or execute()
+            return None if overlap.lost else response
+
+        faults.inject(self.sandbox, wait, is_the_one, times=1)
 
     def _went_well(self, mishap):
         return mishap is None and not self.limited
@@ -161,7 +214,7 @@ class World:
     @step
     def set_progress(self, desk, issue, status, mishap):
         if event := self._set_status(desk, issue, status):
-            with self._under(mishap):
+            with self._under(desk, mishap):
                 desk.hook("PostToolUse", "--async", **event)
         return event
 
@@ -202,7 +255,7 @@ class World:
         # Once it is an issue, its edges to other issues' tasks are GitHub's.
         for task_id in (task["id"], *task["blockedBy"]):
             self.promises.owned.pop(desk.path(task_id), None)
-        with self._under(mishap):
+        with self._under(desk, mishap):
             ran = desk.run("publish", task["id"], "--session", desk.session)
             self.promises.reached["publications"] += ran.code == 0
         return True
@@ -221,39 +274,42 @@ class World:
 
     @step
     def prompt(self, desk, mishap):
-        with self._under(mishap):
+        outer, self._refreshing = self._refreshing, self._refreshing or not self.waiting
+        with self._under(desk, mishap):
             desk.refresh()
+        self._refreshing = outer
         desk.prompt()
         if self._went_well(mishap):
             self.promises.check_pulled(desk)
 
     @step
     def stop(self, desk, mishap):
-        with self._under(mishap):
+        with self._under(desk, mishap):
             desk.stop()
             self._unhooked.discard(desk.store)
-        if self._went_well(mishap):
+        # An issue that another run is writing to is left for later. A refresh holds up no close.
+        if self._went_well(mishap) and (self._refreshing or not self.waiting):
             self.promises.check_pushed(desk)
 
     @step
     def end(self, desk, mishap):
-        with self._under(mishap):
+        with self._under(desk, mishap):
             desk.end()
 
     @step
     def start(self, desk, source, mishap):
         if source != "resume":
             desk.session = self._unique("session")
-        with self._under(mishap):
+        with self._under(desk, mishap):
             desk.start(source)
-        if self._went_well(mishap):
+        if self._went_well(mishap) and not self.waiting:  # or it may have made do with the cache
             self.promises.check_pulled(desk)
 
     # The user
 
     @step
     def command(self, desk, name, mishap):
-        with self._under(mishap):
+        with self._under(desk, mishap):
             desk.run(name, "--session", desk.session)
 
     @step
