@@ -1,6 +1,7 @@
 """Speed, guarded without a clock: what a hook imports, opens, starts and asks."""
 
 import ast
+import fcntl
 import subprocess
 import sys
 
@@ -26,11 +27,12 @@ main()
 """
 
 
-def spy(desk, name, *flags, **fields):
+def spy(desk, name, *flags, says="", **fields):
     desk.requests()
     command, event = [sys.executable, "-P", "-c", SPY, "hook", *flags], desk.event(name, **fields)
     done = subprocess.run(command, input=event, env=desk.env, cwd=desk.cwd, capture_output=True)
-    assert (done.stdout, desk.requests()) == (b"", [])
+    assert says in done.stdout.decode() if says else not done.stdout
+    assert desk.requests() == []
     modules, files = ast.literal_eval(done.stderr.decode())
     return {module.partition(".")[0] for module in modules}, modules, files
 
@@ -115,3 +117,19 @@ def test_requests_per_case(desk):
     assert desk.requests() == ["Lookup", "Label"]
     desk.finish(1)
     assert desk.requests() == ["Lookup", "Close", "Unlabel"]
+
+
+def test_a_hook_that_applies_the_cache_loads_no_client(settled):
+    settled.repo.issues[1].retitle("New")
+    settled.other("session-two", CLAUDE_PID="1").cli("pull")
+    packages, *_ = spy(settled, "UserPromptSubmit", "--async", says="retitled")
+    assert not packages & STACK
+
+
+def test_a_start_that_waits_for_another_fetch_loads_no_client(settled):
+    (cache,) = settled.state.glob("repos/*/*/cache.json")
+    with cache.with_name("fetch.lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        later = settled.other("session-two", CLAUDE_PID="1")
+        packages, *_ = spy(later, "SessionStart", says="50 open issues")
+    assert not packages & STACK
