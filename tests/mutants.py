@@ -67,6 +67,18 @@ MUTANTS = [
         "elif _was_taken_off_since(entry, item, given):",
         "elif False:",
     ),
+    Mutant(
+        "an older read wins over a later one",
+        "github/merge.py",
+        "return not read.at < other_at <= now",
+        "return True",
+    ),
+    Mutant(
+        "two runs write to one issue at once",
+        "sync/engine.py",
+        "ours = self._take_turns(new)",
+        "ours = new",
+    ),
 ]
 
 

@@ -41,7 +41,7 @@ class _Impatient:
         return time.monotonic() + self._skipped
 
     def sleep(self, seconds):
-        self._skipped += max(seconds, 0.25)
+        self._skipped += max(seconds, 1)
 
 
 @contextlib.contextmanager
