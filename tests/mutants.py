@@ -58,7 +58,7 @@ MUTANTS = [
     Mutant(
         "a new issue is never admitted",
         "sync/order.py",
-        "sorted([*sure, *(winners - inside)])",
+        "sorted([*sure, *(number for number in winners if items[number].task is None)])",
         "sorted([*sure, *(() if given.local.snapshot.records else winners)])",
     ),
     Mutant(

@@ -22,14 +22,18 @@ from tasksync.version import VERSION
 # As `--help` shows them. Each is a module in this package and a function in it.
 _BY_JOB: dict[str, list[str]] = {
     "Daily": [
+        "working.next_",
         "views.list_",
-        "views.show",
+        "show.show",
         "working.start",
         "working.done",
         "working.release",
+        "working.ask",
+        "verify.verify",
+        "status.status",
     ],
     "Unattended": [],
-    "Planning": ["views.graph", "check.check", "working.link", "working.expand", "working.publish"],
+    "Planning": ["views.graph", "check.check", "linking.link", "linking.expand", "linking.publish"],
     "Syncing": [
         "syncing.pull",
         "syncing.push",

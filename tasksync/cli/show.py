@@ -10,6 +10,7 @@ from tasksync.cli.context import issue_number, locate, sync_one
 from tasksync.cli.options import HERE, IssueArgument, JsonOption, Where
 from tasksync.cli.terminal import emit, iso
 from tasksync.cli.views import issue_row, item_of
+from tasksync.github.model import Backlog
 from tasksync.lists.task_list import TaskList
 from tasksync.sync import briefing, fields
 from tasksync.sync.briefing import Said
@@ -30,12 +31,15 @@ def show(
     """
     tasks = locate(where, writes=False)
     number = issue_number(issue, tasks)
-    run = sync_one(tasks, SyncRequest("changes", look_up=frozenset({number}), dry=True)).runs[0]
-    emit(issue_detail(item_of(run, number), tasks, every=every), as_json, pictures.issue_detail)
+    outcome = sync_one(tasks, SyncRequest("changes", look_up=frozenset({number}), dry=True))
+    detail = issue_detail(item_of(outcome.runs[0], number), tasks, outcome.backlog, every=every)
+    emit(detail, as_json, pictures.issue_detail)
 
 
-def issue_detail(item: Item, tasks: TaskList, *, every: bool = False) -> results.IssueDetail:
-    found = briefing.read(item, tasks.binding, every=every)
+def issue_detail(
+    item: Item, tasks: TaskList, backlog: Backlog | None = None, *, every: bool = False
+) -> results.IssueDetail:
+    found = briefing.read(item, tasks.binding, backlog, every=every)
     return results.IssueDetail(
         **issue_row(item).model_dump(),
         description=fields.description_of(item.issue),

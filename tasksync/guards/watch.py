@@ -79,7 +79,8 @@ class Watch(NamedTuple):
                 summary = advance(summary, self.transcript, self._scope())
                 facts = self._at_stop(summary, stop, closing, memory)
             informed = self._replace(evidence=weigh(summary))
-            facts = informed._at_stop(summary, stop, closing, memory)
+            if informed != self:
+                facts = informed._at_stop(summary, stop, closing, memory)
             ruling, memory = informed._rule(facts, stop, closing, self._follow_up(memory, summary))
             # If this fails nothing is blocked, since nothing would end the blocks.
             self._save(memory, summary._replace(agents=self._running(summary, stop)))

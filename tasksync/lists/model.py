@@ -33,6 +33,7 @@ class Record(NamedTuple):
     touched: bool = False
     labelled: bool = False  # this list set the progress label
     closed_at: float = 0  # when this list closed the issue
+    came_back: bool = False  # it was finished here once, so it does not make room for another
     not_free: str = ""  # the code of what kept it from being ready, blockers aside
     pr: str = ""  # the pull request that an earlier completion was left to
     feedback: tuple[str, ...] = ()  # the keys of the review feedback that the model was told

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from hashlib import sha256
 from typing import NamedTuple
 
-from tasksync.github.model import Comment, Review
+from tasksync.github.model import Backlog, Comment, Review
 from tasksync.lists.model import ListBinding
 from tasksync.sync import fields
 from tasksync.sync.fetch import Fetcher
@@ -41,9 +41,13 @@ class Briefing(NamedTuple):
     prs: list[PrBriefing]
 
 
-def read(item: Item, binding: ListBinding, *, every: bool = False) -> Briefing:
+def read(
+    item: Item, binding: ListBinding, backlog: Backlog | None, *, every: bool = False
+) -> Briefing:
     issue = item.issue
     with Fetcher(binding, SyncRequest(dry=True)) as github:
+        if backlog:  # from a dry run, so the cache may not know who is a maintainer now
+            github.reader.start_from(backlog)
         comments = github.reader.comments(issue.number) if issue.comments else []
         reviews = list(filter(None, map(github.reader.review, open_here(issue)[:3])))
     budget = _Budget(10**9 if every else LIMIT - len(fields.description_of(issue)))

@@ -39,6 +39,8 @@ def change_for(item: Item, admission: Admission, blocked: bool, given: SyncInput
         task = fields.marked(task, states.why_not_free(item), given.binding)
         item = item._replace(status=status_in_store(tracked._replace(task=task), item.status))
     record = _record(item, task, owed.entries, blocked, given)
+    if item.number in admission.leaving:
+        record = record._replace(tracked=False)
     if new_id and not tracked.record.tracked:
         # Whoever asked for the issue by number needs no telling that it is there.
         lines += () if item.number in given.request.admit else news.arrival(item, new_id)
@@ -142,7 +144,8 @@ def _record(
     # A comment whose reply was lost may be ours, so it is not counted until that is settled.
     unsettled = sum(bool(entry.text and entry.sent) for entry in owed)
     comments = max(old.comments, issue.comments - unsettled) if unsettled else issue.comments
-    pr, told = (completion and completion.pull) or old.pr, old.feedback if issue.open_pulls else ()
+    left_to = (entry.pull for entry in (*owed, completion) if entry and entry.pull)
+    pr, told = next(left_to, old.pr), old.feedback if issue.open_pulls else ()
     return Record(
         task=task.id if task else old.task,
         known=True,
@@ -166,6 +169,7 @@ def _record(
         not_free=item.reason.code if states.why_not_free(item) else "",
         pr=pr if pr in issue.open_pulls else "",
         feedback=tuple(dict.fromkeys([*told, *(one.key for _, one in item.feedback)]))[-20:],
+        came_back=old.came_back or bool(item.reset_reason),
         dismissed=item.dismissed,
     )
 

@@ -1,6 +1,6 @@
 """One issue's status in one list, once GitHub and the list have both had their say. Pure."""
 
-from tasksync.github.model import Added, Backlog, Issue
+from tasksync.github.model import Added, Backlog, Issue, pr_number
 from tasksync.lists.model import Entry
 from tasksync.lists.tracked import Tracked, observe, says_closed
 from tasksync.settings import Settings
@@ -20,7 +20,8 @@ def assess(tracked: Tracked, issue: Issue, mains: frozenset[str], given: SyncInp
     status = progress.status
     reset_reason = _reset_reason(tracked, issue, given.backlog) if issue.open else ""
     if reset_reason:
-        status = "pending"
+        stepping = tracked.task and any(step.status == "in_progress" for step in tracked.steps)
+        status = "in_progress" if stepping else "pending"
     elif not issue.open:
         status = "completed"
 
@@ -52,7 +53,8 @@ def why_overruled(completion: Entry, issue: Issue, backlog: Backlog) -> str:
         return REOPENED
     if completion.reason:  # it never counted on a pull request
         return ""
-    if completion.pull in issue.closed_pulls and not issue.open_pulls:
+    # By number, since the rest of an address changes when the repository is renamed.
+    if pr_number(completion.pull) in map(pr_number, issue.closed_pulls) and not issue.open_pulls:
         return "its pull request was closed unmerged"
     return prs.in_words(prs.feedback_on(issue, backlog, completion))
 

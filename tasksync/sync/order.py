@@ -76,7 +76,7 @@ def for_views(items: Mapping[int, Item]) -> dict[int, Item]:
 def admit(items: Mapping[int, Item], waits: graph.Graph, given: SyncInput) -> Admission:
     sure, no_task, contenders, places = [], {}, [], given.settings.max_tasks
     workable: dict[int, bool] = {}
-    leaving = {}
+    leaving, inside = {}, set()
     for number in graph.in_order(waits):  # blockers first, and otherwise oldest first
         item = items[number]
         workable[number] = _is_workable(item, workable)
@@ -91,20 +91,21 @@ def admit(items: Mapping[int, Item], waits: graph.Graph, given: SyncInput) -> Ad
         elif item.task is None and not kept:
             contenders.append(number)
         elif item.state != "done":
-            sure += [number] * (item.task is None)
             places -= 1
-            if may_go:
+            if _may_make_room(item, given):
                 contenders.append(number)
+                inside.add(number)
+            elif item.task is None:
+                sure.append(number)
         elif item.task is None:
             sure.append(number)
 
-    inside = {number for number in contenders if items[number].task}
     contenders.sort(key=lambda n: (not workable[n], _merit(items[n]), n not in inside))
     winners = set(contenders[: max(0, places) + len(inside)])
     full = f"the list is full (max_tasks is {given.settings.max_tasks})"
     losers = [number for number in contenders if number not in winners]
     no_task |= {number: Reason("full", full, anyway(items[number], given)) for number in losers}
-    new = sorted([*sure, *(winners - inside)])
+    new = sorted([*sure, *(number for number in winners if items[number].task is None)])
     leaving |= dict.fromkeys(inside - winners, "it made room for a better issue")
     return Admission(_ids(new, items, given), leaving, no_task)
 
@@ -114,6 +115,13 @@ def _is_workable(item: Item, workable: Mapping[int, bool]) -> bool:
     if item.reason.code == "blocked":
         return all(not x.elsewhere and workable.get(x.number, False) for x in item.waits_for)
     return item.state == "ready" or item.status == "in_progress"
+
+
+def _may_make_room(item: Item, given: SyncInput) -> bool:
+    tracked = item.tracked
+    if item.number in given.request.admit or item.reset_reason or tracked.record.came_back:
+        return False
+    return item.untouched if item.task else item.status == "pending" and not tracked.steps
 
 
 def _why_no_task(item: Item, given: SyncInput) -> Reason | None:

@@ -24,7 +24,8 @@ def with_prs(issue: Issue, backlog: Backlog, others: Iterable[str]) -> Issue:
     """
     linked = {"OPEN": issue.open_pulls, "MERGED": issue.merged_pulls, "CLOSED": issue.closed_pulls}
     states = {url: state for state, urls in linked.items() for url in urls}
-    if not (urls := dict.fromkeys([*states, *filter(pr_number, others)])):
+    here = (url for url in others if url.startswith(_home(issue)))
+    if not (urls := dict.fromkeys([*states, *here])):
         return issue
     for url in urls:
         pr = known(url, backlog)
@@ -38,8 +39,11 @@ def with_prs(issue: Issue, backlog: Backlog, others: Iterable[str]) -> Issue:
 
 def open_here(issue: Issue) -> list[int]:
     """The numbers of its open pull requests that are in its own repository."""
-    home = issue.url.rpartition("/issues/")[0]
-    return [pr_number(url) for url in issue.open_pulls if url.startswith(f"{home}/pull/")]
+    return [pr_number(url) for url in issue.open_pulls if url.startswith(_home(issue))]
+
+
+def _home(issue: Issue) -> str:
+    return f"{issue.url.rpartition('/issues/')[0]}/pull/"
 
 
 def known(url: str, backlog: Backlog) -> PullRequest | None:

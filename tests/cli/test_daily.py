@@ -344,4 +344,4 @@ def test_doctor_says_why_an_issue_is_missing(desk):
 def test_shell_completion(desk):
     env = {"_TASKSYNC_COMPLETE": "complete_bash", "COMP_WORDS": "tasksync pu", "COMP_CWORD": "1"}
     done = subprocess.run(["tasksync"], env=desk.env | env, capture_output=True, text=True)
-    assert done.stdout.split() == ["pull", "push", "publish"]
+    assert sorted(done.stdout.split()) == ["publish", "pull", "push"]

@@ -223,9 +223,12 @@ def test_evidence_gates_the_close(desk, script, name):
     for move in story.split():
         moves[move]()
     said = desk.stop()
-    assert ('#1 "[gh#1] Issue 1"' in said.refusal, said.user) == (lacking, "")
+    failed = "fail" in name and "verify" not in name
+    assert ('#1 "[gh#1] Issue 1"' in said.refusal, bool(said.user)) == (lacking, failed)
     assert (issue.state == "OPEN") == (lacking or name == "taken back")
-    if lacking:
+    if failed:
+        assert [desk.stop(), desk.stop(), issue.state] == [NOTHING, NOTHING, "OPEN"]
+    elif lacking:
         again = desk.stop(stop_hook_active=True)
         assert (again.refusal, issue.state) == ("", "CLOSED")
         assert "no passing check" in again.user

@@ -319,7 +319,7 @@ def test_landed_closes_at_the_first_push_after_it_lands(desk, issue, same_sessio
     desk.git("commit", "-m", "First")
     desk.git("update-ref", "refs/remotes/origin/main", "HEAD")
     (desk.project / "a").write_text("2")
-    assert "tracked files are modified" in desk.finish(1).user
+    assert "is not on origin/main" in desk.finish(1).user
     if not same_session:
         desk.end()
         (desk := desk.other("later")).start()

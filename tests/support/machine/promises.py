@@ -37,6 +37,12 @@ def _was_labelled_when_closed(issue):
     return any((event.kind, event.what) == ("LabeledEvent", LABEL) for event in since)
 
 
+def has_open_child(issue):
+    return any(
+        one.parent is issue and one.state == "OPEN" for one in issue.repository.issues.values()
+    )
+
+
 def main_tasks(desk):
     return [task for task in desk.tasks().values() if "body_sha" in task.get("metadata", {})]
 
@@ -254,7 +260,10 @@ class Promises:
             require(task["subject"] == f"[gh#{number}] {issue.title}", f"#{number}: an old title")
             require(issue.body in task["description"], f"#{number}: an old body")
             agrees = task["status"] != "completed"
-            require(agrees or has_open_pull(issue), f"#{number}: its task is {task['status']}")
+            require(
+                agrees or has_open_pull(issue) or has_open_child(issue),
+                f"#{number}: its task is {task['status']}",
+            )
             blockers = (
                 blocker.number
                 for blocker in issue.blockers

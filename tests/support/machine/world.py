@@ -279,7 +279,7 @@ class World:
             desk.refresh()
         self._refreshing = outer
         desk.prompt()
-        if self._went_well(mishap):
+        if self._went_well(mishap) and not self.waiting:  # else it leaves the fetch to that run
             self.promises.check_pulled(desk)
 
     @step
