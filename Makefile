@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint format soak mutants bench picture
+.PHONY: demo test lint format soak mutants bench manual picture
 
 demo: $(VENV)/.installed
 	$(BIN)/tasksync demo
@@ -32,6 +32,10 @@ mutants: $(VENV)/.dev
 
 bench: $(VENV)/.dev
 	$(BIN)/python -m bench.speed $(ARGS)
+
+# Runs the commands of the README and docs/, and writes their output there.
+manual: $(VENV)/.dev
+	$(BIN)/python -m tests.isolated $(BIN)/python -m pytest -q tests/test_manual.py --rewrite-manual
 
 picture: $(VENV)/.dev
 	$(BIN)/python -m bench.picture docs/picture.svg

@@ -19,6 +19,7 @@ LIVE_TOKEN = os.environ.get("LIVE_GITHUB_TOKEN", "")
 
 def pytest_addoption(parser):
     parser.addoption("--cold", action="store_true", help="start the installed command every time")
+    parser.addoption("--rewrite-manual", action="store_true", help="put real output in the docs")
     parser.addoption("--live", metavar="OWNER/NAME", help="run the contract test on github.com")
 
 

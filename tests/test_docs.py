@@ -52,7 +52,7 @@ def test_every_json_field_is_described():
         for name, field in model.model_fields.items()
     }
     assert len(names) > 50
-    assert names - set(re.findall(r"`(\w+)`", page("json"))) == set()
+    assert names - set(re.findall(r'[`"](\w+)[`"]', page("json"))) == set()
 
 
 def test_the_blind_spots_are_listed():

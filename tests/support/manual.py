@@ -1,0 +1,84 @@
+"""Run the `console` blocks of a page of the manual, with the sandbox as GitHub."""
+
+import re
+import shlex
+import subprocess
+
+BLOCK = r"(?ms)^```console\n(.*?)^```$"
+
+
+class Story:
+    """Every page starts here: a checkout of acme/widgets, with three issues that lack the label."""
+
+    def __init__(self, desk):
+        self.desk, self.repo = desk, desk.repo
+        self.repo.remote = desk.home / "widgets.git"
+        desk.session = "93ddb559"
+        desk.env |= {"GH_REPO": self.repo.name, "CLAUDE_CODE_SESSION_ID": desk.session}
+        desk.env |= {"COLUMNS": "88", "TZ": "UTC"}
+        self.repo.labels.clear()
+        for name, value in (("name", "Test"), ("email", "test@example.invalid")):
+            desk.git("config", f"user.{name}", value)
+        (desk.project / "Makefile").write_text("test:\n\t@echo 14 passed\n")
+        desk.git("init", "-q", "--bare", "-b", "main", self.repo.remote)
+        desk.git("remote", "set-url", "origin", self.repo.remote)
+        for words in ("add .", "commit -m Begin", "push -u origin main"):
+            desk.git(*words.split())
+        made = {"labels": (), "age": 60}
+        parse = self.repo.open("Parse the config file", "Read `widgets.toml` at start.", **made)
+        self.repo.open("Validate the settings", "Reject unknown keys.", **made).blockers = [parse]
+        self.repo.open("Retry failed uploads", "Three tries, with a pause.", **made)
+
+    def replayed(self, page):
+        """The page with each command's real output."""
+        return re.sub(BLOCK, lambda found: f"```console\n{self._block(found[1])}```", page)
+
+    def _block(self, block):
+        commands = re.findall(r"(?m)^\$ (.*)", block)
+        return "".join(f"$ {command}\n{self._run(command)}" for command in commands)
+
+    def _run(self, command):
+        words = shlex.split(command, comments=True)
+        if words[0] == "gh":
+            output = self._gh(*words[1:])
+        elif words[0] == "tasksync" and "|" not in words:
+            ran = self.desk.run(*words[1:])
+            output = ran.out + ran.err
+        else:
+            options = {"cwd": self.desk.cwd, "env": self.desk.env, "capture_output": True}
+            output = subprocess.run(command, shell=True, check=True, text=True, **options).stdout
+        output = output.replace(str(self.desk.home), "/home/dev")
+        output = re.sub(r"/\S*/bin/tasksync", "/home/dev/.local/bin/tasksync", output)
+        return "".join(f"{row.rstrip()}\n" for row in output.splitlines())
+
+    def _gh(self, noun, verb, *words):
+        """Just the gh commands that the manual uses, typed by a maintainer."""
+        first = next(at for at, word in enumerate(words) if word.startswith("-"))
+        numbers, rest = list(map(int, words[:first])), [*words[first:], "--end"]
+        options = {word: rest[at + 1] for at, word in enumerate(rest[:-1]) if word.startswith("--")}
+        if (noun, verb) == ("issue", "edit"):
+            for number in numbers:
+                self.repo.issues[number].unlabel(options.get("--remove-label"))
+                for name in filter(None, options.get("--add-label", "").split(",")):
+                    self.repo.issues[number].label(name)
+            return "".join(f"https://github.com/{self.repo.name}/issues/{n}\n" for n in numbers)
+        if (noun, verb) == ("issue", "view"):
+            issue = self.repo.issues[numbers[0]]
+            return issue.state if options["--jq"] == ".state" else issue.comments[-1]
+        if (noun, verb) == ("pr", "create"):
+            pr = self.repo.open_pr(options["--title"], options["--body"], options["--head"])
+            return f"https://github.com/{self.repo.name}/pull/{pr.number}"
+        if (noun, verb) == ("issue", "comment"):
+            self.repo.issues[numbers[0]].comment(options["--body"])
+        elif (noun, verb) == ("pr", "review"):
+            self.repo.pulls[numbers[0]].review("CHANGES_REQUESTED", "maintainer", options["--body"])
+        else:
+            assert (noun, verb) == ("pr", "merge")
+            self.repo.pulls[numbers[0]].merge("squash")
+        return ""
+
+
+def steady(text):
+    """The text without what differs from run to run: times, hashes and GitHub's ids."""
+    text = re.sub(r"\d{4}-\d\d-\d\d|\d\d:\d\d(:\d\d)?", "TIME", text)
+    return re.sub(r"\b[0-9a-f]{7,}\b|\b(E|PRR)_\d+", "ID", text)

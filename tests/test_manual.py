@@ -1,0 +1,39 @@
+"""The manual's commands are run, so that they cannot drift. `make manual` rewrites their output."""
+
+import re
+import shlex
+
+import pytest
+
+from tests.support.desk import ROOT
+from tests.support.manual import Story, steady
+
+PAGES = [
+    str(path.relative_to(ROOT))
+    for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+    if "```console" in path.read_text()
+]
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_the_output_is_what_the_commands_print(desk, name, request):
+    written = (ROOT / name).read_text()
+    printed = Story(desk).replayed(written)
+    if request.config.getoption("--rewrite-manual") and steady(printed) != steady(written):
+        (ROOT / name).write_text(written := printed)
+    assert steady(printed) == steady(written)
+
+
+def test_the_readmes_other_commands_run(desk):
+    """Installing the package and `demo` have a test of their own, and so has `run`."""
+    Story(desk)
+    blocks = re.findall(r"(?ms)^```sh\n(.*?)^```$", (ROOT / "README.md").read_text())
+    commands = [shlex.split(row, comments=True) for block in blocks for row in block.splitlines()]
+    for program, *words in commands:
+        if program == "make":
+            assert re.search(rf"(?m)^{words[0]}:", (ROOT / "Makefile").read_text())
+        elif program == "tasksync":
+            desk.cli(*words, *["--help"] * (words[0] in ("run", "demo")))
+        else:
+            assert [program, *words] == ["pipx", "install", "."]
+    assert sum(program == "tasksync" for program, *_ in commands) >= 3
