@@ -1,21 +1,17 @@
 """With the plugin and `install` both active, each event arrives twice. Only one copy acts."""
 
 import fcntl
+import os
 import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
 from tasksync import files, paths
 from tasksync.events.event import Event
 
 _MEMORY = 60
-
-
-class _Seen(NamedTuple):
-    via: str
-    at: float
+_SLOTS, _WIDTH = 1024, 64
 
 
 @contextmanager
@@ -23,21 +19,28 @@ def first_copy(event: Event, raw: bytes) -> Iterator[bool]:
     """False if the same input is being handled now, or just was through another wiring."""
     folder, key = paths.session_dir(event.session_id), zlib.crc32(raw, event.background) >> 1
     files.make_dir(folder)
-    with open(f"{folder}/running.lock", "ab") as file:
-        try:
-            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, key)  # one byte for each event
-            ours = True
-        except (BlockingIOError, PermissionError):
-            ours = False
-        yield ours and (not event.via or _is_first(folder, key, event.via))
+    file = os.open(f"{folder}/running.lock", os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        yield _take(file, key) and (not event.via or _is_first(file, key, event.via))
+    finally:
+        os.close(file)
 
 
-def _is_first(folder: str, key: int, via: str) -> bool:
-    now = time.time()
-    with files.locked(f"{folder}/claims.lock", 2):
-        saved = files.load(f"{folder}/claims.json", dict[int, _Seen]) or {}
-        recent = {other: one for other, one in saved.items() if 0 <= now - one.at < _MEMORY}
-        if key in recent and recent[key].via != via:
-            return False
-        files.save(f"{folder}/claims.json", recent | {key: _Seen(via, now)})
+def _take(file: int, key: int) -> bool:
+    try:
+        fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, key)  # one byte for each event
+    except (BlockingIOError, PermissionError):
+        return False
+    return True
+
+
+def _is_first(file: int, key: int, via: str) -> bool:
+    """Recent events are kept in slots of the lock file: replacing a file costs milliseconds."""
+    now, slot = int(time.time()), key % _SLOTS * _WIDTH
+    event, wiring = b"%d" % key, b"%d" % zlib.crc32(via.encode())
+    match os.pread(file, _WIDTH, slot).split():
+        case [seen, other, at] if seen == event and other != wiring and at.isdigit():
+            if 0 <= now - int(at) < _MEMORY:
+                return False
+    os.pwrite(file, (b"%s %s %d" % (event, wiring, now)).ljust(_WIDTH), slot)
     return True
