@@ -13,27 +13,36 @@ from tasksync import paths
 from tasksync.codec import decode, encode
 from tasksync.errors import Busy, NewerState
 
-FORMAT = 1
+FORMAT = 2
 
 T = TypeVar("T")
 
 
 def check_format() -> None:
     """Refuse to touch state that a later release wrote."""
-    found = load(f"{paths.state_dir()}/format", int)
-    if found is not None and found > FORMAT:
+    if (found := _stamped()) > FORMAT:
         raise NewerState(
             f"The state in {paths.state_dir()} has format {found} and this tasksync knows "
             f"format {FORMAT}, so it is left alone. Upgrade tasksync."
         )
 
 
+def stamp_format() -> None:
+    """From here on, an earlier release leaves the state alone."""
+    if _stamped() < FORMAT:
+        os.makedirs(paths.state_dir(), mode=0o700, exist_ok=True)
+        write(f"{paths.state_dir()}/format", str(FORMAT))
+
+
+def _stamped() -> int:
+    return load(f"{paths.state_dir()}/format", int) or 0
+
+
 def make_dir(folder: str) -> None:
     """Make a folder inside the state folder, which is private and stamped with its format."""
     if not os.path.isdir(folder):
-        os.makedirs(paths.state_dir(), mode=0o700, exist_ok=True)
-        if not os.path.exists(marker := f"{paths.state_dir()}/format"):
-            write(marker, str(FORMAT))
+        if not _stamped():
+            stamp_format()
         os.makedirs(folder, mode=0o700, exist_ok=True)
 
 

@@ -65,6 +65,7 @@ class ListState:
 
     def record(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
+            files.stamp_format()  # format 1's release would close an issue without its proof
             files.save(f"{self.folder}/journal/{entry.name}", entry, durable=True)
 
     def forget(self, entries: Iterable[Entry]) -> None:

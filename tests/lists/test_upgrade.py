@@ -59,3 +59,10 @@ def test_a_format_1_cache_and_journal_open_whole_and_a_pull_completes_the_cache(
     desk.cli("pull")
     for number in (1, 2, 3, 5):
         assert warm.issues[number] == cached(desk).issues[number]
+
+
+def test_format_1_is_stamped_anew_only_by_work_that_its_release_would_misread(desk, issues):
+    desk.cli("list")
+    assert (desk.state / "format").read_text() == "1"
+    desk.cli("done", 5, "--reason", "not-planned")
+    assert (desk.state / "format").read_text() == "2"
