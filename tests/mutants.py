@@ -45,7 +45,7 @@ MUTANTS = [
     ),
     Mutant(
         "a close goes out without a read in the same run",
-        "sync/engine.py",
+        "sync/lookups.py",
         "fetcher.look_up({*ours, *also}",
         "fetcher.look_up({*also, *ours} - {e.issue for e in entries if e.kind == 'completed'}",
     ),
@@ -75,7 +75,7 @@ MUTANTS = [
     ),
     Mutant(
         "two runs write to one issue at once",
-        "sync/engine.py",
+        "sync/lookups.py",
         "ours = self._take_turns(new)",
         "ours = new",
     ),

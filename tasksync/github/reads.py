@@ -256,6 +256,12 @@ class Reader:
         self._ask_about(node.author for node in nodes)
         return [intake.comment_from(node, self._is_maintainer) for node in nodes]
 
+    def markers(self, issue: Issue) -> frozenset[str]:
+        """Anyone can write one, so an outsider's counts only if the token has no known login."""
+        viewer, comments = self._known.viewer, self.comments(issue.number) if issue.comments else []
+        ours = (one for one in comments if one.by_maintainer or viewer in ("", one.author))
+        return frozenset(key for one in ours for key in one.markers)
+
     def question(self, issue: Issue, label: str) -> Question:
         askers = {self._known.viewer, issue.added.get(label.lower(), Added()).by} - {""}
         return intake.question_in(self.comments(issue.number) if issue.comments else [], askers)

@@ -69,7 +69,10 @@ def _try(tasks: TaskList, number: int, folder: str) -> tuple[Item, list[str]] | 
 
 
 def push_progress(tasks: TaskList) -> ListSync:
-    return engine.sync([tasks], SyncRequest("needed", False, PROGRESS, patience=20)).runs[0]
+    outcome = engine.sync([tasks], SyncRequest("needed", pull=False, writes=PROGRESS, patience=20))
+    if outcome.failure:
+        raise outcome.failure
+    return outcome.runs[0]
 
 
 def nothing_ready(run: ListSync) -> str:

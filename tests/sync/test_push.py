@@ -371,3 +371,19 @@ def test_a_completion_is_not_settled_by_a_close_that_the_cache_remembers(desk):
     issue.unlabel("tasklist")  # so that no listing shows it
     desk.update(1, "completed")
     assert "#1 is completed here but was not closed" in desk.cli("pull").err
+
+
+def test_an_outsiders_marker_does_not_stand_in_for_our_comment(desk, issue):
+    note(desk, "Found the cause.")
+    desk.cli("push")
+    issue.timeline.remove(posted := issue.events("Comment")[0])
+    issue.comment(posted.what, by="stranger")
+    desk.cli("done", 1, "--note", "Found the cause.")
+    desk.cli("push")
+    assert [one.by for one in issue.events("Comment")] == ["stranger", "you"]
+
+
+@pytest.mark.parametrize("command", [("start", 1), ("next",)])
+def test_a_start_says_that_its_label_could_not_be_written(desk, issue, command):
+    faults.inject(desk.sandbox, faults.status(502), faults.mutations)
+    assert "The progress label follows later" in desk.cli(*command).out

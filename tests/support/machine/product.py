@@ -16,7 +16,7 @@ from tasksync import files
 from tasksync.cli.app import app
 from tasksync.errors import TasksyncError
 from tasksync.events.entry import answer_event
-from tasksync.sync import engine, fetch
+from tasksync.sync import fetch, lookups
 from tests.support.desk import Desk, Ran
 
 COMMAND = get_command(app)
@@ -48,7 +48,7 @@ class _Impatient:
 def _not_waiting():
     clock = _Impatient()
     with contextlib.ExitStack() as stack:
-        for module in (engine, fetch, files):
+        for module in (lookups, fetch, files):
             stack.enter_context(mock.patch.object(module, "time", clock))
         yield
 

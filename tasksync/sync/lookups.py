@@ -1,0 +1,166 @@
+"""What one sync reads from GitHub beyond the listing, and what it has learned by doing so."""
+
+import re
+import time
+from collections.abc import Collection, Sequence
+
+from tasksync import files, paths
+from tasksync.github.model import MARKER, Backlog, PullRequest, Repo, WriteResult, assume
+from tasksync.lists.model import Entry
+from tasksync.sync.fetch import Fetcher
+from tasksync.sync.item import has_waiting_label
+from tasksync.sync.list_sync import ListSync
+from tasksync.sync.model import Remote
+from tasksync.sync.prs import watched
+from tasksync.sync.request import SyncRequest
+
+_WRITE_LOCKS = 128
+
+
+class Lookups:
+    def __init__(self, fetcher: Fetcher, runs: Sequence[ListSync], request: SyncRequest) -> None:
+        self._fetcher, self._runs, self._request = fetcher, runs, request
+        self._repo: Repo = runs[0].binding.repo
+        self._asked: set[int] = set()  # to be written to, whether or not their turn came
+        self._writable: set[int] = set()
+        self._originals: dict[int, str] = {}
+        self._details: set[tuple[str, object]] = set()  # what else has been asked in this run
+        self._posted: dict[int, frozenset[str]] = {}
+        self._refusals: dict[tuple[str, int], str] = {}
+
+    def remote(self) -> Remote:
+        fresh, writable = frozenset(self._fetcher.read_now), frozenset(self._writable)
+        return Remote(
+            self._fetcher.backlog, fresh, writable, self._posted, self._refusals, self._originals
+        )
+
+    def before_planning(self) -> None:
+        """Read what the lists follow and the listing did not bring."""
+        fetcher, backlog = self._fetcher, self._fetcher.backlog
+        if self._request.fetch == "never":
+            return
+        followed = set().union(*(run.followed() for run in self._runs))
+        entries = [entry for run in self._runs for entry in run.local.journal]
+        owed = {entry.issue for entry in entries}
+        numbers = followed.difference(backlog.issues, backlog.gone) | owed & set(backlog.gone)
+        # No listing shows a closed issue that was reopened and lost the label.
+        completed = {entry.issue for entry in entries if entry.kind == "completed"}
+        numbers |= {n for n in completed & set(backlog.issues) if not backlog.issues[n].open}
+        numbers |= self._request.admit | self._request.look_up
+        self._for_writing(numbers - fetcher.read_now)
+
+    def after_planning(self) -> bool:
+        """Read what the plan has shown to be needed. False if there was nothing."""
+        return any([self._for_writing(), self._feedback_and_answers()])
+
+    def learn(self, results: Sequence[WriteResult]) -> None:
+        for mutation, outcome, detail in results:
+            if outcome == "refused":
+                self._refusals[mutation.kind, mutation.issue] = detail
+            elif outcome == "unknown":  # it has to be read again before anything is concluded
+                self._writable.discard(mutation.issue)
+                self._fetcher.read_now.discard(mutation.issue)
+            elif keys := re.findall(MARKER, mutation.text):
+                self._posted[mutation.issue] |= set(keys)
+
+        def fold(backlog: Backlog) -> Backlog:
+            for result in results:
+                if result.outcome == "done":
+                    backlog = assume(backlog, result, time.time())
+            return backlog
+
+        if any(result.outcome == "done" for result in results):
+            self._fetcher.change(fold)
+
+    def _for_writing(self, also: Collection[int] = ()) -> bool:
+        """Read each issue that is owed a write, once it is this run's turn. False if none is."""
+        fetcher = self._fetcher
+        entries = [entry for run in self._runs for entry in run.to_push()]
+        new = {entry.issue for entry in entries} - self._asked
+        self._asked |= new
+        ours = self._take_turns(new)
+        closing = [entry for entry in entries if entry.kind == "completed" and entry.issue in ours]
+        fetcher.look_up({*ours, *also}, open_prs=bool(closing))
+        self._writable |= ours
+        issues = fetcher.backlog.issues
+        entries = [e for e in entries if e.issue in self._writable and e.issue in issues]
+        for number in {entry.duplicate_of for entry in entries} - {0, *self._originals}:
+            self._originals[number] = fetcher.reader.issue_id(number)
+        return any([ours, self._markers(entries), self._waiting_labels(entries)])
+
+    def _markers(self, entries: Sequence[Entry]) -> bool:
+        unread = {entry.issue for entry in entries if _may_comment(entry)} - set(self._posted)
+        for number in sorted(unread):
+            self._posted[number] = self._fetcher.reader.markers(
+                self._fetcher.backlog.issues[number]
+            )
+        return bool(unread)
+
+    def _waiting_labels(self, entries: Sequence[Entry]) -> bool:
+        asking = [entry for entry in entries if entry.kind in ("asked", "wait", "unwait")]
+        owing = (run for run in self._runs if any(entry in run.local.journal for entry in asking))
+        names = {run.binding.settings.waiting_label for run in owing}
+        unread = [name for name in sorted(names) if self._is_new("label", name)]
+        for name in unread:
+            self._fetcher.find_label(name)
+        return bool(unread)
+
+    def _feedback_and_answers(self) -> bool:
+        """These cost too much for a listing."""
+        fetcher, fetch, backlog = self._fetcher, self._request.fetch, self._fetcher.backlog
+        if fetch == "never":
+            return False
+        prs, questions = set(), {}
+        for run in self._runs:
+            settings = run.binding.settings
+            wanted = (
+                x for x in run.items.values() if fetch != "needed" or x.number in fetcher.read_now
+            )
+            for item in wanted:
+                asks = has_waiting_label(item.issue, settings) or any(
+                    e.kind == "wait" for e in item.tracked.entries
+                )
+                if asks and item.issue.open and item.issue.question is None:
+                    questions[item.number] = settings.waiting_label
+                for number in watched(item, backlog.viewer):
+                    age = time.time() - backlog.prs.get(number, PullRequest(number)).feedback_at
+                    if not (fetch == "stale" and 0 <= age < settings.ttl):
+                        prs.add(number)
+        prs = {number for number in prs if self._is_new("pr", number)}
+        fetcher.look_up((), prs)
+        asked = [n for n in questions if self._is_new("question", (n, n in self._writable))]
+        for number in asked[: 2 if self._request.hurry else None]:  # a request each
+            fetcher.read_question(number, questions[number])
+        return bool(prs or asked)
+
+    def _is_new(self, kind: str, name: object) -> bool:
+        new = (kind, name) not in self._details
+        self._details.add((kind, name))
+        return new
+
+    def _take_turns(self, numbers: set[int]) -> set[int]:
+        """Two runs that read and write one issue at once would both send the same write.
+
+        So an issue is locked from its read until the run ends. That holds up no other issue, and
+        one that stays locked is left for the next push.
+        """
+        if self._request.dry:
+            return numbers
+        fetcher, taken = self._fetcher, set()
+        until = time.monotonic() + min(30, (fetcher.deadline - time.monotonic()) / 2)
+        held = {number % _WRITE_LOCKS for number in self._writable}
+        for slot in sorted({number % _WRITE_LOCKS for number in numbers} - held):
+            path = f"{paths.repo_dir(*self._repo)}/writing/{slot}"
+            take = fetcher.enter_context(files.open_lock(path))
+            while not take() and time.monotonic() < until:
+                time.sleep(0.02)
+            if take():
+                taken.add(slot)
+        return {number for number in numbers if number % _WRITE_LOCKS in held | taken}
+
+
+def _may_comment(entry: Entry) -> bool:
+    """A guess that saves a round. A comment that it misses has its turn in the next."""
+    proof = entry.proof
+    has_receipt = proof and (proof.passed or (proof.work and not proof.work.is_empty))
+    return bool(entry.text or has_receipt)
