@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from tasksync.sandbox.server import Sandbox
+from tests.support import agents
 from tests.support.desk import Desk
 from tests.support.forker import UNHURRIED, Forker
 
@@ -66,6 +67,12 @@ def desk(tmp_path, sandbox, forker):
 @pytest.fixture
 def unhurried(desk):
     desk.env |= UNHURRIED
+
+
+@pytest.fixture
+def agent(desk, unhurried):
+    with agents.sessions(desk) as begin:
+        yield begin
 
 
 @pytest.fixture

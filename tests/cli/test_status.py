@@ -1,0 +1,186 @@
+"""Seeing what happened, from a shell outside any session."""
+
+import json
+import re
+import subprocess
+from datetime import date, timedelta
+
+import pytest
+
+from tests.support.agents import take
+
+pytestmark = pytest.mark.usefixtures("unhurried")
+
+
+@pytest.fixture
+def shell(desk):
+    """A terminal in the home folder, which is no checkout."""
+    outside = desk.other("", cwd=desk.home)
+    del outside.env["CLAUDE_PID"], outside.env["CLAUDE_CODE_ENABLE_TODO_TOOLS"]
+    return outside
+
+
+def as_printed(shell, command):
+    done = subprocess.run(command, shell=True, env=shell.env, cwd=shell.cwd, capture_output=True)
+    assert done.returncode == 0, done
+
+
+def the_hold(shell):
+    (one,) = shell.cli("status", "--json").json["lists"]
+    (hold,) = one["holds"]
+    assert hold["remedy"] in shell.cli("status").out
+    return hold
+
+
+def test_who_works_on_what_and_what_is_unpushed(desk, agent, shell):
+    assert "Nothing is in progress" in shell.cli("status").out
+    desk.open(3)
+    first, second = agent("first"), agent("second")
+    take(first, 1)
+    second.update(2, "completed", background=False)
+    second.process.kill()
+    second.process.wait()
+    desk.requests()
+    one, two = shell.cli("status", "--json").json["lists"]
+    assert (one["list"], one["live"], one["unpushed"]) == ("first", True, [])
+    assert [(work["issue"], bool(work["since"])) for work in one["working"]] == [(1, True)]
+    assert (two["live"], two["unpushed"]) == (False, [{"issue": 2, "kind": "close"}])
+    assert shell.cli("status", "--json", "--repo", "other/lib").json["lists"] == []
+    printed = shell.cli("status").out
+    assert "#1 Issue 1" in printed and "close #2" in printed and desk.requests() == []
+    as_printed(shell, printed.splitlines()[-1])
+    assert desk.repo.issues[2].state == "CLOSED"
+    assert len(shell.cli("status", "--json").json["lists"]) == 1
+
+
+# Each brings a hold about, and returns what a person would do before its remedy.
+
+
+def push(desk, issue):
+    desk.settings("push = false")
+
+
+def rights(desk, issue):
+    desk.repo.permission = "READ"
+    return lambda: setattr(desk.repo, "permission", "WRITE")
+
+
+def refused(desk, issue):
+    desk.repo.forbidden.add("closeIssue")
+    return desk.repo.forbidden.clear
+
+
+def pull(desk, issue):
+    issue.pulls[9] = "OPEN"
+    return lambda: issue.pulls.update({9: "MERGED"})
+
+
+def sub_issues(desk, issue):
+    child = desk.repo.open("Part", labels=())
+    child.parent = issue
+    return child.close
+
+
+def max_closes(desk, issue):
+    desk.settings("max_closes = 1")
+    desk.finish(2)
+
+
+def unverified(desk, issue):
+    desk.settings('verify = "true"\ndiscipline = "enforce"')
+    take(desk, 1)
+    (desk.project / "code.py").write_text("x = 1\n")
+
+
+@pytest.mark.parametrize("hold", [push, rights, refused, pull, sub_issues, max_closes, unverified])
+def test_a_holds_remedy_closes_the_issue_as_printed(desk, shell, hold):
+    issue, _ = desk.open(2)
+    desk.git("commit", "--allow-empty", "-m", "First")
+    desk.start()
+    mend = hold(desk, issue)
+    desk.finish(1)
+    held = the_hold(shell)
+    assert (held["issue"], held["code"], issue.state) == (1, hold.__name__, "OPEN")
+    if mend:
+        mend()
+    as_printed(shell, held["remedy"])
+    assert issue.state == "CLOSED"
+
+
+def test_the_remedy_for_a_duplicate_of_nothing(desk, shell):
+    desk.open()
+    desk.start()
+    desk.update(1, "completed", metadata={"state_reason": "duplicate", "duplicate_of": 77})
+    remedy = the_hold(shell)["remedy"] if desk.stop().user else None
+    as_printed(shell, remedy)
+    assert desk.statuses() == {1: "pending"}
+
+
+def test_the_remedies_of_list_and_doctor(desk, shell):
+    first, _ = desk.open(2)
+    first.assign("colleague")
+    desk.settings("max_tasks = 1")
+    desk.start()
+    probes = shell.run("doctor", 1, "--json", "--list", desk.session).json["checks"]
+    as_printed(shell, probes[-1]["remedy"].split("`")[1])
+    assert desk.statuses()[1] == "in_progress"
+
+
+def test_the_remedy_of_a_list_with_no_session_says_where_it_runs(desk, shell):
+    desk.open()[0].assign("colleague")
+    shell.cwd = desk.project
+    (row,) = shell.cli("list", "--json").json["issues"]
+    assert row["remedy"] == "tasksync start 1"
+    assert "--list" in shell.cli("start", 1, code=2).err
+
+
+def test_one_close_a_push_does_not_get_round_max_closes(desk, shell):
+    issues = desk.open(4)
+    desk.settings("max_closes = 2")
+    desk.start()
+    notices = [desk.finish(number).user for number in (1, 2, 3)]
+    assert [issue.state for issue in issues[:3]] == ["CLOSED", "CLOSED", "OPEN"]
+    assert notices[:2] == ["", ""] and "in five minutes" in notices[2]
+    as_printed(shell, re.findall("`(.*?)`", notices[2])[0])
+    assert issues[2].state == "CLOSED"
+
+
+def test_closes_older_than_five_minutes_do_not_count(desk):
+    _, second = desk.open(2)
+    desk.settings("max_closes = 1")
+    desk.start()
+    desk.finish(1)
+    assert "max_closes" in desk.finish(2).user
+    snapshot = json.loads((path := desk.state / "lists/session-one/snapshot.json").read_text())
+    snapshot["closes"]["1"] -= 301
+    path.write_text(json.dumps(snapshot))
+    desk.stop()
+    assert second.state == "CLOSED"
+
+
+def test_a_notice_waits_for_a_session_that_someone_attends(desk, agent, shell):
+    desk.open()[0].pulls[9] = "OPEN"
+    unattended = {"CLAUDE_CODE_SESSION_ATTENDED": "0"}
+    first = agent("first", **unattended)
+    first.finish(1)
+    first.end()
+    agent("second", **unattended).stop()
+    assert "will close it" in shell.cli("status", "--json").json["lists"][0]["notices"][0]
+    assert agent("third").opening.user.count("will close it") == 1
+    assert agent("fourth").opening.user == ""
+
+
+def test_log_since(desk):
+    def since(when):
+        return [one["issue"] for one in desk.cli("log", "--json", "--since", when).json["entries"]]
+
+    desk.open(2)
+    desk.start()
+    desk.finish(1)
+    (path,) = desk.state.glob("repos/*/log.jsonl")
+    old = json.loads(path.read_text())
+    path.write_text(json.dumps(old | {"at": old["at"] - 5 * 86_400}) + "\n")
+    desk.finish(2)
+    assert since("2h") == since(date.today() - timedelta(2)) == [2]
+    assert since("6D") == since("2020-01-01T00:00Z") == [1, 2]
+    assert "2h" in desk.cli("log", "--since", "lately", code=2).err
