@@ -38,5 +38,6 @@ def current_process() -> Process:
 
 def _start_ticks(pid: int) -> int:
     with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
-        return int(file.read().rpartition(b")")[2].split()[19])
+        fields = file.read().rpartition(b")")[2].split()
+        return 0 if fields[0] == b"Z" else int(fields[19])  # a zombie has ended
     return 0
