@@ -35,9 +35,14 @@ class Claim(NamedTuple):
 
 
 def live(repo: Repo) -> dict[int, Claim]:
-    names = paths.names_in(paths.claims_dir(*repo))
-    found = {number: _load(repo, number) for number in (int(name[:-5]) for name in names)}
-    return {number: claim for number, claim in found.items() if claim and claim.is_live()}
+    return {number: claim for number, claim in every(repo).items() if claim.is_live()}
+
+
+def every(repo: Repo) -> dict[int, Claim]:
+    """With those that have ended, which stay until someone else takes the issue."""
+    stems = (name.removesuffix(".json") for name in paths.names_in(paths.claims_dir(*repo)))
+    found = {int(stem): _load(repo, int(stem)) for stem in stems if stem.isdecimal()}
+    return {number: claim for number, claim in found.items() if claim}
 
 
 def take(list_id: str, binding: ListBinding, number: int, *, alone: bool = False) -> Claim | None:

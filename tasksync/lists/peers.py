@@ -30,7 +30,7 @@ def peers_of(list_id: str, repo: Repo, known: Journals, labelled: Collection[int
     for name, journal in known.items():
         if name != list_id:
             done |= completions(journal)
-    working: set[int] = set()
+    working = {number for number, claim in claims.live(repo).items() if claim.list_id != list_id}
     left: set[int] = set()
     for state in every_list() if labelled else ():
         binding = state.binding()
@@ -43,7 +43,6 @@ def peers_of(list_id: str, repo: Repo, known: Journals, labelled: Collection[int
                 left.update([number] * records[number].labelled)
             elif progress(records[number].status, entries).status == "in_progress":
                 working.add(number)
-    claimed = (n for n, claim in claims.live(repo).items() if claim.list_id != list_id)
     others = (entry for name, one in known.items() if name != list_id for entry in one)
     asking = frozenset(entry.issue for entry in others if entry.kind in ("asked", "wait"))
-    return Peers(done, frozenset(working.union(claimed)), frozenset(left), asking)
+    return Peers(done, frozenset(working), frozenset(left), asking)

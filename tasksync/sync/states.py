@@ -113,6 +113,8 @@ def _progress_label(item: Item, given: SyncInput) -> Reason | None:
     # A pending issue's own label is on its way out.
     if not issue.in_progress or item.labelled or is_label_outdated(item, given):
         return None
+    if item.number in given.peers.left and given.backlog.viewer in ("", issue.progress_by):
+        return None  # its claim has ended, and whoever starts it takes the label over
     who = "you" if issue.progress_by == given.backlog.viewer != "" else issue.progress_by
     since = f", since {_when(issue.progress_at, given.now)}" if issue.progress_at else ""
     return Reason("labelled", f"by {who or 'someone'}{since}", anyway(item, given))
