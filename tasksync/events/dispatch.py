@@ -1,5 +1,6 @@
 """Route an event to its handler, inside the error boundary."""
 
+import time
 from contextlib import suppress
 from importlib import import_module
 
@@ -8,6 +9,7 @@ from tasksync.claude import places
 from tasksync.errors import NewerState, TasksyncError, from_os
 from tasksync.events.dedupe import first_copy
 from tasksync.events.event import Event, Reply
+from tasksync.lists import claims
 from tasksync.lists.task_list import TaskList, follow_session, open_list
 
 # Each module has a `handle`. Only the one that is needed gets imported.
@@ -58,6 +60,8 @@ def _open(event: Event) -> TaskList | None:
     if session.carry_from and (starting or event.background):
         return None  # a pull now would fill the list, and then nothing could be carried into it
     tasks = open_list(session.list_id, session=session, recall=True)
+    if event.name == "SessionEnd" and event.text("reason") == "clear" and tasks.state.is_bound():
+        claims.amend(tasks.id, tasks.binding, lambda claim: claim._replace(cleared_at=time.time()))
     tasks.save(ended=None if event.background else event.name == "SessionEnd")
     return tasks
 

@@ -3,7 +3,7 @@
 from tasksync import files
 from tasksync.claude.store import Write
 from tasksync.claude.task import TEAM_LEAD
-from tasksync.lists import starts
+from tasksync.lists import claims, starts
 from tasksync.lists.cache import Cache
 from tasksync.lists.journal import record_missed
 from tasksync.lists.model import Line, ListBinding, Local, Snapshot
@@ -31,9 +31,11 @@ def carry(session: Session, patience: float) -> int:
             or occupied
             or local.listing.foreign
         ):
+            claims.amend(old.id, binding, lambda claim: claim._replace(cleared_at=0))
             return 0
         count = _copy_tasks(local, new, team=session.rule == "team")
         _move_state(local, old, new, binding)
+        claims.amend(old.id, binding, lambda claim: claim._replace(list_id=new.id, cleared_at=0))
     if count:
         new.queue([Line("carried", f"{counted(count, 'open task')} carried over to this list.")])
     elif session.resumed and not local.listing.tasks and not binding.storeless:

@@ -1,7 +1,7 @@
 """Which list on this machine has which issue. A claim ends with its Claude Code process."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
@@ -21,16 +21,20 @@ class Claim(NamedTuple):
     process: Process
     at: float
     confirmed: bool = False
+    inherited: bool = False  # its taker is gone, and the list still has the issue in progress
+    cleared_at: float = 0  # when /clear ended its session, which another is about to follow
 
     def is_live(self) -> bool:
         if self.process.is_gone() or not (self.confirmed or time.time() - self.at < _UNCONFIRMED):
             return False
+        if 0 <= time.time() - self.cleared_at < _UNCONFIRMED:
+            return True
         binding = ListState(self.list_id).binding()
         return binding is not None and not (binding.ended and binding.process == self.process)
 
     def is_of(self, list_id: str, binding: ListBinding) -> bool:
         """Sessions that share a named list are rivals. A team's members are not."""
-        same = binding.team or self.process.pid in (0, binding.process.pid)
+        same = binding.team or self.inherited or self.process.pid in (0, binding.process.pid)
         return self.list_id == list_id and same
 
 
@@ -51,9 +55,15 @@ def take(list_id: str, binding: ListBinding, number: int, *, alone: bool = False
     With `alone`, this session's own claim is in the way too: its subagents share one process.
     """
     with _turn(binding.repo):
-        if (claim := _load(binding.repo, number)) and claim.is_live():
-            return claim if alone or not claim.is_of(list_id, binding) else None
-        files.save(_path(binding.repo, number), Claim(list_id, binding.process, time.time()))
+        claim, confirmed = _load(binding.repo, number), False
+        if claim and claim.is_live():
+            if alone or not claim.is_of(list_id, binding):
+                return claim
+            if not claim.inherited:
+                return None
+            confirmed = True
+        taken = Claim(list_id, binding.process, time.time(), confirmed)
+        files.save(_path(binding.repo, number), taken)
     return None
 
 
@@ -75,7 +85,16 @@ def follow(
                 if ours and not claim.confirmed:
                     files.save(_path(repo, number), claim._replace(confirmed=True))
             elif not binding.is_over():
-                files.save(_path(repo, number), Claim(list_id, binding.process, time.time(), True))
+                taken = Claim(list_id, binding.process, time.time(), True, inherited=ours)
+                files.save(_path(repo, number), taken)
+
+
+def amend(list_id: str, binding: ListBinding, change: Callable[[Claim], Claim]) -> None:
+    """Change each claim that this session has."""
+    with _turn(binding.repo):
+        for number, claim in every(binding.repo).items():
+            if (claim.list_id, claim.process) == (list_id, binding.process):
+                files.save(_path(binding.repo, number), change(claim))
 
 
 def _turn(repo: Repo) -> AbstractContextManager[None]:
