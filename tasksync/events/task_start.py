@@ -3,11 +3,15 @@
 import time
 
 from tasksync import paths
+from tasksync.claude.process import Process
 from tasksync.events.event import Event, Reply, guarding
 from tasksync.lists import claims
 from tasksync.lists.cache import Cache
 from tasksync.lists.state import every_list
 from tasksync.lists.task_list import TaskList
+from tasksync.lists.tracked import completions, tracked_issues
+
+_TAKEN, _COMPLETED = "is being worked on by another session", "was completed by another session"
 
 
 def handle(event: Event, tasks: TaskList, reply: Reply) -> None:
@@ -19,10 +23,26 @@ def handle(event: Event, tasks: TaskList, reply: Reply) -> None:
         if task is None or (number := task.named_issue) is None:
             return
         rival = claims.take(tasks.id, tasks.binding, number)
-        if rival and rival.list_id != tasks.id and task.status == "in_progress":
+        if rival and rival.list_id != tasks.id and _is_started_here(tasks, number):
             return  # `tasksync start` has overridden that claim
-        if rival or _may_be_finished(tasks, number):
-            reply.refusal = _objection(tasks, number, claimed=rival is not None)
+        by_neighbour = task.status == "completed" and _completed_by_neighbour(tasks, number)
+        if rival or by_neighbour or _may_be_finished(tasks, number):
+            why = _TAKEN if rival else _COMPLETED * by_neighbour
+            reply.refusal = _objection(tasks, number, why)
+            if reply.refusal and not rival:
+                claims.follow(tasks.id, tasks.binding, {number: "pending"}, time.time())
+
+
+def _is_started_here(tasks: TaskList, number: int) -> bool:
+    tracked = tracked_issues(tasks.state.local(tasks.binding), tasks.binding.repo).get(number)
+    return tracked is not None and tracked.progress().status == "in_progress"
+
+
+def _completed_by_neighbour(tasks: TaskList, number: int) -> bool:
+    """By another running session that shares this list."""
+    completion = completions(tasks.state.journal()).get(number)
+    by = completion.proof.process if completion and completion.proof else Process()
+    return by.pid not in (0, tasks.binding.process.pid) and not by.is_gone()
 
 
 def _may_be_finished(tasks: TaskList, number: int) -> bool:
@@ -34,19 +54,16 @@ def _may_be_finished(tasks: TaskList, number: int) -> bool:
     return completed or number in Cache(tasks.binding).status().closed
 
 
-def _objection(tasks: TaskList, number: int, *, claimed: bool) -> str:
+def _objection(tasks: TaskList, number: int, why: str) -> str:
     from tasksync.sync import engine
     from tasksync.sync.request import SyncRequest
     from tasksync.text.incoming import quoted
 
     # From the cache alone. This also marks the task, so the next TaskList shows that it is taken.
     items = engine.sync([tasks], SyncRequest("never")).runs[0].items
-    finished = {"closed": "is closed", "completed_elsewhere": "was completed by another session"}
-    why = finished.get(items[number].reason.code, "") if number in items else ""
-    if not (why := why or "is being worked on by another session" * claimed):
+    finished = {"closed": "is closed", "completed_elsewhere": _COMPLETED}
+    if not (why := finished.get(items[number].reason.code, why) if number in items else why):
         return ""
-    if not claimed:
-        claims.follow(tasks.id, tasks.binding, {number: "pending"}, time.time())
     taken = {number, *claims.live(tasks.binding.repo)}
     ready = (item for item in items.values() if item.state == "ready" and item.number not in taken)
     instead = "No other issue is ready."

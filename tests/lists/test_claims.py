@@ -73,7 +73,16 @@ def test_completed_elsewhere_and_then_closed(desk, pair):
     assert denial(second, 1) == ""
 
 
-def test_a_denied_start_leaves_no_claim(desk, agent, pair):
+def test_in_a_shared_list_only_its_finisher_may_take_a_completion_back(desk, agent):
+    desk.open()
+    first, second = agent("first", **SHARED), agent("second", **SHARED)
+    take(first, 1)
+    first.update(1, "completed", background=False)
+    assert "was completed by another session" in denial(second, 1)
+    assert denial(first, 1) == ""
+
+
+def test_a_denied_start_leaves_no_claim(pair):
     first, second = pair
     first.update(1, "completed", background=False)
     assert denial(second, 1)
