@@ -17,6 +17,7 @@ class Peers(NamedTuple):
     working: frozenset[int] = frozenset()  # a live list has it in progress
     left: frozenset[int] = frozenset()  # a list set the progress label, and its session is over
     asking: frozenset[int] = frozenset()  # a list has a question that it has yet to post
+    died: frozenset[int] = frozenset()  # those of `left` whose session had no orderly end
 
 
 def journals(repo: Repo) -> dict[str, tuple[Entry, ...]]:
@@ -31,7 +32,7 @@ def peers_of(list_id: str, repo: Repo, known: Journals, labelled: Collection[int
         if name != list_id:
             done |= completions(journal)
     working = {number for number, claim in claims.live(repo).items() if claim.list_id != list_id}
-    left: set[int] = set()
+    left: dict[int, bool] = {}  # whether its session died
     for state in every_list() if labelled else ():
         binding = state.binding()
         if state.id == list_id or not binding or binding.repo.key != repo.key:
@@ -40,9 +41,10 @@ def peers_of(list_id: str, repo: Repo, known: Journals, labelled: Collection[int
         for number in set(labelled) & set(records):
             entries = (entry for entry in journal if entry.issue == number)
             if binding.is_over():
-                left.update([number] * records[number].labelled)
+                left |= {number: not binding.ended} if records[number].labelled else {}
             elif progress(records[number].status, entries).status == "in_progress":
                 working.add(number)
     others = (entry for name, one in known.items() if name != list_id for entry in one)
     asking = frozenset(entry.issue for entry in others if entry.kind in ("asked", "wait"))
-    return Peers(done, frozenset(working), frozenset(left), asking)
+    died = frozenset(filter(left.get, left))
+    return Peers(done, frozenset(working), frozenset(left), asking, died)

@@ -116,10 +116,9 @@ class ListSync:
     def _input(self, remote: Remote, request: SyncRequest, journals: peers.Journals) -> SyncInput:
         backlog, entries = remote.backlog, self.local.journal
         acted = {entry.issue for entry in entries if GROUP_OF[entry.kind] == "progress"}
-        ended = (n for n, claim in claims.every(self.binding.repo).items() if not claim.is_live())
-        labelled = [
-            n for n in acted.union(ended) if n in backlog.issues and backlog.issues[n].in_progress
-        ]
+        orphaned = (n for n, x in claims.every(self.binding.repo).items() if x.process.is_gone())
+        acted = acted.union(orphaned, request.admit)
+        labelled = [n for n in acted if n in backlog.issues and backlog.issues[n].in_progress]
         return SyncInput(
             self.binding,
             remote,

@@ -109,15 +109,27 @@ def _waiting(item: Item, given: SyncInput) -> Reason | None:
 
 
 def _progress_label(item: Item, given: SyncInput) -> Reason | None:
-    issue = item.issue
     # A pending issue's own label is on its way out.
-    if not issue.in_progress or item.labelled or is_label_outdated(item, given):
+    if not item.issue.in_progress or item.labelled or is_label_outdated(item, given):
         return None
-    if item.number in given.peers.left and given.backlog.viewer in ("", issue.progress_by):
-        return None  # its claim has ended, and whoever starts it takes the label over
+    words = _label_in_words(item, given)
+    return None if _left(item, given) else Reason("labelled", words, anyway(item, given))
+
+
+def _left(item: Item, given: SyncInput) -> Reason | None:
+    """A session that died could not give it back. Whoever starts it takes the label over."""
+    ours = item.issue.in_progress and given.backlog.viewer in ("", item.issue.progress_by)
+    if not ours or item.number not in given.peers.died:
+        return None
+    words = f"was in progress, {_label_in_words(item, given)}, in a session that died"
+    return Reason("left", words)
+
+
+def _label_in_words(item: Item, given: SyncInput) -> str:
+    issue = item.issue
     who = "you" if issue.progress_by == given.backlog.viewer != "" else issue.progress_by
     since = f", since {_when(issue.progress_at, given.now)}" if issue.progress_at else ""
-    return Reason("labelled", f"by {who or 'someone'}{since}", anyway(item, given))
+    return f"by {who or 'someone'}{since}"
 
 
 def _assigned(item: Item, given: SyncInput) -> Reason | None:
@@ -172,6 +184,7 @@ RULES: tuple[tuple[State, Callable[[Item, SyncInput], Reason | None]], ...] = (
     ("blocked", _blocked),
     ("ready", _answered),
     ("ready", _sent_back),
+    ("ready", _left),
 )
 
 

@@ -111,18 +111,20 @@ def test_the_remedy_for_a_duplicate_of_nothing(desk, shell):
     desk.open()
     desk.start()
     desk.update(1, "completed", metadata={"state_reason": "duplicate", "duplicate_of": 77})
-    remedy = the_hold(shell)["remedy"] if desk.stop().user else None
+    notice, remedy = desk.stop().user, the_hold(shell)["remedy"]
+    assert f"`{remedy}`" in notice
     as_printed(shell, remedy)
     assert desk.statuses() == {1: "pending"}
 
 
-def test_the_remedies_of_list_and_doctor(desk, shell):
+def test_the_remedy_of_doctor_for_an_issue_with_no_task(desk, shell):
     first, _ = desk.open(2)
     first.assign("colleague")
     desk.settings("max_tasks = 1")
     desk.start()
     probes = shell.run("doctor", 1, "--json", "--list", desk.session).json["checks"]
-    as_printed(shell, probes[-1]["remedy"].split("`")[1])
+    (probe,) = (one for one in probes if one["name"] == "issue #1")
+    as_printed(shell, probe["remedy"].split("`")[1])
     assert desk.statuses()[1] == "in_progress"
 
 

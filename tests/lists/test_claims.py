@@ -178,8 +178,7 @@ def test_a_team_shares_its_claim_and_its_lead_gets_a_freed_task_back(desk, agent
     team(desk, "any", leadProcess={"pid": os.getpid()})
     desk.session = "lead"
     desk.start()
-    lead = desk.other("lead")
-    lead.session, store = "lead", desk.other("session-lead")
+    lead, store = desk, desk.other("session-lead")
     assert store.task(2)["owner"].startswith("not free")
     assert denial(lead, 1) == denial(lead, 1) == ""
     assert TAKEN in denial(agent("outsider"), 1)

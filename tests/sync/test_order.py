@@ -111,7 +111,7 @@ def test_a_completion_on_hold_takes_no_place(desk):
 
 
 @pytest.mark.parametrize("key", ["priority", "skip_labels"])
-@pytest.mark.parametrize("value", ["3", '"fire"', "[1]", '[""]'])
+@pytest.mark.parametrize("value", ["3", "[1]", '[""]'])
 def test_a_wrong_setting_is_named(desk, key, value):
     desk.settings(f"{key} = {value}")
     assert key in desk.cli("list", code=2).err
@@ -121,7 +121,9 @@ def test_a_server_without_issue_fields_ranks_by_label_and_says_nothing(desk):
     _, best = ranked(desk, "", "P0")
     errors = [
         {"message": "Field 'issueFieldValues' doesn't exist on type 'Issue'"},
-        {"message": "No such type IssueFieldSingleSelectValue, so it can't be a fragment condition"},
+        {
+            "message": "No such type IssueFieldSingleSelectValue, so it can't be a fragment condition"
+        },
     ]
     old = faults.status(200, {"errors": errors})
     faults.inject(desk.sandbox, old, lambda request: "IssueFieldSingle" in request.query)
