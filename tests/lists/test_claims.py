@@ -94,13 +94,21 @@ def kill(session):
     os.waitid(os.P_PID, session.process.pid, os.WEXITED | os.WNOWAIT)  # nobody has reaped it yet
 
 
-@pytest.mark.parametrize("end", [kill, lambda session: session.end()], ids=["kill", "end"])
-def test_a_claim_ends_with_its_session(desk, agent, pair, end):
+def test_a_claim_ends_with_its_session_and_the_label_stays(pair):
+    first, second = pair
+    take(first, 1)
+    first.end()
+    assert ready(second) == [2]
+    assert denial(second, 1) == ""
+
+
+def test_the_issue_of_a_process_that_was_killed_is_free_again(desk, agent, pair):
     first, second = pair
     take(first, 1)
     assert TAKEN in denial(second, 1)
-    end(first)
+    kill(first)
     assert ready(second) == [1, 2]
+    assert "in a session that died" in agent("later").opening.model
     assert second.cli("next", "--json").json["issue"] == 1
     assert TAKEN in denial(agent("third"), 1)
     second.cli("release", 1)

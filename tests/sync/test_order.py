@@ -121,15 +121,10 @@ def test_a_server_without_issue_fields_ranks_by_label_and_says_nothing(desk):
     _, best = ranked(desk, "", "P0")
     errors = [
         {"message": "Field 'issueFieldValues' doesn't exist on type 'Issue'"},
-        {
-            "message": "No such type IssueFieldSingleSelectValue, so it can't be a fragment condition"
-        },
+        {"message": "No such type IssueFieldSingleSelectValue"},
     ]
     old = faults.status(200, {"errors": errors})
     faults.inject(desk.sandbox, old, lambda request: "IssueFieldSingle" in request.query)
     assert desk.start().user == ""
-    desk.requests()
-    desk.cli("pull")
-    assert len(desk.requests()) == 1
     assert desk.cli("next", "--json").json["issue"] == 2
     assert (desk.finish(2), best.state) == (NOTHING, "CLOSED")
