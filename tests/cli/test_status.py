@@ -92,7 +92,16 @@ def unverified(desk, issue):
     (desk.project / "code.py").write_text("x = 1\n")
 
 
-@pytest.mark.parametrize("hold", [push, rights, refused, pull, sub_issues, max_closes, unverified])
+def failing(desk, issue):
+    desk.settings('discipline = "enforce"')
+    take(desk, 1)
+    (desk.project / "code.py").write_text("x = 1\n")
+    desk.bash("pytest", "PostToolUseFailure", error="Exit code 1")
+
+
+@pytest.mark.parametrize(
+    "hold", [push, rights, refused, pull, sub_issues, max_closes, unverified, failing]
+)
 def test_a_holds_remedy_closes_the_issue_as_printed(desk, shell, hold):
     issue, _ = desk.open(2)
     desk.git("commit", "--allow-empty", "-m", "First")
