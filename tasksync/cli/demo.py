@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -29,7 +30,8 @@ def demo() -> None:
     with tempfile.TemporaryDirectory(prefix="tasksync-demo-") as folder, Sandbox() as sandbox:
         repo, session = sandbox.repository(_REPO), _Session(Path(folder), sandbox)
         parser = repo.open("Parse the config file", "Read `widgets.toml` at start.")
-        repo.open("Validate the settings", "Reject unknown keys.").blockers.append(parser)
+        validation = repo.open("Validate the settings", "Report unknown keys.")
+        validation.blockers.append(parser)
         repo.open("Document the options")
         repo.open("An idea that nobody labelled", labels=())
 
@@ -50,7 +52,18 @@ def demo() -> None:
         session.fire("UserPromptSubmit", prompt="What is next?")
         session.show_tasks()
 
-        _chapter("5. A maintainer reopens #1, and wins: the next Stop leaves it open.")
+        _chapter("5. The model starts #2 and has a question. The issue waits for the answer.")
+        session.update(validation, "in_progress")
+        session.run("ask", "2", "Is an unknown key an error, or a warning?")
+        _show_issue(validation)
+
+        _chapter("6. A maintainer answers. The label goes, and the model is told.")
+        validation.comment(answer := "An error.")
+        _show("GitHub", "cyan", [f"maintainer commented on #2: {answer}"])
+        session.fire("UserPromptSubmit", "--async", prompt="Any answer?")
+        _show_issue(validation)
+
+        _chapter("7. A maintainer reopens #1, and wins: the next Stop leaves it open.")
         parser.reopen()
         session.fire("UserPromptSubmit", "--async", prompt="Anything new?")
         session.fire("Stop")
@@ -67,6 +80,10 @@ def _chapter(words: str) -> None:
 def _show(who: str, style: str, lines: list[str]) -> None:
     for at, row in enumerate(lines):
         say((f"   {'' if at else who:<8}", style), row)
+
+
+def _wrapped(text: str) -> list[str]:
+    return [part for row in text.split("\n") for part in textwrap.wrap(row, 68)]
 
 
 def _show_issue(issue: "Issue") -> None:
@@ -93,20 +110,27 @@ class _Session:
 
     def fire(self, name: str, *flags: str, **fields: Any) -> None:
         event = {"hook_event_name": name, "session_id": "demo", "cwd": str(self._home), **fields}
-        output = subprocess.run(
-            [sys.executable, "-P", "-m", "tasksync", "hook", *flags],
-            input=json.dumps(event).encode(),
-            env=self._env,
-            cwd=self._home,
-            stdout=subprocess.PIPE,
-            check=True,
-        ).stdout
+        output = self._tasksync("hook", *flags, stdin=json.dumps(event))
         answer = json.loads(output or "{}")
         if "systemMessage" in answer:
             raise TasksyncError(f"The demo met a failure. {answer['systemMessage']}")
         if context := answer.get("hookSpecificOutput", {}).get("additionalContext"):
-            rows = [part for row in context.split("\n") for part in textwrap.wrap(row, 68)]
-            _show("model", "magenta", rows)
+            _show("model", "magenta", _wrapped(context))
+
+    def run(self, *arguments: str) -> None:
+        """A command that the model runs with Bash."""
+        output = self._tasksync(*arguments, "--session", "demo")
+        _show("bash", "yellow", _wrapped(f"$ tasksync {shlex.join(arguments)}\n{output}"))
+
+    def _tasksync(self, *arguments: str, stdin: str = "") -> str:
+        return subprocess.run(
+            [sys.executable, "-P", "-m", "tasksync", *arguments],
+            input=stdin.encode(),
+            env=self._env,
+            cwd=self._home,
+            stdout=subprocess.PIPE,
+            check=True,
+        ).stdout.decode()
 
     def update(self, issue: "Issue", status: str) -> None:
         path = self._store / f"{issue.number}.json"

@@ -369,6 +369,7 @@ def test_a_real_install_under_a_path_with_spaces(desk, tmp_path, source):
 
     story = run(venv / "bin/tasksync", "demo")
     beats = ["(blocked by 1)", "in-progress", "#1 is closed", "#2 unblocked", "#1 reopened"]
+    beats += ["tasksync ask 2", "needs-input", "#2 is free to take again"]
     assert [beat for beat in beats if beat in story] == beats
     assert (list(desk.config.iterdir()), desk.requests()) == ([], [])
 
