@@ -57,9 +57,9 @@ def start(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = False
 def done(
     issue: IssueArgument,
     reason: Annotated[
-        Literal["completed", "not-planned"],
+        Literal["completed", "not-planned"] | None,
         Option(case_sensitive=False, help="Close it as not planned: it needs no work."),
-    ] = "completed",
+    ] = None,
     duplicate_of: Annotated[
         str,
         Option(metavar="ISSUE", help="Close it as a duplicate of this one.", show_default=False),
@@ -79,7 +79,7 @@ def done(
     """
     tasks = locate(where, writes=True)
     number, settings = issue_number(issue, tasks), tasks.binding.settings
-    outcome: dict[str, Any] = {"state_reason": "not_planned"} if reason == "not-planned" else {}
+    outcome: dict[str, Any] = {"state_reason": reason.replace("-", "_")} if reason else {}
     if duplicate_of and outcome:
         raise UsageError("An issue closes for one reason. Drop --reason or --duplicate-of.")
     if duplicate_of:

@@ -31,6 +31,11 @@ def _journal(event: Event, tasks: TaskList, reply: Reply) -> None:
 
         if objection := proof.capture(tasks, before.number):
             reply.context.append(f"tasksync: {objection}")
+    withdrawn = before and status in ("pending", "in_progress") and before.progress().completion
+    if before and withdrawn and withdrawn.reason and before.task and before.task.id == task_id:
+        from tasksync.sync.fields import without_outcome
+
+        tasks.state.store.update(task_id, without_outcome)
     if before and status == "in_progress" and before.record.comments and before.record.tracked:
         from tasksync.sync.news import comments_hint
 

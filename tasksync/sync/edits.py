@@ -41,7 +41,8 @@ def set_status(
             store.update(step.id, lambda task: task._replace(status=status))
 
     def changed(task: Task) -> Task:
-        task = fields.without_outcome(task) if outcome else task
+        withdraws = task.status == "completed" != status
+        task = fields.without_outcome(task) if outcome or withdraws else task
         return task._replace(status=status, metadata={**task.metadata, **outcome})
 
     if tracked.task:
