@@ -59,7 +59,8 @@ def add_entry(tasks: TaskList, number: int, kind: EntryKind, text: str, why: str
 
 def ask(tasks: TaskList, tracked: Tracked, question: str, heading: str = "") -> None:
     """The question first, so that the issue never looks free in between."""
-    add_entry(tasks, tracked.number, "asked", question, heading)
+    if not any(entry.kind == "asked" and entry.text == question for entry in tracked.entries):
+        add_entry(tasks, tracked.number, "asked", question, heading)
     set_status(tasks, tracked, "pending", "")
 
 
