@@ -22,6 +22,7 @@ from tasksync.lists.tracked import Tracked, completions
 from tasksync.sync import edits, news, proof, taking
 from tasksync.sync.fetch import Fetcher
 from tasksync.sync.model import Reason
+from tasksync.sync.outbox import NOT_ASKED
 from tasksync.sync.request import PROGRESS, SyncRequest
 from tasksync.text import outgoing
 from tasksync.text.wording import some
@@ -160,8 +161,12 @@ def ask(
         outcome = sync_one(tasks, request)
         failure = outcome.failure
         result.notes += (x.text for x in outcome.runs[0].lines if x.issue == number and x.for_user)
+        if any(NOT_ASKED in note for note in result.notes):
+            raise Refused(f"{' '.join(result.notes)} Ask the user instead.")
     except (Unreachable, Busy) as error:
         failure = error
+        with suppress(Unreachable, Busy):  # so that the task says that it is not free
+            sync_one(tasks, SyncRequest("never", pull=False))
     result.notes.append(f"The question is kept, and goes out later. {failure}" if failure else "")
     result.notes.append("The issue is free again once a maintainer answers. Go on with another.")
     result.notes = list(filter(None, result.notes))

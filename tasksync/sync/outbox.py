@@ -16,6 +16,8 @@ from tasksync.sync.model import Delivery, Item, SyncInput
 from tasksync.sync.request import WriteGroup
 from tasksync.text import incoming, outgoing
 
+NOT_ASKED = "did not get its question"
+
 _CAN_CREATE_LABELS = ("", "WRITE", "MAINTAIN", "ADMIN")
 
 Sent = Iterator[Mutation | Line]
@@ -356,7 +358,7 @@ RULES = (
         is_posted,
         _comments_were_read,
         _question,
-        "did not get its question",
+        NOT_ASKED,
     ),
     Rule(
         "label",
