@@ -4,6 +4,7 @@ A journal entry is marked `sent` before its write goes out, and is dropped only 
 the result. So a success, a lost reply and a kill all end the same way: the next plan looks.
 """
 
+import shlex
 from collections.abc import Callable, Iterable, Iterator
 from hashlib import sha256
 from typing import NamedTuple
@@ -217,6 +218,12 @@ def _questions(item: Item, given: SyncInput) -> list[Entry]:
 def _question(entry: Entry, item: Item, given: SyncInput) -> Sent:
     heading = entry.why or "A question from the agent that worked on this"
     how = "A maintainer's comment here frees the issue again."
+    if not _can_wait(entry, item, given):
+        create = shlex.join(["gh", "label", "create", given.settings.waiting_label])
+        words = "waits on this machine only, as its label is missing. Ask a maintainer to run"
+        yield _notice(
+            item, "no-waiting-label", f"{words} `{create} --repo {given.binding.repo.key}`"
+        )
     yield _comment(
         entry, "it has a question", f"{heading}:\n\n{outgoing.inert(entry.text)}\n\n{how}"
     )
@@ -274,6 +281,12 @@ def _is_waiting(entry: Entry, item: Item, given: SyncInput) -> bool:
     overtaken = entry.sent not in ("", _waiting_event(item, given))  # a person's removal stands
     answered = posted and question is not None and question.answered_at > 0
     return overtaken or answered or has_waiting_label(item.issue, given.settings)
+
+
+def _can_wait(entry: Entry, item: Item, given: SyncInput) -> bool:
+    """If not, the entry stays, and keeps the issue back in place of the label."""
+    exists = given.settings.waiting_label.lower() in given.backlog.other_labels
+    return exists or given.backlog.permission in _CAN_CREATE_LABELS
 
 
 def _wait(entry: Entry, item: Item, given: SyncInput) -> Sent:
@@ -365,7 +378,7 @@ RULES = (
         "question",
         _waits,
         _is_waiting,
-        _always,
+        _can_wait,
         _wait,
         "was not labelled as waiting",
         _waiting_event,
