@@ -80,14 +80,21 @@ def _find_or_create(tasks: TaskList, task_id: str, github: Fetcher) -> int:
         since = int(sent_at) - _CLOCK_SKEW if sent_at.isdecimal() else 0
         author = backlog.viewer if backlog.permission else ""  # an app's login is no filter
         if number := github.reader.published_as(key, author, since):
-            return number
+            return _logged(tasks, task_id, number)
     title, body = _issue_text(task.subject, task.description, task_id)
     _check_rights(backlog, tasks.binding)
     # The key is in the task before the request leaves, so that a retry can look for it.
     key = key or f"task-{uuid.uuid4().hex}-{int(time.time() + backlog.clock_offset)}"
     tasks.state.store.update(task_id, lambda t: t._replace(metadata={**t.metadata, _KEY: key}))
     number = writes.create_issue(github.reader.client, backlog, title, f"{body}\n\n{marker(key)}")
-    log.write(tasks.binding.repo, log.Logged(tasks.id, number, "publish", f"task {task_id}"))
+    return _logged(tasks, task_id, number)
+
+
+def _logged(tasks: TaskList, task_id: str, number: int) -> int:
+    """Once, by whichever try learns the number."""
+    repo = tasks.binding.repo
+    if not any((entry.action, entry.issue) == ("publish", number) for entry in log.read(repo)):
+        log.write(repo, log.Logged(tasks.id, number, "publish", f"task {task_id}"))
     return number
 
 
