@@ -46,7 +46,9 @@ def _unfenced(text: str) -> list[str]:
 
 
 def unmentioned(text: str) -> str:
-    return re.sub(r"@(?=\w)", "\N{FULLWIDTH COMMERCIAL AT}", text)
+    """GitHub looks for mentions after it has decoded entities."""
+    at = r"(?i)(?:@|&#0*64;|&#x0*40;|&commat;)(?=[\w&])"
+    return re.sub(at, "\N{FULLWIDTH COMMERCIAL AT}", text)
 
 
 def harmless(text: str) -> str:
