@@ -65,7 +65,7 @@ def issue_detail(issue: results.IssueDetail) -> None:
     _fenced(issue.description)
     if issue.comments_omitted:
         count = counted(issue.comments_omitted, "older comment")
-        say("\n", (f"{count} left out: `tasksync show {issue.number} --all-comments`", "dim"))
+        say("\n", (f"{count} left out: `{issue.comments_command}`", "dim"))
     for comment in issue.comments:
         _fenced(comment.text, f"{comment.author} commented on {comment.at[:10]}")
     if issue.comments_withheld:

@@ -102,6 +102,7 @@ class IssueDetail(IssueRow):
     comments: list[Comment]
     comments_withheld: int
     comments_omitted: int
+    comments_command: str | None  # prints those too
     pull_requests: list[PullRequest]
 
 

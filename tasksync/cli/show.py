@@ -50,6 +50,7 @@ def issue_detail(
         comments=_comments(found.comments),
         comments_withheld=found.withheld,
         comments_omitted=found.omitted,
+        comments_command=f"tasksync show {item.number} --all-comments" if found.omitted else None,
         pull_requests=[
             results.PullRequest(
                 number=pr.number,
