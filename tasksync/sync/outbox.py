@@ -283,6 +283,13 @@ def _is_waiting(entry: Entry, item: Item, given: SyncInput) -> bool:
     return overtaken or answered or has_waiting_label(item.issue, given.settings)
 
 
+def is_asking(item: Item, given: SyncInput) -> bool:
+    """Whether this list has a question whose label GitHub does not show yet."""
+    unlabelled = (not _is_waiting(entry, item, given) for entry in _entries(item, "wait"))
+    unposted = (not is_posted(entry, item, given) for entry in _entries(item, "asked"))
+    return any(unlabelled) or any(unposted)
+
+
 def _can_wait(entry: Entry, item: Item, given: SyncInput) -> bool:
     """If not, the entry stays, and keeps the issue back in place of the label."""
     exists = given.settings.waiting_label.lower() in given.backlog.other_labels

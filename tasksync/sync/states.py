@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Mapping
 
 from tasksync.github.model import Link, pr_name
 from tasksync.lists.model import Entry
-from tasksync.sync import fields, holds, prs
+from tasksync.sync import fields, holds, outbox, prs
 from tasksync.sync.item import has_waiting_label, is_answered, is_label_outdated, why_overruled
 from tasksync.sync.model import Item, Reason, State, SyncInput
 from tasksync.text.incoming import quoted
@@ -102,9 +102,8 @@ def _claimed(item: Item, given: SyncInput) -> Reason | None:
 
 def _waiting(item: Item, given: SyncInput) -> Reason | None:
     issue, settings = item.issue, given.settings
-    unposted = any(entry.kind in ("asked", "wait") for entry in item.tracked.entries)
     labelled = has_waiting_label(issue, settings) and not is_answered(issue, settings.waiting_label)
-    waits = unposted or labelled or item.number in given.peers.asking
+    waits = outbox.is_asking(item, given) or labelled or item.number in given.peers.asking
     return Reason("waiting", "waits for a maintainer's answer") if waits else None
 
 
