@@ -76,5 +76,6 @@ def watched(item: Item, viewer: str) -> list[int]:
     """Feedback is read only for an issue that this list has, or that this account has claimed."""
     issue = item.issue
     claimed = issue.in_progress and issue.progress_by == viewer
-    ours = item.task or item.tracked.record.tracked or claimed
+    # Quick work is completed before its label is set, and then only a journal has the claim.
+    ours = item.task or item.tracked.record.tracked or claimed or item.state == "done"
     return open_here(issue) if issue.open and ours else []

@@ -84,8 +84,11 @@ def test_the_label_is_given_back_through_a_lost_reply(desk, pr):
     assert desk.prompt().model.count("pull request #2") == 1
 
 
-def test_the_next_session_gets_the_feedback(desk, pr):
+@pytest.mark.parametrize("labelled", [True, False])
+def test_the_next_session_gets_the_feedback(desk, pr, labelled):
     desk.end()
+    if not labelled:
+        desk.repo.issues[1].unlabel("in-progress")
     pr.review("CHANGES_REQUESTED")
     later = desk.other("session-two")
     assert "ready, changes were requested on pull request #2" in later.start().model
