@@ -44,6 +44,7 @@ def a_minute_passes(issue):
 
 
 def test_asking_gives_the_issue_back(desk, issue):
+    desk.settings('ttl = 0\ndiscipline = "enforce"')
     assert "needs-input" not in desk.repo.labels
     work = desk.cli("ask", 1, "YAML too?", "--json").json
     assert (work["issue"], work["status"]) == (1, "pending")
