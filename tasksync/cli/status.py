@@ -11,20 +11,7 @@ from tasksync.lists.model import Entry, ListBinding
 from tasksync.lists.state import ListState, every_list
 from tasksync.lists.tracked import Tracked, tracked_issues
 from tasksync.sync import holds
-
-# What each kind of journal entry still has to do on GitHub.
-_OWED = {
-    "started": "label",
-    "label": "label",
-    "released": "unlabel",
-    "unlabel": "unlabel",
-    "edited": "comment",
-    "completed": "close",
-    "receipt": "receipt",
-    "asked": "question",
-    "wait": "question",
-    "unwait": "unlabel",
-}
+from tasksync.sync.due import OWED
 
 
 def status(repo: RepoOption = "", as_json: JsonOption = False) -> None:
@@ -86,7 +73,7 @@ def _owed(one: Tracked) -> list[str]:
         or any(entry.kind == "unwait" for entry in one.entries),
         "close": progress.completion is not None and not progress.completion.held,
     }
-    kinds = (_OWED[entry.kind] for entry in one.entries if entry.kind in _OWED)
+    kinds = (OWED[entry.kind].name for entry in one.entries)
     return [kind for kind in dict.fromkeys(kinds) if wanted.get(kind, True)]
 
 

@@ -1,7 +1,6 @@
 """The commands that work on one issue or task, for agents that have no task tools."""
 
 import os
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import Annotated, Any, Literal
 
@@ -16,9 +15,9 @@ from tasksync.cli.terminal import emit, say
 from tasksync.cli.views import item_of
 from tasksync.errors import Busy, Refused, Unreachable, UsageError
 from tasksync.github.model import Issue
-from tasksync.lists import claims, peers
+from tasksync.lists import claims
 from tasksync.lists.task_list import TaskList
-from tasksync.lists.tracked import Tracked, completions
+from tasksync.lists.tracked import Tracked
 from tasksync.sync import edits, news, proof, taking
 from tasksync.sync.fetch import Fetcher
 from tasksync.sync.model import Reason
@@ -157,7 +156,7 @@ def ask(
     edits.ask(tasks, tracked, text.strip())
     result = results.Work(issue=number, task=tracked.record.task, status="pending")
     try:
-        request = SyncRequest("needed", False, PROGRESS | {"question"}, patience=20)
+        request = SyncRequest("needed", pull=False, writes=PROGRESS | {"question"}, patience=20)
         outcome = sync_one(tasks, request)
         failure = outcome.failure
         result.notes += (x.text for x in outcome.runs[0].lines if x.issue == number and x.for_user)
@@ -201,8 +200,8 @@ def _set(where: Where, typed: str, status: Status) -> results.Work:
         result.notes.append(
             "An earlier session's completion of it, which was on hold, is withdrawn."
         )
-    if status == "in_progress":
-        result.notes += _warnings(tasks, number)
+    if rival := _rival(tasks, number) if status == "in_progress" else "":
+        result.notes.append(rival)
     if status == "in_progress" and tracked.record.comments:
         result.notes.append(news.comments_hint(number, tracked.record.comments))
     try:
@@ -210,7 +209,7 @@ def _set(where: Where, typed: str, status: Status) -> results.Work:
     except (Unreachable, Busy) as failure:
         result.notes.append(f"The progress label follows later. {failure}")
         return result
-    warned = {"contested"} if any("another session" in note for note in result.notes) else set()
+    warned = {"contested"} if rival else set()
     result.notes += (x.text for x in run.lines if x.issue == number and x.topic not in warned)
     if item := run.items.get(number):
         if status == "in_progress" and item.waits_for:
@@ -222,14 +221,16 @@ def _set(where: Where, typed: str, status: Status) -> results.Work:
     return result
 
 
-def _warnings(tasks: TaskList, number: int) -> Iterator[str]:
+def _rival(tasks: TaskList, number: int) -> str:
     """What the hook would have denied a start for. `start` is the override."""
     claim = claims.live(tasks.binding.repo).get(number)
     if claim and not claim.is_of(tasks.id, tasks.binding):
-        yield news.contested(number, "another session on this machine")
-    journals = peers.journals(tasks.binding.repo)
-    if any(number in completions(one) for name, one in journals.items() if name != tasks.id):
-        yield f"#{number} was completed by another session: see `tasksync status` before you go on."
+        return news.contested(number, "another session on this machine")
+    with suppress(Unreachable):  # there is no cache
+        items = sync_one(tasks, SyncRequest("never", pull=False, dry=True)).runs[0].items
+        if number in items and items[number].elsewhere:
+            return f"#{number} was completed by another session: see `tasksync status` first."
+    return ""
 
 
 def mirrored(tasks: TaskList, number: int, *, completing: bool = False) -> Issue:

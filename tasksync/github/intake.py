@@ -157,6 +157,7 @@ def pr_from(node: PrNode, repo: str, read_at: float, is_maintainer: IsMaintainer
         branch=incoming.line(node.head_ref_name),
         head=node.head_ref_oid,
         from_fork=node.is_cross_repository,
+        author=_login(node.author),
         closes=_closed_by(node.body, repo),
         feedback=tuple(_feedback(node, is_maintainer)) if node.state == "OPEN" else (),
         read_at=read_at,

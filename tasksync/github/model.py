@@ -100,6 +100,7 @@ class PullRequest(NamedTuple):
     branch: str = ""
     head: str = ""
     from_fork: bool = False
+    author: str = ""
     closes: tuple[int, ...] = ()  # the issues that its body has a closing keyword for
     feedback: tuple[Feedback, ...] = ()
     read_at: float = 0

@@ -213,6 +213,7 @@ class PrNode(Reply):
     head_ref_name: str
     head_ref_oid: str
     is_cross_repository: bool
+    author: Named | None = None
     mergeable: str = ""
     reviews: Nodes[ReviewNode] = []
     commits: Nodes[PrCommit] = []

@@ -84,6 +84,7 @@ class Entry(NamedTuple):
     why: str = ""  # completed: that hold in words
     pull: str = ""  # completed: the pull request that it was left to
     text: str = ""  # edited: what was added; asked, receipt: the comment
+    heading: str = ""  # asked: tasksync's own words above the question
     description: str = ""  # edited: the whole, which the next edit is compared with
     body_sha: str = ""  # edited: the body that it was an edit of
     proof: Proof | None = None  # completed; None if format 1 stored it

@@ -1,6 +1,6 @@
 """What the other lists of a repository on this machine are doing."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from tasksync.github.model import Repo
@@ -13,7 +13,7 @@ Journals = Mapping[str, tuple[Entry, ...]]  # by list id
 
 
 class Peers(NamedTuple):
-    completions: Mapping[int, Entry] = {}  # not closed yet
+    completions: Mapping[int, Sequence[Entry]] = {}  # not closed yet
     working: frozenset[int] = frozenset()  # a live list has it in progress
     left: frozenset[int] = frozenset()  # a list set the progress label, and its session is over
     asking: frozenset[int] = frozenset()  # a list has a question that it has yet to post
@@ -27,10 +27,11 @@ def journals(repo: Repo) -> dict[str, tuple[Entry, ...]]:
 
 def peers_of(list_id: str, repo: Repo, known: Journals, labelled: Collection[int]) -> Peers:
     """Reading every snapshot is slow, so it is done only for `labelled`: whose label is it?"""
-    done: dict[int, Entry] = {}
+    done: dict[int, list[Entry]] = {}
     for name, journal in known.items():
         if name != list_id:
-            done |= completions(journal)
+            for number, completion in completions(journal).items():
+                done.setdefault(number, []).append(completion)
     working = {number for number, claim in claims.live(repo).items() if claim.list_id != list_id}
     left: dict[int, bool] = {}  # whether its session died
     for state in every_list() if labelled else ():

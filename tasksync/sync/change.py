@@ -23,8 +23,7 @@ def change_for(item: Item, admission: Admission, blocked: bool, given: SyncInput
     if item.completion and item.hold and outbox.hold_to_record(item, given):
         refused = holds.row(item.hold.code).is_refusal and "close" in given.request.writes
         change = change._replace(hold=item.hold, refused=refused)
-        # Stop itself tells of a missing check.
-        if item.hold.code not in (item.completion.held, "unchecked"):
+        if item.hold.code != item.completion.held and not holds.row(item.hold.code).is_silent:
             lines.append(holds.notice(item.completion, item.hold, given))
     if outbox.is_giving_label_back(item):
         item = item._replace(labelled=any(entry.kind == "unlabel" for entry in owed.entries))
@@ -74,7 +73,7 @@ def _reset_lines(item: Item, now: float) -> Iterator[Line]:
 
 def _closed_lines(item: Item, given: SyncInput) -> Iterator[Line]:
     """What the user should know about a close that has gone through."""
-    completion = outbox.closed_by(item)
+    completion = item.closed_by
     if not completion or not (proof := completion.proof) or completion.reason:
         return
     words = []
@@ -140,7 +139,7 @@ def _record(
     item: Item, task: Task | None, owed: tuple[Entry, ...], blocked: bool, given: SyncInput
 ) -> Record:
     old, issue, completion = item.tracked.record, item.issue, item.tracked.progress().completion
-    closed_here = given.now if completion and completion.sent and old.open else old.closed_at
+    closed_here = given.now if item.closed_by and old.open else old.closed_at
     # A comment whose reply was lost may be ours, so it is not counted until that is settled.
     unsettled = sum(bool(entry.text and entry.sent) for entry in owed)
     comments = max(old.comments, issue.comments - unsettled) if unsettled else issue.comments

@@ -1,17 +1,30 @@
 """Whether a list has anything to send now, found out without GitHub or the planner."""
 
 import time
+from typing import NamedTuple
 
 from tasksync.lists.cache import Cache
 from tasksync.lists.model import Entry, EntryKind, ListBinding, Local
 from tasksync.sync.request import WriteGroup
 
-GROUP_OF: dict[EntryKind, WriteGroup] = {
-    **dict.fromkeys(("started", "released", "deleted", "label", "unlabel"), "progress"),
-    **dict.fromkeys(("completed", "receipt"), "close"),
-    **dict.fromkeys(("asked", "wait"), "question"),
-    "edited": "comment",
-    "unwait": "answer",
+
+class Owed(NamedTuple):
+    group: WriteGroup  # a request names the groups that it may send
+    name: str  # in `status`
+
+
+OWED: dict[EntryKind, Owed] = {
+    "started": Owed("progress", "label"),
+    "label": Owed("progress", "label"),
+    "released": Owed("progress", "unlabel"),
+    "unlabel": Owed("progress", "unlabel"),
+    "deleted": Owed("progress", "unlabel"),
+    "edited": Owed("comment", "comment"),
+    "completed": Owed("close", "close"),
+    "receipt": Owed("close", "receipt"),
+    "asked": Owed("question", "question"),
+    "wait": Owed("question", "question"),
+    "unwait": Owed("answer", "unlabel"),
 }
 
 
@@ -21,7 +34,7 @@ def due(binding: ListBinding, local: Local) -> list[Entry]:
     from tasksync.sync import holds
 
     deliveries = {}
-    if waiting := [entry for entry in local.journal if entry.held == "landed"]:
+    if waiting := [entry for entry in local.journal if holds.row(entry.held).needs_git]:
         from tasksync.sync import delivery
 
         deliveries = delivery.ask_git(binding, waiting, Cache(binding).load())

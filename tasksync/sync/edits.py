@@ -51,10 +51,11 @@ def set_status(
     journal.record_update(tasks.state, tasks.binding, tracked.record.task, change, folder)
 
 
-def add_entry(tasks: TaskList, number: int, kind: EntryKind, text: str, why: str = "") -> None:
+def add_entry(tasks: TaskList, number: int, kind: EntryKind, text: str, heading: str = "") -> None:
     """Journal a note or a question that came with a command."""
     tracked = tracked_issues(tasks.state.local(tasks.binding), tasks.binding.repo)[number]
-    tasks.state.record([tracked.entry(kind, tasks.binding.repo, time.time(), text=text, why=why)])
+    entry = tracked.entry(kind, tasks.binding.repo, time.time(), text=text, heading=heading)
+    tasks.state.record([entry])
 
 
 def ask(tasks: TaskList, tracked: Tracked, question: str, heading: str = "") -> None:

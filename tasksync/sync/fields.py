@@ -25,15 +25,17 @@ _WITHHELD = "The text is withheld until a maintainer reads it and applies the la
 
 def vetted(backlog: Backlog, settings: Settings) -> Backlog:
     """The backlog as this user may see it. The cache is shared, so it keeps all the text."""
-    if settings.trust != "strict":
-        return backlog
     seal = sha256(_WITHHELD.encode()).hexdigest()
     withheld = {
         number: issue._replace(title="(text withheld)", body=_WITHHELD, body_sha=seal)
         for number, issue in backlog.issues.items()
-        if issue.suspect
+        if is_withheld(issue, settings)
     }
-    return backlog._replace(issues={**backlog.issues, **withheld})
+    return backlog._replace(issues={**backlog.issues, **withheld}) if withheld else backlog
+
+
+def is_withheld(issue: Issue, settings: Settings) -> bool:
+    return settings.trust == "strict" and bool(issue.suspect)
 
 
 def passes_filters(issue: Issue, settings: Settings, viewer: str) -> bool:

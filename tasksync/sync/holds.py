@@ -30,13 +30,16 @@ class Waiting(NamedTuple):
 class Hold(NamedTuple):
     code: str  # stored in the journal, so never renamed
     waits_for: str
-    test: Callable[[Item, Entry, SyncInput], str]  # the reason in words, or "" if it does not apply
+    # The reason in words, or "" if it does not apply.
+    test: Callable[[Item, Entry, SyncInput], str] = lambda item, entry, given: ""
     remedy: str = _SYNC  # a command that runs in any shell
     # Whether Stop should look again. A hold without this lifts only when a pull shows that it has.
     lifted: Callable[[Waiting], bool] = lambda _: False
     is_refusal: bool = False  # it makes `push` exit 1
     is_on_work: bool = False  # `done --force` overrides it, and it spares work that was not done
     tells_remedy: bool = True  # in the notice; not if it is the user's choice, or lifts by itself
+    is_silent: bool = False  # no notice, because Stop itself tells of it
+    needs_git: bool = False  # `lifted` looks at `unlanded`
 
 
 def no_rights(given: SyncInput) -> str:
@@ -102,6 +105,11 @@ def unverified(proof: Proof | None) -> str:
     return "`tasksync verify` has not passed on the final tree" if lacking else ""
 
 
+def is_exempt(completion: Entry) -> bool:
+    """Work that was not done, or was forced through, waits for no check and no landing."""
+    return bool(completion.reason or (completion.proof and completion.proof.forced))
+
+
 def _unchecked(proof: Proof | None, is_over: bool) -> str:
     """Only until its own session's Stop has sent the model back once."""
     if not proof or not proof.enforce or not proof.needs_check or proof.passed or proof.excused:
@@ -112,12 +120,14 @@ def _unchecked(proof: Proof | None, is_over: bool) -> str:
 
 def _held_elsewhere(item: Item, entry: Entry, given: SyncInput) -> str:
     """Completing an issue again, with no work of one's own, must not get round a hold."""
-    theirs, work = given.peers.completions.get(item.number), entry.proof and entry.proof.work
-    if not theirs or theirs.reopened != entry.reopened or (work and not work.is_empty):
-        return ""
-    hold = row(theirs.held)
-    waits = hold.is_on_work and hold.code != "elsewhere"
-    return f"another session's work on it waits for {hold.waits_for}" if waits else ""
+    work = entry.proof and entry.proof.work
+    for theirs in () if work and not work.is_empty else item.elsewhere:
+        # Their own Stop may be yet to come, so their proof is judged here too.
+        code = "failing" if failing(theirs.proof) else theirs.held
+        hold = row("unverified" if unverified(theirs.proof) else code)
+        if hold.is_on_work and hold.code != "elsewhere" and not is_exempt(theirs):
+            return f"another session's work on it waits for {hold.waits_for}"
+    return ""
 
 
 HOLDS = (
@@ -187,13 +197,14 @@ HOLDS = (
         _FORCE,
         lifted=lambda waiting: not _unchecked(waiting.entry.proof, waiting.is_over),
         is_on_work=True,
-        tells_remedy=False,
+        is_silent=True,
     ),
     Hold(
         "landed",
         "the work to land",
         _unlanded,
         lifted=lambda waiting: not waiting.unlanded,
+        needs_git=True,
         is_on_work=True,
         tells_remedy=False,
     ),
@@ -206,23 +217,17 @@ HOLDS = (
         tells_remedy=False,
     ),
     Hold("refused", "the right to write", _refused, is_refusal=True),
-    # These two are about more than one issue, so `too_many` and `no_label` test them.
+    # These two are about more than one issue, so `find` and `no_label` test them.
     Hold(
         "max_closes",
         "your word, since max_closes is reached",
-        lambda item, entry, given: "",
-        f"{_SYNC} --force",
+        remedy=f"{_SYNC} --force",
         lifted=lambda waiting: waiting.closes <= waiting.settings.max_closes,
         is_refusal=True,
     ),
-    Hold(
-        "label",
-        "the label to exist",
-        lambda item, entry, given: "",
-        "tasksync doctor --list {list}",
-    ),
+    Hold("label", "the label to exist", remedy="tasksync doctor --list {list}"),
 )
-_NONE = Hold("", "the next push", lambda item, entry, given: "", _SYNC, lambda _: True)
+_NONE = Hold("", "the next push", lifted=lambda _: True)
 _BY_CODE = {hold.code: hold for hold in HOLDS}
 
 
@@ -242,8 +247,7 @@ def find(items: Iterable[Item], given: SyncInput) -> dict[int, Reason]:
     held, free = {}, {}
     for item in items:
         if completion := item.completion:
-            exempt = completion.reason or (completion.proof and completion.proof.forced)
-            rows = (hold for hold in HOLDS if not (exempt and hold.is_on_work))
+            rows = (hold for hold in HOLDS if not (hold.is_on_work and is_exempt(completion)))
             tested = ((hold.code, hold.test(item, completion, given)) for hold in rows)
             if found := next((pair for pair in tested if pair[1]), None):
                 held[item.number] = Reason(*found, remedy(found[0], completion, given.list_id))
@@ -296,6 +300,6 @@ def worth_a_request(
         unlanded = deliveries.get(entry.issue, Delivery()).unlanded
         waiting = Waiting(entry, binding.settings, unlanded, binding.is_over(), closes)
         hold = row(entry.held)
-        return hold.lifted(waiting) or bool(hold.is_on_work and entry.proof and entry.proof.forced)
+        return hold.lifted(waiting) or (hold.is_on_work and is_exempt(entry))
 
     return list(filter(is_lifted, local.journal))

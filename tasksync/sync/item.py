@@ -35,6 +35,9 @@ def assess(tracked: Tracked, issue: Issue, mains: frozenset[str], given: SyncInp
     item = Item(
         issue, tracked, status, reset_reason, dismissed, untouched=untouched, task=tracked.task
     )
+    if theirs := given.peers.completions.get(issue.number):
+        standing = (one for one in theirs if not why_overruled(one, issue, given.backlog))
+        item = item._replace(elsewhere=tuple(standing))
     if issue.open_pulls and status != "completed":
         item = item._replace(feedback=tuple(prs.feedback_on(issue, given.backlog, None)))
     return item._replace(labelled=True) if _is_label_ours(item, given) else item
@@ -61,9 +64,9 @@ def why_overruled(completion: Entry, issue: Issue, backlog: Backlog) -> str:
 
 def prs_of(tracked: Tracked, given: SyncInput) -> list[str]:
     """The pull requests that a list has tied to the issue, whether or not GitHub has."""
-    ours, theirs = tracked.progress().completion, given.peers.completions.get(tracked.number)
+    ours, theirs = tracked.progress().completion, given.peers.completions.get(tracked.number, ())
     carrying = given.deliveries.get(tracked.number, Delivery()).carried_by
-    return [*carrying, *(one.pull for one in (ours, theirs) if one), tracked.record.pr]
+    return [*carrying, *(one.pull for one in (ours, *theirs) if one), tracked.record.pr]
 
 
 def is_label_outdated(item: Item, given: SyncInput) -> bool:
@@ -107,8 +110,8 @@ def _is_label_ours(item: Item, given: SyncInput) -> bool:
     issue, tracked, viewer = item.issue, item.tracked, given.backlog.viewer
     if not issue.in_progress:
         return False
-    completion, kinds = tracked.progress().completion, {entry.kind for entry in tracked.entries}
-    if completion and completion.sent and not issue.open:
+    kinds = {entry.kind for entry in tracked.entries}
+    if completion := item.closed_by:
         return not label_changed_since(completion, issue)  # whoever set it, it goes with our close
     if "unlabel" in kinds and not issue.open:
         return True

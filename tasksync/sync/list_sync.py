@@ -10,7 +10,7 @@ from tasksync.lists import claims, journal, log, peers, renames, starts
 from tasksync.lists.model import Entry, Line, Local
 from tasksync.lists.task_list import TaskList
 from tasksync.lists.tracked import completions, tracked_issues
-from tasksync.sync.due import GROUP_OF, due
+from tasksync.sync.due import OWED, due
 from tasksync.sync.model import Action, Change, Delivery, Item, Plan, Remote, SyncInput
 from tasksync.sync.plan import plan
 from tasksync.sync.request import SyncRequest
@@ -67,7 +67,7 @@ class ListSync:
             return []
         entries = self.local.journal
         chosen = entries if self.request.retry else due(self.binding, self.local)
-        return [entry for entry in chosen if GROUP_OF[entry.kind] in self.request.writes]
+        return [entry for entry in chosen if OWED[entry.kind].group in self.request.writes]
 
     def ask_git(self, backlog: Backlog) -> None:
         """This can be slow, so it comes before the lock is taken, and only if something is new."""
@@ -115,7 +115,7 @@ class ListSync:
 
     def _input(self, remote: Remote, request: SyncRequest, journals: peers.Journals) -> SyncInput:
         backlog, entries = remote.backlog, self.local.journal
-        acted = {entry.issue for entry in entries if GROUP_OF[entry.kind] == "progress"}
+        acted = {entry.issue for entry in entries if OWED[entry.kind].group == "progress"}
         orphaned = (n for n, x in claims.every(self.binding.repo).items() if x.process.is_gone())
         acted = acted.union(orphaned, request.admit)
         labelled = [n for n in acted if n in backlog.issues and backlog.issues[n].in_progress]

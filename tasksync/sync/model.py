@@ -24,9 +24,7 @@ class Remote(NamedTuple):
     writable: frozenset[int] = frozenset()  # read after this run had locked them
     posted: Mapping[int, frozenset[str]] = {}  # comment markers, where they were looked for
     refusals: Mapping[tuple[str, int], str] = {}  # GitHub's words, by mutation kind and issue
-    originals: Mapping[
-        int, str
-    ] = {}  # the ids of issues that others duplicate; "" if there is none
+    originals: Mapping[int, str] = {}  # a duplicate's original: its id, or "" if there is none
 
 
 class Delivery(NamedTuple):
@@ -55,7 +53,7 @@ class SyncInput(NamedTuple):
     def command(self, words: str) -> str:
         """A command about this list, in a form that runs in any shell."""
         named = self.list_id not in ("", NO_LIST)
-        return f"tasksync {words}" + f" --list {self.list_id}" * named
+        return f"tasksync {words} --list {self.list_id}" if named else f"tasksync {words}"
 
     @property
     def backlog(self) -> Backlog:
@@ -82,6 +80,7 @@ class Item(NamedTuple):
     untouched: bool = False  # its task holds nothing of the list's own, so it may be removed
     hold: Reason | None = None  # what keeps this list's completion from closing it
     feedback: tuple[tuple[PullRequest, Feedback], ...] = ()  # what its pull requests need now
+    elsewhere: tuple[Entry, ...] = ()  # other lists' completions that still stand
     waits_for: tuple[Link, ...] = ()
     state: State = "ready"
     reason: Reason = Reason()
@@ -107,6 +106,16 @@ class Item(NamedTuple):
         """This list's completion, if it still stands."""
         stands = self.issue.open and self.status == "completed"
         return self.tracked.progress().completion if stands else None
+
+    @property
+    def closed_by(self) -> Entry | None:
+        """The completion whose close has just been seen to go through."""
+        completion = self.tracked.progress().completion
+        if not completion or not completion.sent or self.issue.open:
+            return None
+        # With another reason, ours was lost and a person has closed it.
+        is_ours = self.issue.state_reason in ("", completion.reason or "completed")
+        return completion if is_ours else None
 
 
 class Change(NamedTuple):

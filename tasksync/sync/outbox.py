@@ -216,7 +216,7 @@ def _questions(item: Item, given: SyncInput) -> list[Entry]:
 
 
 def _question(entry: Entry, item: Item, given: SyncInput) -> Sent:
-    heading = entry.why or "A question from the agent that worked on this"
+    heading = entry.heading or "A question from the agent that worked on this"
     how = "A maintainer's comment here frees the issue again."
     if not _can_wait(entry, item, given):
         create = shlex.join(["gh", "label", "create", given.settings.waiting_label])
@@ -229,18 +229,12 @@ def _question(entry: Entry, item: Item, given: SyncInput) -> Sent:
     )
 
 
-def closed_by(item: Item) -> Entry | None:
-    """The completion whose close has just been seen to go through."""
-    completion = item.tracked.progress().completion
-    return completion if completion and completion.sent and not item.issue.open else None
-
-
 def _receipts(item: Item, given: SyncInput) -> list[Entry]:
     if not (given.settings.receipt and given.settings.comment) or item.issue.open:
         return []
     if waiting := _entries(item, "receipt"):
         return waiting[:1]
-    if not (completion := closed_by(item)) or not (proof := completion.proof) or completion.reason:
+    if not (completion := item.closed_by) or not (proof := completion.proof) or completion.reason:
         return []
     merged = filter(None, (prs.known(url, given.backlog) for url in item.issue.merged_pulls))
     facts = receipt.Facts(
@@ -339,14 +333,16 @@ def _completions(item: Item, given: SyncInput) -> Iterator[Entry]:
     if completion := item.completion:
         held = hold_to_record(item, given)
         pr = item.issue.open_pulls[0] if held == "pull" else completion.pull
-        yield completion._replace(
-            held=held, why=item.hold.words if item.hold and held else "", pull=pr
-        )
+        if ("close", item.number) in given.remote.refusals:
+            completion = completion._replace(sent="")  # so a later close is someone else's
+        why = item.hold.words if item.hold and held else ""
+        yield completion._replace(held=held, why=why, pull=pr)
 
 
 def _may_close(entry: Entry, item: Item, given: SyncInput) -> bool:
     has_original = entry.reason != "duplicate" or entry.duplicate_of in given.remote.originals
-    return not item.hold and has_original and item.number in given.deliveries
+    asked_git = item.number in given.deliveries  # or else the holds on landing could not apply
+    return not item.hold and has_original and asked_git
 
 
 def _close(entry: Entry, item: Item, given: SyncInput) -> Sent:

@@ -56,7 +56,7 @@ def feedback_on(
 ) -> Iterator[tuple[PullRequest, Feedback]]:
     """What has yet to be acted on. A push answers what came before it, and so does a completion."""
     for pr in filter(None, (known(url, backlog) for url in issue.open_pulls)):
-        if pr.from_fork and not completion:
+        if pr.from_fork and (not pr.author or pr.author != backlog.viewer):
             continue  # someone else's, which no agent here could push to
         for one in pr.feedback:
             is_later = completion and one.at - backlog.clock_offset > completion.at

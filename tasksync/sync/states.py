@@ -7,9 +7,8 @@ import time
 from collections.abc import Callable, Collection, Mapping
 
 from tasksync.github.model import Link, pr_name
-from tasksync.lists.model import Entry
 from tasksync.sync import fields, holds, outbox, prs
-from tasksync.sync.item import has_waiting_label, is_answered, is_label_outdated, why_overruled
+from tasksync.sync.item import has_waiting_label, is_answered, is_label_outdated
 from tasksync.sync.model import Item, Reason, State, SyncInput
 from tasksync.text.incoming import quoted
 from tasksync.text.wording import some
@@ -50,15 +49,6 @@ def anyway(item: Item, given: SyncInput) -> str:
     return given.command(f"start {item.number}")
 
 
-def completed_elsewhere(item: Item, given: SyncInput) -> Entry | None:
-    completion = given.peers.completions.get(item.number)
-    return (
-        completion
-        if completion and not why_overruled(completion, item.issue, given.backlog)
-        else None
-    )
-
-
 def _closed(item: Item, given: SyncInput) -> Reason | None:
     return None if item.issue.open else Reason("closed", item.issue.state_reason.replace("_", " "))
 
@@ -76,9 +66,9 @@ def _completed_here(item: Item, given: SyncInput) -> Reason | None:
 
 
 def _completed_elsewhere(item: Item, given: SyncInput) -> Reason | None:
-    if not (completion := completed_elsewhere(item, given)):
+    if not item.elsewhere:
         return None
-    words = f"waits for {holds.row(completion.held).waits_for}, completed by another session"
+    words = f"waits for {holds.row(item.elsewhere[0].held).waits_for}, completed by another session"
     return Reason("completed_elsewhere", words, "tasksync status")
 
 
@@ -152,6 +142,12 @@ def _skipped(item: Item, given: SyncInput) -> Reason | None:
     return Reason("skipped", f"labelled {quoted(found)}", anyway(item, given)) if found else None
 
 
+def _withheld(item: Item, given: SyncInput) -> Reason | None:
+    if not fields.is_withheld(item.issue, given.settings):
+        return None
+    return Reason("withheld", "its text is withheld until a maintainer labels it again")
+
+
 def _blocked(item: Item, given: SyncInput) -> Reason | None:
     names = [link.name for link in item.waits_for]
     return Reason("blocked", f"waits for {some(names)}") if names else None
@@ -180,6 +176,7 @@ RULES: tuple[tuple[State, Callable[[Item, SyncInput], Reason | None]], ...] = (
     ("blocked", _assigned),
     ("blocked", _in_review),
     ("blocked", _skipped),
+    ("blocked", _withheld),
     ("blocked", _blocked),
     ("ready", _answered),
     ("ready", _sent_back),

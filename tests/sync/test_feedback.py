@@ -174,3 +174,15 @@ def test_show_keeps_to_its_size_with_a_long_review(desk, pr):
     for flags in ((), ("--json",)):
         shown = desk.cli("show", 1, *flags).out
         assert len(shown) < 40_000 and "The answer is YAML." in shown
+
+
+@pytest.mark.parametrize("words", KINDS)
+@pytest.mark.parametrize(("author", "status"), [("you", "pending"), ("stranger", "completed")])
+def test_a_forks_pull_request_sends_the_issue_back_only_if_it_is_ours(
+    desk, pr, words, author, status
+):
+    pr.from_fork, pr.author = True, author
+    KINDS[words](pr)
+    desk.cli("sync")
+    assert desk.task(1)["status"] == status
+    assert standing(desk) == (("ready", "feedback") if author == "you" else ("done", "pull"))

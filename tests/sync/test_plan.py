@@ -269,10 +269,10 @@ PUSH = {
         "close 1, close 2",
     ),
     "a completion held elsewhere keeps the issue out": Row(
-        lambda s: s.issue(4).set(peers=Peers({4: Entry("completed", REPO.key, 4, 1, held="never")}))
+        lambda s: s.issue(4).set(peers=Peers({4: [Entry("completed", REPO.key, 4, 1, held="never")]}))
     ),
     "but not past a reopening": Row(
-        lambda s: s.issue(4, reopened="E1").set(peers=Peers({4: Entry("completed", REPO.key, 4, 1)})),
+        lambda s: s.issue(4, reopened="E1").set(peers=Peers({4: [Entry("completed", REPO.key, 4, 1)]})),
         "create_task 4",
         ["#4 opened"],
     ),

@@ -387,3 +387,38 @@ def test_an_outsiders_marker_does_not_stand_in_for_our_comment(desk, issue):
 def test_a_start_says_that_its_label_could_not_be_written(desk, issue, command):
     faults.inject(desk.sandbox, faults.status(502), faults.mutations)
     assert "The progress label follows later" in desk.cli(*command).out
+
+
+def test_a_maintainers_close_after_a_refused_one_is_not_taken_for_ours(desk, issue):
+    desk.settings('verify = "true"')
+    faults.inject(desk.sandbox, faults.error("FORBIDDEN"), faults.mutations)
+    desk.cli("done", 1, "--force")
+    desk.cli("push", code=1)
+    faults.heal(desk.sandbox)
+    issue.close()
+    desk.cli("sync")
+    assert issue.comments == []
+
+
+def test_a_maintainers_other_reason_after_a_lost_close_gets_no_receipt(desk, issue):
+    desk.settings('verify = "true"')
+    faults.inject(desk.sandbox, faults.status(502), faults.mutations)
+    desk.cli("done", 1, "--force")
+    desk.cli("push", code=3)
+    faults.heal(desk.sandbox)
+    issue.close(reason="NOT_PLANNED")
+    desk.cli("sync")
+    assert issue.comments == []
+
+
+@pytest.mark.parametrize("stops_first", [True, False])
+def test_no_number_of_lists_gets_round_anothers_check(desk, issue, stops_first):
+    first, second, third = (desk.other(name) for name in "abc")
+    for one in (first, second, third):
+        one.start()
+    first.cli("done", 1, TASKSYNC_VERIFY="false")
+    if stops_first:
+        first.stop()
+    for one in (second, third):
+        one.finish(1)
+        assert issue.state == "OPEN"

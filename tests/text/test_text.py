@@ -238,6 +238,7 @@ def test_text_that_the_label_does_not_vouch_for(desk, story, warning):
         *(strict.cli(*w.split()) for w in ("show 1", "list", "check")),
     ]
     assert ("SUSPECT" in str(seen), "withheld" in str(seen)) == (False, True)
+    assert "withheld" in strict.cli("next", code=1).err
     issue.unlabel("tasklist")
     issue.label("tasklist")
     strict.pull()
