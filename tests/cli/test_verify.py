@@ -1,0 +1,79 @@
+import shutil
+
+import pytest
+
+from tests.support.desk import NOTHING
+from tests.support.workshop import Workshop
+
+
+@pytest.fixture
+def shop(desk, unhurried):
+    return Workshop(desk).furnish()
+
+
+def test_once_it_is_set_only_its_pass_on_the_final_tree_closes(shop, desk):
+    (desk.project / ".tasksync.toml").write_text('verify = "make test | cat"')
+    issue = shop.begin()
+    desk.cli("verify")
+    shop.write("broken")
+    assert "`tasksync verify` has not passed" in shop.finish().user
+    assert "failed with exit code 2" in desk.cli("verify", code=1).err
+    desk.cli("push")
+    assert issue.state == "OPEN"
+
+    shop.write()
+    assert "Run `tasksync verify` alone" in desk.cli("verify", "--", "true", code=2).err
+    desk.stop()
+    assert issue.state == "OPEN"
+    (below := desk.project / "below").mkdir()
+    assert desk.other(desk.session, below).cli("verify", "--json").json["passed"]
+    desk.stop()
+    assert issue.state == "CLOSED"
+
+
+def test_another_check_is_no_proof_and_no_hook_runs_it(shop, desk):
+    ran = desk.home / "ran"
+    desk.env |= {"TASKSYNC_VERIFY": f"touch {ran}", "TASKSYNC_DISCIPLINE": "enforce"}
+    issue = shop.begin()
+    shop.write()
+    shop.bash("make test")
+    assert "`tasksync verify` has not passed" in shop.finish().refusal
+    desk.stop(stop_hook_active=True)
+    desk.end()
+    desk.run("sync", "--all", TASKSYNC_VERIFY=None, TASKSYNC_DISCIPLINE=None)
+    assert (issue.state, ran.exists()) == ("OPEN", False)
+
+
+def test_the_skill_does_not_allow_it_and_the_rule_asks_for_a_keyword(desk):
+    desk.cli("install")
+    skill = (desk.config / "skills/issues/SKILL.md").read_text()
+    (allowed,) = (row for row in skill.splitlines() if row.startswith("allowed-tools:"))
+    assert "verify" not in allowed and "tasksync *" not in allowed
+    assert "Fixes #N" in (desk.config / "rules/tasksync.md").read_text()
+
+
+def test_any_command_is_a_check_where_it_is_not_set(shop, desk):
+    desk.env["TASKSYNC_DISCIPLINE"] = "enforce"
+    assert "tasksync verify -- make test" in desk.cli("verify", code=2).err
+    issue, check = shop.begin(), ("verify", "--", "grep", "-q", "version = 2", "app.py")
+    shop.write()
+    desk.cli(*check, code=1)
+    assert "failed" in shop.finish().refusal
+    shop.write("version = 2")
+    desk.cli(*check)
+    assert (desk.stop().refusal, issue.state) == ("", "CLOSED")
+
+
+def test_its_output_stays_out_of_the_json(shop, desk):
+    ran = desk.cli("verify", "--json", "--", "echo noise; exit 7", code=1)
+    assert (ran.json["passed"], ran.json["exit_code"], ran.err) == (False, 7, "noise\n")
+
+
+def test_it_works_outside_a_repository(shop, desk):
+    shutil.rmtree(desk.project / ".git")
+    desk.settings('verify = "make test"')
+    issue = shop.begin()
+    shop.finish()
+    assert issue.state == "OPEN"
+    desk.cli("verify")
+    assert (desk.stop(), issue.state) == (NOTHING, "CLOSED")
