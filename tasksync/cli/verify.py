@@ -14,7 +14,7 @@ from tasksync.cli import results
 from tasksync.cli.options import JsonOption
 from tasksync.cli.terminal import complain, emit
 from tasksync.errors import UsageError
-from tasksync.git.tree import fingerprint, same_code
+from tasksync.git.tree import fingerprint, has_edits
 from tasksync.guards.effects import checks_in
 from tasksync.guards.scope import Scope
 from tasksync.lists import checks
@@ -53,9 +53,12 @@ def verify(
     code = subprocess.run(
         ["bash", "-o", "pipefail", "-c", line], cwd=folder, stdout=output
     ).returncode
-    tree = fingerprint(folder)
+    after = fingerprint(folder)
+    # A check may leave reports behind, but it says nothing of an edit that was made while it ran.
+    edited = bool(before and after and has_edits(before, after))
+    tree = before if edited else after
 
-    shown, passed = outgoing.command_line(line.split()), code == 0
+    shown, passed = outgoing.command_line(_words(line)), code == 0
     ran = checks_in(line, folder, Scope(project.root, project.settings.guards.verify_commands))
     tools = dict.fromkeys(one.tool for one in ran if one.decisive and not setting) or [shown]
     check = checks.Check(
@@ -63,11 +66,20 @@ def verify(
     )
     checks.record(project.main_root or project.root, (check._replace(tool=tool) for tool in tools))
 
-    changed = bool(before and tree and not same_code(tree.git_dir, before.id, tree.id))
     result = results.Verification(
         command=shown, passed=passed, exit_code=code, tree=tree and tree.id
     )
     words = f"`{shown}` passed." if passed else f"`{shown}` failed with exit code {code}."
-    words += " Files changed while it ran, so run it again if those were edits." * changed
+    words += " Files were edited while it ran, so it is no proof. Run it again." * (
+        edited and passed
+    )
     emit(result, as_json, lambda _: complain(words))
     raise Exit(0 if passed else 1)
+
+
+def _words(line: str) -> list[str]:
+    """A quoted value stays one word, so that no part of it passes for an argument."""
+    try:
+        return shlex.split(line)
+    except ValueError:
+        return line.split()[:1]

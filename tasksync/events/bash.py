@@ -9,11 +9,15 @@ def handle(event: Event, tasks: TaskList, reply: Reply) -> None:
     if settings.discipline != "off" and settings.guards.work_window and _counts(event):
         with guarding():
             _work_window(event, tasks, command, reply)
-    if settings.discipline != "off" and event.name != "PreToolUse":
+    is_over = event.name != "PreToolUse"
+    if settings.discipline != "off" and (is_over or "cd" in command or "pushd" in command):
         with guarding():
             from tasksync.events import evidence
 
-            evidence.record_checks(event, tasks)
+            if is_over:
+                evidence.record_checks(event, tasks)
+            else:
+                evidence.note_folder(event)
     if event.name == "PostToolUse" and "gh " in command and tasks.state.is_bound():
         _pull_what_changed(tasks.checked(), command, reply)
 

@@ -1,9 +1,9 @@
 """Where the guards meet the sync: record the checks that a session runs, and weigh them at Stop."""
 
-import os
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
+from tasksync import files, paths
 from tasksync.claude.task import Task, prefix
 from tasksync.claude.transcript import Call, Result
 from tasksync.events.event import Event
@@ -12,43 +12,44 @@ from tasksync.guards.summary import TranscriptSummary, outcome
 from tasksync.guards.watch import Evidence
 from tasksync.lists import checks
 from tasksync.lists.checks import Check
-from tasksync.lists.model import Entry, Local, Proof
+from tasksync.lists.model import ANY_SESSION, Entry, Local, Proof
 from tasksync.lists.task_list import TaskList
 from tasksync.lists.tracked import completions, tracked_issues
 
 
+def note_folder(event: Event) -> None:
+    """Before a Bash call that may change folder: the event after it names the one it ended in."""
+    files.save(_folder_note(event), {event.text("tool_use_id"): event.text("cwd")})
+
+
+def _folder_note(event: Event) -> str:
+    agent = paths.safe_name(event.text("agent_id"))
+    return f"{paths.session_dir(event.session_id)}/bash-folder{agent}.json"
+
+
 def record_checks(event: Event, tasks: TaskList) -> None:
     """A Bash call has just ended, so the tree is still the one that its checks saw."""
-    asked, cwd, failed = event.table("tool_input"), event.text("cwd"), event.name != "PostToolUse"
-    call = Call(0, event.text("tool_use_id"), "Bash", asked, cwd)
-    ended, passed = outcome(
-        call, Result(0, call.id, failed, event.table("tool_response"), event.text("error"))
-    )
+    call_id, asked = event.text("tool_use_id"), event.table("tool_input")
+    cwd = (files.load(_folder_note(event), dict[str, str]) or {}).get(call_id, event.text("cwd"))
+    failed = event.name != "PostToolUse"
+    result = Result(0, call_id, failed, event.table("tool_response"), event.text("error"))
+    ended, passed = outcome(Call(0, call_id, "Bash", asked, cwd), result)
     if not ended or event.data.get("is_interrupt"):
         return
     from tasksync.guards.effects import checks_in
 
     scope = Scope(tasks.project.root, tasks.project.settings.guards.verify_commands)
-    if ran := [one for one in checks_in(str(asked.get("command")), cwd, scope) if one.decisive]:
-        from tasksync.git.tree import fingerprint
+    ran = [one for one in checks_in(str(asked.get("command")), cwd, scope) if one.decisive]
+    if not ran:
+        return
+    from tasksync.git.tree import fingerprint
 
-        # The event's folder is where the call ended, so a relative `cd` has been followed twice.
-        folders = {one.folder: one.folder if os.path.isdir(one.folder) else cwd for one in ran}
-        trees = {folder: fingerprint(real) for folder, real in folders.items()}
-        found = (
-            Check(
-                time.time(),
-                one.tool,
-                _shown(one.phrase),
-                passed,
-                folders[one.folder],
-                tree,
-                call.id,
-            )
-            for one in ran
-            for tree in [None if one.changes_after else trees[one.folder]]
-        )
-        checks.record(tasks.checkout, found)
+    trees = {folder: fingerprint(folder) for folder in {one.folder for one in ran}}
+    now, found = time.time(), []
+    for one in ran:
+        tree = None if one.changes_after else trees[one.folder]
+        found.append(Check(now, one.tool, _shown(one.phrase), passed, one.folder, tree, call_id))
+    checks.record(tasks.checkout, found)
 
 
 def closing(tasks: TaskList, local: Local) -> dict[int, Task]:
@@ -65,40 +66,52 @@ def closing(tasks: TaskList, local: Local) -> dict[int, Task]:
 def _is_ours(completion: Entry, tasks: TaskList) -> bool:
     """A `claude` that was started from Bash shares its parent's list, but has seen no check."""
     proof = completion.proof
-    return not proof or proof.session in ("", tasks.session_id) or proof.process.is_gone()
+    ours = ("", ANY_SESSION, tasks.session_id)
+    return not proof or proof.session in ours or proof.process.is_gone()
 
 
 def weigh(
     event: Event, tasks: TaskList, judged: Mapping[int, Task], summary: TranscriptSummary
 ) -> Evidence:
+    """What git and the record of checks say of the completions in `judged`."""
     if not (judged or summary.unproven):
         return Evidence()
     from tasksync.sync import holds, proof
 
     # The plugin and older installs have no hook that sees a check end.
-    seen = (
-        Check(c.at, c.tool, _shown(c.phrase), c.passed, c.folder, None, c.id)
-        for c in summary.checks
+    told = (
+        Check(one.at, one.tool, _shown(one.phrase), one.passed, one.folder, None, one.id)
+        for one in summary.checks
     )
-    checks.record(tasks.checkout, seen)
+    checks.record(tasks.checkout, told)
     local = proof.review(tasks, tasks.state.local(tasks.binding)) if judged else Local()
     ran = checks.load(tasks.checkout)
     proven, objections = {}, {}
     for number, completion in completions(local.journal).items():
         if number not in judged or (found := completion.proof) is None:
             continue
-        task_id, since = judged[number].id, found.start.at if found.start else 0
-        last_pass = next((c for c in reversed(ran) if c.passed and c.at >= since), None)
+        task_id = judged[number].id
         if completion.reason or found.forced:
             proven[task_id] = True
         elif objection := holds.failing(found) or holds.unverified(found):
             objections[task_id] = objection
-        elif found.passed or (found.work and not (last_pass and last_pass.tree is None)):
-            proven[task_id] = bool(found.passed) or not found.needs_check
-        elif found.work and not found.needs_check:
+        elif found.work and (found.passed or not found.needs_check):
             proven[task_id] = True
+        elif _is_known_unchecked(found, ran):
+            proven[task_id] = False
     passes = bool(summary.unproven) and proof.passes_here(tasks.checkout, event.text("cwd"))
     return Evidence(proven, objections, passes)
+
+
+def _is_known_unchecked(proof: Proof, ran: Sequence[Check]) -> bool:
+    """Whether the trees show that the last pass is stale. If they cannot, the transcript may."""
+    if not (proof.work and proof.start):
+        return False
+    last = next((one for one in reversed(ran) if one.passed and one.at >= proof.start.at), None)
+    if last is None:
+        return True
+    # Only a completion that is held is compared with the trees that come after it.
+    return last.tree is not None and (proof.enforce or last.at <= proof.work.at)
 
 
 def settle(tasks: TaskList, local: Local, unverified: Collection[int]) -> None:

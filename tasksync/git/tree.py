@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 
-from tasksync.git.changes import between, is_by_product
+from tasksync.git.changes import between, files_in, is_by_product
 from tasksync.git.command import Git, GitFailed
 from tasksync.git.model import Tree, is_prose
 
@@ -25,6 +25,16 @@ def same_code(git_dir: str, tree_id: str, other_id: str) -> bool:
         return all(is_prose(one.path) for one in between(Git.of(git_dir), tree_id, other_id))
     except GitFailed:
         return False
+
+
+def has_edits(before: Tree, after: Tree) -> bool:
+    """Whether code that was committed differs between two fingerprints. True if git cannot tell."""
+    git = Git.of(after.git_dir)
+    try:
+        changed = {one.path for one in between(git, before.id, after.id) if not is_prose(one.path)}
+        return bool(changed) and not changed.isdisjoint(files_in(git, after.head))
+    except GitFailed:
+        return True
 
 
 def _fingerprint(folder: str) -> Tree:

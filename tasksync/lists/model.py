@@ -53,6 +53,9 @@ EntryKind = Literal[
 ]  # fmt: skip
 
 
+ANY_SESSION = "*"  # as a proof's session: whichever stops next on the list
+
+
 class Proof(NamedTuple):
     """What a completion knows of its work and its checks. It is stored, so all processes agree."""
 

@@ -23,7 +23,7 @@ class Waiting(NamedTuple):
     entry: Entry
     settings: Settings
     unlanded: str
-    is_over: bool  # the list's session has ended
+    binding: ListBinding
     closes: int  # how many it has made lately, or has waiting on max_closes
 
 
@@ -110,10 +110,14 @@ def is_exempt(completion: Entry) -> bool:
     return bool(completion.reason or (completion.proof and completion.proof.forced))
 
 
-def _unchecked(proof: Proof | None, is_over: bool) -> str:
+def _unchecked(proof: Proof | None, binding: ListBinding) -> str:
     """Only until its own session's Stop has sent the model back once."""
-    if not proof or not proof.enforce or not proof.needs_check or proof.passed or proof.excused:
+    if not proof or not proof.enforce or not proof.needs_check or proof.excused:
         return ""
+    if proof.passed and proof.work:  # with no trees to compare, a pass may be stale
+        return ""
+    # A `claude` that was started from Bash shares the list, and its end is not its parent's.
+    is_over = proof.process.is_gone() or (binding.ended and binding.process == proof.process)
     stop_will_come = proof.session and not is_over
     return "no check has passed since the last change" if stop_will_come else ""
 
@@ -193,9 +197,9 @@ HOLDS = (
     Hold(
         "unchecked",
         "a check, or the next Stop",
-        lambda item, entry, given: _unchecked(entry.proof, given.binding.is_over()),
+        lambda item, entry, given: _unchecked(entry.proof, given.binding),
         _FORCE,
-        lifted=lambda waiting: not _unchecked(waiting.entry.proof, waiting.is_over),
+        lifted=lambda waiting: not _unchecked(waiting.entry.proof, waiting.binding),
         is_on_work=True,
         is_silent=True,
     ),
@@ -298,7 +302,7 @@ def worth_a_request(
 
     def is_lifted(entry: Entry) -> bool:
         unlanded = deliveries.get(entry.issue, Delivery()).unlanded
-        waiting = Waiting(entry, binding.settings, unlanded, binding.is_over(), closes)
+        waiting = Waiting(entry, binding.settings, unlanded, binding, closes)
         hold = row(entry.held)
         return hold.lifted(waiting) or (hold.is_on_work and is_exempt(entry))
 

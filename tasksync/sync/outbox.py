@@ -242,7 +242,7 @@ def _receipts(item: Item, given: SyncInput) -> list[Entry]:
         uncommitted=len(proof.work.files) if proof.work else 0,
         pushed=given.deliveries.get(item.number, Delivery()).pushed,
         pr=next((pr.number for pr in merged), 0),
-        passed=proof.passed,
+        passed=proof.passed if proof.work else (),
         overridden=holds.overridden(item, completion, given),
     )
     text = receipt.receipt("Completed in Claude Code. What tasksync saw:", facts)

@@ -1,45 +1,51 @@
 """Keep each completion's proof up to date: what work it was, and which checks passed on it."""
 
-import glob
 import os
 from collections.abc import Callable, Sequence
-from functools import partial
 
-from tasksync import files, paths
+from tasksync import files
 from tasksync.git import work as works
-from tasksync.git.model import Start
+from tasksync.git.model import Work
 from tasksync.git.tree import fingerprint, same_code
 from tasksync.lists import checks, log, starts
 from tasksync.lists.cache import Cache
 from tasksync.lists.checks import Check
-from tasksync.lists.model import Entry, Line, Local, Proof
-from tasksync.lists.session import load_session
-from tasksync.lists.state import every_list
+from tasksync.lists.model import ANY_SESSION, Entry, Line, Local, Proof
 from tasksync.lists.task_list import TaskList
 from tasksync.lists.tracked import completions
-from tasksync.sync import holds
+from tasksync.lists.worktrees import is_another_sessions
+from tasksync.sync import holds, verdict
 
 
-def review(tasks: TaskList, local: Local, *, dry: bool = False) -> Local:
-    """The list with every proof current. Git is asked only about what is new."""
+def review(tasks: TaskList, local: Local, *, dry: bool = False, told_of: int = 0) -> Local:
+    """The list with every proof current. Git is asked only about what is new.
+
+    `told_of` is the issue that this process has just completed.
+    """
     ran, journal = checks.load(tasks.checkout), list(local.journal)
     for entry in completions(journal).values():
         if (old := entry.proof) is None or entry.reason:
             continue
-        proof = old if old.captured else _captured(tasks, entry, old, dry)
-        proof = _judged(tasks, _with_settings(tasks, proof), entry, ran)
+        first = old if old.captured else _captured(tasks, entry, old, dry)
+        if entry.issue == told_of and first.session == ANY_SESSION:
+            first = first._replace(session=tasks.session_id)
+        proof = _judged(tasks, _with_settings(tasks, first), entry, ran)
         if proof == old:
             continue
-        saved = None if dry else amend(tasks, entry, partial(_updated, proof))
+        saved = None if dry else _save(tasks, entry, proof)
         journal[journal.index(entry)] = saved or entry._replace(proof=proof)
-        if proof.work != old.work:  # only what a stored entry names is kept from git's collector
-            forget(old if saved else proof)
+        # Only the work that a stored entry names is kept from git's collector.
+        kept = saved.proof if saved else old
+        for one in (old, first, proof):
+            if kept and one.work != kept.work:
+                forget(one)
     return local._replace(journal=tuple(journal))
 
 
 def capture(tasks: TaskList, number: int) -> str:
     """Record a new completion's work before anything else changes. Returns any objection to it."""
-    completion = completions(review(tasks, tasks.state.local(tasks.binding)).journal).get(number)
+    local = review(tasks, tasks.state.local(tasks.binding), told_of=number)
+    completion = completions(local.journal).get(number)
     if not completion or completion.reason or not completion.proof or completion.proof.forced:
         return ""
     why = holds.failing(completion.proof) or holds.unverified(completion.proof)
@@ -82,8 +88,15 @@ def passes_here(root: str, folder: str) -> bool:
     return tree is not None and same_code(tree.git_dir, tree.id, passed[-1].id)
 
 
-def _updated(proof: Proof, stored: Proof) -> Proof:
-    return proof._replace(forced=stored.forced, excused=stored.excused)
+def _save(tasks: TaskList, entry: Entry, proof: Proof) -> Entry | None:
+    """Another process may have reviewed the entry meanwhile. Then its view of the work stands."""
+
+    def merged(stored: Proof) -> Proof:
+        if entry.proof and stored.work != entry.proof.work:
+            return stored
+        return proof._replace(forced=stored.forced, excused=stored.excused)
+
+    return amend(tasks, entry, merged)
 
 
 def _with_settings(tasks: TaskList, proof: Proof) -> Proof:
@@ -102,78 +115,37 @@ def _captured(tasks: TaskList, entry: Entry, proof: Proof, dry: bool) -> Proof:
         if own and own.tree:
             starts.move_fallback(tasks.state)
         starts.save(tasks.state, entry.issue, start)
-    proof = proof._replace(captured=True, start=start, session=tasks.session_id)
-    return _with_work(tasks, proof._replace(process=tasks.binding.process), entry.folder)
+    # A run from outside can find the completion in its task file before the session's hook does.
+    process = tasks.binding.process
+    session = tasks.session_id or (ANY_SESSION if process.pid else "")
+    proof = proof._replace(captured=True, start=start, session=session, process=process)
+    return _with_work(tasks, proof, entry.folder)
 
 
 def _with_work(tasks: TaskList, proof: Proof, folder: str) -> Proof:
     if (start := proof.start) is None:
         return proof
     here = folder if os.path.isdir(folder) else tasks.binding.folder
-    work = works.since(start, here, lambda root: _is_another_sessions(root, tasks, start))
+    work = works.since(start, here, lambda root: is_another_sessions(root, tasks, start))
     return proof._replace(work=work, needs_check=works.changes_code(work)) if work else proof
 
 
-def _is_another_sessions(root: str, tasks: TaskList, start: Start) -> bool:
-    if root == tasks.binding.root or (start.tree and root == start.tree.root):
-        return False
-    # A subagent's worktree is named like its transcript, which lies under its session's.
-    agent = glob.escape(f"{os.path.basename(root)}.jsonl")
-    for path in glob.glob(f"{glob.escape(paths.config_dir())}/projects/*/*/subagents/{agent}"):
-        session = load_session(path.split("/")[-3])
-        return session is None or session.list_id != tasks.id
-    for state in every_list():
-        if state.id != tasks.id and (binding := state.binding()):
-            theirs = {one.tree.root for one in starts.every(state).values() if one.tree}
-            active = not binding.is_over() or state.used_at() > start.at
-            if active and root in {binding.root, *theirs}:
-                return True
-    return False
-
-
 def _judged(tasks: TaskList, proof: Proof, entry: Entry, ran: Sequence[Check]) -> Proof:
-    """Replay the checks since the task started. A later one counts if it ran on this work."""
-    latest = sum(check.at for check in ran[-20:])  # the transcript adds checks out of order
-    if latest == proof.checks_seen:
+    seen = sum(check.at for check in ran[-20:])  # the transcript adds checks out of order
+    if seen == proof.checks_seen:
         return proof
-    began = proof.start.at if proof.start else entry.at
-    work, final = proof.work, proof.work and proof.work.tree
-    ended = work.at if work else entry.at
-    tools = {check.tool for check in ran}
-    failing = [tool for tool in proof.failing if tool not in tools]  # the log has lost them
-    passed: list[str] = []
-    # Of those from before the task, only the last few can be about the same tree.
-    for check in [*[c for c in ran if c.at < began][-3:], *(c for c in ran if c.at >= began)]:
-        is_proof = check.passed and proof.verify in ("", check.verify)
-        on_final = bool(final and check.tree and same_code(final.git_dir, final.id, check.tree.id))
-        if not on_final and check.at > ended:
-            if passed and not failing:
-                continue  # it was done, so this belongs to the next task
-            if work and check.tree:  # a fix, unless something else is checked out
-                if not works.is_in(work, check.tree):
-                    continue
-                final, passed, on_final = check.tree, [], True
-        elif not on_final and (check.at < began or not _ran_on(check, proof, tasks)):
-            continue
-        if check.passed:  # the project's own check outranks every other
-            failing = [] if check.verify else [tool for tool in failing if tool != check.tool]
-        elif check.at >= began:
-            failing.append(check.tool)
-            passed = [] if check.verify else [one for one in passed if one != check.command]
-        if is_proof and (on_final or (work is None and check.recorded)):
-            passed.append(check.command)
-    if work and final and final != work.tree:  # the fix is part of the work
-        now = fingerprint(final.root)
-        if now and now.id == final.id:
-            proof = _with_work(tasks, proof, final.root)
-    once = (tuple(dict.fromkeys(names)) for names in (passed, failing))
-    return proof._replace(passed=next(once), failing=next(once), checks_seen=latest)
+    found = verdict.replay(proof, entry.at, ran, tasks.binding.root)
+    if proof.work and (folder := _folder_with_fix(proof.work, found)):
+        proof = _with_work(tasks, proof, folder)
+    return proof._replace(passed=found.passed, failing=found.failing, checks_seen=seen)
 
 
-def _ran_on(check: Check, proof: Proof, tasks: TaskList) -> bool:
-    """Whether the check ran where the work was done, and not in another session's worktree."""
-    work = proof.work
-    roots = (work.tree.root, *work.folders) if work else (tasks.binding.root,)
-    if check.tree:
-        return check.tree.root in roots
-    return any(f"{check.folder}/".startswith(f"{root}/") for root in roots)
+def _folder_with_fix(work: Work, found: verdict.Verdict) -> str:
+    """A fix that followed the completion is part of the work, if it still lies there as checked."""
+    final = found.final or work.tree
+    if not (found.is_mended or final != work.tree) or not (now := fingerprint(final.root)):
+        return ""
+    is_there = (
+        works.is_in(work, now) if found.is_mended else same_code(now.git_dir, now.id, final.id)
+    )
+    return now.root if is_there else ""

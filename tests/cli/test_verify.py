@@ -64,6 +64,17 @@ def test_any_command_is_a_check_where_it_is_not_set(shop, desk):
     assert (desk.stop().refusal, issue.state) == ("", "CLOSED")
 
 
+def test_an_edit_while_it_runs_is_not_proven_and_a_report_does_no_harm(shop, desk):
+    desk.settings('verify = "echo version = 2 > app.py; echo $$ > report.xml"')
+    issue = shop.begin()
+    assert "no proof. Run it again" in desk.cli("verify").err
+    shop.finish()
+    assert issue.state == "OPEN"
+    assert "no proof" not in desk.cli("verify").err
+    desk.stop()
+    assert issue.state == "CLOSED"
+
+
 def test_its_output_stays_out_of_the_json(shop, desk):
     ran = desk.cli("verify", "--json", "--", "echo noise; exit 7", code=1)
     assert (ran.json["passed"], ran.json["exit_code"], ran.err) == (False, 7, "noise\n")
@@ -76,4 +87,4 @@ def test_it_works_outside_a_repository(shop, desk):
     shop.finish()
     assert issue.state == "OPEN"
     desk.cli("verify")
-    assert (desk.stop(), issue.state) == (NOTHING, "CLOSED")
+    assert (desk.stop(), issue.state, issue.comments) == (NOTHING, "CLOSED", [])

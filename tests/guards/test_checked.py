@@ -35,9 +35,11 @@ def test_failed_tests_hold_the_close_until_they_pass(shop, desk, seen_by):
     desk.run("sync", "--all", TASKSYNC_DISCIPLINE="off")
     assert issue.state == "OPEN"
 
-    shop.write()
+    shop.commit()
     shop.bash("make test")
     assert (desk.stop().refusal, issue.state, shop.kept_refs()) == ("", "CLOSED", set())
+    assert "Commits: " in issue.comments[0]  # the fix is part of the work
+    assert "make lint" not in issue.comments[0]
 
 
 def test_a_check_that_fails_after_the_block_holds_too(shop, desk, seen_by):
@@ -180,10 +182,31 @@ def test_without_git_the_transcript_decides(shop, desk, lacking):
     else:
         shutil.rmtree(desk.project / ".git")
     issue = shop.begin()
+    desk.cli("verify", "--", "make", "test")
     shop.write()
     assert (UNCHECKED in shop.finish().refusal, issue.state) == (True, "OPEN")
     shop.bash("make test")
     assert (desk.stop(stop_hook_active=True), issue.state) == (NOTHING, "CLOSED")
+
+
+def test_the_guards_go_on_while_git_refuses_the_folder(desk, script):
+    desk.env["GIT_TEST_ASSUME_DIFFERENT_OWNER"] = "1"
+    desk.start()
+    task = script.create("Work")
+    script.edit()
+    script.update(task, "completed")
+    assert UNCHECKED in desk.stop().refusal
+
+
+def test_a_warning_is_not_given_for_a_fix_that_has_passed_since(shop, desk):
+    desk.env["TASKSYNC_DISCIPLINE"] = "warn"
+    issue = shop.begin()
+    shop.write("broken")
+    shop.bash("make test")
+    shop.update(1, "completed")
+    shop.write()
+    shop.bash("make test")
+    assert (UNCHECKED in desk.stop().user, issue.state) == (False, "CLOSED")
 
 
 def test_a_fingerprint_is_taken_only_at_a_start_a_check_and_a_completion(shop, desk):

@@ -18,21 +18,24 @@ def test_a_subagents_worktree_holds_the_close_until_it_lands(claude, shop, desk,
     (issue,) = desk.open()
     desk.settings('close = "landed"')
     agent = {"description": "Work", "prompt": "LANE", "isolation": "worktree"}
-    model.script(bash(f"echo version = 1 > app.py && {COMMIT}"), Text("made"), lane="LANE")
+    work = bash(f"echo version = 1 > app.py && {COMMIT}")
+    model.script(work, bash("make test"), Text("made"), lane="LANE")
     model.script(
         update(1, "in_progress"),
         ToolUse("Agent", agent | {"run_in_background": False}),
         update(1, "completed"),
     )
-    claude(GH_REPO=REPO).run_print("work")
+    claude(install=ENFORCE, GH_REPO=REPO).run_print("work")
+    assert len(model.turns()) == 4  # the subagent's check is proof
 
     (branch,) = shop.sh("git branch --no-merged main --format='%(refname:short)'").split()
-    assert "is not on origin/main" in desk.cli("push").out
+    assert "is not on origin/main" in desk.run("sync", "--all").out
     assert issue.state == "OPEN"
     shop.sh(f"git push -q origin {branch}:main")
-    desk.cli("push")
+    desk.run("sync", "--all")
     assert issue.state == "CLOSED"
     assert shop.sh(f"git rev-parse --short=10 {branch}") in issue.comments[0]
+    assert "`make test`" in issue.comments[0]
 
 
 def test_a_check_that_fails_holds_the_close_until_it_passes(claude, shop, desk, model):

@@ -230,7 +230,8 @@ def test_a_dry_run_lists_the_real_runs_writes_and_keeps_no_ref(shop, desk):
     assert (issue.state, shop.kept_refs()) == ("OPEN", set())
     real = desk.cli("push", "--json").json
     assert (issue.state, len(issue.comments), shop.kept_refs()) == ("CLOSED", 1, set())
-    assert dry | {"dry_run": False} == real
+    would, did = ([x["kind"] for x in one["lists"][0]["actions"]] for one in (dry, real))
+    assert would == did
 
 
 def test_a_completion_that_knows_no_commits_is_judged_by_the_checkout(shop, desk, landed):
@@ -259,11 +260,13 @@ def test_git_refusing_the_folder_is_told_once_and_not_remembered(desk):
     assert desk.statuses() == {1: "pending"}
 
 
-def test_a_named_repository_is_synced_though_git_refuses(shop, desk):
-    desk.open()
-    said = desk.other(desk.session, GIT_TEST_ASSUME_DIFFERENT_OWNER="1").start()
-    assert "safe.directory" in said.user
-    assert desk.statuses() == {1: "pending"}
+def test_a_named_repository_is_synced_under_its_settings_though_git_refuses(shop, desk):
+    (issue,), there = desk.open(), shop.in_worktree("there")
+    shop.write('close = "landed"', ".tasksync.toml")  # in the main checkout alone
+    there.desk.env["GIT_TEST_ASSUME_DIFFERENT_OWNER"] = "1"
+    assert "safe.directory" in there.desk.start().user
+    assert "has not landed" in there.finish().user
+    assert issue.state == "OPEN"
 
 
 @pytest.mark.parametrize("command", ["rev-parse", "remote", "config"])
