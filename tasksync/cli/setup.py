@@ -14,6 +14,7 @@ from tasksync.cli.context import repository
 from tasksync.cli.options import DryRunOption, JsonOption, LabelOption, RepoOption, Where
 from tasksync.cli.terminal import emit, say
 from tasksync.git import checkout
+from tasksync.lists.project import work_out
 from tasksync.settings import Discipline
 from tasksync.text.incoming import quoted
 
@@ -81,7 +82,7 @@ def _overriding(scope: Scope, root: str, mode: Discipline) -> str:
 
 
 def _root() -> str:
-    return (checkout.find(os.getcwd()) or (os.getcwd(),))[0]
+    return work_out(os.getcwd()).root
 
 
 def _finish(scope: Scope, plan: installer.Plan, notes: list[str], dry: bool, as_json: bool) -> None:

@@ -22,6 +22,8 @@ _TOOLS_OFF = (
 def handle(event: Event, tasks: TaskList, reply: Reply) -> None:
     prune_daily()
     if not tasks.checked().has_repo:
+        if tasks.project.is_guess:  # git failed, so there may well be a repository
+            reply.notify_once("git", tasks.project.how)
         return
     cache = Cache(tasks.binding)
     if cache.status().opted_in is False and not tasks.state.is_bound():

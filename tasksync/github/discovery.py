@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tasksync.errors import UsageError
 from tasksync.git import checkout
+from tasksync.git.command import GitFailed
 from tasksync.github import hosts
 from tasksync.github.model import Repo
 
@@ -23,8 +24,9 @@ class Found(NamedTuple):
     how: str  # where the repository came from, or why there is none
 
 
-def discover(folder: str, named: str = "", *, must_be_remote: bool = False) -> Found:
-    known = remotes(folder)
+def discover(folder: str | None, named: str = "", *, must_be_remote: bool = False) -> Found:
+    """With no folder, git is not asked."""
+    known = remotes(folder) if folder else {}
     if named:
         repo = parse_name(named, "`repo`", known)
         if must_be_remote and repo.key not in {remote.key for remote in known.values()}:
@@ -35,7 +37,7 @@ def discover(folder: str, named: str = "", *, must_be_remote: bool = False) -> F
         return Found(repo, "the `repo` setting")
     if named := os.environ.get("GH_REPO", ""):
         return Found(parse_name(named, "GH_REPO", {}), "GH_REPO")
-    defaults = checkout.default_remotes(folder) if known else {}
+    defaults = checkout.default_remotes(folder) if folder and known else {}
     for remote, repo in known.items():
         if choice := defaults.get(remote):
             name = repo.name if choice == "base" else parse_name(choice, "gh-resolved", {}).name
@@ -82,8 +84,11 @@ def _parse_url(url: str, known: set[str]) -> Repo | None:
 
 def remote_for(repo: Repo, folder: str) -> str:
     """The name of the folder's remote that leads to the repository, or ""."""
-    known = remotes(folder)
+    try:
+        known, every = remotes(folder), checkout.remote_urls(folder)
+    except GitFailed:
+        return ""
     named = [name for name, found in known.items() if found.key == repo.key]
     # With GH_REPO, or a mirror behind `insteadOf`, origin's address may say nothing of GitHub.
-    unknown = {"origin"}.intersection(checkout.remote_urls(folder)).difference(known)
+    unknown = {"origin"}.intersection(every).difference(known)
     return next(iter([*named, *unknown]), "")

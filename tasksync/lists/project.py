@@ -28,6 +28,7 @@ class Project(NamedTuple):
     main_root: str = ""  # the main checkout, if `root` is a linked worktree
     checkout_settings: str = ""
     notices: tuple[str, ...] = ()  # for the user, at the start of a session
+    is_guess: bool = False  # git gave no answer, so it is asked again next time
 
     def checked(self) -> "Project":
         if self.error:
@@ -44,17 +45,34 @@ def recall(folder: str) -> Project:
 
 
 def remember(project: Project) -> Project:
-    files.save(paths.project_file(project.folder), project)
+    if not project.is_guess:
+        files.save(paths.project_file(project.folder), project)
     return project
 
 
 def work_out(folder: str, repo: str = "") -> Project:
     # Imported here because they start programs, and `subprocess` alone costs half a start.
-    from tasksync import config
     from tasksync.git import checkout
+    from tasksync.git.command import GitFailed
+
+    try:
+        root, git_dir = checkout.find(folder) or (folder, f"{folder}/.git")
+        return _in_checkout(folder, root, git_dir, repo, ask_git=True)
+    except GitFailed as failure:
+        root, git_dir = checkout.guess(folder)
+        project, why = _in_checkout(folder, root, git_dir, repo, ask_git=False), str(failure)
+        return project._replace(
+            is_guess=True,
+            how=project.how if project.repo else why,
+            error=project.error and f"{why} {project.error}",
+            notices=(*project.notices, why),
+        )
+
+
+def _in_checkout(folder: str, root: str, git_dir: str, repo: str, *, ask_git: bool) -> Project:
+    from tasksync import config
     from tasksync.github import discovery, hosts
 
-    root, git_dir = checkout.find(folder) or (folder, f"{folder}/.git")
     main_root = os.path.dirname(git_dir) if os.path.basename(git_dir) == ".git" else root
     theirs = [f"{one}/{config.REPOSITORY_FILE}" for one in (root, main_root)]
     personal = map(os.path.expanduser, ("~/.gitconfig", "~/.ssh/config"))
@@ -65,7 +83,8 @@ def work_out(folder: str, repo: str = "") -> Project:
     try:
         loaded = config.load(root, config.environment(), main_root=main_root)
         strangers = loaded.repo_from_checkout and not repo
-        found = discovery.discover(folder, repo or loaded.settings.repo, must_be_remote=strangers)
+        named = repo or loaded.settings.repo
+        found = discovery.discover(folder if ask_git else None, named, must_be_remote=strangers)
     except UsageError as error:
         return project._replace(error=str(error))
     return project._replace(
