@@ -199,7 +199,7 @@ def test_the_guards_go_on_while_git_refuses_the_folder(desk, script):
 
 
 def test_a_warning_is_not_given_for_a_fix_that_has_passed_since(shop, desk):
-    desk.env["TASKSYNC_DISCIPLINE"] = "warn"
+    desk.env["TASKSYNC_DISCIPLINE"] = "nudge"
     issue = shop.begin()
     shop.write("broken")
     shop.bash("make test")

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -232,6 +233,18 @@ def test_a_dry_run_lists_the_real_runs_writes_and_keeps_no_ref(shop, desk):
     assert (issue.state, len(issue.comments), shop.kept_refs()) == ("CLOSED", 1, set())
     would, did = ([x["kind"] for x in one["lists"][0]["actions"]] for one in (dry, real))
     assert would == did
+
+
+def test_runs_that_find_a_completion_at_once_keep_its_work_once(shop, desk, landed):
+    issue = shop.begin()
+    shop.commit()
+    desk.edit(1, status="completed")
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda _: desk.cli("push"), range(3)))
+    assert issue.state == "OPEN"
+    shop.sh("git push -q")
+    desk.cli("push")
+    assert (issue.state, len(issue.comments), shop.kept_refs()) == ("CLOSED", 1, set())
 
 
 def test_a_completion_that_knows_no_commits_is_judged_by_the_checkout(shop, desk, landed):
