@@ -28,7 +28,7 @@ def git(folder: str, *arguments: str) -> str | None:
 
 def _answer(folder: str, *arguments: str) -> str:
     """Git's output, which is empty outside a checkout. Raises if git gives no answer."""
-    if not (root := _nearest_root(folder)):
+    if not (root := nearest_root(folder)):
         return git(folder, *arguments) or ""  # only GIT_DIR could make this a checkout
     try:
         done = subprocess.run(
@@ -51,7 +51,7 @@ def _answer(folder: str, *arguments: str) -> str:
     raise GitFailed(f"git failed in {folder} ({why}). Try `git status`.")
 
 
-def _nearest_root(folder: str) -> str:
+def nearest_root(folder: str) -> str:
     """The closest folder at or above this one that has a `.git`, or ""."""
     while not os.path.exists(f"{folder}/.git"):
         if folder == (folder := os.path.dirname(folder)):
@@ -70,7 +70,7 @@ def find(folder: str) -> tuple[str, str] | None:
 
 def guess(folder: str) -> tuple[str, str]:
     """What `find` would say, from the files alone."""
-    root = _nearest_root(folder) or folder
+    root = nearest_root(folder) or folder
     with suppress(OSError), open(f"{root}/.git", "rb") as file:  # a linked worktree's is a file
         common, _, _ = (
             os.fsdecode(file.read(4096)).removeprefix("gitdir: ").rpartition("/worktrees/")

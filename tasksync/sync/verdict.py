@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tasksync.git import work as works
+from tasksync.git.checkout import nearest_root
 from tasksync.git.model import Tree
 from tasksync.git.tree import same_code
 from tasksync.lists.checks import Check
@@ -16,6 +17,7 @@ class Verdict(NamedTuple):
     final: Tree | None  # the tree at completion, or a later one that has a fix
     passed: tuple[str, ...] = ()  # commands, on that tree
     failing: tuple[str, ...] = ()  # tools
+    failed_on_final: frozenset[str] = frozenset()  # tools
     is_mended: bool = False  # a later check lifted a failure, and its tree is not known
 
 
@@ -43,6 +45,8 @@ def replay(proof: Proof, completed_at: float, ran: Sequence[Check], root: str) -
             if (is_here or not work.is_empty) and works.is_in(work, check.tree):
                 fixed = verdict._replace(final=check.tree, passed=())
                 verdict = _after(check, fixed, proof, is_final=True)
+        elif check.tree and check.tool in verdict.failed_on_final:
+            continue  # it ran with the work stashed, say
         elif is_here:
             if work and check.at > ended and check.passed and check.tool in verdict.failing:
                 verdict = verdict._replace(passed=(), is_mended=True)
@@ -56,9 +60,12 @@ def _after(check: Check, verdict: Verdict, proof: Proof, *, is_final: bool) -> V
     passed = tuple(command for command in verdict.passed if command != check.command)
     failing = tuple(tool for tool in verdict.failing if tool != check.tool)
     if not check.passed:
+        if is_final:
+            verdict = verdict._replace(failed_on_final=verdict.failed_on_final | {check.tool})
         return verdict._replace(
             passed=() if check.verify else passed, failing=(*failing, check.tool)
         )
+    verdict = verdict._replace(failed_on_final=verdict.failed_on_final - {check.tool})
     if is_final and proof.verify in ("", check.verify):
         verdict = verdict._replace(passed=(*passed, check.command))
     return verdict._replace(failing=() if check.verify else failing)
@@ -81,4 +88,8 @@ def _ran_on(check: Check, tree: Tree | None) -> bool:
 def _ran_in(check: Check, roots: Sequence[str]) -> bool:
     if check.tree:
         return check.tree.root in roots
-    return any(f"{check.folder}/".startswith(f"{root}/") for root in roots)
+    root = max((one for one in roots if f"{check.folder}/".startswith(f"{one}/")), default="")
+    # One worktree can lie inside another, and Claude Code's own are often gone by now.
+    below = check.folder.removeprefix(root)
+    is_nested = "/.claude/worktrees/" in below or len(nearest_root(check.folder)) > len(root)
+    return bool(root) and not is_nested

@@ -20,7 +20,7 @@ class Script:
 
     def row(self, kind, content, at=None, **more):
         time = datetime.fromtimestamp(at, UTC) if at else datetime.now(UTC)
-        fields = {"timestamp": time.isoformat(), "cwd": str(self.desk.project), **more}
+        fields = {"timestamp": time.isoformat(), "cwd": str(self.desk.cwd), **more}
         row = self._like[kind] | {"message": {"role": kind, "content": content}} | fields
         with self.desk.transcript.open("a") as file:
             file.write(json.dumps(row) + "\n")

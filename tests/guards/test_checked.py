@@ -69,6 +69,25 @@ def test_a_pass_without_the_work_lifts_nothing(shop, desk):
     assert issue.state == "OPEN"
 
 
+def test_a_pass_while_the_work_is_stashed_lifts_nothing(shop):
+    shop.begin()
+    shop.write("broken")
+    for line in ("make test", "git stash", "make test", "git stash pop"):
+        shop.bash(line)
+    assert FAILED in shop.finish().refusal
+
+
+@pytest.mark.parametrize("place", [".claude/worktrees/there", "trees/there"])
+def test_a_failure_told_by_the_transcript_of_a_nested_worktree_holds_nothing(shop, desk, place):
+    (issue, _), there = shop.begin(2), shop.in_worktree("there", desk.project / place)
+    there.script, there.bash_hooks = type(shop.script)(there.desk), False
+    there.desk.start()
+    there.write("broken")
+    there.bash("make test")
+    there.finish(2)
+    assert (shop.finish().refusal, issue.state) == ("", "CLOSED")
+
+
 def test_with_no_check_one_block_is_followed_by_a_close_with_a_notice(shop, desk, seen_by):
     issue = shop.begin()
     shop.write()

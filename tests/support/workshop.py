@@ -85,9 +85,9 @@ class Workshop:
         self.update(task, "completed")
         return self.desk.stop()
 
-    def in_worktree(self, session):
+    def in_worktree(self, session, folder=None):
         """Another session, in a worktree and on a branch of its own."""
-        folder = self.desk.home / session
+        folder = folder or self.desk.home / session
         self.sh(f"git worktree add -q -b {session} {folder} main")
         return Workshop(self.desk.other(session, folder))
 

@@ -182,6 +182,25 @@ def test_a_pull_request_holds_the_close_until_its_merge(shop, desk, pull, notice
         assert "Pull request: #2" in issue.comments[0]
 
 
+def test_work_that_a_review_sent_back_closes_once_it_is_fixed_and_merged(shop, desk, landed):
+    issue = shop.begin()
+    shop.commit("fix", push=True)
+    pr = desk.repo.open_pr(head="fix")
+    shop.finish()
+    pr.review("CHANGES_REQUESTED")
+    desk.pull()
+    assert (desk.statuses(), shop.kept_refs()) == ({1: "pending"}, set())
+
+    shop.update(1, "in_progress")
+    fix = shop.commit(text="version = 2", push=True)
+    shop.finish()
+    assert (issue.state, desk.statuses()) == ("OPEN", {1: "completed"})
+    pr.merge("squash")
+    desk.cli("push")
+    assert issue.state == "CLOSED"
+    assert fix[:10] in issue.comments[0]
+
+
 def test_someone_elses_pull_request_holds_nothing(shop, desk):
     shop.commit("other", name="other.py", push=True)
     shop.sh("git checkout -q main")
