@@ -6,7 +6,7 @@ from tasksync.errors import TasksyncError
 from tasksync.events.event import Event, Reply
 from tasksync.lists import journal
 from tasksync.lists.task_list import TaskList
-from tasksync.sync.due import GROUP_OF
+from tasksync.sync.due import OWED
 
 
 def handle(event: Event, tasks: TaskList, reply: Reply) -> None:
@@ -49,7 +49,9 @@ def _journal(event: Event, tasks: TaskList, reply: Reply) -> None:
 def _label(tasks: TaskList, reply: Reply) -> None:
     """The other hook may not have journalled yet, but the task file has the new status."""
     entries = journal.record_missed(tasks.state, tasks.binding).journal
-    if tasks.binding.settings.push and any(GROUP_OF[entry.kind] == "progress" for entry in entries):
+    if tasks.binding.settings.push and any(
+        OWED[entry.kind].group == "progress" for entry in entries
+    ):
         from tasksync.events.syncing import sync
         from tasksync.sync.request import PROGRESS, SyncRequest
 
