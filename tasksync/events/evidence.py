@@ -91,9 +91,9 @@ def weigh(
         if number not in judged or (found := completion.proof) is None:
             continue
         task_id = judged[number].id
-        if completion.reason or found.forced:
+        if holds.is_exempt(completion):
             proven[task_id] = True
-        elif objection := holds.failing(found) or holds.unverified(found):
+        elif objection := holds.objection(found):
             objections[task_id] = objection
         elif found.work and (found.passed or not found.needs_check):
             proven[task_id] = True

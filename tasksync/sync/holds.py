@@ -80,6 +80,16 @@ def _unlanded(item: Item, entry: Entry, given: SyncInput) -> str:
     return f"the work has not landed ({why}). It closes once it has" if why else ""
 
 
+def _rejected(item: Item, entry: Entry, given: SyncInput) -> str:
+    """With no new work there is nothing to land, and yet the old work never did."""
+    issue, work = item.issue, entry.proof and entry.proof.work
+    nothing_new = work and work.is_empty and item.tracked.record.came_back
+    unmerged = issue.closed_pulls and not issue.merged_pulls
+    if given.settings.close == "landed" and nothing_new and unmerged:
+        return "its pull request was closed unmerged, and no other work was done"
+    return ""
+
+
 def _no_original(item: Item, entry: Entry, given: SyncInput) -> str:
     if entry.reason != "duplicate":
         return ""
@@ -103,6 +113,11 @@ def failing(proof: Proof | None) -> str:
 def unverified(proof: Proof | None) -> str:
     lacking = proof and proof.verify and not proof.passed
     return "`tasksync verify` has not passed on the final tree" if lacking else ""
+
+
+def objection(proof: Proof | None) -> str:
+    """What the checks say against a close, or ""."""
+    return failing(proof) or unverified(proof)
 
 
 def is_exempt(completion: Entry) -> bool:
@@ -212,6 +227,7 @@ HOLDS = (
         is_on_work=True,
         tells_remedy=False,
     ),
+    Hold("rejected", "work that lands", _rejected, _FORCE, is_on_work=True, tells_remedy=False),
     Hold(
         "elsewhere",
         "another session's work on it",

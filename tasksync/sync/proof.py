@@ -46,9 +46,9 @@ def capture(tasks: TaskList, number: int) -> str:
     """Record a new completion's work before anything else changes. Returns any objection to it."""
     local = review(tasks, tasks.state.local(tasks.binding), told_of=number)
     completion = completions(local.journal).get(number)
-    if not completion or completion.reason or not completion.proof or completion.proof.forced:
+    if not completion or holds.is_exempt(completion):
         return ""
-    why = holds.failing(completion.proof) or holds.unverified(completion.proof)
+    why = holds.objection(completion.proof)
     return f"#{number} stays open for now: {why}." if why else ""
 
 

@@ -311,3 +311,18 @@ def test_a_git_that_fails_once_is_not_remembered(desk, command):
     assert "git" in desk.other(desk.session, PATH=f"{desk.home}:{desk.env['PATH']}").start().user
     desk.refresh()
     assert desk.statuses() == {1: "pending"}
+
+
+def test_completing_again_does_not_deliver_a_rejected_pull_request(shop, desk, landed):
+    issue = shop.begin()
+    shop.commit("fix", push=True)
+    pr = desk.repo.open_pr("Fix", "Fixes #1", "fix")
+    shop.finish()
+    pr.close()
+    desk.cli("sync")
+    shop.update(1, "in_progress")
+    assert "closed unmerged" in shop.finish().user
+    assert issue.state == "OPEN"
+    desk.cli("done", 1, "--force")
+    desk.stop()
+    assert issue.state == "CLOSED"
