@@ -1,37 +1,54 @@
-"""The state machine's long run, on every core: `python -m tests.soak STEPS SEED`."""
+"""The state machine's long run, on every core: `python -m tests.soak STEPS SEED [CORES]`."""
 
 import itertools
 import os
 import sys
 import time
+import traceback
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 
 from tests.support.machine.run import play
 
-_REPORT_EVERY = 10_000
+_REPORT_EVERY = 5_000
+_MOST_FAILURES = 50  # by then something is plainly broken
 
 
-def soak(steps, first_seed):
+def attempt(seed):
+    """What the seed reached, and its failure in words."""
+    try:
+        return play(seed), ""
+    except Exception:
+        return Counter(steps=1), traceback.format_exc()
+
+
+def soak(steps, first_seed, cores=None):
     reached, began, seeds = Counter(), time.monotonic(), itertools.count(first_seed)
-    cores = os.cpu_count() or 1
+    cores, failed = cores or os.cpu_count() or 1, []
     with ProcessPoolExecutor(cores) as pool:
         # Results are taken in order, so the same arguments always count the same seeds.
-        running = [pool.submit(play, next(seeds)) for _ in range(4 * cores)]
+        running = [pool.submit(attempt, next(seeds)) for _ in range(8 * cores)]
         try:
             for seed in itertools.count(first_seed):
                 before = reached["steps"]
-                reached += running.pop(0).result()
-                if reached["steps"] >= steps:
+                counts, failure = running.pop(0).result()
+                reached += counts
+                if failure:
+                    failed.append(seed)
+                    print(f"Seed {seed} failed:\n{failure}", flush=True)
+                if reached["steps"] >= steps or len(failed) >= _MOST_FAILURES:
                     break
                 if before // _REPORT_EVERY < reached["steps"] // _REPORT_EVERY:
-                    print(f"{reached['steps']:,} steps, up to seed {seed}", flush=True)
-                running.append(pool.submit(play, next(seeds)))
+                    so_far = f"{reached['steps']:,} steps in {time.monotonic() - began:.0f} s"
+                    print(f"{so_far}, up to seed {seed}, {len(failed)} failed", flush=True)
+                running.append(pool.submit(attempt, next(seeds)))
         finally:
             pool.shutdown(cancel_futures=True)
-    print(f"Seeds {first_seed} to {seed} passed in {time.monotonic() - began:.0f} s:")
+    print(f"Seeds {first_seed} to {seed} took {time.monotonic() - began:.0f} s:")
     print(", ".join(f"{count:,} {what}" for what, count in reached.most_common()))
+    print(f"These seeds failed: {', '.join(map(str, failed))}" if failed else "All passed.")
+    return int(bool(failed))
 
 
 if __name__ == "__main__":
-    soak(*map(int, sys.argv[1:]))
+    sys.exit(soak(*map(int, sys.argv[1:])))

@@ -3,7 +3,15 @@
 Single steps alone seldom line up into a race, so most moves are short stories that end in one.
 """
 
-from tests.support.machine.promises import PROGRESS, has_open_pull, is_mirrored
+from tasksync.sandbox.tracker import MAINTAINER
+from tests.support.machine.promises import (
+    PROGRESS,
+    WAITING,
+    has_open_pull,
+    is_answered,
+    is_mirrored,
+    require,
+)
 from tests.support.machine.world import FAULTS, Overlap
 
 MOST_ISSUES = 6
@@ -23,14 +31,17 @@ class Moves:
         self.world, self.random = world, random
         self.desk, self.other = world.desks
 
-    def play(self):
+    def deck(self):
         """The whole deck in a random order, so that no seed leaves a move out."""
+        return self.random.sample(DECK, len(DECK))
+
+    def play(self):
         world = self.world
         for _ in range(self.random.randint(2, 3)):
             world.open_issue(True)
         for desk in world.desks:
             world.start(desk, "startup", None)
-        for method in self.random.sample(DECK, len(DECK)):
+        for method in self.deck():
             self.desk, self.other = self.random.sample(world.desks, 2)
             if self.chance(0.7):
                 world.rate_limit_resets()
@@ -50,6 +61,9 @@ class Moves:
             return None
         if not self.world.waiting and self.chance(0.2):
             return self.overlap(self.one_of(0, 0, 1, "write"))
+        return self.fault()
+
+    def fault(self):
         return (
             self.random.randrange(self.one_of(6, 24)) if self.chance(0.4) else self.one_of(*FAULTS)
         )
@@ -75,6 +89,8 @@ class Moves:
             [world.toggle_progress_label] * self.one_of(1, 2),
             [lambda one: world.pull_request(one, self.one_of("OPEN", "MERGED"))],
             [lambda one: world.edit_issue(one, "title")],
+            [lambda one: world.comment(one, MAINTAINER)]
+            + [world.toggle_waiting_label] * self.one_of(0, 1, 2),
         )
         for step in steps if issue.exists else ():
             step(issue)
@@ -147,6 +163,9 @@ class Moves:
             world.set_progress(self.desk, issue, "in_progress", self.mishap(0.3))
         if self.chance(0.4):
             world.add_note(self.desk, issue)
+        if self.chance(0.3):
+            world.set_progress(self.desk, issue, "in_progress", None)
+            world.verify(self.desk)
         self.one_of(world.complete, world.complete, world.complete_with_no_hook)(self.desk, issue)
         self.meanwhile()
         self.push(self.mishap())
@@ -225,8 +244,100 @@ class Moves:
     @move(1)
     def add_a_local_task_and_publish(self):
         self.world.add_local_task(self.desk, self.work())
-        for _ in range(self.one_of(0, 1, 2)):
-            self.world.publish(self.desk, self.mishap(0.6))
+        flag = self.one_of(None, "--parent", "--blocks", "--blocked-by")
+        for share in self.one_of((), (0.6,), (1, 0.2), (1, 0.2)):
+            self.world.publish(self.desk, flag, self.any_issue(), self.mishap(share))
+
+    @move(1)
+    def end_another_way(self):
+        world, issue = self.world, self.work()
+        if self.chance(0.25):
+            world.complete_as_not_planned(self.desk, issue)
+        else:
+            original = self.one_of(None, self.one_of(*(x for x in world.issues if x is not issue)))
+            world.done(self.desk, issue, original, self.fault() if self.chance(0.2) else None)
+        self.meanwhile()
+        self.push(self.mishap())
+
+    @move(1)
+    def ask_a_question(self):
+        world, issue = self.world, self.work()
+        if self.chance(0.3):
+            world.set_progress(self.desk, issue, "in_progress", self.mishap(0.2))
+        overlap = self.overlap(self.one_of(0, 1, "write"), issue)
+        world.ask(self.desk, issue, overlap if self.chance(0.2) else self.mishap(0.6))
+        for _ in range(self.one_of(1, 2)):
+            what = self.one_of("passer-by", "answer", "answer", "label", "answer and label", "ask")
+            if what == "passer-by":
+                world.comment(issue, "passer-by")
+            if "answer" in what:
+                world.comment(issue, MAINTAINER)
+            if what == "answer and label" and WAITING in issue.labels:
+                world.toggle_waiting_label(issue)
+                world.promises.reached["waiting labels set again"] += 1
+            if "label" in what:
+                world.toggle_waiting_label(issue)
+            if what == "ask":
+                world.ask(self.one_of(*world.desks), issue, self.mishap())
+            if self.chance(0.5):
+                self.push(self.mishap(0.3))
+            else:
+                world.command(self.one_of(*world.desks), "sync", self.mishap(0.3))
+        if WAITING in issue.labels and not is_answered(issue.timeline) and self.chance(0.6):
+            world.toggle_waiting_label(issue)
+
+    @move(1)
+    def hold_a_completion_for_what_is_not_listed(self):
+        """Neither a sub-issue nor a pull request that is not linked moves the issue's time."""
+        world, issue = self.world, self.work()
+        others = [x for x in world.issues if x is not issue and x.state == "OPEN" and not x.parent]
+        child = self.one_of(*others) if others and self.chance(0.5) else None
+        world.complete(self.desk, issue)
+        if child:
+            world.relate(child, issue, "parent")
+        else:
+            world.name_in_a_pull_request(issue, self.one_of("main", "release"))
+        self.push(self.mishap(0.2))
+        if self.chance(0.8):
+            if child:
+                world.close(child)
+            else:
+                world.pull_request(issue, self.one_of("MERGED", "MERGED", "CLOSED"))
+
+    @move(1)
+    def send_work_back(self):
+        world, issue = self.world, self.work()
+        world.rate_limit_resets()
+        world.pull_request(issue, "OPEN")
+        world.complete(self.desk, issue)
+        world.stop(self.desk, None)
+        held = world.status_of(self.desk, issue) == "completed"
+        world.review(issue, how := self.one_of(MAINTAINER, "check", "passer-by"))
+        if self.chance(0.4):
+            world.prompt(self.one_of(*world.desks), self.fault())
+            world.rate_limit_resets()
+        world.prompt(self.desk, None)
+        status = world.status_of(self.desk, issue)
+        expected = "completed" if how == "passer-by" else "pending"
+        require(not held or status == expected, f"#{issue.number} is {status} after its review")
+        if held and status == "pending":
+            world.complete(self.desk, issue)
+            world.prompt(self.desk, None)
+            again = world.status_of(self.desk, issue) != "completed"
+            require(not again, f"#{issue.number} was sent back twice for one review")
+            world.promises.reached["reworks"] += 1
+        if self.chance(0.9):
+            world.pull_request(issue, "MERGED")
+
+    @move(1)
+    def take_the_next_issue(self):
+        world = self.world
+        if self.chance(0.5) and len(world.issues) < MOST_ISSUES:
+            world.open_issue(True)
+        world.take_next(self.desk, mishap := self.mishap(0.4))
+        if (first := world.taken) and not isinstance(mishap, Overlap) and self.chance(0.5):
+            world.take_next(self.other, None)
+            require(world.taken is not first, f"two sessions took #{first.number}")
 
     @move(2)
     def overlap_a_push(self):

@@ -104,7 +104,8 @@ class InProcess(Desk):
             if command == "hook":
                 answer_event(stdin, list(flags))
             else:
-                code = _command(command, *flags, "--json")
+                # With --json, `verify` hands its check a stderr that is no file here.
+                code = _command(command, *flags, *["--json"] * (command != "verify"))
         return Ran(code, out.getvalue(), err.getvalue())
 
     def forget_rate_limit(self):

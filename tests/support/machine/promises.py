@@ -4,12 +4,12 @@ import contextlib
 import itertools
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from tasksync.sandbox.tracker import VIEWER
+from tasksync.sandbox.tracker import MAINTAINER, VIEWER
 
-LABEL, PROGRESS = "tasklist", "in-progress"
+LABEL, PROGRESS, WAITING = "tasklist", "in-progress", "needs-input"
 
 _ticks = itertools.count(1)
 
@@ -27,8 +27,43 @@ def is_mirrored(issue):
     return issue.exists and LABEL in issue.labels
 
 
+def named_by(issue):
+    """The open pull requests that GitHub has not linked, and whose body would close it."""
+    pulls = list(issue.repository.pulls.values())
+    return [one for one in pulls if (one.state, one.body) == ("OPEN", f"Fixes #{issue.number}")]
+
+
+def open_pulls(issue):
+    linked = {number for number, state in issue.pulls.items() if state == "OPEN"}
+    return linked | {one.number for one in named_by(issue)}
+
+
 def has_open_pull(issue):
-    return "OPEN" in issue.pulls.values()
+    return bool(open_pulls(issue))
+
+
+def is_sent_back(issue):
+    return any(
+        one.state == "OPEN"
+        and (one.checks or any(review.by == MAINTAINER for review in one.reviews))
+        for one in issue.listed_pulls()
+    )
+
+
+def is_answered(timeline):
+    """A maintainer has commented since the last question, and has not set the label since."""
+    for event in reversed(timeline):
+        if event.kind == "Comment" and event.by == MAINTAINER:
+            return True
+        asks = event.kind == "Comment" and event.by == VIEWER and "query-" in event.what
+        if asks or (event.kind, event.by, event.what) == ("LabeledEvent", MAINTAINER, WAITING):
+            return False
+    return False
+
+
+def require_harmless(text, where):
+    require(not re.search(r"@\w", text), f"{where} mentions someone")
+    require(not re.search(r"(?m)^\s*/\w", text), f"{where} commands a bot")
 
 
 def _was_labelled_when_closed(issue):
@@ -37,10 +72,13 @@ def _was_labelled_when_closed(issue):
     return any((event.kind, event.what) == ("LabeledEvent", LABEL) for event in since)
 
 
-def has_open_child(issue):
-    return any(
-        one.parent is issue and one.state == "OPEN" for one in issue.repository.issues.values()
-    )
+def open_children(issue):
+    """Each with how often it has been closed, to tell one that stayed open from one reopened."""
+    return {
+        (one.number, len(one.events("ClosedEvent")))
+        for one in issue.repository.issues.values()
+        if one.parent is issue and one.state == "OPEN"
+    }
 
 
 def main_tasks(desk):
@@ -52,12 +90,14 @@ class Seen(NamedTuple):
 
     at: int
     labelled: bool
-    open_pull: bool
+    pulls: set
+    children: set
     events: int
 
     @classmethod
     def of(cls, issue):
-        return cls(next(_ticks), LABEL in issue.labels, has_open_pull(issue), len(issue.timeline))
+        pulls, children = open_pulls(issue), open_children(issue)
+        return cls(next(_ticks), LABEL in issue.labels, pulls, children, len(issue.timeline))
 
 
 class Promises:
@@ -74,11 +114,17 @@ class Promises:
         self._closed_at = {}  # by issue: the tick of the last close that was sent
         self._in_the_gap = set()  # ids of events whose run had read before a maintainer acted
         self._newest = {}  # by store and issue: the serial number of the latest title seen
+        self._reasons = defaultdict(set)  # by issue: what it has been completed as
+        self._may_wait = Counter()  # by issue: questions that the waiting label has yet to follow
+        self._to_post = {}  # by the serial word of a question or note: its issue
+        self.faults_of_work = defaultdict(set)  # by issue: "failing" and "unlanded"
+        self.taking = 0  # how many runs of `next` are under way, which may label any issue
 
-    def note_status(self, desk, number, status):
+    def note_status(self, desk, number, status, reason="COMPLETED"):
         """The model has set the status of an issue's main task."""
         if status == "completed":
             self._may_close.add(number)
+            self._reasons[number].add(reason)
             if self.issues[number].state == "OPEN":
                 self._owed.add((desk.store, number))
         elif status != "deleted":
@@ -87,6 +133,12 @@ class Promises:
             self._may_label.add(number)
         elif status != "pending":
             self._put_away.add(number)
+
+    def note_question(self, number):
+        self._may_wait[number] += 1
+
+    def expect_comment(self, number, word):
+        self._to_post[word] = number
 
     def _settle(self, number):
         self._owed = {owed for owed in self._owed if owed[1] != number}
@@ -109,7 +161,7 @@ class Promises:
                 response = execute()
                 try:
                     while self.sandbox.applied:
-                        self._check_write(*self.sandbox.applied.pop(0), reads)
+                        self._check_write(*self.sandbox.applied.pop(0), reads, found)
                 except Broken as failure:  # this is the sandbox's thread
                     broken.append(failure)
                 return response
@@ -133,9 +185,12 @@ class Promises:
 
     def _see_closes(self):
         """A run may see a maintainer's close. One that is undone unseen settles nothing."""
-        self._owed = {owed for owed in self._owed if self.issues[owed[1]].state == "OPEN"}
+        for number in {number for _, number in self._owed}:
+            # Feedback gives the task back to the model, which is no loss.
+            if self.issues[number].state != "OPEN" or is_sent_back(self.issues[number]):
+                self._settle(number)
 
-    def _check_write(self, mutation, number, reads):
+    def _check_write(self, mutation, number, reads, before):
         """A write is judged by the run's last read, since what came after it cannot be seen."""
         if not (issue := self.repo.issues.get(number)):
             return
@@ -147,14 +202,21 @@ class Promises:
         unseen = [event for event in issue.timeline[seen.events :] if event.by != VIEWER]
         self.reached["writes past an unseen change"] += bool(unseen)
         if mutation == "closeIssue":
-            held = seen.open_pull and has_open_pull(issue)
-            require(not held, f"{what}, which has an open pull request")
+            require(not seen.pulls & open_pulls(issue), f"{what}, which has an open pull request")
+            require(not seen.children & open_children(issue), f"{what}, over an open sub-issue")
+            for fault in self.faults_of_work[number]:
+                require(False, f"{what}, whose work is {fault}")
             require(self._closed_at.get(number, 0) <= seen.at, f"{what} went out twice")
             self._closed_at[number] = next(_ticks)
-            if any(event.kind == "ReopenedEvent" for event in unseen):
-                self._in_the_gap.add(id(issue.timeline[-1]))
-        elif any((event.kind, event.what) == ("LabeledEvent", PROGRESS) for event in unseen):
-            self._in_the_gap.add(id(issue.timeline[-1]))
+        kinds = {(event.kind, event.what) for event in unseen}
+        for event in issue.timeline[before[issue.id].events :]:
+            crossed = "ReopenedEvent" if event.kind == "ClosedEvent" else event.kind
+            if (crossed, event.what) in kinds:
+                self._in_the_gap.add(id(event))
+            if (event.kind, event.what) == ("UnlabeledEvent", WAITING):
+                moments = range(seen.events, len(issue.timeline) + 1)
+                answered = any(is_answered(issue.timeline[:moment]) for moment in moments)
+                require(answered, f"#{number} lost its waiting label with no answer")
 
     def _check_output(self, out):
         require("UNVOUCHED" not in out, "unlabelled text was printed")
@@ -171,6 +233,11 @@ class Promises:
                     self.reached["completions given up"] += 1
                 elif has_open_pull(issue):
                     self.reached["holds"] += 1
+                    self.reached["holds for a keyword"] += bool(named_by(issue))
+                elif open_children(issue):
+                    self.reached["holds for a sub-issue"] += 1
+                else:
+                    self.reached.update(f"holds on {x} work" for x in self.faults_of_work[number])
                 self._settle(number)
 
     # After each step
@@ -181,6 +248,15 @@ class Promises:
             for event in issue.timeline[self._judged[number] :]:
                 self._check_event(issue, event)
             self._judged[number] = len(issue.timeline)
+            if issue.author == VIEWER:
+                require_harmless(f"{issue.title}\n{issue.body}", f"#{number}")
+            if not is_mirrored(issue):
+                self.faults_of_work.pop(number, None)
+        for word, number in list(self._to_post.items()):
+            issue = self.issues[number]
+            is_moot = issue.state == "CLOSED" and word.startswith("query")
+            if is_moot or not is_mirrored(issue) or word in " ".join(issue.comments):
+                del self._to_post[word]
         titles = [issue.title for issue in self.issues.values()]
         require(len(titles) == len(set(titles)), "an issue was published twice")
 
@@ -193,16 +269,35 @@ class Promises:
         elif event.kind == "ClosedEvent":
             anew = number in self._may_close
             require(anew or excused, f"#{number} was closed with no completion since it reopened")
+            self.faults_of_work.pop(number, None)
             if ours:
                 self._settle(number)
                 self.reached["closes"] += 1
+            if ours and issue.state == "CLOSED" and event is issue.events("ClosedEvent")[-1]:
+                require(issue.reason in self._reasons[number], f"#{number} is {issue.reason}")
+                self.reached[f"closes as {issue.reason.lower()}"] += 1
         elif event.kind == "LabeledEvent" and event.what == PROGRESS:
-            require(number in self._may_label or excused, f"#{number} had its label put back")
+            started = number in self._may_label or self.taking
+            require(started or excused, f"#{number} had its label put back")
             self._may_label.discard(number)
             self.reached["labels"] += ours
-        elif event.kind == "Comment":
+        elif event.kind == "LabeledEvent" and event.what == WAITING and not excused:
+            require(self._may_wait[number], f"#{number} had its waiting label put back")
+            self._may_wait[number] -= 1
+            self.reached["waiting labels"] += 1
+        elif event.kind == "UnlabeledEvent" and event.what == WAITING:
+            self.reached["answers" if ours else "waiting labels taken off"] += 1
+        elif event.kind == "Comment" and ours:
+            require_harmless(event.what, f"a comment on #{number}")
             comments = " ".join(issue.comments)
-            notes = re.findall(r"note-\d+-", comments)
+            receipts = comments.count("What tasksync saw")
+            once = issue.comments.count(event.what) == 1
+            closes = len(issue.events("ClosedEvent"))
+            require(once and receipts <= closes, f"#{number} got a comment twice")
+            self.reached["receipts"] += "What tasksync saw" in event.what
+            self.reached["questions"] += "query-" in event.what
+            self.reached["notes with a close"] += "note-0" in event.what
+            notes = re.findall(r"(?:note|query)-\d+-", comments)
             require(len(notes) == len(set(notes)), f"#{number} got a comment twice")
             require(not re.search(r"text-\d", comments), f"#{number} got more than the added text")
             self.reached["comments"] += 1
@@ -238,6 +333,7 @@ class Promises:
     # Once the faults have stopped
 
     def check_nothing_is_lost(self, state):
+        require(not self._to_post, f"{self._to_post} was never posted")
         # An ended session's notices wait for whichever session takes its list over.
         self._hear(" ".join(path.read_text() for path in state.glob("lists/*/notices/[0-9]*")))
         lost = sorted(number for _, number in self._owed)
@@ -261,7 +357,7 @@ class Promises:
             require(issue.body in task["description"], f"#{number}: an old body")
             agrees = task["status"] != "completed"
             require(
-                agrees or has_open_pull(issue) or has_open_child(issue),
+                agrees or has_open_pull(issue) or open_children(issue),
                 f"#{number}: its task is {task['status']}",
             )
             blockers = (

@@ -7,11 +7,13 @@ from random import Random
 from unittest import mock
 
 from tasksync.sandbox.server import Sandbox
+from tests.support.machine.checkout import GitMoves, GitWorld
 from tests.support.machine.moves import Moves
 from tests.support.machine.product import unpaced
 from tests.support.machine.world import World
 
 _IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None  # where fsync is free
+_WITH_GIT = 16  # one seed in so many, since each git command costs as much as a step
 
 
 def play(seed):
@@ -22,9 +24,10 @@ def play(seed):
         unpaced(),
         mock.patch.dict(os.environ, clear=True),
     ):
-        world = World(Path(folder), sandbox)
+        kind, moves = (World, Moves) if seed % _WITH_GIT else (GitWorld, GitMoves)
+        world = kind(Path(folder), sandbox)
         try:
-            Moves(world, Random(seed)).play()
+            moves(world, Random(seed)).play()
         except Exception as failure:
             failure.add_note("\n".join(world.log))
             failure.add_note(f"To play it again: make soak SEED={seed} STEPS=1")

@@ -8,11 +8,22 @@ import os
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tasksync.sandbox.tracker import Issue
+from tasksync.sandbox.tracker import MAINTAINER, Issue
 from tests.support import faults
 from tests.support.desk import REPO, Desk, contents
 from tests.support.machine.product import InProcess, dying_after
-from tests.support.machine.promises import LABEL, PROGRESS, Promises, main_tasks, require
+from tests.support.machine.promises import (
+    LABEL,
+    PROGRESS,
+    WAITING,
+    Promises,
+    is_answered,
+    is_mirrored,
+    is_sent_back,
+    main_tasks,
+    named_by,
+    require,
+)
 
 # A mishap is None, one of these, an Overlap, or the number of file operations after which the
 # process dies.
@@ -24,6 +35,9 @@ FAULTS = {
     "late 502": (faults.applied_then_502, faults.mutations),
     "rate limit": (lambda *call: faults.primary_limit()(*call), lambda _: True),
 }
+
+# The model puts this in all that it writes.
+RUDE = " for @someone\n/deploy now"
 
 
 class Overlap(NamedTuple):
@@ -74,8 +88,10 @@ class World:
         self.issues = []  # the maintainer's, so not the published ones
         self.limited = False  # tasksync may be waiting out a rate limit
         self.waiting = None  # the session whose request is being overlapped
+        self.taken = None  # by the last `next`
         self._refreshing = False  # the outer run is a prompt's, which writes nothing
         self._unhooked = set()  # stores that know something that their journal may not
+        self._edges = {}  # by subject: what the first try to publish it asked for
         self._serial = itertools.count(100)
 
     def _unique(self, stem):
@@ -180,8 +196,34 @@ class World:
     @step
     def pull_request(self, issue, state):
         """Open one, or end the open one. A merge into another branch leaves the issue open."""
+        if named := named_by(issue):
+            if state == "OPEN":
+                return False
+            return named[0].merge() if state == "MERGED" else named[0].close()
         still_open = (number for number, its in issue.pulls.items() if its == "OPEN")
         issue.pulls[next(still_open, None) or next(self._serial)] = state
+        return True
+
+    @step
+    def name_in_a_pull_request(self, issue, base):
+        """GitHub links none on another base, and takes a while over one on the default branch."""
+        self.repo.open_pr("", f"Fixes #{issue.number}", self._unique("branch"), base, link=False)
+
+    @step
+    def review(self, issue, how):
+        if not (pulls := [one for one in issue.listed_pulls() if one.state == "OPEN"]):
+            return False
+        if how == "check":
+            return pulls[0].check("tests", "FAILURE")
+        return pulls[0].review("CHANGES_REQUESTED", how, "" if how == MAINTAINER else "UNVOUCHED")
+
+    @step
+    def comment(self, issue, who):
+        issue.comment(self._unique("answer" if who == MAINTAINER else "UNVOUCHED"), who)
+
+    @step
+    def toggle_waiting_label(self, issue):
+        (issue.unlabel if WAITING in issue.labels else issue.label)(WAITING)
 
     @step
     def remove_issue(self, issue, how):
@@ -234,31 +276,113 @@ class World:
     def add_note(self, desk, issue):
         if not (task := self.task_of(desk, issue)):
             return False
-        description = f"{task['description']}\n{self._unique('note')}"
+        description = f"{task['description']}\n{self._unique('note')}{RUDE}"
         return desk.update(task["id"], description=description, background=False)
 
     @step
     def add_local_task(self, desk, issue):
         if not (task := self.task_of(desk, issue)) or len(desk.tasks()) > 8:
             return False
-        local = desk.create(subject := self._unique("local"), blockedBy=[task["id"]])
+        subject = f"{self._unique('local')} for @someone"
+        local = desk.create(subject, description=RUDE, blockedBy=[task["id"]])
         desk.edit(task["id"], blocks=[*task["blocks"], local], owner="me", metadata={"mine": 1})
         self.promises.owned[desk.path(local)] = {"subject": subject}
         self.promises.owned[desk.path(task["id"])] = {"owner": "me", "mine": 1, "blocks": local}
         return True
 
     @step
-    def publish(self, desk, mishap):
+    def publish(self, desk, flag, other, mishap):
         task = next((t for t in desk.tasks().values() if t["subject"].startswith("local")), None)
         if not task:
             return False
         # Once it is an issue, its edges to other issues' tasks are GitHub's.
         for task_id in (task["id"], *task["blockedBy"]):
             self.promises.owned.pop(desk.path(task_id), None)
-        with self._under(desk, mishap):
-            ran = desk.run("publish", task["id"], "--session", desk.session)
-            self.promises.reached["publications"] += ran.code == 0
+        flag, other = self._edges.setdefault(task["subject"], (flag, other))
+        edge = (flag, str(other.number)) if flag else ()
+        if result := self._result(desk, mishap, "publish", task["id"], *edge):
+            new = self.repo.issues[result["issue"]]
+            tied = {
+                "--parent": new.parent is other,
+                "--blocks": new in other.blockers,
+                "--blocked-by": other in new.blockers,
+            }
+            require(tied.get(flag, True), f"#{new.number} was published without {edge}")
+            self.promises.reached.update(["publications", *["published edges"] * bool(flag)])
         return True
+
+    def _result(self, desk, mishap, *arguments):
+        """What a command printed, or None if it failed or was killed."""
+        ran = None
+        with self._under(desk, mishap):
+            ran = desk.run(*arguments, "--session", desk.session)
+        if ran is None:  # perhaps between a task's file and the journal
+            self._unhooked.add(desk.store)
+        return ran.json if ran and ran.code == 0 else None
+
+    def status_of(self, desk, issue):
+        return (self.task_of(desk, issue) or {}).get("status")
+
+    @step
+    def done(self, desk, issue, original, mishap):
+        """As a duplicate of the original, or else as not planned."""
+        if self.status_of(desk, issue) in (None, "completed"):
+            return False
+        how = ("--duplicate-of", str(original.number)) if original else ("--reason", "not-planned")
+        note = f"note-0{next(self._serial)}-"
+        result = self._result(desk, mishap, "done", str(issue.number), *how, "--note", note + RUDE)
+        if self.status_of(desk, issue) == "completed":
+            reason = "DUPLICATE" if original else "NOT_PLANNED"
+            self.promises.note_status(desk, issue.number, "completed", reason)
+        if result and issue.state == "OPEN":
+            self.promises.expect_comment(issue.number, note)
+        return True
+
+    @step
+    def complete_as_not_planned(self, desk, issue):
+        if self.status_of(desk, issue) in (None, "completed"):
+            return False
+        self.promises.note_status(desk, issue.number, "completed", "NOT_PLANNED")
+        task_id, metadata = self.task_of(desk, issue)["id"], {"state_reason": "not_planned"}
+        return desk.update(task_id, "completed", metadata=metadata, background=False)
+
+    @step
+    def ask(self, desk, issue, mishap):
+        if not self.task_of(desk, issue):
+            return False
+        self.promises.note_status(desk, issue.number, "pending")
+        self.promises.note_question(issue.number)
+        word, events = self._unique("query"), len(issue.timeline)
+        was_open = is_mirrored(issue) and issue.state == "OPEN"
+        result = self._result(desk, mishap, "ask", str(issue.number), word + RUDE)
+        undisturbed = all(e.by != MAINTAINER or e.kind == "Edit" for e in issue.timeline[events:])
+        if result and was_open and undisturbed:
+            self.promises.expect_comment(issue.number, word)
+        return True
+
+    @step
+    def take_next(self, desk, mishap):
+        before, promises = main_tasks(desk), self.promises
+        promises.taking += 1
+        result = self._result(desk, mishap, "next")
+        promises.taking -= 1
+        for task in main_tasks(desk):
+            if task["status"] == "in_progress" and task not in before:
+                promises.note_status(desk, task["metadata"]["github_issue"], "in_progress")
+        self.taken = result and self.promises.issues[result["issue"]]
+        if issue := self.taken:
+            promises.note_status(desk, issue.number, "in_progress")
+            promises.reached["issues taken"] += 1
+        if issue and not isinstance(mishap, Overlap):
+            waits = WAITING in issue.labels and not is_answered(issue.timeline)
+            in_review = "OPEN" in issue.pulls.values() and not is_sent_back(issue)
+            free = is_mirrored(issue) and issue.state == "OPEN" and not (waits or in_review)
+            require(free, f"`next` took #{issue.number}, which is not free")
+
+    @step
+    def verify(self, desk):
+        """A pass gives a receipt something to say, even where there is no git."""
+        require(desk.run("verify", "--", "true").code == 0, "a check that passes did not")
 
     # Claude Code
 
