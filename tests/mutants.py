@@ -79,6 +79,36 @@ MUTANTS = [
         "ours = self._take_turns(new)",
         "ours = new",
     ),
+    Mutant(
+        "a check that failed does not hold a close",
+        "sync/holds.py",
+        "lambda item, entry, given: failing(entry.proof),",
+        'lambda item, entry, given: "",',
+    ),
+    Mutant(
+        "work counts as landed once it is pushed",
+        "sync/delivery.py",
+        "return Delivery(unlanded, pushed,",
+        'return Delivery("" if pushed else unlanded, pushed,',
+    ),
+    Mutant(
+        "a closing keyword counts only once GitHub has linked it",
+        "sync/prs.py",
+        "found[number].append(pr.url)",
+        "pass",
+    ),
+    Mutant(
+        "an open sub-issue does not hold its parent",
+        "sync/holds.py",
+        "names = [link.name for link in item.issue.children]",
+        "names = []",
+    ),
+    Mutant(
+        "a passer-by's comment answers a question",
+        "github/intake.py",
+        "elif found.by and one.by_maintainer and not one.markers:",
+        "elif found.by and not one.markers:",
+    ),
 ]
 
 

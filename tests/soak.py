@@ -1,6 +1,8 @@
 """The state machine's long run, on every core: `python -m tests.soak STEPS SEED [CORES]`."""
 
+import gc
 import itertools
+import multiprocessing
 import os
 import sys
 import time
@@ -14,6 +16,15 @@ _REPORT_EVERY = 5_000
 _MOST_FAILURES = 50  # by then something is plainly broken
 
 
+def _settle_in(places):
+    """A worker's threads take turns, which is quicker on one core. So is collecting seldom."""
+    if hasattr(os, "sched_setaffinity") and (place := places.get()) is not None:
+        cores = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, [cores[place % len(cores)]])
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
 def attempt(seed):
     """What the seed reached, and its failure in words."""
     try:
@@ -25,7 +36,10 @@ def attempt(seed):
 def soak(steps, first_seed, cores=None):
     reached, began, seeds = Counter(), time.monotonic(), itertools.count(first_seed)
     cores, failed = cores or os.cpu_count() or 1, []
-    with ProcessPoolExecutor(cores) as pool:
+    places = multiprocessing.SimpleQueue()
+    for place in range(cores):
+        places.put(place if cores > 1 else None)
+    with ProcessPoolExecutor(cores, initializer=_settle_in, initargs=(places,)) as pool:
         # Results are taken in order, so the same arguments always count the same seeds.
         running = [pool.submit(attempt, next(seeds)) for _ in range(8 * cores)]
         try:

@@ -10,6 +10,7 @@ class GitWorld(World):
     def __init__(self, folder, sandbox):
         super().__init__(folder, sandbox)
         self.git, self.bare = self.desks[0].git, folder / "remote.git"
+        self._forced = set()  # issues, whose work then counts for nothing
         self.git("init", "-qb", "main", "--bare", "--template=", self.bare)
         self.git("init", "-qb", "main", "--template=")
         self.git("remote", "add", "origin", self.bare)
@@ -29,7 +30,7 @@ class GitWorld(World):
     @step
     def write_code(self, desk, issue):
         (desk.project / f"{self._unique('code')}.py").write_text(f"x = {next(self._serial)}\n")
-        if self._lands:
+        if self._lands and issue not in self._forced:
             self.promises.faults_of_work[issue.number].add("unlanded")
 
     @step
@@ -71,6 +72,7 @@ class GitWorld(World):
 
     @step
     def force(self, desk, issue):
+        self._forced.add(issue)
         faults = self.promises.faults_of_work.pop(issue.number, ())
         if self._result(desk, None, "done", str(issue.number), "--force"):
             self.promises.note_status(desk, issue.number, "completed")
