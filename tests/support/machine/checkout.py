@@ -80,6 +80,8 @@ class GitWorld(World):
 
 
 class GitMoves(Moves):
+    OTHER_WRITES = ()  # these would take the work out of the judgement
+
     def deck(self):
         return [GitMoves.work_on_a_branch] * 3
 

@@ -27,6 +27,9 @@ def move(weight):
 
 
 class Moves:
+    BESIDE = ("prompt", "stop", "finish", "finish", "progress", "command", "start")
+    OTHER_WRITES = ("ask", "next", "not planned")
+
     def __init__(self, world, random):
         self.world, self.random = world, random
         self.desk, self.other = world.desks
@@ -97,13 +100,19 @@ class Moves:
 
     def run_beside(self, desk, issue):
         world, mishap = self.world, self.mishap(0.15)
-        what = self.one_of("prompt", "stop", "finish", "finish", "progress", "command", "start")
+        what = self.one_of(*self.BESIDE, *self.OTHER_WRITES)
         if what == "finish":
             if self.chance(0.3):
                 world.add_note(desk, issue)
             world.complete(desk, issue)
-        if what in ("stop", "finish"):
+        elif what == "not planned":
+            world.done(desk, issue, None, None)
+        if what in ("stop", "finish", "not planned"):
             world.stop(desk, mishap)
+        elif what == "ask":
+            world.ask(desk, issue, mishap)
+        elif what == "next":
+            world.take_next(desk, mishap)
         elif what == "progress":
             world.set_progress(desk, issue, self.one_of("in_progress", "pending"), mishap)
         elif what == "command":
@@ -267,7 +276,9 @@ class Moves:
         overlap = self.overlap(self.one_of(0, 1, "write"), issue)
         world.ask(self.desk, issue, overlap if self.chance(0.2) else self.mishap(0.6))
         for _ in range(self.one_of(1, 2)):
-            what = self.one_of("passer-by", "answer", "answer", "label", "answer and label", "ask")
+            if WAITING not in issue.labels and self.chance(0.5):
+                self.push()
+            what = self.one_of("passer-by", "label", "ask", *["answer", "answer and label"] * 2)
             if what == "passer-by":
                 world.comment(issue, "passer-by")
             if "answer" in what:

@@ -334,6 +334,12 @@ class Promises:
 
     def check_nothing_is_lost(self, state):
         require(not self._to_post, f"{self._to_post} was never posted")
+        for issue in filter(is_mirrored, self.issues.values()):
+            if issue.state == "OPEN" and WAITING in issue.labels:
+                added = [event for event in issue.events("LabeledEvent") if event.what == WAITING]
+                since = issue.timeline[issue.timeline.index(added[-1]) :]
+                asked = added[-1].by == VIEWER and "query-" in " ".join(issue.comments)
+                require(not (asked and is_answered(since)), f"#{issue.number}'s answer was missed")
         # An ended session's notices wait for whichever session takes its list over.
         self._hear(" ".join(path.read_text() for path in state.glob("lists/*/notices/[0-9]*")))
         lost = sorted(number for _, number in self._owed)
