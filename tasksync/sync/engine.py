@@ -129,16 +129,17 @@ class _Sync:
         return dict(sorted(orders.values(), key=lambda order: order[0].kind == "close"))
 
     def _send(self, orders: dict[Mutation, str]) -> None:
-        if not orders or self._request.dry:
-            self._apply([WriteResult(mutation, "done") for mutation in orders])
+        if not orders:
+            return
+        before = self._fetcher.backlog
+        if self._request.dry:
+            self._apply([WriteResult(mutation, "done") for mutation in orders], before)
             return
         from tasksync.github import writes
 
         unknown = []
-        for results, failure in writes.send(
-            self._fetcher.reader.client, self._fetcher.backlog, list(orders)
-        ):
-            self._apply(results)
+        for results, failure in writes.send(self._fetcher.reader.client, before, list(orders)):
+            self._apply(results, before)
             for mutation, outcome, detail in results:
                 words = "" if outcome == "done" else detail
                 entry = (mutation.issue, mutation.kind, mutation.reason, outcome, words)
@@ -151,6 +152,6 @@ class _Sync:
             again = "Try again later with `tasksync sync --all`."
             raise Unreachable(f"GitHub failed to {unknown[0]}. {again}")
 
-    def _apply(self, results: list[WriteResult]) -> None:
+    def _apply(self, results: list[WriteResult], before: Backlog) -> None:
         self._results += results
-        self._lookups.learn(results)
+        self._lookups.learn(results, before)

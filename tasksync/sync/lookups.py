@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection, Sequence
 
 from tasksync import files, paths
-from tasksync.github.model import MARKER, Backlog, PullRequest, Repo, WriteResult, assume
+from tasksync.github.model import MARKER, Backlog, Mutation, PullRequest, Repo, WriteResult, assume
 from tasksync.lists.model import Entry
 from tasksync.sync.fetch import Fetcher
 from tasksync.sync.item import has_waiting_label
@@ -53,7 +53,8 @@ class Lookups:
         """Read what the plan has shown to be needed. False if there was nothing."""
         return any([self._for_writing(), self._feedback_and_answers()])
 
-    def learn(self, results: Sequence[WriteResult]) -> None:
+    def learn(self, results: Sequence[WriteResult], before: Backlog) -> None:
+        """`before` is the backlog as it was when the writes went out."""
         for mutation, outcome, detail in results:
             if outcome == "refused":
                 self._refusals[mutation.kind, mutation.issue] = detail
@@ -65,7 +66,7 @@ class Lookups:
 
         def fold(backlog: Backlog) -> Backlog:
             for result in results:
-                if result.outcome == "done":
+                if result.outcome == "done" and not _is_overtaken(result.mutation, before, backlog):
                     backlog = assume(backlog, result, time.time())
             return backlog
 
@@ -164,3 +165,9 @@ def _may_comment(entry: Entry) -> bool:
     proof = entry.proof
     has_receipt = proof and (proof.passed or (proof.work and not proof.work.is_empty))
     return bool(entry.text or has_receipt)
+
+
+def _is_overtaken(mutation: Mutation, before: Backlog, now: Backlog) -> bool:
+    """A close whose reply comes after another run has read a reopening."""
+    old, new = before.issues.get(mutation.issue), now.issues.get(mutation.issue)
+    return bool(mutation.kind == "close" and old and new and old.reopened != new.reopened)

@@ -239,3 +239,21 @@ def test_a_start_leaves_a_long_sweep_to_the_next_prompt(desk, what):
     assert (desk.requests(), desk.task(2)["subject"]) == (["Changes", "Lookup"], "[gh#2] New")
     desk.refresh()
     assert "1" not in desk.tasks()
+
+
+def test_a_late_reply_to_a_close_does_not_hide_a_reopening_that_was_read_meanwhile(desk):
+    (issue,) = desk.open()
+    other = desk.other("other")
+    desk.start()
+    other.start()
+
+    def reopened_before_the_reply(_, execute):
+        response = execute()
+        issue.reopen()
+        other.cli("pull")
+        return response
+
+    faults.inject(desk.sandbox, reopened_before_the_reply, faults.mutations, times=1)
+    assert "it was reopened" in desk.finish(1).user
+    assert cached(desk).issues[1].open
+    assert (issue.state, desk.statuses()) == ("OPEN", {1: "pending"})
