@@ -290,7 +290,7 @@ class Moves:
                 world.toggle_waiting_label(issue)
             if what == "ask":
                 world.ask(self.one_of(*world.desks), issue, self.mishap())
-            if self.chance(0.5):
+            if self.chance(0.2):
                 self.push(self.mishap(0.3))
             else:
                 world.command(self.one_of(*world.desks), "sync", self.mishap(0.3))
@@ -361,7 +361,10 @@ class Moves:
         if self.chance(0.5):
             world.add_note(self.desk, issue)
         world.complete(self.desk, issue)
-        self.push(self.overlap(self.one_of(0, 1, "write", "write"), issue))
+        overlap = self.overlap(self.one_of(0, 1, "write", "write"), issue)
+        if self.chance(0.2):  # the same list pushes twice at once
+            overlap = Overlap("write", False, lambda: world.stop(self.desk, None))
+        self.push(overlap)
 
     @move(1)
     def overtake_a_read(self):
@@ -377,7 +380,7 @@ class Moves:
                 world.prompt(self.desk, None)
 
         world.edit_issue(issue, "title")
-        overlap = Overlap(self.one_of(0, 1, 1), True, meanwhile)
+        overlap = Overlap(self.one_of(0, 1, 1, 1), True, meanwhile)
         world.prompt(self.one_of(self.desk, self.desk, self.other), overlap)
 
     # Single steps
