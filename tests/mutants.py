@@ -80,10 +80,10 @@ MUTANTS = [
         "ours = new",
     ),
     Mutant(
-        "a check that failed does not hold a close",
-        "sync/holds.py",
-        "lambda item, entry, given: failing(entry.proof),",
-        'lambda item, entry, given: "",',
+        "a linter's pass hides the tests' failure",
+        "sync/proof.py",
+        "[tool for tool in failing if tool != check.tool]",
+        "[]",
     ),
     Mutant(
         "work counts as landed once it is pushed",

@@ -101,7 +101,7 @@ class GitMoves(Moves):
         world.set_progress(desk, issue, "in_progress", self.fault() if self.chance(0.3) else None)
         world.write_code(desk, issue)
         world.run_tests(desk, issue, passes := self.chance(0.4))
-        if self.chance(0.4):
+        if self.chance(0.4) or not passes:
             world.run_linter(desk)
         if committed := self.chance(0.6):
             world.commit()

@@ -8,7 +8,6 @@ from tests.support.machine.promises import (
     PROGRESS,
     WAITING,
     has_open_pull,
-    is_answered,
     is_mirrored,
     require,
 )
@@ -294,8 +293,9 @@ class Moves:
                 self.push(self.mishap(0.3))
             else:
                 world.command(self.one_of(*world.desks), "sync", self.mishap(0.3))
-        if WAITING in issue.labels and not is_answered(issue.timeline) and self.chance(0.6):
-            world.toggle_waiting_label(issue)
+        if WAITING in issue.labels and self.chance(0.6):
+            world.comment(issue, MAINTAINER)
+            world.command(self.one_of(*world.desks), "sync", self.mishap(0.3))
 
     @move(1)
     def hold_a_completion_for_what_is_not_listed(self):
@@ -373,8 +373,8 @@ class Moves:
 
         def meanwhile():
             world.edit_issue(issue, "title")
-            if self.chance(0.5):
-                world.complete(self.desk, issue)
+            if self.chance(0.8):
+                self.one_of(world.complete, world.add_note, world.add_note)(self.desk, issue)
                 world.stop(self.desk, None)
             else:
                 world.prompt(self.desk, None)
