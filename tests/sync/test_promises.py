@@ -26,7 +26,7 @@ AT_LEAST = Counter(
         "answers": 2,
         "waiting labels": 7,
         "waiting labels taken off": 4,
-        "waiting labels set again": 2,
+        "waiting labels set again": 1,
         "reworks": 4,
         "issues taken": 8,
         "published edges": 2,

@@ -125,6 +125,7 @@ class GitMoves(Moves):
             self._try_to_close(issue)
         world.land(issue, branch, self.one_of("merge", "squash", "rebase"))
         if not passes:
+            world.command(desk, "sync", None)  # which fetches, and so sees that it has landed
             self._try_to_close(issue)
             world.run_tests(desk, issue, True)
         self.push(self.mishap())

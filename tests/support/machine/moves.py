@@ -322,7 +322,10 @@ class Moves:
         world.pull_request(issue, "OPEN")
         world.complete(self.desk, issue)
         world.stop(self.desk, None)
-        held = world.status_of(self.desk, issue) == "completed"
+        task = world.task_of(self.desk, issue)
+        # One whose metadata still gives another reason never counted on a pull request.
+        why = task and any(map(task["metadata"].get, ("state_reason", "duplicate_of")))
+        held = task and task["status"] == "completed" and not why
         world.review(issue, how := self.one_of(MAINTAINER, "check", "passer-by"))
         if self.chance(0.4):
             world.prompt(self.one_of(*world.desks), self.fault())

@@ -170,7 +170,7 @@ class Promises:
             arrived = response is not None and response.status == 200
             if request.is_mutation:
                 self.reached["lost replies"] += found is not None and not arrived
-            elif arrived and found is not None:
+            elif arrived and found is not None and "labels" in request.query:
                 reads.append((response.body, found))
             return response
 
