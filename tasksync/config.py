@@ -136,7 +136,7 @@ def _as_values(settings: Settings) -> Values:
 def check_labels(settings: Settings) -> None:
     seen: dict[str, str] = {}
     usual = Settings()  # a default that came later must not make an older file wrong
-    waiting = ["waiting_label"] * (settings.waiting_label != usual.waiting_label)
+    waiting = ["waiting_label"] if settings.waiting_label != usual.waiting_label else []
     for key in ("label", "progress_label", *waiting):
         if not (name := getattr(settings, key)):
             raise UsageError(f"`{key}` cannot be empty. Give it a label's name.")
@@ -264,7 +264,7 @@ def with_discipline(toml: str, mode: str) -> str:
     """A settings file's text with `discipline` set, and all else as the user wrote it."""
     import tomlkit
 
-    bom, toml = "\ufeff" * toml.startswith("\ufeff"), toml.removeprefix("\ufeff")
+    bom, toml = ("\ufeff" if toml.startswith("\ufeff") else ""), toml.removeprefix("\ufeff")
     document = tomlkit.parse(toml)
     keys = [key for key in document if key.lower() == "discipline"]
     if not keys:  # at the top, where it parts no comment from the table below it

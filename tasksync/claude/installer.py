@@ -71,7 +71,7 @@ def uninstall(scope: Scope, root: str) -> Plan:
         documents = (folder / name for name in wiring.DOCUMENTS)
         edits += [Edit(one, None) for one in documents if wiring.MANAGED in wiring.read_text(one)]
     toml = _toml(scope, root)
-    notes = [f"Kept {toml}."] * (scope != "local" and toml.exists())
+    notes = [f"Kept {toml}."] if scope != "local" and toml.exists() else []
     record = record._replace(settings={k: v for k, v in record.settings.items() if k != path.name})
     edits = _checked(scope, root, edits)
     return Plan(folder, edits, notes, record, installs=False, empties_folder=not shared)

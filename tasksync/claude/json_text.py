@@ -84,7 +84,7 @@ def _edited(text: str, wanted: Any, path: str, keep: Empties, style: _Style) -> 
             inner = _edited(member.text, value, f"{path}/{key}", keep, style)
             new.append(member._replace(text=inner))
         else:
-            label = f"{json.dumps(key)}: " * isinstance(found, dict)
+            label = f"{json.dumps(key)}: " if isinstance(found, dict) else ""
             before = style.line(depth + 1) or " "
             new.append(_Member(before, label, style.dump(value, depth + 1), "", key, value))
     if not new:

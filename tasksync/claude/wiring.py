@@ -150,8 +150,9 @@ def wired(settings: Json, scope: Scope, *, every_bash_call: bool) -> Json:
     hooks = dict(clean.get("hooks", {}))
     for event, groups in _wanted(every_bash_call=every_bash_call).items():
         for hook in (hook for group in groups for hook in group["hooks"]):
-            flags = " --async" * hook.get("async", False)
-            flags += _SET_TOOLS * (sets_tools and event == "SessionStart")
+            flags = " --async" if hook.get("async", False) else ""
+            if sets_tools and event == "SessionStart":
+                flags += _SET_TOOLS
             hook["command"] = _command(scope) + flags
         hooks[event] = [*hooks.get(event, []), *groups]
     result = {**clean, "hooks": hooks}

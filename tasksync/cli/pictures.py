@@ -76,7 +76,7 @@ def issue_detail(issue: results.IssueDetail) -> None:
 
 
 def _pull_request(pr: results.PullRequest) -> None:
-    conflict = " It has a merge conflict." * pr.conflicts
+    conflict = " It has a merge conflict." if pr.conflicts else ""
     say("\n", (f"Pull request #{pr.number}", "bold"), f" {pr.url}{conflict}")
     for request in pr.changes_requested:
         _fenced(request.text, f"{request.author} requested changes on {request.at[:10]}")
@@ -155,7 +155,7 @@ def log(result: results.Log) -> None:
     for entry in result.entries:
         when = datetime.fromisoformat(entry.at).astimezone().strftime("%Y-%m-%d %H:%M")
         issue = f"#{entry.issue}" if entry.issue else ""
-        failed = f" ({entry.outcome})" * (entry.outcome != "done")
+        failed = f" ({entry.outcome})" if entry.outcome != "done" else ""
         action = f" {entry.action.replace('_', ' '):<13}"
         say(
             (when, "dim"), (f"{issue:>7} ", "bold"), (action, "cyan"), entry.reason, (failed, "red")

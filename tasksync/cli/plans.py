@@ -75,7 +75,7 @@ def _render_list(one: results.ListSync, dry: bool) -> None:
     table = grid("", "", "", "")
     for action in one.actions:
         sign, style = _SIGNS.get(action.kind, _TO_GITHUB)
-        failed = f" ({action.outcome})" * (action.outcome in ("refused", "unknown"))
+        failed = f" ({action.outcome})" if action.outcome in ("refused", "unknown") else ""
         what = Text(action.kind.replace("_", " "), style)
         reason = Text.assemble(action.reason, (failed, "bold red"))
         table.add_row(Text(sign, style), f"#{action.issue}", what, reason)
@@ -95,7 +95,7 @@ def _render_summary(result: results.Sync) -> None:
         tasks = sum(action.kind.endswith("_task") for action in one.actions)
         held = sum(action.kind in ("hold", "refuse") for action in one.actions)
         counts = map(str, (tasks, len(one.actions) - tasks - held, held))
-        bad = "failed" if one.error else "refused" * is_refused(one)
+        bad = "failed" if one.error else ("refused" if is_refused(one) else "")
         verdict = Text(bad, "bold red") if bad else Text("ok", "green")
         table.add_row(one.repo, one.list_id, *counts, verdict)
     say()

@@ -67,7 +67,8 @@ def claude_settings(project: Project) -> Iterator[Probe]:
 def _hooks(scopes: dict[wiring.Scope, wiring.Json], project: Project) -> Probe:
     wired = {scope: found for scope, one in scopes.items() if (found := wiring.commands(one))}
     sources = [f"`install` in {scope} scope" for scope in wired]
-    sources += ["the plugin"] * any(map(wiring.has_plugin, scopes.values()))
+    if any(map(wiring.has_plugin, scopes.values())):
+        sources.append("the plugin")
     if not sources:
         return failed("hooks", "not installed", "Run `tasksync install`.")
     if any(one.get("disableAllHooks") for one in scopes.values()):
@@ -177,7 +178,7 @@ def guards(project: Project) -> Probe:
     mode, r = project.settings.discipline, figures()
     blocks, refusals = counted(sum(r.blocks.values()), "Stop"), counted(r.refusals, "call")
     counts = f"; {blocks} blocked, {refusals} refused: `tasksync report`"
-    return passed("discipline", mode + counts * (mode != "off"))
+    return passed("discipline", mode + (counts if mode != "off" else ""))
 
 
 def issue(number: int, backlog: Backlog, run: ListSync) -> Probe:
@@ -194,7 +195,7 @@ def issue(number: int, backlog: Backlog, run: ListSync) -> Probe:
     if item.task:
         detail = f"it arrives with the next pull: {stands}"
         return noted(
-            name, detail, f"Run `tasksync pull --list {run.state.id}`." * bool(run.state.name)
+            name, detail, f"Run `tasksync pull --list {run.state.id}`." if run.state.name else ""
         )
     why = item.no_task
     detail = why.words if why == item.reason else f"{why.words}: {stands}"

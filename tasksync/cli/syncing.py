@@ -107,7 +107,7 @@ def _run(
 
     objects = any(map(plans.is_refused, rows)) or (drift_fails and result.drift)
     codes = (attempt.failure.exit_code for attempt in attempts if attempt.failure)
-    raise Exit(max([Refused.exit_code * objects, *codes]))
+    raise Exit(max([Refused.exit_code if objects else 0, *codes]))
 
 
 def _with_progress_bar(lists: list[TaskList], request: SyncRequest) -> list[engine.Attempt]:

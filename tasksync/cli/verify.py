@@ -70,9 +70,8 @@ def verify(
         command=shown, passed=passed, exit_code=code, tree=tree and tree.id
     )
     words = f"`{shown}` passed." if passed else f"`{shown}` failed with exit code {code}."
-    words += " Files were edited while it ran, so it is no proof. Run it again." * (
-        edited and passed
-    )
+    if edited and passed:
+        words += " Files were edited while it ran, so it is no proof. Run it again."
     emit(result, as_json, lambda _: complain(words))
     raise Exit(0 if passed else 1)
 

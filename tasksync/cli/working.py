@@ -97,7 +97,8 @@ def done(
     result = results.Work(issue=number, task=tracked.record.task, status="completed")
     if note.strip():
         edits.add_entry(tasks, number, "edited", note.strip())
-        result.notes += ["`comment` is off, so the note is not posted."] * (not settings.comment)
+        if not settings.comment:
+            result.notes.append("`comment` is off, so the note is not posted.")
     edits.set_status(tasks, tracked, "completed", os.getcwd(), outcome)
     objection = proof.capture(tasks, number)
     if force:

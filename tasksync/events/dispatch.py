@@ -44,7 +44,8 @@ def dispatch(event: Event, raw: bytes) -> Reply:
                 reply.notices.append(tasks.conflict)
                 reply.context.append(f"tasksync: {tasks.conflict} Leave its [gh#N] tasks alone.")
     except NewerState as failure:  # so not even "told once" may be written
-        reply.notices += [str(failure)] * (event.name == "SessionStart")
+        if event.name == "SessionStart":
+            reply.notices.append(str(failure))
     except Exception as error:
         if not event.background:  # nobody would see it, and the hook beside it meets the same
             reply.report(_explain(error))

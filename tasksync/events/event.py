@@ -124,9 +124,8 @@ class Reply:
 
     @property
     def _told(self) -> str:
-        return f"{paths.session_dir(self._event.session_id)}/told" + "-unseen" * (
-            not places.is_attended()
-        )
+        name = "told" if places.is_attended() else "told-unseen"
+        return f"{paths.session_dir(self._event.session_id)}/{name}"
 
 
 if TYPE_CHECKING:

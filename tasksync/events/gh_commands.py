@@ -78,7 +78,8 @@ def _parsed(words: list[str]) -> tuple[list[str], list[tuple[str, str]]]:
     for word in rest:
         own = _PR_SWITCHES.get("".join(operands[1:2]), "") if operands[:1] == ["pr"] else ""
         if not re.match(r"--?\w", word):
-            operands += [word] * (word != "--")
+            if word != "--":
+                operands.append(word)
         elif re.fullmatch(f"{_SWITCHES}|{own}", word):
             options.append((word, ""))
         elif joined := re.fullmatch(r"(?s)(--[\w-]+(?==)|-\w(?=.))=?(.*)", word):

@@ -27,7 +27,7 @@ def handle(event: Event, tasks: TaskList, reply: Reply) -> None:
             return  # `tasksync start` has overridden that claim
         by_neighbour = task.status == "completed" and _completed_by_neighbour(tasks, number)
         if rival or by_neighbour or _may_be_finished(tasks, number):
-            why = _TAKEN if rival else _COMPLETED * by_neighbour
+            why = _TAKEN if rival else (_COMPLETED if by_neighbour else "")
             reply.refusal = _objection(tasks, number, why)
             if reply.refusal and not rival:
                 claims.follow(tasks.id, tasks.binding, {number: "pending"}, time.time())

@@ -42,7 +42,8 @@ def outline_of(node: OutlineNode, repo: str) -> dict[str, Any]:
     blockers = [_link(edge, repo) for edge in node.blocked_by.seen] if node.blocked_by else []
     # The summary counts open blockers that the token cannot read. Without it, assume the worst.
     if summary := node.issue_dependencies_summary:
-        blockers += [UNREADABLE] * (summary.blocked_by > sum(link.open for link in blockers))
+        if summary.blocked_by > sum(link.open for link in blockers):
+            blockers.append(UNREADABLE)
     elif node.blocked_by and len(node.blocked_by.nodes or ()) > len(blockers):
         blockers.append(UNREADABLE)
     fields = node.issue_field_values

@@ -164,15 +164,21 @@ class Mutation(NamedTuple):
     kind: MutationKind
     issue: int
     reason: str
-    text: str = ""  # a comment's body, the name of the label to create, or why an issue closes
-    target: str = ""  # the label, if it is not the progress label; or the id of an original
+    body: str = ""  # of a comment
+    label: str = ""  # its name, if it is not the progress label
+    progress_name: str = ""  # of the progress label, to create it
+    close_reason: str = ""  # if it is not "completed"
+    original: str = ""  # the id of the issue that this one duplicates
 
     @property
     def key(self) -> tuple[str, int, str]:
         """Equal for two lists that ask for the same write."""
-        text = " ".join(re.findall(MARKER, self.text)) or self.text * (self.kind != "close")
-        label = self.target * (self.kind != "close")
-        return self.kind, 0 if self.kind == "create_label" else self.issue, text + label
+        issue = 0 if self.kind == "create_label" else self.issue
+        return self.kind, issue, " ".join([*self.markers, self.label])
+
+    @property
+    def markers(self) -> list[str]:
+        return re.findall(MARKER, self.body)
 
 
 class WriteResult(NamedTuple):
@@ -221,18 +227,20 @@ QUESTION = "question-"  # how a question's key begins
 
 def assume(backlog: Backlog, result: WriteResult, now: float) -> Backlog:
     """The backlog after a write that went through."""
-    kind, number, _, text, target = result.mutation
-    if kind == "create_label" and target:
-        made = {target.lower(): Label(result.detail, target)}
+    mutation = result.mutation
+    kind, number, label = mutation.kind, mutation.issue, mutation.label
+    if kind == "create_label" and label:
+        made = {label.lower(): Label(result.detail, label)}
         return backlog._replace(other_labels={**backlog.other_labels, **made})
     if kind == "create_label":
-        return backlog._replace(progress_label=Label(result.detail, text), facts_at=now)
+        progress = Label(result.detail, mutation.progress_name)
+        return backlog._replace(progress_label=progress, facts_at=now)
     if (issue := backlog.issues.get(number)) is None:
         return backlog
     changed = {}
-    if kind in ("label", "unlabel") and target:
+    if kind in ("label", "unlabel") and label:
         issue = _with_label(
-            issue, target, kind == "label", backlog.viewer, now + backlog.clock_offset
+            issue, label, kind == "label", backlog.viewer, now + backlog.clock_offset
         )
     elif kind == "label":
         # The event's real id comes with the next read. Until then it only has to differ.
@@ -243,11 +251,11 @@ def assume(backlog: Backlog, result: WriteResult, now: float) -> Backlog:
     elif kind == "assign":
         issue = issue._replace(assignees=(*issue.assignees, backlog.viewer))
     elif kind == "comment":
-        asks = any(key.startswith(QUESTION) for key in re.findall(MARKER, text))
+        asks = any(key.startswith(QUESTION) for key in mutation.markers)
         question = Question(backlog.viewer) if asks else issue.question
         issue = issue._replace(comments=issue.comments + 1, question=question)
     elif kind == "close":
-        issue = issue._replace(open=False, state_reason=text or "completed")
+        issue = issue._replace(open=False, state_reason=mutation.close_reason or "completed")
         if issue.parent and (parent := backlog.issues.get(issue.parent.number)):
             others = tuple(child for child in parent.children if child != Link(number))
             changed[parent.number] = parent._replace(children=others)

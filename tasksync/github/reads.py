@@ -112,10 +112,12 @@ class Reader:
         stale, ours = set(cached.unsure) & _open(cached), {node.number for node in labelled.seen}
         for node in (*labelled.seen, *recent.seen):
             if issue := cached.issues.get(node.number):
-                stale.update([node.number] * (issue.open and _updated(node) != issue.updated_at))
+                if issue.open and _updated(node) != issue.updated_at:
+                    stale.add(node.number)
             # What a first fill has yet to reach is no change.
             if node.number in ours and not (issue and issue.open):
-                stale.update([node.number] * (not cached.filling or _updated(node) >= since))
+                if not cached.filling or _updated(node) >= since:
+                    stale.add(node.number)
         stale |= self._judged_anew(cached)
         states = {node.number: node.state != "CLOSED" for node in recent.seen}
         for issue in cached.issues.values():

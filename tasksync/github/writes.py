@@ -29,7 +29,7 @@ def send(
         if result.outcome == "done":
             backlog = assume(backlog, result, 0)
         else:
-            stranded = [one for one in rest if (one.kind, one.target) == ("label", creation.target)]
+            stranded = [one for one in rest if (one.kind, one.label) == ("label", creation.label)]
             yield [result._replace(mutation=one) for one in stranded], None
             rest = [one for one in rest if one not in stranded]
     for start in range(0, len(rest), PER_REQUEST):
@@ -47,21 +47,22 @@ def _send(
 
 
 def _call(mutation: Mutation, backlog: Backlog) -> documents.Call:
-    kind, number, _, text, target = mutation
+    kind, name = mutation.kind, mutation.label
     if kind == "create_label":
-        return _label_call(backlog, text, WAITING_LOOK if target else PROGRESS_LOOK)
-    values = {"issue": backlog.issues[number].id}
-    label = backlog.other_labels.get(target.lower()) if target else backlog.progress_label
+        look = WAITING_LOOK if name else PROGRESS_LOOK
+        return _label_call(backlog, name or mutation.progress_name, look)
+    values = {"issue": backlog.issues[mutation.issue].id}
+    label = backlog.other_labels.get(name.lower()) if name else backlog.progress_label
     if kind in ("label", "unlabel") and label:
         values["label"] = label.id
     elif kind == "assign":
         values["user"] = backlog.viewer_id
     elif kind == "comment":
-        values["body"] = text
-    elif kind == "close" and target:
-        return "close_duplicate", {**values, "original": target}
+        values["body"] = mutation.body
+    elif kind == "close" and mutation.original:
+        return "close_duplicate", {**values, "original": mutation.original}
     elif kind == "close":
-        values["reason"] = text.upper() or "COMPLETED"
+        values["reason"] = mutation.close_reason.upper() or "COMPLETED"
     return kind, values
 
 

@@ -270,12 +270,12 @@ def _tools(words: Words) -> list[str]:
     if re.fullmatch(_CHECKERS, name):
         return _checker(name, rest)
     if re.fullmatch(_COMPILERS, name):
-        return [name] * any(re.fullmatch(r"[^-].*\.[a-z+]+", word) for word in rest)
+        return [name] if any(re.fullmatch(r"[^-].*\.[a-z+]+", word) for word in rest) else []
     if name in _RUNNERS and (found := _goals(name, _RUNNERS[name], rest)):
         return found
     service, command = in_container(words)
     if service:
-        return [f"docker run {service}"] * (not command and _is_test_service(service))
+        return [f"docker run {service}"] if not command and _is_test_service(service) else []
     if re.fullmatch(_INTERPRETERS, name):
         return _interpreted(name, rest)
     if re.fullmatch(_UTILITIES, name) and not words[0].startswith("./"):
@@ -302,7 +302,7 @@ def _checker(name: str, rest: list[str]) -> list[str]:
 def _goals(name: str, runner: _Runner, rest: list[str]) -> list[str]:
     named, explicit = _operands(runner, rest)
     if not named:
-        return [name] * runner.alone
+        return [name] if runner.alone else []
     if runner.programs and (found := _as_program(rest[rest.index(named[0]) :])):
         return found
     if name == "cargo" and named[1:] and re.fullmatch(f"{_CHORE}|report|archive", named[1]):
@@ -351,7 +351,11 @@ def _as_program(words: list[str]) -> list[str]:
 def _interpreted(name: str, rest: list[str]) -> list[str]:
     for at, word in enumerate(rest):
         if re.fullmatch(r"-[a-z]*c|-e|-Command", word) and name not in ("bash", "sh"):
-            return [f"{name} test"] * any(re.search(_INLINE_TESTS, code) for code in rest[at:])
+            return (
+                [f"{name} test"]
+                if any(re.search(_INLINE_TESTS, code) for code in rest[at:])
+                else []
+            )
         if word == "-c":
             break
         if _is_file(word) or (not word.startswith("-") and ("/" in word or word == "artisan")):
@@ -397,7 +401,7 @@ def _unknown(name: str, rest: list[str]) -> list[str]:
     # With an operand it may be the project's own program, tried on bad input and meant to fail.
     is_bare = all(word.startswith("-") or word == "." for word in rest[1:])
     is_goal = rest[0] in ("test", "lint", "check", "typecheck", "build")
-    return [f"{name} {rest[0]}"] * (is_goal and is_bare and not name.startswith("create-"))
+    return [f"{name} {rest[0]}"] if is_goal and is_bare and not name.startswith("create-") else []
 
 
 def _is_test_service(service: str) -> bool:

@@ -110,7 +110,8 @@ class _Reading:
         elif name == "git":
             yield from self._git(words)
         elif name == "gh":
-            yield from [Effect("state")] * programs.gh_changes_state(words)
+            if programs.gh_changes_state(words):
+                yield Effect("state")
         elif name == "tasksync" and words[1:2] == ["done"]:
             numbers = re.findall(r"(?:^|[ #/-])(\d+)(?= |$)", " ".join(words[2:]))
             yield from (Effect("done", number) for number in numbers[:1])

@@ -61,9 +61,10 @@ def written_paths(words: Words) -> list[str]:
     if name in ("curl", "wget", *_WRITES_LAST):
         flag = {"curl": "-o", "wget": "-O"}.get(name, "-t" if name != "rsync" else "")
         named = [words[at + 1] for at, word in enumerate(words[:-1]) if word == flag]
-        return [path for path in named if path != "-"] or operands[-1:] * (name in _WRITES_LAST)
+        last = operands[-1:] if name in _WRITES_LAST else []
+        return [path for path in named if path != "-"] or last
     if name in _WRITES_ALL:
-        return operands or ["."] * (name != "tee")
+        return operands or (["."] if name != "tee" else [])
     return operands[1:] if name in _WRITES_REST else []
 
 

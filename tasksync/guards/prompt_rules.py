@@ -23,7 +23,7 @@ _MISSED = "The last request ended with no task. If any of it is left, add it to 
 
 def sweep(facts: Facts, memory: Memory, prompt: str, *, planning: bool) -> tuple[str, Memory]:
     """The text, or "" if it would say nothing new; and what to remember."""
-    guards, summary, parts = facts.guards, facts.summary, [memory.nudge] * bool(memory.nudge)
+    guards, summary, parts = facts.guards, facts.summary, ([memory.nudge] if memory.nudge else [])
     if guards.capture and not planning and not is_machine_prompt(prompt):
         if memory.uncaptured_at == summary.task_writes:
             parts.append(_MISSED)

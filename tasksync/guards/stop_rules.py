@@ -27,8 +27,8 @@ def evidence(facts: Facts) -> Verdict | None:
         return verdict("evidence", facts.unproven, facts, finding, remedy)
     changed = facts.summary.last_changed
     remedy = (
-        f"That change was to {changed}. " * bool(changed) + "Run the tests, build or linter now."
-    )
+        f"That change was to {changed}. " if changed else ""
+    ) + "Run the tests, build or linter now."
     if facts.summary.masked:
         remedy = (
             f"`{facts.summary.masked}` ran, but a pipe, `;` or `||` hid whether it passed. Run it "

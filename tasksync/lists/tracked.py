@@ -89,7 +89,7 @@ def outcome_of(task: Task) -> tuple[str, int]:
     if (original := task.metadata.get("duplicate_of")) or reason == "duplicate":
         number = re.fullmatch(r"(?i)(?:#|gh[-#])?([1-9][0-9]{0,8})", str(original).strip())
         return "duplicate", int(number[1]) if number else 0
-    return reason * (reason == "not_planned"), 0
+    return (reason if reason == "not_planned" else ""), 0
 
 
 def completions(journal: Iterable[Entry]) -> dict[int, Entry]:

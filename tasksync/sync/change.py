@@ -191,7 +191,7 @@ def let_go(tracked: Tracked, why: str, mains: frozenset[str], given: SyncInput) 
         # More likely a slip in a name than a maintainer's word on this issue.
         hold = holds.no_label(progress.completion, given)
         kept = progress.completion._replace(held=hold.code, why=hold.words)
-        told = (holds.notice(kept, hold, given),) * (progress.completion.held != hold.code)
+        told = (holds.notice(kept, hold, given),) if progress.completion.held != hold.code else ()
         return Change(number, record, Write(task, task), entries=(kept,), lines=told, hold=hold)
 
     if task and not tracked.unreadable:

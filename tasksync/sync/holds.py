@@ -96,7 +96,7 @@ def _no_original(item: Item, entry: Entry, given: SyncInput) -> str:
     original = entry.duplicate_of
     known = given.remote.originals.get(original, "" if entry.held == "duplicate" else "unasked")
     wrong = original in (0, item.number) or not known
-    return "its `duplicate_of` names no other issue of this repository" * wrong
+    return "its `duplicate_of` names no other issue of this repository" if wrong else ""
 
 
 def _open_children(item: Item, entry: Entry, given: SyncInput) -> str:
@@ -161,7 +161,7 @@ HOLDS = (
     Hold(
         "never",
         "a person to close it",
-        lambda item, entry, given: '`close` is "never"' * (given.settings.close == "never"),
+        lambda item, entry, given: '`close` is "never"' if given.settings.close == "never" else "",
         "gh issue close {number} --repo {repo}",
         lifted=lambda waiting: waiting.settings.close != "never",
         tells_remedy=False,

@@ -1,11 +1,10 @@
 """What one sync reads from GitHub beyond the listing, and what it has learned by doing so."""
 
-import re
 import time
 from collections.abc import Collection, Sequence
 
 from tasksync import files, paths
-from tasksync.github.model import MARKER, Backlog, Mutation, PullRequest, Repo, WriteResult, assume
+from tasksync.github.model import Backlog, Mutation, PullRequest, Repo, WriteResult, assume
 from tasksync.lists.model import Entry
 from tasksync.sync.fetch import Fetcher
 from tasksync.sync.item import has_waiting_label
@@ -61,7 +60,7 @@ class Lookups:
             elif outcome == "unknown":  # it has to be read again before anything is concluded
                 self._writable.discard(mutation.issue)
                 self._fetcher.read_now.discard(mutation.issue)
-            elif keys := re.findall(MARKER, mutation.text):
+            elif keys := mutation.markers:
                 self._posted[mutation.issue] |= set(keys)
 
         def fold(backlog: Backlog) -> Backlog:

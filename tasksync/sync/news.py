@@ -27,7 +27,7 @@ def about(issue: Issue, topic: str, words: str, tail: str = "") -> Line:
 
 
 def arrival(item: "Item", task_id: str) -> Iterator[Line]:
-    issue, state = item.issue, _STATE.get(item.state, item.state) * (item.state != "ready")
+    issue, state = item.issue, (_STATE.get(item.state, item.state) if item.state != "ready" else "")
     asides = "; ".join(filter(None, (state, *_asides(item))))
     yield about(issue, "opened", "opened", f" ({asides})" if asides else "")
     if task_id != str(issue.number):
@@ -127,5 +127,5 @@ def _row(item: "Item") -> str:
 
 
 def _asides(item: "Item") -> list[str]:
-    priority = [f"priority {quoted(item.priority, 30)}"] * bool(item.priority)
-    return priority + [f"caution: {item.issue.suspect}"] * bool(item.issue.suspect)
+    priority = [f"priority {quoted(item.priority, 30)}"] if item.priority else []
+    return priority + ([f"caution: {item.issue.suspect}"] if item.issue.suspect else [])

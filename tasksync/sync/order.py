@@ -146,6 +146,6 @@ def _ids(numbers: list[int], items: Mapping[int, Item], given: SyncInput) -> dic
     unused = count(max(listing.high_water, high_water_for(given.backlog.highest)) + 1)
     for number in numbers:
         earlier = items[number].tracked.record.task
-        usable = [str(number)] + [earlier] * (int(earlier) not in items)
+        usable = [str(number)] + ([earlier] if int(earlier) not in items else [])
         ids[number] = next((id for id in usable if not listing.holds(id)), "") or str(next(unused))
     return ids

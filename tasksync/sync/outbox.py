@@ -130,7 +130,7 @@ def _label(entry: Entry, item: Item, given: SyncInput) -> Sent:
     elif backlog.progress_label or backlog.permission in _CAN_CREATE_LABELS:
         if not backlog.progress_label:
             name = settings.progress_label
-            yield Mutation("create_label", item.number, "the label is missing", name)
+            yield Mutation("create_label", item.number, "the label is missing", progress_name=name)
         yield Mutation("label", item.number, "work on it began")
     else:
         missing = f"there is no label {incoming.quoted(settings.progress_label)}"
@@ -293,8 +293,8 @@ def _can_wait(entry: Entry, item: Item, given: SyncInput) -> bool:
 def _wait(entry: Entry, item: Item, given: SyncInput) -> Sent:
     name = given.settings.waiting_label
     if name.lower() not in given.backlog.other_labels:
-        yield Mutation("create_label", item.number, "the label is missing", name, name)
-    yield Mutation("label", item.number, "it waits for an answer", target=name)
+        yield Mutation("create_label", item.number, "the label is missing", label=name)
+    yield Mutation("label", item.number, "it waits for an answer", label=name)
 
 
 def has_answer(item: Item, given: SyncInput) -> bool:
@@ -314,7 +314,7 @@ def _answers(item: Item, given: SyncInput) -> list[Entry]:
 
 def _unwait(entry: Entry, item: Item, given: SyncInput) -> Sent:
     name = given.settings.waiting_label
-    yield Mutation("unlabel", item.number, "a maintainer has answered", target=name)
+    yield Mutation("unlabel", item.number, "a maintainer has answered", label=name)
 
 
 # The close
@@ -351,11 +351,10 @@ def _close(entry: Entry, item: Item, given: SyncInput) -> Sent:
         "duplicate": f"it duplicates #{entry.duplicate_of}",
     }
     reason = reasons.get(entry.reason, "its task is completed")
-    reason += ", and a hold was overridden with --force" * bool(
-        holds.overridden(item, entry, given)
-    )
+    if holds.overridden(item, entry, given):
+        reason += ", and a hold was overridden with --force"
     original = given.remote.originals.get(entry.duplicate_of, "")
-    yield Mutation("close", item.number, reason, entry.reason, original)
+    yield Mutation("close", item.number, reason, close_reason=entry.reason, original=original)
 
 
 def _never(entry: Entry, item: Item, given: SyncInput) -> bool:

@@ -71,7 +71,8 @@ def amend(tasks: TaskList, entry: Entry, change: Callable[[Proof], Proof]) -> En
         for stored in tasks.state.journal():
             if stored.name == entry.name:
                 changed = stored._replace(proof=change(stored.proof or Proof(captured=True)))
-                tasks.state.record([changed] * (changed != stored))
+                if changed != stored:
+                    tasks.state.record([changed])
                 return changed
     return None
 

@@ -28,7 +28,7 @@ def added_text(before: str, after: str) -> str:
     """The lines of `after` that are new, less the fence. Of a line that grew, the growth."""
     # A copy from before the body changed would bring back what a maintainer has removed.
     fenced = r"(?s)<(untrusted-[0-9a-f]{16}) .*?(?:</\1>|$)"
-    after = re.sub(fenced, lambda found: found.group() * (found[1] in before), after)
+    after = re.sub(fenced, lambda found: found.group() if found[1] in before else "", after)
     old = Counter(row.strip() for row in _unfenced(before))
     new = _unfenced(after)
     replaced = sorted(set(old) - {row.strip() for row in new}, key=len, reverse=True)[:100]
@@ -79,7 +79,7 @@ def command_line(words: Sequence[str]) -> str:
         plain_word = re.fullmatch(r"(\./)?[\w-][\w:./-]{0,39}|&&|\.", word) and "://" not in word
         safe = plain_word and not follows_secret and not holds_secret(word, values)
         shown.append(word if safe and ".." not in word.replace("...", "") else "…")
-    return re.sub("…( …)+", "…", " ".join(shown[:10] + ["…"] * (len(shown) > 10)))
+    return re.sub("…( …)+", "…", " ".join(shown[:10] + (["…"] if len(shown) > 10 else [])))
 
 
 def tokens_in_environment() -> tuple[str, ...]:

@@ -1,10 +1,9 @@
 """A list and a backlog in memory, for the pure planner."""
 
-import re
 from collections import defaultdict
 
 from tasksync.claude.task import Task
-from tasksync.github.model import MARKER, Backlog, Issue, Label, Repo, WriteResult, assume
+from tasksync.github.model import Backlog, Issue, Label, Repo, WriteResult, assume
 from tasksync.lists.model import Entry, ListBinding, Local
 from tasksync.lists.peers import Peers
 from tasksync.settings import Settings
@@ -117,6 +116,6 @@ class Scene:
 
     def apply(self, mutations):
         for mutation in mutations:
-            self.posted[mutation.issue] |= frozenset(re.findall(MARKER, mutation.text))
+            self.posted[mutation.issue] |= frozenset(mutation.markers)
             self.backlog = assume(self.backlog, WriteResult(mutation, "done"), self.now)
         return self
