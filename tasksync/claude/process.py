@@ -33,6 +33,10 @@ class Process(NamedTuple):
 def current_process() -> Process:
     text = os.environ.get("CLAUDE_PID", "")
     pid = int(text) if text.isascii() and text.isdigit() and len(text) < 10 else 0
+    return process_of(pid)
+
+
+def process_of(pid: int) -> Process:
     return Process(pid, _start_ticks(pid))
 
 

@@ -32,7 +32,7 @@ _BY_JOB: dict[str, list[str]] = {
         "verify.verify",
         "status.status",
     ],
-    "Unattended": [],
+    "Unattended": ["run.run"],
     "Planning": ["views.graph", "check.check", "linking.link", "linking.expand", "linking.publish"],
     "Syncing": [
         "syncing.pull",

@@ -185,8 +185,38 @@ class ListStatus(Result):
     notices: list[str] = []
 
 
+class Lease(Result):
+    issue: int
+    holder: str | None
+    live: bool
+    expires: str | None
+    attempts: int
+
+
 class Status(Result):
     lists: list[ListStatus]
+    leases: list[Lease] = []
+    leases_error: str | None = None
+
+
+class RunIssue(Result):
+    issue: int
+    title: str
+    url: str
+    outcome: str
+    detail: str
+    pull_request: str | None
+    branch: str | None
+    cost: float
+    seconds: float
+
+
+class Run(Result):
+    repo: str
+    dry_run: bool
+    issues: list[RunIssue]
+    cost: float
+    stopped: str | None
 
 
 class Expansion(Result):

@@ -39,7 +39,7 @@ def show(
 def issue_detail(
     item: Item, tasks: TaskList, backlog: Backlog | None = None, *, every: bool = False
 ) -> results.IssueDetail:
-    found = briefing.read(item, tasks.binding, backlog, every=every)
+    found = briefing.read(item, tasks, backlog, every=every)
     return results.IssueDetail(
         **issue_row(item).model_dump(),
         description=fields.description_of(item.issue),

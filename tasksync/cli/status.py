@@ -3,15 +3,17 @@
 from datetime import datetime
 
 from tasksync import files
-from tasksync.cli import results
+from tasksync.cli import leases, results
 from tasksync.cli.options import JsonOption, RepoOption
 from tasksync.cli.terminal import emit, iso, say, verbatim
+from tasksync.git.command import GitFailed
 from tasksync.lists import claims, journal
 from tasksync.lists.model import Entry, ListBinding
 from tasksync.lists.state import ListState, every_list
 from tasksync.lists.tracked import Tracked, tracked_issues
 from tasksync.sync import holds
 from tasksync.sync.due import OWED
+from tasksync.text import incoming, outgoing
 
 
 def status(repo: RepoOption = "", as_json: JsonOption = False) -> None:
@@ -27,7 +29,12 @@ def status(repo: RepoOption = "", as_json: JsonOption = False) -> None:
         if binding and repo.lower() in ("", binding.repo.name.lower(), binding.repo.key)
     ]
     busy = [one for one in found if one.working or one.unpushed or one.holds or one.notices]
-    emit(results.Status(lists=busy), as_json, _render)
+    result = results.Status(lists=busy)
+    try:
+        result.leases = leases.here(repo)
+    except GitFailed as error:
+        result.leases_error = incoming.line(outgoing.redact(str(error), ()))
+    emit(result, as_json, _render)
 
 
 def _list_status(state: ListState, binding: ListBinding) -> results.ListStatus:
@@ -79,6 +86,7 @@ def _owed(one: Tracked) -> list[str]:
 
 @verbatim()
 def _render(result: results.Status) -> None:
+    leases.render(result)
     if not result.lists:
         say("Nothing is in progress, unpushed or held on this machine.")
     for one in result.lists:

@@ -26,6 +26,8 @@ from tasksync.sync.request import PROGRESS, SyncRequest
 from tasksync.text import outgoing
 from tasksync.text.wording import some
 
+_SUPERVISED = "`tasksync run` takes it from here. End your turn."
+
 
 def next_(where: Where = HERE, as_json: JsonOption = False) -> None:
     """Take the best ready issue: start it, label it and print it.
@@ -109,7 +111,8 @@ def done(
         result.notes.append(f"Steps of it are still open: {', '.join(steps)}.")
     closes = settings.push and settings.close != "never"
     later = "The next Stop or push decides on closing the issue."
-    result.notes.append(later if closes else "Your settings leave the issue open.")
+    later = later if closes else "Your settings leave the issue open."
+    result.notes.append(_SUPERVISED if tasks.binding.supervised else later)
     emit(result, as_json, render_work)
 
 
@@ -168,7 +171,8 @@ def ask(
         with suppress(Unreachable, Busy):  # so that the task says that it is not free
             sync_one(tasks, SyncRequest("never", pull=False))
     result.notes.append(f"The question is kept, and goes out later. {failure}" if failure else "")
-    result.notes.append("The issue is free again once a maintainer answers. Go on with another.")
+    later = "The issue is free again once a maintainer answers. Go on with another."
+    result.notes.append(_SUPERVISED if tasks.binding.supervised else later)
     result.notes = list(filter(None, result.notes))
     emit(result, as_json, render_work)
 

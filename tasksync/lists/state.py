@@ -16,6 +16,7 @@ from tasksync.github.model import Repo
 from tasksync.lists.model import Entry, EntryKind, Line, ListBinding, Local, Snapshot
 
 NO_LIST = ".none"  # no real list has a dot in its name, so this one is always empty
+AGENT_PREFIX = "tasksync-agent-"  # of the lists that `tasksync run` gives its agents
 
 
 class ListState:
@@ -147,7 +148,9 @@ class ListState:
 
 
 def every_list() -> Iterator[ListState]:
-    return map(ListState, paths.names_in(f"{paths.state_dir()}/lists"))
+    """Not an agent's: only its supervisor may act on what that says, even after a kill."""
+    names = paths.names_in(f"{paths.state_dir()}/lists")
+    return (ListState(name) for name in names if not name.startswith(AGENT_PREFIX))
 
 
 def _is_damaged(path: str, kind: type[object]) -> bool:

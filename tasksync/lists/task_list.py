@@ -75,6 +75,11 @@ def open_list(
 
     state = ListState(list_id)
     saved, here = state.binding(), session.folder if session else folder
+    if saved and saved.supervised:  # its settings are the supervisor's, whatever the agent edits
+        project = Project(saved.folder, {}, {}, saved.root, saved.settings, saved.repo)
+        tasks = TaskList(state, project._replace(main_root=saved.main_root), saved)
+        tasks.session_id = session.id if session else ""
+        return tasks
     if saved is None:
         project = project_in(here)
     elif repo or ((session or (folder and not saved.process.pid)) and os.path.isdir(saved.folder)):
@@ -163,7 +168,9 @@ def orphaned_lists(tasks: TaskList, *, search: bool = False) -> list[TaskList]:
 
     They are those that `tasks` has taken over, unless `search` says to look through all.
     """
-    found = []
+    found: list[TaskList] = []
+    if tasks.binding.supervised:
+        return found
     for state in every_list() if search else tasks.state.taken_over():
         owes = state.id != tasks.id and (state.has("journal") or state.has("notices"))
         saved = state.binding() if owes else None

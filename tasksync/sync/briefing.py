@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from hashlib import sha256
 from typing import NamedTuple
 
+from tasksync import files
 from tasksync.github.model import Backlog, Comment, Review
-from tasksync.lists.model import ListBinding
+from tasksync.lists.state import ListState
+from tasksync.lists.task_list import TaskList
 from tasksync.sync import fields
 from tasksync.sync.fetch import Fetcher
 from tasksync.sync.model import Item
@@ -43,10 +45,16 @@ class Briefing(NamedTuple):
     prs: list[PrBriefing]
 
 
-def read(
-    item: Item, binding: ListBinding, backlog: Backlog | None, *, every: bool = False
-) -> Briefing:
-    issue = item.issue
+def save(state: ListState, briefing: Briefing) -> None:
+    """For a supervised list, which cannot ask GitHub."""
+    files.save(f"{state.folder}/briefing.json", briefing)
+
+
+def read(item: Item, tasks: TaskList, backlog: Backlog | None, *, every: bool = False) -> Briefing:
+    issue, binding = item.issue, tasks.binding
+    if binding.supervised:
+        saved = files.load(f"{tasks.state.folder}/briefing.json", Briefing) if item.task else None
+        return saved or Briefing([], issue.comments, 0, [])
     with Fetcher(binding, SyncRequest(dry=True)) as github:
         if backlog:  # from a dry run, so the cache may not know who is a maintainer now
             github.reader.start_from(backlog)

@@ -38,7 +38,9 @@ class Attempt(NamedTuple):
 
 def sync(lists: Sequence[TaskList], request: SyncRequest) -> Outcome:
     """Sync lists that share a repository and labels."""
-    with Fetcher(lists[0].checked().binding, request) as fetcher:
+    if lists[0].checked().binding.supervised:
+        request = SyncRequest("never", pull=False, dry=True)
+    with Fetcher(lists[0].binding, request) as fetcher:
         fetcher.refresh(request.fetch)
         if fetcher.listed and not request.dry:
             renames.follow(lists[0].binding, fetcher.backlog)

@@ -50,6 +50,8 @@ class Fetcher(ExitStack):
     def reader(self) -> "Reader":
         """The first use loads gql, aiohttp and pydantic, which takes half a second."""
         binding, request, host = self._binding, self._request, self._binding.repo.host
+        if binding.supervised:
+            raise Unreachable("Under `tasksync run`, only the supervisor talks to GitHub.")
         backoff.load(host).check(backoff.account_of(hosts.token(host)[0]), request.hurry)
         from tasksync.github.client import Client
         from tasksync.github.reads import Reader

@@ -110,6 +110,8 @@ def _is_label_ours(item: Item, given: SyncInput) -> bool:
     issue, tracked, viewer = item.issue, item.tracked, given.backlog.viewer
     if not issue.in_progress:
         return False
+    if issue.number in given.request.inherit:
+        return True
     kinds = {entry.kind for entry in tracked.entries}
     if completion := item.closed_by:
         return not label_changed_since(completion, issue)  # whoever set it, it goes with our close

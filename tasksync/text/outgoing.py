@@ -98,5 +98,13 @@ def redact(text: str, tokens: Iterable[str]) -> str:
     return re.sub(_SECRET, "[redacted]", without_tokens(text, tokens))
 
 
+def without_private(text: str) -> str:
+    """A program's output, less the secrets that it may have printed and the user's home."""
+    secret = r"(?i)token|key|secret|pass|auth|credential"
+    values = (value for name, value in os.environ.items() if re.search(secret, name))
+    home = os.path.expanduser("~").rstrip("/")
+    return redact(text.replace(f"{home}/", "~/") if home else text, values)
+
+
 def holds_secret(text: str, tokens: Iterable[str]) -> bool:
     return redact(text, tokens) != text

@@ -1,0 +1,117 @@
+"""How `run` shows its progress and its summary."""
+
+import re
+from collections import Counter
+from contextlib import AbstractContextManager, nullcontext
+
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from tasksync.cli import results
+from tasksync.cli.terminal import console, grid, say, verbatim
+from tasksync.runner.job import Job
+from tasksync.runner.model import Report
+from tasksync.runner.supervisor import Supervisor
+from tasksync.text import incoming, outgoing
+
+_STYLES = {"delivered": "green", "closed": "green", "asked": "cyan", "skipped": "dim"}
+_STYLES |= dict.fromkeys(("failed", "parked", "lost"), "red")
+
+
+class Progress:
+    """On stderr: a live table in a terminal, and a line for each step in a log."""
+
+    def __init__(self) -> None:
+        self._screen = console(stderr=True)
+
+    def showing(self, boss: Supervisor) -> AbstractContextManager[object]:
+        if not self._screen.is_terminal:
+            return nullcontext()
+        return Live(console=self._screen, transient=True, get_renderable=lambda: _table(boss))
+
+    def step(self, job: Job) -> None:
+        if not self._screen.is_terminal and job.step != "finish":
+            self._line(f"#{job.number} {job.step} ({_clock(job.seconds)}, ${job.cost:.2f})")
+
+    def report(self, report: Report) -> None:
+        self._line(f"#{report.number} {report.ending}: {incoming.line(report.detail, 500)}")
+        for line in incoming.printable(report.output).splitlines()[-10:]:
+            self._line(f"#{report.number} | {line}")
+
+    def _line(self, words: str) -> None:
+        # An Actions runner obeys "::" only at the start of a line, and "##[" anywhere.
+        self._screen.print(words.replace("##[", "## ["), soft_wrap=True)
+
+
+def _table(boss: Supervisor) -> Table:
+    table = grid("Issue", "Step", "Time", "Cost")
+    for job in boss.running:
+        issue = Text.assemble((f"#{job.number} ", "bold"), incoming.line(job.report.title, 50))
+        step = Text(f"{job.step} {incoming.line(job.tool, 20)}".strip(), "cyan")
+        table.add_row(issue, step, _clock(job.seconds), f"${job.cost:.2f}")
+    return table
+
+
+def _clock(seconds: float) -> str:
+    return f"{int(seconds // 60)}:{int(seconds % 60):02}"
+
+
+def row(report: Report) -> results.RunIssue:
+    return results.RunIssue(
+        issue=report.number,
+        title=report.title,
+        url=report.url,
+        outcome=report.ending,
+        detail=incoming.line(report.detail, 500),
+        pull_request=report.pr or None,
+        branch=report.branch or None,
+        cost=round(report.cost, 6),
+        seconds=round(report.seconds, 1),
+    )
+
+
+@verbatim()
+def summary(result: results.Run) -> None:
+    for one in result.issues:
+        outcome = (f"{one.outcome:<10}", _STYLES.get(one.outcome, "yellow"))
+        say(
+            outcome,
+            (f"#{one.issue} ", "bold"),
+            one.title,
+            "  ",
+            (one.pull_request or one.url, "dim"),
+        )
+        kept = f" The work is on the branch {one.branch}." * bool(
+            one.branch and not one.pull_request
+        )
+        if one.detail:
+            say(" " * 10, f"{one.detail[0].upper()}{one.detail[1:].rstrip('.')}.{kept}")
+    say(_total(result))
+
+
+def _total(result: results.Run) -> str:
+    counts = Counter(one.outcome for one in result.issues)
+    words = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
+    if not words:
+        return "No issue was started." if result.stopped else "No issue is ready: `tasksync list`."
+    return f"{words}. " + (
+        "Nothing was written." if result.dry_run else f"${result.cost:.2f} spent."
+    )
+
+
+def markdown(result: results.Run) -> str:
+    lines = [f"### tasksync run in {result.repo}", "", _total(result), ""]
+    lines += [_plain(result.stopped), ""] if result.stopped else []
+    if result.issues:
+        lines += ["| Issue | Outcome | Pull request | Time | Cost |", "|---|---|---|---|---|"]
+    for one in result.issues:
+        issue = f"[#{one.issue}]({one.url}) {_plain(one.title)}"
+        cells = (issue, f"{one.outcome}: {_plain(one.detail)}", one.pull_request or "")
+        lines.append(f"| {' | '.join(cells)} | {_clock(one.seconds)} | ${one.cost:.2f} |")
+    return "\n".join([*lines, ""])
+
+
+def _plain(text: str) -> str:
+    words = incoming.line(outgoing.redact(text, outgoing.tokens_in_environment()), 500)
+    return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", outgoing.unmentioned(words))

@@ -1,0 +1,216 @@
+"""Each row of "When it goes wrong" in docs/run.md."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from tasksync.sandbox.server import Response
+from tests.support.machines import outcomes, wait_for
+
+
+def is_running(pid):
+    stat = Path(f"/proc/{pid.strip()}/stat")
+    try:
+        return stat.read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+def is_given_back(team, issue):
+    return issue.labels == ["tasklist"] and not team.prs() and not issue.comments
+
+
+@pytest.mark.parametrize(
+    ("script", "env", "words"),
+    [
+        ("finish", {"TASKSYNC_RUN_SETUP": "touch litter"}, "changed nothing"),
+        ("work", {"TASKSYNC_VERIFY": "false"}, "`false` still failed after 3 tries"),
+        ("pause", {"TASKSYNC_RUN_TIMEOUT": "1"}, "timeout"),
+        ("touch half", {}, "without completing its task"),
+    ],
+)
+def test_a_failure_counts_one_attempt(team, issue, script, env, words):
+    team.script(1, script)
+    assert team.run(code=1, **env) == {1: "failed"} and words in team.last.out
+    assert is_given_back(team, issue) and team.branches() == ["main"]
+    assert (team.leases()[1].holder, team.leases()[1].attempts) == ("", 1)
+
+
+def test_the_last_attempt_parks_it_until_a_maintainer_answers(team, issue):
+    second = team.machine("second")
+    red = {"TASKSYNC_VERIFY": "echo @all $PWD/x $MY_KEY; false", "MY_KEY": "made-up-and-private"}
+    team.run(code=1, **red)
+    assert team.run(on=second, code=1, **red) == {1: "parked"}
+    (comment,), (saved,) = issue.comments, set(team.branches()) - {"main"}
+    assert issue.labels == ["tasklist", "needs-input"] and not team.prs()
+    assert "still failed" in comment and saved in comment and " ./x [redacted]" in comment
+    assert "@all" not in comment and team.git("show", f"{saved}:file-1")
+    assert team.run() == {}
+    issue.comment("Try again")
+    assert team.run(code=1, **red) == {1: "failed"} and team.leases()[1].attempts == 1
+    assert issue.labels == ["tasklist"] and saved in team.read("prompt-1")
+
+
+def test_with_comments_off_it_is_parked_by_the_label_alone(team, issue):
+    team.script(1, "finish")
+    assert team.run(code=1, TASKSYNC_COMMENT="false", TASKSYNC_RUN_ATTEMPTS="1") == {1: "parked"}
+    assert (issue.labels, issue.comments) == (["tasklist", "needs-input"], [])
+
+
+def test_a_question_parks_it(team, issue):
+    team.script(1, "touch half; tasksync ask 1 'Which blue?'")
+    assert team.run() == {1: "asked"} and "End your turn" in team.read("said")
+    (comment,) = issue.comments
+    assert "Which blue?" in comment and issue.labels == ["tasklist", "needs-input"]
+    assert len(team.branches()) == 2 and not team.prs() and not team.leases()[1].attempts
+
+
+@pytest.mark.parametrize(
+    ("script", "env", "code", "words"),
+    [
+        ("REASON=api_error", {}, 3, "model's API"),
+        ("exit 1", {}, 3, "did not start"),
+        ("work", {"TASKSYNC_RUN_SETUP": "echo no compiler; false"}, 1, "no compiler"),
+    ],
+)
+def test_what_is_no_fault_of_the_issue_stops_the_run(team, issue, script, env, code, words):
+    team.first.open()
+    team.script(1, script)
+    assert team.run(code=code, **env) == {1: "stopped"} and words in team.last.err
+    assert is_given_back(team, issue) and team.leases() == {}
+
+
+def test_when_github_goes_away_the_lease_is_freed_and_the_label_is_no_obstacle(team, issue):
+    team.sandbox.intercept = lambda _, execute: Response({}, 503) if team.starts() else execute()
+    assert team.run(code=3) == {1: "stopped"} and "in-progress" in issue.labels
+    assert (team.leases()[1].holder, team.leases()[1].attempts) == ("", 0)
+    team.sandbox.intercept = lambda _, execute: execute()
+    assert team.run(on=team.machine("second")) == {1: "delivered"}
+    assert issue.labels == ["tasklist"]
+
+
+def test_a_question_that_cannot_be_posted_goes_out_with_the_next_run(team, issue):
+    team.script(1, "tasksync ask 1 'Which blue?'")
+    team.sandbox.intercept = lambda request, execute: (
+        Response({}, 503) if team.starts() and request.is_mutation else execute()
+    )
+    team.run(code=3)
+    team.sandbox.intercept = lambda _, execute: execute()
+    team.run()
+    assert (len(issue.comments), issue.labels) == (1, ["tasklist", "needs-input"])
+    assert team.starts() == [1]
+
+
+def test_ctrl_c(team, issue):
+    team.first.open()
+    team.script(1, "touch half; pause")
+    with team.running() as run:
+        assert "in-progress" in issue.labels
+        run.send_signal(signal.SIGINT)
+        assert outcomes(run.communicate()[0]) == {1: "stopped"} and run.returncode == 130
+    assert not is_running(team.read("up-1")) and is_given_back(team, issue)
+    assert team.leases() == {} and len(team.branches(team.first.project)) == 2
+
+
+def test_a_killed_supervisor_takes_its_agents_along_and_its_lease_expires(team, issue):
+    team.script(1, "sleep 300 & echo $! > $SHARED/child; echo 1 > half; tasksync done 1; pause")
+    with team.running() as run:
+        run.kill()
+    wait_for(lambda: not is_running(team.read("up-1")) and not is_running(team.read("child")))
+    team.first.start()
+    team.first.cli("sync", "--all")
+    assert issue.state == "OPEN" and team.run() == {1: "skipped"}
+    team.expire(1)
+    team.script(1, "work")
+    assert team.run() == {1: "delivered"} and issue.labels == ["tasklist"]
+    (kept,) = set(team.branches(team.first.project)) - {"main"}
+    assert team.git("show", f"{kept}:half", cwd=team.first.project) == "1"
+    assert not os.listdir(team.first.env["TMPDIR"])
+
+
+@pytest.mark.parametrize("elsewhere", [True, False])
+def test_one_that_wakes_after_a_takeover_delivers_nothing(team, issue, elsewhere):
+    team.script(1, "pause; touch stale; finish")
+    other = team.machine("second") if elsewhere else team.first
+    team.sandbox.accounts["another-made-up-token"] = "colleague"
+    team.repo.people["colleague"] = "WRITE"
+    with team.running() as run:
+        run.send_signal(signal.SIGSTOP)
+        team.let_go()
+        wait_for(lambda: not is_running(team.read("up-1")))
+        team.expire(1)
+        team.script(1, "work")
+        assert team.run(on=other, GH_TOKEN="another-made-up-token") == {1: "delivered"}
+        before = list(team.sandbox.applied), team.git("for-each-ref")
+        run.send_signal(signal.SIGCONT)
+        assert outcomes(run.communicate()[0]) == {1: "lost"} and run.returncode == 1
+    assert (team.sandbox.applied, team.git("for-each-ref")) == before
+    assert issue.labels == ["tasklist"] and len(team.prs()) == 1
+
+
+def test_a_takeover_in_the_last_moment_stops_the_push(team, issue):
+    def take_over_during_the_last_read(request, execute):
+        if team.starts() and 1 in team.leases():
+            team.git("update-ref", "-d", "refs/tasksync/claims/1")
+        return execute()
+
+    team.sandbox.intercept = take_over_during_the_last_read
+    assert team.run(code=1) == {1: "lost"} and team.branches() == ["main"]
+
+
+@pytest.mark.parametrize("closed", [True, False])
+def test_closed_or_unlabelled_meanwhile(team, issue, closed):
+    def meanwhile(request, execute):
+        if team.starts():
+            issue.close() if closed else issue.unlabel("tasklist")
+        return execute()
+
+    team.sandbox.intercept = meanwhile
+    assert team.run() == {1: "withdrawn"}
+    assert team.branches() == ["main"] and not team.prs() and not issue.comments
+    assert not closed or (issue.labels, team.leases()) == (["tasklist"], {})
+
+
+@pytest.mark.parametrize("arrived", [True, False])
+def test_a_lost_reply_to_the_pull_request(team, issue, arrived):
+    def drop(request, execute):
+        if request.name != "CreatePr":
+            return execute()
+        return execute() and None if arrived else None
+
+    team.sandbox.intercept = drop
+    team.run(code=3)
+    team.sandbox.intercept = lambda _, execute: execute()
+    assert team.run(on=team.machine("second")) == {1: "delivered"}
+    assert (len(team.prs()), team.starts(), issue.labels) == (1, [1], ["tasklist"])
+    assert team.run() == {}
+
+
+def test_a_kill_between_the_push_and_the_pull_request(team, issue):
+    team.script(1, "pause; work")
+    with team.running(TASKSYNC_VERIFY="true") as run:
+        team.sandbox.intercept = lambda request, execute: (
+            run.kill() if request.name == "CreatePr" else execute()
+        )
+        team.let_go()
+        assert run.wait() == -signal.SIGKILL
+    team.sandbox.intercept = lambda _, execute: execute()
+    team.expire(1)
+    assert team.run(on=team.machine("second")) == {1: "delivered"}
+    (pr,) = team.prs()
+    assert "`true`" in pr.body and team.starts() == [1] and issue.labels == ["tasklist"]
+
+
+def test_a_token_that_may_not_open_pull_requests_loses_no_work(team, issue):
+    team.repo.forbidden.add("createPullRequest")
+    assert team.run(code=1) == {1: "stopped"} and "may write pull requests" in team.last.err
+    team.repo.forbidden.clear()
+    assert team.run() == {1: "delivered"} and team.starts() == [1]
+
+
+def test_a_spent_budget_starts_no_new_issue(team):
+    team.first.open(3)
+    assert team.run("--budget", "0.4") == {1: "delivered", 2: "delivered"}
+    assert "budget of $0.4 is spent" in team.last.err

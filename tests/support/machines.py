@@ -1,0 +1,123 @@
+"""Machines that share a bare remote and the sandbox, for `tasksync run`."""
+
+import json
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+from tasksync.git.lease import Leases
+from tests.support.desk import REPO, Desk
+from tests.support.forker import UNHURRIED
+
+# A stand-in for `claude -p`. It runs the issue's script, in which `finish` completes the task.
+AGENT = r"""#!/bin/sh
+N=$(ls "$CLAUDE_CONFIG_DIR/tasks/$CLAUDE_CODE_TASK_LIST_ID" | sed -n 's/\.json$//p')
+echo "$N" >> "$SHARED/starts"; echo "$*" >> "$SHARED/args"; cat >> "$SHARED/prompt-$N"
+finish() {
+  sed -i 's/"status": *"in_progress"/"status": "completed"/' \
+    "$CLAUDE_CONFIG_DIR/tasks/$CLAUDE_CODE_TASK_LIST_ID/$N.json"
+}
+work() { echo more >> "file-$N"; finish; }
+pause() { echo $$ > "$SHARED/up-$N"; until [ -e "$SHARED/go" ]; do sleep 0.05; done; }
+REASON=completed
+if [ -e "$SHARED/script-$N" ]; then . "$SHARED/script-$N" >> "$SHARED/said" 2>&1; else work; fi
+echo '{"type": "result", "terminal_reason": "'$REASON'", "total_cost_usd": 0.25, "result": "Bye"}'
+"""
+
+_UNHURRIED_RUN = """
+import signal, tasksync.__main__ as start, tasksync.github.client as client
+signal.signal(signal.SIGINT, signal.default_int_handler)
+client.WRITE_GAP, client.REQUEST_SECONDS = 0, 60
+start.main()
+"""
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+class Machines:
+    def __init__(self, folder, sandbox, forker):
+        self._folder, self.sandbox, self._forker = folder, sandbox, forker
+        self.bare, self.shared = folder / "remote.git", folder / "shared"
+        self.shared.mkdir()
+        (self.shared / "claude").write_text(AGENT)
+        (self.shared / "claude").chmod(0o755)
+        self.bare.mkdir()
+        self.git("init", "-q", "--bare", "-b", "main")
+        self.first = self.machine("first")
+        self.repo = self.first.repo
+        self.repo.remote = self.bare
+
+    def machine(self, name):
+        desk = Desk(self._folder / name, self.sandbox, self._forker)
+        (temporary := self._folder / name / "tmp").mkdir()
+        del desk.env["CLAUDE_PID"], desk.env["CLAUDE_CODE_ENABLE_TODO_TOOLS"]
+        desk.env |= UNHURRIED | {"GH_REPO": REPO, "SHARED": str(self.shared)}
+        desk.env |= {"PATH": f"{self.shared}:{desk.env['PATH']}", "TMPDIR": str(temporary)}
+        desk.git("remote", "set-url", "origin", str(self.bare))
+        if self.branches():
+            desk.git("pull", "-q", "origin", "main")
+        else:
+            (desk.project / "README").write_text("Widgets\n")
+            desk.git("add", ".")
+            desk.git("commit", "-qm", "First")
+            desk.git("push", "-q", "origin", "main")
+        return desk
+
+    def git(self, *arguments, cwd=None):
+        return subprocess.check_output(["git", *arguments], cwd=cwd or self.bare, text=True).strip()
+
+    def branches(self, cwd=None):
+        return self.git("for-each-ref", "--format=%(refname:short)", "refs/heads", cwd=cwd).split()
+
+    def leases(self):
+        return {n: one.record for n, one in Leases(str(self.bare), str(self.bare)).list().items()}
+
+    def expire(self, number):
+        """As if the lease's time had passed."""
+        leases = Leases(str(self.bare), str(self.bare))
+        assert leases.renew(leases.read(number), 1)
+
+    def script(self, number, text):
+        (self.shared / f"script-{number}").write_text(text)
+
+    def read(self, name):
+        path = self.shared / name
+        return path.read_text() if path.exists() else ""
+
+    def starts(self):
+        return list(map(int, self.read("starts").split()))
+
+    def prs(self):
+        return list(self.repo.pulls.values())
+
+    def run(self, *arguments, on=None, code=0, **env):
+        """The outcome of each issue. The whole answer is in `last`."""
+        self.last = (on or self.first).run("run", "--json", *arguments, **env)
+        assert self.last.code == code, self.last
+        return outcomes(self.last.out)
+
+    @contextmanager
+    def running(self, *arguments, until="up-1", **env):
+        """A supervisor to signal, from when its agent has reached `pause`."""
+        command = [sys.executable, "-c", _UNHURRIED_RUN, "run", "--json", *arguments]
+        where = {"cwd": self.first.project, "env": self.first.env | env}
+        with subprocess.Popen(command, stdout=subprocess.PIPE, **where) as process:
+            try:
+                wait_for(lambda: self.read(until) or process.poll() is not None)
+                assert process.poll() is None
+                yield process
+            finally:
+                process.kill()
+
+    def let_go(self):
+        (self.shared / "go").touch()
+
+
+def outcomes(out):
+    return {one["issue"]: one["outcome"] for one in json.loads(out or "{}").get("issues", ())}
