@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from bench import fingerprint, floors, sharing
+from bench import draining, fingerprint, floors, sharing
 from bench.rig import Bench, install
 from tasksync.sandbox.server import SECONDS_A_POINT, SECONDS_A_REQUEST, Sandbox
 
@@ -15,6 +15,7 @@ _DELAY = f"With a delay of {SECONDS_A_REQUEST} s a request and {SECONDS_A_POINT}
 TABLES = (
     ("Without the server's time", floors.COLUMNS, floors.CASES),
     (_DELAY, sharing.COLUMNS, sharing.CASES),
+    ("Unattended, with the same delay", draining.COLUMNS, draining.CASES),
     ("In a large checkout", fingerprint.COLUMNS, fingerprint.CASES),
 )
 
