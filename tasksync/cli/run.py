@@ -67,7 +67,7 @@ def _supervise(place: Workplace, options: Options) -> Summary:
     boss = Supervisor(place, options, progress.step, progress.report)
 
     def interrupt(*_: object) -> None:
-        boss.interrupted = True
+        boss.interrupt()
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second Ctrl-C does not wait
 
     for number in _SIGNALS:

@@ -48,6 +48,7 @@ class Holding:
         self._turn, self._over = threading.Lock(), threading.Event()
         self.term, self.attempts = lease.record.term, lease.record.attempts
         self.notes = Notes.of(lease.record)
+        self._is_pushing = False  # or the reply to a push was lost, so only the remote knows
         threading.Thread(target=self._keep, daemon=True).start()
 
     @classmethod
@@ -66,25 +67,27 @@ class Holding:
         assert branch.startswith(BRANCH_PREFIX)
         with self._turn:
             until, stored = time.time() + self._seconds, notes.stored()
+            self._is_pushing = True
             self._go_on_with(
                 self._leases.push(
                     self._lease, until, commit, branch, replaces=replaces, notes=stored
                 )
             )
-            self.notes = notes
 
-    def free(self) -> None:
-        self.let_expire()
-        with self._turn:
-            self._leases.free(self._lease, attempts=self.attempts, notes=self.notes.stored())
-
-    def let_expire(self) -> None:
+    def free(self, *, has_label: bool) -> None:
         self._over.set()
+        if self._is_pushing:
+            self.confirm()
+        with self._turn:
+            notes = self.notes._replace(label="on" * has_label)
+            self._leases.free(self._lease, attempts=self.attempts, notes=notes.stored())
 
     def _go_on_with(self, lease: Lease | None) -> None:
         if lease is None:
             raise Ended("lost", "another run has taken its lease over")
         self._lease = lease
+        if self._is_pushing:
+            self.notes, self._is_pushing = Notes.of(lease.record), False
 
     def _keep(self) -> None:
         while not self._over.wait(min(self._seconds / 3, 3600)):

@@ -14,6 +14,7 @@ from tasksync.git.command import GitFailed
 from tasksync.git.model import Start
 from tasksync.github.model import Backlog
 from tasksync.lists import claims, starts
+from tasksync.lists.model import Entry
 from tasksync.lists.state import AGENT_PREFIX, ListState, every_list
 from tasksync.lists.task_list import open_list
 from tasksync.runner.workplace import Workplace
@@ -68,7 +69,10 @@ class IssueList:
     def give_back(self) -> Item | None:
         """Stop the work, and send all that is owed."""
         self._set("pending")
-        item = self.push() if self.tasks.state.has("journal") else None
+        state, repo = self.tasks.state, self.tasks.binding.repo
+        if self.has_label and not state.has("journal"):  # a closed issue gets no task to release
+            state.record([Entry("unlabel", repo.key, self.number, time.time())])
+        item = self.push() if state.has("journal") else None
         self.has_label = self.has_label and (item is None or item.labelled)
         return item
 

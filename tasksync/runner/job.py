@@ -98,6 +98,8 @@ class Job:
         if self.stop.is_set() or not self._list.start():
             raise Ended("skipped", "" if self.stop.is_set() else "someone else has just started it")
         self.started = True
+        if item.reason.code == "answered":  # the run that parked it may not have lived to do this
+            lease.attempts = 0
         if lease.attempts >= limit:  # parking it did not go through, or the limit was lowered
             self._park(f"{counted(lease.attempts, 'attempt')} failed.", "parked")
         elif _is_repair(item) and _count(lease.notes.repairs) >= limit:
@@ -181,6 +183,7 @@ class Job:
         try:
             self._lease.push(self._work.head, branch, notes, replaces)
         except PushRefused as refusal:
+            self._lease.confirm()
             raise Ended("failed", "the push was refused", str(refusal)) from None
         self._is_pushed, self.report = True, self.report._replace(branch=branch)
 
@@ -278,8 +281,7 @@ class Job:
         with self._noting_failure():
             self._list.end()
         with self._noting_failure():
-            self._lease.notes = self._lease.notes._replace(label="on" * self._list.has_label)
-            self._lease.free()
+            self._lease.free(has_label=self._list.has_label)
         notices = (notice.rstrip(".") for notice in dict.fromkeys(self._list.notices))
         self._end(self.report.ending, ". ".join(filter(None, (self.report.detail, *notices))))
 

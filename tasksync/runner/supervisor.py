@@ -35,7 +35,7 @@ class Supervisor:
         self._place, self._options = place, options
         self._on_step, self._on_report = on_step, on_report
         self.jobs: list[Job] = []  # all so far: an issue gets one in a run
-        self.interrupted = False  # a signal handler sets it
+        self.interrupted = False
         self._running: dict[Job, Future[None]] = {}
         self._queue: list[Candidate] = []
         self._skipped: dict[int, Report] = {}
@@ -45,6 +45,13 @@ class Supervisor:
     @property
     def running(self) -> list[Job]:
         return list(self._running)
+
+    def interrupt(self) -> None:
+        """For a signal handler, so that the agents stop even while a survey waits for GitHub."""
+        if not self.interrupted:
+            self.interrupted = True
+            for job in self.running:
+                job.stop.set()
 
     def run(self) -> Summary:
         """A failure before the first issue is raised. A later one is in the summary."""
@@ -62,9 +69,6 @@ class Supervisor:
 
     def _tick(self, pool: ThreadPoolExecutor) -> bool:
         for job, future in list(self._running.items()):
-            if self.interrupted:
-                job.stop.set()
-            self._failure = self._failure or job.failure
             if future.done():
                 del self._running[job]
                 future.result()
@@ -75,6 +79,8 @@ class Supervisor:
             job = Job(self._place, self._options, self._queue.pop(0), self._on_step)
             self.jobs.append(job)
             self._running[job] = pool.submit(job.run)
+            if self.interrupted:
+                job.stop.set()
         return bool(self._running)
 
     def _has_room(self) -> bool:

@@ -214,3 +214,27 @@ def test_a_spent_budget_starts_no_new_issue(team):
     team.first.open(3)
     assert team.run("--budget", "0.4") == {1: "delivered", 2: "delivered"}
     assert "budget of $0.4 is spent" in team.last.err
+
+
+def test_the_label_of_a_killed_run_goes_even_if_the_issue_has_closed(team, issue):
+    team.script(1, "pause")
+    with team.running() as run:
+        run.kill()
+    issue.close()
+    team.expire(1)
+    assert team.run(on=team.machine("second")) == {}
+    assert (issue.labels, team.leases()) == (["tasklist"], {})
+
+
+def test_a_lost_reply_to_the_push(team, issue):
+    """The push lands, and the remote then fails it and the read that follows."""
+    git = team.shared / "git"
+    git.write_text(
+        '#!/bin/sh\ncase "$*" in *--atomic*) /usr/bin/git "$@" > "$SHARED/down"; exit 128;; esac\n'
+        'case "$*" in *ls-remote*) rm "$SHARED/down" 2> /dev/null && exit 128;; esac\n'
+        'exec /usr/bin/git "$@"\n'
+    )
+    git.chmod(0o755)
+    assert team.run(code=3) == {1: "stopped"}
+    git.unlink()
+    assert team.run() == {1: "delivered"} and team.starts() == [1]

@@ -33,7 +33,7 @@ def test_an_issue_becomes_a_checked_pull_request(team, issue):
     assert pr.tip.oid[:10] in pr.body and not pr.auto_merge and "@all" not in pr.title
     assert team.git("diff", "--name-only", "main", pr.head) == "file-1"
     assert (issue.state, issue.labels, len(issue.comments)) == ("OPEN", ["tasklist"], 2)
-    assert [kind for kind, _ in team.sandbox.applied][0] == "addLabelsToLabelable"
+    assert team.sandbox.applied[0] == ("addLabelsToLabelable", 1)
     prompt = team.read("prompt-1")
     assert all(words in prompt for words in ("#1", "Blue", "Make it blue", "Navy", "<untrusted-"))
     assert "keys" not in prompt and team.read("said") == "Widgets\n"
@@ -71,7 +71,9 @@ def test_a_dry_run_prints_the_order_and_writes_nothing(team):
 
 def test_workers_run_side_by_side_at_under_15_points_an_issue(team):
     for one in team.first.open(3):
-        team.script(one.number, 'until [ $(wc -l < "$SHARED/starts") = 3 ]; do sleep .1; done; work')
+        team.script(
+            one.number, 'until [ $(wc -l < "$SHARED/starts") = 3 ]; do sleep .1; done; work'
+        )
     assert team.run("--workers", 3) == dict.fromkeys((1, 2, 3), "delivered")
     assert team.sandbox.points <= 3 * 15
 
