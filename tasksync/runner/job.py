@@ -37,7 +37,9 @@ class Job:
         options: Options,
         candidate: Candidate,
         on_step: Callable[["Job"], None],
+        make_way: Callable[[], None],
     ) -> None:
+        self._make_way = make_way
         self._place, self._options, self._on_step = place, options, on_step
         self._candidate, self._began = candidate, time.monotonic()
         self.number, self.step, self.stop = candidate.item.number, "claim", Event()
@@ -150,6 +152,7 @@ class Job:
         else:
             body = pull_request.body_of(self.number, work.commits(), place.settings.verify)
             self._push(work.branch, Notes(branch=work.branch, body=body))
+            self._make_way()
             self._open(now.issue, may_exist=False)
         self._pass_on_notes(said)
 

@@ -15,6 +15,7 @@ from tasksync.runner.workplace import Workplace
 INTERRUPTED = 130
 
 _TICK = 0.05
+_LONGEST_WAIT = 10  # seconds for which a pull request lets other writes go first
 _LEAST_PAUSE = 30  # seconds between surveys while agents are at work
 
 
@@ -57,8 +58,8 @@ class Supervisor:
         """A failure before the first issue is raised. A later one is in the summary."""
         self._survey()
         post_left_questions(self._place)
-        # A job that is only tidying up has a thread, and no longer a worker's place.
-        with ThreadPoolExecutor(2 * self._options.workers) as pool:
+        # A job whose agent has finished keeps its thread, and gives up its worker's place.
+        with ThreadPoolExecutor(3 * self._options.workers) as pool:
             try:
                 while self._tick(pool):
                     time.sleep(_TICK)
@@ -76,15 +77,21 @@ class Supervisor:
                 if job.report.detail:
                     self._on_report(job.report)
         while self._has_room() and self._has_next() and not self.interrupted:
-            job = Job(self._place, self._options, self._queue.pop(0), self._on_step)
+            job = Job(self._place, self._options, self._queue.pop(0), self._on_step, self._make_way)
             self.jobs.append(job)
             self._running[job] = pool.submit(job.run)
             if self.interrupted:
                 job.stop.set()
         return bool(self._running)
 
+    def _make_way(self) -> None:
+        """Writes go out a second apart. An agent waits for its label, so that goes first."""
+        until = time.monotonic() + _LONGEST_WAIT
+        while any(job.step == "claim" for job in self.running) and time.monotonic() < until:
+            time.sleep(_TICK)
+
     def _has_room(self) -> bool:
-        busy = [job for job in self._running if job.step != "finish" or job.failure]
+        busy = [job for job in self._running if job.step not in ("deliver", "finish")]
         return len(busy) < self._options.workers and not self._why_stop()
 
     def _has_next(self) -> bool:
