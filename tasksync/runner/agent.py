@@ -73,9 +73,9 @@ def run_shell(
     timeout: float | None = None,
     stop: Event | None = None,
 ) -> ShellResult:
-    """Run a command under `sh`. What it leaves in the background ends with it."""
+    """Run a command as `tasksync verify` does. What it leaves in the background ends with it."""
     tail = bytearray()
-    shell = ["/bin/sh", "-c", command]
+    shell = ["bash", "-o", "pipefail", "-c", command]
     ended, code = _run(shell, "", cwd, env, timeout, stop, lambda data: _keep_tail(tail, data))
     return ShellResult(ended, code, _text(tail))
 

@@ -26,7 +26,7 @@ def is_given_back(team, issue):
     ("script", "env", "words"),
     [
         ("finish", {"TASKSYNC_RUN_SETUP": "touch litter"}, "changed nothing"),
-        ("work", {"TASKSYNC_VERIFY": "false"}, "`false` still failed after 3 tries"),
+        ("work", {"TASKSYNC_VERIFY": "false | cat"}, "still failed after 3 tries"),
         ("pause", {"TASKSYNC_RUN_TIMEOUT": "1"}, "timeout"),
         ("touch half", {}, "without completing its task"),
     ],
