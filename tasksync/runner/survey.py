@@ -50,6 +50,8 @@ def survey(place: Workplace, *, dry: bool) -> Survey:
         record = records.get(number, Record())
         wanted = item.state == "ready" or bool(Notes.of(record).branch and item.is_listed)
         why_not = why_skipped(item, Notes.of(record)) if item.state == "ready" else ""
+        if item.reason.code == "withheld":
+            why_not = f"{item.reason.words} ({item.issue.suspect})"
         if record.is_live(now):
             why_not = f"{record.holder} has its lease" * (wanted or item.state == "in_progress")
         elif wanted and not why_not:
@@ -65,8 +67,6 @@ def survey(place: Workplace, *, dry: bool) -> Survey:
 
 def why_skipped(item: Item, notes: Notes) -> str:
     """Why a run leaves an issue alone that is ready for a person's session."""
-    if item.issue.suspect:
-        return f"its text is withheld until a maintainer labels it again ({item.issue.suspect})"
     if not item.feedback:
         return ""
     pr = item.feedback[0][0]
