@@ -111,13 +111,12 @@ class Reader:
         recent, since = parse(Page[Edge], answer.data, "repository", "recent"), cached.seen_until
         stale, ours = set(cached.unsure) & _open(cached), {node.number for node in labelled.seen}
         for node in (*labelled.seen, *recent.seen):
-            if issue := cached.issues.get(node.number):
-                if issue.open and _updated(node) != issue.updated_at:
-                    stale.add(node.number)
-            # What a first fill has yet to reach is no change.
-            if node.number in ours and not (issue and issue.open):
-                if not cached.filling or _updated(node) >= since:
-                    stale.add(node.number)
+            if (issue := cached.issues.get(node.number)) and issue.open:
+                changed = _updated(node) != issue.updated_at
+            else:  # what a first fill has yet to reach is no change
+                changed = node.number in ours and (not cached.filling or _updated(node) >= since)
+            if changed:
+                stale.add(node.number)
         stale |= self._judged_anew(cached)
         states = {node.number: node.state != "CLOSED" for node in recent.seen}
         for issue in cached.issues.values():
