@@ -20,6 +20,12 @@ def without_prefix(subject: str) -> str:
     return re.sub(r"^\[gh#\d+\]\s*", "", subject)
 
 
+def number_in(typed: str) -> int:
+    """An issue's number as people write it: 12, #12 or gh-12. Otherwise 0."""
+    found = re.fullmatch(r"(?i)(?:#|gh[-#])?([1-9][0-9]{0,8})", typed.strip())
+    return int(found[1]) if found else 0
+
+
 class Task(NamedTuple):
     id: str
     subject: str

@@ -5,6 +5,7 @@ import re
 from typing import TYPE_CHECKING
 
 from tasksync import config, files, paths
+from tasksync.claude.task import number_in
 from tasksync.cli.options import Where
 from tasksync.errors import UsageError
 from tasksync.lists import project, session
@@ -87,10 +88,9 @@ def sync_one(tasks: TaskList, request: "SyncRequest") -> "Outcome":
 
 def issue_number(typed: str, tasks: TaskList) -> int:
     repo = tasks.binding.repo
-    short = re.fullmatch(r"(?i)(?:#|gh[-#])?([1-9][0-9]{0,8})", typed.strip())
-    url = re.fullmatch(r"(?i)https?://(.+)/issues/([1-9][0-9]{0,8})(?:[/?#].*)?", typed.strip())
+    url = re.fullmatch(r"(?i)https?://(.+)/issues/(\d+)(?:[/?#].*)?", typed.strip())
     if url and url[1].lower().removeprefix("www.") != repo.key:
         raise UsageError(f"{quoted(typed, 200)} is not an issue of {repo.name}.")
-    if found := short or url:
-        return int(found.groups()[-1])
+    if number := number_in(url[2] if url else typed):
+        return number
     raise UsageError(f"{quoted(typed)} is not an issue. Type 12, '#12', gh-12 or its URL.")

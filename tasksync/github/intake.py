@@ -6,6 +6,7 @@ from hashlib import sha256
 from typing import Any
 
 from tasksync.github.model import (
+    CLOSING_WORD,
     MARKER,
     QUESTION,
     UNREADABLE,
@@ -183,7 +184,7 @@ def _closed_by(body: str, repo: str) -> tuple[int, ...]:
     prose = re.sub(r"(?s)<!--.*?(?:-->|$)|```.*?(?:```|$)|`[^`\n]*`", " ", body)
     name = re.escape(repo)
     target = rf"(?:#|gh-|{name}#|https?://[\w.-]+/{name}/issues/)([1-9]\d{{0,8}})\b"
-    found = re.findall(rf"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?[ \t]+{target}", prose)
+    found = re.findall(rf"(?i){CLOSING_WORD}[ \t]+{target}", prose)
     return tuple(sorted(set(map(int, found))))
 
 
@@ -193,7 +194,7 @@ def _feedback(node: PrNode, is_maintainer: IsMaintainer) -> Iterator[Feedback]:
         said = comment_from(review, is_maintainer)
         if review.state == "CHANGES_REQUESTED" and said.by_maintainer:
             on_head = review.commit is None or review.commit.oid == head
-            yield Feedback(review.id, "changes were requested", said.at, on_head)
+            yield Feedback(review.id, "changes were requested", said.at, on_head, is_review=True)
     pushed_at = node.commits[-1].commit.committed_date.timestamp() if node.commits else 0
     if _failing_checks(node):
         yield Feedback(f"checks-{head}", "a check fails", pushed_at)

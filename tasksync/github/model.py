@@ -89,6 +89,7 @@ class Feedback(NamedTuple):
     what: str
     at: float
     on_head: bool = True  # nothing has been pushed since
+    is_review: bool = False
 
 
 class PullRequest(NamedTuple):
@@ -222,6 +223,7 @@ def marker(key: str) -> str:
 
 # At the start of a line only: a reply that quotes one of our comments is not ours.
 MARKER = r"(?m)^<!-- tasksync:([\w-]+) -->"
+CLOSING_WORD = r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?"
 QUESTION = "question-"  # how a question's key begins
 
 

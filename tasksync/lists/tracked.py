@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from tasksync.claude.task import Status, Task, prefix
+from tasksync.claude.task import Status, Task, number_in, prefix
 from tasksync.github.model import Repo
 from tasksync.lists.model import Entry, EntryKind, Local, Proof, Record
 
@@ -87,8 +87,7 @@ def outcome_of(task: Task) -> tuple[str, int]:
         return "", 0
     reason = re.sub(r"[ -]", "_", str(task.metadata.get("state_reason")).strip().lower())
     if (original := task.metadata.get("duplicate_of")) or reason == "duplicate":
-        number = re.fullmatch(r"(?i)(?:#|gh[-#])?([1-9][0-9]{0,8})", str(original).strip())
-        return "duplicate", int(number[1]) if number else 0
+        return "duplicate", number_in(str(original))
     return (reason if reason == "not_planned" else ""), 0
 
 

@@ -27,7 +27,7 @@ _PATIENCE = 300  # seconds; the workers' writes take turns
 
 class IssueList:
     def __init__(self, place: Workplace, number: int, term: str, *, inherit: bool) -> None:
-        self.number, self._inherit = number, frozenset([number] * inherit)
+        self.number, self._inherit = number, frozenset([number] if inherit else [])
         self.tasks = place.task_list(f"{_prefix(place)}{number}-{term[:8]}", max_tasks=0)
         self.backlog = Backlog(place.binding.repo.name)
         self.notices: list[str] = []
@@ -40,7 +40,7 @@ class IssueList:
         return self._sync(SyncRequest("needed", admit=number))
 
     def read(self) -> Item | None:
-        return self._sync(SyncRequest("needed", False, look_up=frozenset({self.number})))
+        return self._sync(SyncRequest("needed", pull=False, look_up=frozenset({self.number})))
 
     def start(self) -> bool:
         """Claim it on this machine and label it. False if someone else got there first."""
@@ -61,9 +61,7 @@ class IssueList:
         return self.push()
 
     def ask(self, question: str, heading: str = "") -> None:
-        if not self.tasks.binding.settings.comment:
-            edits.add_entry(self.tasks, self.number, "wait", "")
-        elif tracked := edits.workable(self.tasks, self.number):
+        if tracked := edits.workable(self.tasks, self.number):
             edits.ask(self.tasks, tracked, question, heading)
 
     def give_back(self) -> Item | None:
@@ -77,13 +75,13 @@ class IssueList:
         return item
 
     def push(self, writes: frozenset[WriteGroup] = EVERYTHING) -> Item | None:
-        return self._sync(SyncRequest("needed", False, writes))
+        return self._sync(SyncRequest("needed", pull=False, writes=writes))
 
     def end(self) -> None:
-        """A question that could not be posted stays, for whoever pushes next."""
+        """A question or a note that could not be posted stays, for whoever pushes next."""
         state = self.tasks.state
         claims.follow(state.id, self.tasks.binding, {self.number: "pending"}, time.time())
-        if _has_question(state):
+        if _owes_comment(state):
             state.bind(self.tasks.binding._replace(ended=True))
         else:
             discard(state)
@@ -114,20 +112,22 @@ def discard(state: ListState) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def post_left_questions(place: Workplace) -> None:
+def post_left_comments(place: Workplace) -> None:
     for state in _left(place):
-        if (binding := state.binding()) and binding.is_over() and _has_question(state):
-            outcome = engine.sync([open_list(state.id)], SyncRequest("needed", False, EVERYTHING))
+        if (binding := state.binding()) and binding.is_over() and _owes_comment(state):
+            outcome = engine.sync(
+                [open_list(state.id)], SyncRequest("needed", pull=False, writes=EVERYTHING)
+            )
             if outcome.failure:
                 raise outcome.failure
-            if not _has_question(state):
+            if not _owes_comment(state):
                 discard(state)
 
 
 def clear_earlier_runs(place: Workplace, number: int) -> None:
     """With the lease in hand, whatever another run on this machine has of the issue is void."""
     for state in _left(place, f"{number}-"):
-        if _has_question(state):
+        if _owes_comment(state):
             continue
         agent = ListState(AGENT_PREFIX + state.id)
         if (binding := agent.binding()) and binding.process.is_gone():
@@ -147,5 +147,5 @@ def _prefix(place: Workplace) -> str:
     return f"run-{paths.digest(place.binding.repo.key)}-"
 
 
-def _has_question(state: ListState) -> bool:
-    return any(entry.kind in ("asked", "wait") for entry in state.journal())
+def _owes_comment(state: ListState) -> bool:
+    return any(entry.kind in ("asked", "wait", "edited") for entry in state.journal())

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Event
+from typing import NoReturn
 
 from tasksync.errors import Refused, TasksyncError, Unreachable, from_os
 from tasksync.git import worktree
@@ -22,6 +23,7 @@ from tasksync.sync import briefing
 from tasksync.sync.fetch import Fetcher
 from tasksync.sync.model import Item
 from tasksync.sync.request import SyncRequest
+from tasksync.sync.states import put_on_hold
 from tasksync.text import outgoing
 from tasksync.text.wording import counted
 
@@ -64,15 +66,14 @@ class Job:
 
     def run(self) -> None:
         with self._noting_failure():
-            if lease := Holding.take(self._place, self.number, self.stop.set):
-                self._lease, inherit = lease, self._candidate.abandoned
-                self._list = IssueList(self._place, self.number, lease.term, inherit=inherit)
-                try:
-                    self._with_lease()
-                finally:
-                    self._give_back()
-            else:
-                self._end("skipped", "another run has its lease" * self._candidate.has_work)
+            if not (lease := Holding.take(self._place, self.number, self.stop.set)):
+                self._skip("another run has its lease")
+            self._lease, inherit = lease, self._candidate.abandoned
+            self._list = IssueList(self._place, self.number, lease.term, inherit=inherit)
+            try:
+                self._with_lease()
+            finally:
+                self._give_back()
         self.report = self.report._replace(cost=self.cost, seconds=self.seconds)
 
     def _with_lease(self) -> None:
@@ -92,11 +93,13 @@ class Job:
                 github.look_up((), [int(lease.notes.pr)])
         item = self._list.admit()
         if item is None or not item.issue.open:
-            raise Ended("skipped", self._why_over(item) * self._candidate.has_work)
+            self._skip(self._why_over(item))
+        if held := put_on_hold(item.issue, self._place.settings):
+            self._skip(held)
         if lease.notes.branch and self._open_what_was_pushed(item.issue):
             return
         if why_not := item.standing if item.state != "ready" else why_skipped(item, lease.notes):
-            raise Ended("skipped", why_not * self._candidate.has_work)
+            self._skip(why_not)
         if self.stop.is_set() or not self._list.start():
             raise Ended("skipped", "" if self.stop.is_set() else "someone else has just started it")
         self.started = True
@@ -109,6 +112,10 @@ class Job:
             self._park(words, "parked")
         else:
             self._attempt(item)
+
+    def _skip(self, why: str) -> NoReturn:
+        """A job that only came to tidy up has nothing to report."""
+        raise Ended("skipped", why if self._candidate.has_work else "")
 
     def _attempt(self, item: Item) -> None:
         place, lease, backlog = self._place, self._lease, self._list.backlog
@@ -146,15 +153,16 @@ class Job:
         if pr and pr.url not in now.issue.open_pulls:
             raise Ended("withdrawn", f"pull request #{pr.number} is no longer open")
         if pr:
-            repairs = str(_count(lease.notes.repairs) + 1) * _is_repair(item)
+            repairs = str(_count(lease.notes.repairs) + 1) if _is_repair(item) else ""
             self._push(pr.branch, lease.notes._replace(handled=handled, repairs=repairs), base)
+            self._pass_on_notes(said)
             self._delivered(pr.url, pr.branch, f"pull request #{pr.number} is updated")
         else:
             body = pull_request.body_of(self.number, work.commits(), place.settings.verify)
             self._push(work.branch, Notes(branch=work.branch, body=body))
+            self._pass_on_notes(said)
             self._make_way()
             self._open(now.issue, may_exist=False)
-        self._pass_on_notes(said)
 
     def _fetch(self, branch: str) -> str:
         place = self._place
@@ -171,6 +179,8 @@ class Job:
         item = self._list.read()
         if item is None or not item.issue.open:
             raise Ended("withdrawn", self._why_over(item))
+        if held := put_on_hold(item.issue, self._place.settings):
+            raise Ended("withdrawn", f"it is now {held}")
         return item
 
     def _why_over(self, item: Item | None) -> str:
@@ -258,7 +268,7 @@ class Job:
                 if ended.ending != "failed":
                     raise
                 words += f"\n\nThe work could not be pushed. Its local branch is {work.branch}."
-        self._list.ask(words, "`tasksync run` has given up on this" * (ending == "parked"))
+        self._list.ask(words, "`tasksync run` has given up on this" if ending == "parked" else "")
         self._end(ending, detail or words.partition("\n")[0])
         attempts, lease.attempts = lease.attempts, 0
         lease.notes = lease.notes._replace(handled="", repairs="")
@@ -320,8 +330,7 @@ class Job:
 
 def _is_repair(item: Item) -> bool:
     """A failing check or a conflict can come back after every push, with nobody looking."""
-    automatic = (one.key.startswith(("checks-", "conflict")) for _, one in item.feedback)
-    return bool(item.feedback) and all(automatic)
+    return bool(item.feedback) and not any(one.is_review for _, one in item.feedback)
 
 
 def _count(text: str) -> int:

@@ -4,7 +4,7 @@ import re
 
 from tasksync.errors import Refused
 from tasksync.github import pulls
-from tasksync.github.model import Backlog, Issue
+from tasksync.github.model import CLOSING_WORD, Backlog, Issue
 from tasksync.lists import log
 from tasksync.lists.task_list import TaskList
 from tasksync.runner.holding import Notes
@@ -16,14 +16,14 @@ from tasksync.text import outgoing
 
 def title_of(issue: Issue) -> str:
     """It becomes a commit's subject, where "fixes #9" would close another issue."""
-    closing = r"(?i)\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+)(?=\S*(?:#|gh-|/issues/)\d)"
+    closing = rf"(?i)({CLOSING_WORD}\s+)(?=\S*(?:#|gh-|/issues/)\d)"
     return re.sub(closing, r"\1issue ", outgoing.unmentioned(issue.title))[:250]
 
 
 def body_of(number: int, commits: list[str], verify: str) -> str:
     facts = receipt.Facts(
         commits=commits,
-        passed=[outgoing.command_line(verify.split())] * bool(verify),
+        passed=[outgoing.command_line(verify.split())] if verify else [],
         no_check="No check is set (`verify`), so none was run.",
     )
     heading = "Made by Claude Code under `tasksync run`. What tasksync saw:"

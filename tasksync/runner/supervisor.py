@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 from tasksync.errors import Refused, TasksyncError
-from tasksync.runner.issue_list import post_left_questions
+from tasksync.runner.issue_list import post_left_comments
 from tasksync.runner.job import Job
 from tasksync.runner.model import Options, Report
 from tasksync.runner.survey import Candidate, report_on, survey
@@ -57,7 +57,7 @@ class Supervisor:
     def run(self) -> Summary:
         """A failure before the first issue is raised. A later one is in the summary."""
         self._survey()
-        post_left_questions(self._place)
+        post_left_comments(self._place)
         # A job whose agent has finished keeps its thread, and gives up its worker's place.
         with ThreadPoolExecutor(3 * self._options.workers) as pool:
             try:
@@ -132,7 +132,9 @@ class Supervisor:
         ended = {job.number: job.report for job in self.jobs if job.report.detail}
         skipped = (report for number, report in self._skipped.items() if number not in ended)
         failed = any(report.ending in ("failed", "parked", "lost") for report in ended.values())
-        code = max(Refused.exit_code * failed, self._failure.exit_code if self._failure else 0)
+        code = max(
+            Refused.exit_code if failed else 0, self._failure.exit_code if self._failure else 0
+        )
         code = INTERRUPTED if self.interrupted else code
         return Summary([*ended.values(), *skipped], self._why_stop(), code)
 

@@ -53,7 +53,8 @@ def survey(place: Workplace, *, dry: bool) -> Survey:
         if item.reason.code == "withheld":
             why_not = f"{item.reason.words} ({item.issue.suspect})"
         if record.is_live(now):
-            why_not = f"{record.holder} has its lease" * (wanted or item.state == "in_progress")
+            matters = wanted or item.state == "in_progress"
+            why_not = f"{record.holder} has its lease" if matters else ""
         elif wanted and not why_not:
             found.candidates.append(Candidate(item, number in abandoned, True))
         elif number in records and (
@@ -73,7 +74,7 @@ def why_skipped(item: Item, notes: Notes) -> str:
     if not pr.branch.startswith(BRANCH_PREFIX):
         return f"pull request #{pr.number} needs work, and its branch is not one that a run made"
     handled = all(one.key in notes.handled.split() for _, one in item.feedback)
-    return f"the feedback on pull request #{pr.number} has been worked on" * handled
+    return f"the feedback on pull request #{pr.number} has been worked on" if handled else ""
 
 
 def report_on(item: Item, ending: Ending, detail: str) -> Report:

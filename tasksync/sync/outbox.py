@@ -212,7 +212,7 @@ def _note(entry: Entry, item: Item, given: SyncInput) -> Sent:
 
 
 def _questions(item: Item, given: SyncInput) -> list[Entry]:
-    return _entries(item, "asked") if item.issue.open else []
+    return _entries(item, "asked") if item.issue.open and given.settings.comment else []
 
 
 def _question(entry: Entry, item: Item, given: SyncInput) -> Sent:
@@ -262,9 +262,7 @@ def _waiting_event(item: Item, given: SyncInput) -> str:
 
 
 def _waits(item: Item, given: SyncInput) -> list[Entry]:
-    new = [
-        entry._replace(kind="wait", text="") for entry in _questions(item, given) if not entry.sent
-    ]
+    new = [one._replace(kind="wait", text="") for one in _entries(item, "asked") if not one.sent]
     return (new or _entries(item, "wait"))[-1:] if item.issue.open else []
 
 

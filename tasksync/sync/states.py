@@ -6,7 +6,8 @@ To add a reason why an issue is not ready, add a row. Every view shows it.
 import time
 from collections.abc import Callable, Collection, Mapping
 
-from tasksync.github.model import Link, pr_name
+from tasksync.github.model import Issue, Link, pr_name
+from tasksync.settings import Settings
 from tasksync.sync import fields, holds, outbox, prs
 from tasksync.sync.item import has_waiting_label, is_answered, is_label_outdated
 from tasksync.sync.model import Item, Reason, State, SyncInput
@@ -43,6 +44,13 @@ def why_not_free(item: Item) -> str:
         return ""
     words = item.reason.words.partition(", since ")[0]  # which would change from day to day
     return f"in progress {words}" if item.state == "in_progress" else words
+
+
+def put_on_hold(issue: Issue, settings: Settings) -> str:
+    """The skip label that it has, in words, or ""."""
+    skipped = {name.lower() for name in settings.skip_labels} - {settings.label.lower()}
+    found = next((name for name in issue.labels if name.lower() in skipped), None)
+    return f"labelled {quoted(found)}" if found else ""
 
 
 def anyway(item: Item, given: SyncInput) -> str:
@@ -137,9 +145,8 @@ def _in_review(item: Item, given: SyncInput) -> Reason | None:
 
 
 def _skipped(item: Item, given: SyncInput) -> Reason | None:
-    skipped = {name.lower() for name in given.settings.skip_labels} - {given.settings.label.lower()}
-    found = next((name for name in item.issue.labels if name.lower() in skipped), None)
-    return Reason("skipped", f"labelled {quoted(found)}", anyway(item, given)) if found else None
+    words = put_on_hold(item.issue, given.settings)
+    return Reason("skipped", words, anyway(item, given)) if words else None
 
 
 def _withheld(item: Item, given: SyncInput) -> Reason | None:

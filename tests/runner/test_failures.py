@@ -238,3 +238,31 @@ def test_a_lost_reply_to_the_push(team, issue):
     assert team.run(code=3) == {1: "stopped"}
     git.unlink()
     assert team.run() == {1: "delivered"} and team.starts() == [1]
+
+
+def test_an_issue_that_is_put_on_hold_meanwhile_is_not_delivered(team, issue):
+    def meanwhile(request, execute):
+        if team.starts():
+            issue.label("on hold")
+        return execute()
+
+    team.sandbox.intercept = meanwhile
+    assert team.run() == {1: "withdrawn"} and "on hold" in team.last.out
+    assert team.branches() == ["main"] and not team.prs()
+
+
+def test_what_was_pushed_waits_out_a_hold_and_keeps_the_agents_note(team, issue):
+    def down_after_the_push(request, execute):
+        return execute() if len(team.branches()) == 1 else Response(502, b"")
+
+    team.script(1, "echo more > file; tasksync done 1 --note 'Mind the cache'")
+    team.sandbox.intercept = down_after_the_push
+    team.run(code=3)
+    team.sandbox.intercept = lambda _, execute: execute()
+    issue.label("on hold")
+    team.run()
+    assert not team.prs()
+    issue.unlabel("on hold")
+    assert team.run() == {1: "delivered"} and team.starts() == [1]
+    (note,) = issue.comments
+    assert "Mind the cache" in note
