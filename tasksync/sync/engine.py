@@ -95,12 +95,15 @@ class _Sync:
         self._lookups.before_planning()
         failure = None
         for rounds_left in reversed(range(_ROUNDS)):
+            before = [run.local for run in self._runs]
             orders = self._plan(may_write=bool(rounds_left) and failure is None)
             if failure or not rounds_left:
                 break
             try:
                 self._send(orders)
-                if not (self._lookups.after_planning() or orders):
+                # What one list has given up or finished changes what is free for the others.
+                moved = len(before) > 1 and before != [run.local for run in self._runs]
+                if not (self._lookups.after_planning() or orders or moved):
                     break
             except TasksyncError as error:
                 failure = error

@@ -35,6 +35,7 @@ class Fetcher(ExitStack):
             )
         self.cache, self._binding, self._request = Cache(binding), binding, request
         self.deadline = time.monotonic() + request.patience
+        self._sent_at: dict[int, float] = {}  # of this run's last read of each issue
         self.read_now: set[int] = set()  # the issues that this run has read
         self.listed = False  # whether this run has asked what changed
         self._backlog: Backlog | None = None
@@ -98,6 +99,15 @@ class Fetcher(ExitStack):
     ) -> None:
         if numbers or prs:
             self._save_as_they_come(self.reader.look_up(numbers, prs, open_prs=open_prs))
+
+    def confirm(self, numbers: Collection[int], *, open_prs: bool) -> None:
+        """Read those again whose read has lost to one that another run sent later.
+
+        GitHub may have answered that one first, and a write must not go by the older answer.
+        """
+        read_at = self.backlog.read_at
+        overtaken = [n for n in numbers if read_at.get(n, 0) > self._sent_at.get(n, 0)]
+        self.look_up(overtaken, open_prs=open_prs)
 
     def find_label(self, name: str) -> None:
         found, key = self.reader.label(name), name.lower()
@@ -212,6 +222,7 @@ class Fetcher(ExitStack):
             for read in reads:
                 waiting.append(read)
                 self.read_now.update(read.issues, read.gone)
+                self._sent_at |= dict.fromkeys((*read.issues, *read.gone), read.at)
                 if (began := time.monotonic()) > save_at:
                     self.change(fold, **status)
                     waiting.clear()

@@ -81,6 +81,7 @@ class Lookups:
         ours = self._take_turns(new)
         closing = [entry for entry in entries if entry.kind == "completed" and entry.issue in ours]
         fetcher.look_up({*ours, *also}, open_prs=bool(closing))
+        fetcher.confirm(ours, open_prs=bool(closing))
         self._writable |= ours
         issues = fetcher.backlog.issues
         entries = [e for e in entries if e.issue in self._writable and e.issue in issues]
