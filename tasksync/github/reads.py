@@ -46,6 +46,7 @@ LOOKUPS_PER_REQUEST = 50
 PAGE_SIZES = (100, 50, 25, 10)
 
 _MAY_PUSH = ("WRITE", "MAINTAIN", "ADMIN")
+_MAY_TRIAGE = ("TRIAGE", "MODERATE", "TRIAGE_PLUS", *_MAY_PUSH)
 _INSIDERS = ("OWNER", "MEMBER", "COLLABORATOR")
 
 
@@ -377,7 +378,7 @@ class Reader:
 
 def _maintainers(people: Collaborators | None) -> dict[str, bool]:
     edges = filter(None, (people and people.edges) or ())
-    return {edge.node.login.lower(): edge.permission in ("TRIAGE", *_MAY_PUSH) for edge in edges}
+    return {edge.node.login.lower(): edge.permission in _MAY_TRIAGE for edge in edges}
 
 
 def _open(backlog: Backlog) -> set[int]:

@@ -10,6 +10,8 @@ CASES = {
     # Their permission, the association that GitHub shows, the token's permission, and the verdict.
     "a private member": ("WRITE", "NONE", "WRITE", True),
     "a private member who may triage": ("TRIAGE", "CONTRIBUTOR", "WRITE", True),
+    "a moderator": ("MODERATE", "COLLABORATOR", "WRITE", True),
+    "a moderator, by the role's old name": ("TRIAGE_PLUS", "COLLABORATOR", "WRITE", True),
     "a read-only collaborator": ("READ", "COLLABORATOR", "WRITE", False),
     "a member with no rights here": (None, "MEMBER", "WRITE", False),
     "a member, to a token that may not ask": ("WRITE", "MEMBER", "TRIAGE", True),
