@@ -10,13 +10,20 @@ from tasksync.guards.wrappers import program, unwrapped
 _ISSUE_WRITES = r"create|new|edit|close|reopen|comment|delete|transfer|(un)?(lock|pin)|develop"
 _PR_WRITES = r"create|new|merge|close|reopen|edit|ready"
 _EDGES = r"--((add|remove|set)-)?(blocked-by|blocking|parent|sub-issues?|duplicate-of)"
-# Options that take no value. `-d`, `-m`, `-r` and `-s` take one in some commands only.
+# Options that take no value. Most short ones take one in some commands and not in others.
 _SWITCHES = (
-    r"-[hiw]|--(help|yes|confirm|web|editor|edit-last|delete-last|create-if-none|remove-milestone"
+    r"-[ehiw]|--(help|yes|confirm|web|editor|edit-last|delete-last|create-if-none|remove-milestone"
     r"|remove-parent|remove-type|list|checkout|draft|fill\S*|dry-run|no-maintainer-edit|undo|admin"
-    r"|auto|disable-auto|merge|rebase|squash|delete-branch|include|paginate|silent|slurp|verbose)"
+    r"|auto|disable-auto|merge|rebase|squash|delete-branch|include|paginate|silent|slurp|verbose"
+    r"|allow-escape-sequences)"
 )
-_PR_SWITCHES = {"merge": "-[dmrs]+", "close": "-d", "create": "-[def]+", "new": "-[def]+"}
+_OWN_SWITCHES = {
+    "pr merge": "-[dmrs]+",
+    "pr close": "-d",
+    "pr create": "-[def]+",
+    "pr new": "-[def]+",
+    "issue develop": "-[cl]",
+}
 _FIELDS = "-f|-F|--field|--raw-field"
 _NUMBER = r"(\d{1,9})(?!\w)"
 _DEPTH = 3
@@ -76,7 +83,7 @@ def _parsed(words: list[str]) -> tuple[list[str], list[tuple[str, str]]]:
     operands: list[str] = []
     options, rest = [], iter(words)
     for word in rest:
-        own = _PR_SWITCHES.get("".join(operands[1:2]), "") if operands[:1] == ["pr"] else ""
+        own = _OWN_SWITCHES.get(" ".join(operands[:2]), "")
         if not re.match(r"--?\w", word):
             if word != "--":
                 operands.append(word)
@@ -93,6 +100,8 @@ def _judge(call: _Call, repo_key: str) -> Touched | None:
     if len(call.operands) < 2 or call.values("-h|--help|--dry-run|--list"):
         return None
     group, action, *targets = call.operands
+    if action == "develop" and call.values("-l"):
+        return None
     if group == "api":
         return _api(call, action, repo_key)
     if group == "issue" and re.fullmatch(_ISSUE_WRITES, action):
