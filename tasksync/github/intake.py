@@ -1,5 +1,6 @@
 """The border: a reply's raw text is cleaned and judged here, and goes no further."""
 
+import math
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from hashlib import sha256
@@ -20,7 +21,15 @@ from tasksync.github.model import (
     Review,
     Thread,
 )
-from tasksync.github.replies import CommentNode, Edge, IssueNode, Named, OutlineNode, PrNode
+from tasksync.github.replies import (
+    CheckNode,
+    CommentNode,
+    Edge,
+    IssueNode,
+    Named,
+    OutlineNode,
+    PrNode,
+)
 from tasksync.text import incoming
 
 # Whether a login, with the association that GitHub reports for it, may triage or write.
@@ -205,9 +214,20 @@ def _feedback(node: PrNode, is_maintainer: IsMaintainer) -> Iterator[Feedback]:
 def _failing_checks(node: PrNode) -> list[str]:
     rollup = node.commits[-1].commit.status_check_rollup if node.commits else None
     failed = (
-        c for c in (rollup.contexts if rollup else ()) if (c.conclusion or c.state) in _FAILED
+        c
+        for c in _latest(rollup.contexts if rollup else ())
+        if (c.conclusion or c.state) in _FAILED
     )
     return [incoming.line(check.name or check.context, 100) for check in failed]
+
+
+def _latest(checks: Sequence[CheckNode]) -> list[CheckNode]:
+    """GitHub keeps a failed run beside the one that replaced it. Like gh, take the last."""
+    found = {}
+    for one in sorted(checks, key=lambda c: c.started_at.timestamp() if c.started_at else math.inf):
+        run = one.check_suite.workflow_run if one.check_suite else None
+        found[one.name, one.context, (run.workflow.name, run.event) if run else None] = one
+    return list(found.values())
 
 
 def _login(person: Named | None) -> str:

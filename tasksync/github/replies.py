@@ -180,11 +180,22 @@ class ThreadNode(Reply):
     comments: Nodes[CommentNode]
 
 
+class WorkflowRun(Reply):
+    event: str
+    workflow: Named
+
+
+class CheckSuite(Reply):
+    workflow_run: WorkflowRun | None
+
+
 class CheckNode(Reply):
     """A check run has a name and a conclusion. A commit status has a context and a state."""
 
     name: str = ""
     conclusion: str | None = None
+    started_at: datetime | None = None
+    check_suite: CheckSuite | None = None
     context: str = ""
     state: str = ""
 

@@ -50,6 +50,8 @@ class Check:
     name: str
     conclusion: str | None  # None while it runs
     is_status: bool = False  # a commit status, as older CI services post
+    workflow: str = "CI"
+    at: float = field(default_factory=time.time)
 
 
 @dataclass(eq=False)
@@ -71,7 +73,7 @@ class PullRequest(Conversation):
     merge_commit: Commit | None = None
     reviews: list[Review] = field(default_factory=list)
     threads: list[Thread] = field(default_factory=list)
-    checks: dict[str, dict[str, Check]] = field(default_factory=dict)  # by commit, then name
+    checks: dict[str, list[Check]] = field(default_factory=dict)  # by commit
     listed_in: dict[int, str] | None = None  # the `Issue.pulls` that it was made from
     _tip: Commit = field(default_factory=_made_up_commit)
 
@@ -126,8 +128,13 @@ class PullRequest(Conversation):
         self._note("Review", by)
         return thread
 
-    def check(self, name: str, conclusion: str | None, is_status: bool = False) -> None:
-        self.checks.setdefault(self.tip.oid, {})[name] = Check(name, conclusion, is_status)
+    def check(
+        self, name: str, conclusion: str | None, is_status: bool = False, workflow: str = "CI"
+    ) -> None:
+        """A status replaces the last of its name. A check run is listed beside the earlier ones."""
+        checks = self.checks.setdefault(self.tip.oid, [])
+        checks[:] = [one for one in checks if not (one.is_status and one.name == name)]
+        checks.append(Check(name, conclusion, is_status, workflow))
 
     def _end(self, state: str, by: str) -> None:
         self._tip, self.state = self.tip, state

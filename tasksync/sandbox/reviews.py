@@ -12,7 +12,7 @@ def feedback_fields(view: View, pull: PullRequest, url: str) -> Node:
     repo = pull.repository
 
     def commit(one: Commit) -> Node:
-        checks = list(pull.checks.get(one.oid, {}).values())
+        checks = pull.checks.get(one.oid, [])
         rollup = {"state": _overall(checks), "contexts": connection(checks, check)}
         return {
             "oid": one.oid,
@@ -26,11 +26,14 @@ def feedback_fields(view: View, pull: PullRequest, url: str) -> Node:
             return {"__typename": "StatusContext", "context": one.name, "state": state}
         if "checks" in repo.hidden:
             return not_accessible()
+        run = {"event": "pull_request", "workflow": {"name": one.workflow}}
         return {
             "__typename": "CheckRun",
             "name": one.name,
             "status": "COMPLETED" if one.conclusion else "IN_PROGRESS",
             "conclusion": one.conclusion,
+            "startedAt": view.time(one.at),
+            "checkSuite": {"workflowRun": not_accessible() if "actions" in repo.hidden else run},
         }
 
     def review(one: Review) -> Node:

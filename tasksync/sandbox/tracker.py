@@ -109,7 +109,7 @@ class Repository:
     last_number: int = 0
     default_branch: str = "main"
     remote: str | Path | None = None  # a bare git repository that holds its branches
-    hidden: set[str] = field(default_factory=set)  # what the token cannot read: pulls, checks
+    hidden: set[str] = field(default_factory=set)  # from the token: pulls, checks, actions
     due: dict[str, float] = field(default_factory=dict)  # by milestone
     milestones: dict[str, int] = field(default_factory=dict)  # numbers, by title
     people: dict[str, str] = field(default_factory=dict)  # permissions, by login
