@@ -125,8 +125,9 @@ def _create_label(view: View, repo: Repository, input: Input) -> Node:
 
 def _create_issue(view: View, repo: Repository, input: Input) -> Node:
     parent = _find(view, input["parentIssueId"], Issue) if input.get("parentIssueId") else None
-    labels = [] if view.permission(repo) == "READ" else _names(repo, input)
-    issue = repo.open(input["title"], input.get("body") or "", labels, view.viewer)
+    issue = repo.open(input["title"], input.get("body") or "", (), view.viewer)
+    if view.permission(repo) != "READ":
+        _label(view, issue, input)
     issue.parent = parent
     return {"issue": issue_node(view, issue)}
 

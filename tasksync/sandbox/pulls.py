@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _CLOSING = re.compile(
     r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+([\w.-]+/[\w.-]+)?#(\d+)\b"
 )
+_NOT_PROSE = re.compile(r"(?s)<!--.*?-->|(`+).*?\1")
 
 
 def _made_up_commit() -> Commit:
@@ -93,7 +94,7 @@ class PullRequest(Conversation):
             return []
         named = (
             repo.issues.get(int(number))
-            for name, number in _CLOSING.findall(self.body)
+            for name, number in _CLOSING.findall(_NOT_PROSE.sub(" ", self.body))
             if (repo := here.neighbours.get(name.lower()) if name else here)
         )
         return list(dict.fromkeys(filter(None, named)))
