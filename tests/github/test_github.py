@@ -6,10 +6,11 @@ import socket
 import threading
 
 import pytest
-from graphql import build_schema, is_scalar_type, validate
+from graphql import build_schema, is_scalar_type, parse, validate
 
 from tasksync.github import documents
 from tasksync.sandbox.server import Response
+from tests.github.contract.maintainer import BY_HAND, with_cost
 from tests.support import faults
 from tests.support.desk import NOTHING, ROOT
 
@@ -29,6 +30,7 @@ def test_every_stored_operation_and_the_sandbox_agree_with_the_published_schema(
     sent.append(documents.stored("backlog", ("blockedBy", "parent")))
     for names in (["lookup"] * 2, ["close", "label", "unlabel", "assign", "comment"]):
         sent.append(documents.batch([(name, {}) for name in names]).document)
+    sent += map(parse, (*BY_HAND.values(), with_cost("backlog"), with_cost("pr")))
     assert len(sent) > 12
     assert [error for document in sent for error in validate(schema, document)] == []
 

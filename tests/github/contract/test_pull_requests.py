@@ -1,0 +1,112 @@
+"""How a pull request is opened, linked to its issue, reviewed and merged."""
+
+import pytest
+
+from tasksync.git.command import FETCH
+
+
+@pytest.fixture
+def proposal(scratch):
+    def values(branch, body="", base=None):
+        where = {"repository": scratch.facts["id"], "base": base or scratch.facts["default_branch"]}
+        return where | {"branch": branch, "title": "Contract test", "body": body}
+
+    return values
+
+
+@pytest.fixture
+def open_pr(scratch, proposal):
+    return lambda *given: scratch.write("create_pr", **proposal(*given))["pullRequest"]
+
+
+def test_a_squash_closes_the_issue_and_leaves_the_head_to_fetch(
+    scratch, maintainer, soon, mine, theirs, open_pr
+):
+    def linked():
+        issue = scratch.issue(number)
+        return issue.open, issue.open_pulls, issue.merged_pulls
+
+    number, head = scratch.open(), mine.commit("work")
+    pr = open_pr(mine.push("work", head), f"Fixes #{number}")
+    soon(linked, (True, (pr["url"],), ()))
+    assert next(scratch.reader.look_up([], open_prs=True)).open_prs[pr["number"]].closes == (
+        number,
+    )
+    assert scratch.reader.issue_id(pr["number"]) == ""  # it is no issue
+
+    maintainer.squash(pr)
+    mine.delete(f"refs/heads/{mine.prefix}/work")
+    soon(linked, (False, (), (pr["url"],)))
+    merged = scratch.pr(pr["number"])
+    assert (merged.state, merged.head) == ("MERGED", head)
+    assert not theirs.git.resolve([head])
+    theirs.git.read(*FETCH, "--", "origin", head)
+    assert theirs.git.resolve([head]) == {head: head}
+
+
+def test_github_and_tasksync_read_the_same_keywords(scratch, soon, mine, open_pr):
+    numbers = [scratch.open() for _ in range(5)]
+    text = "RESOLVED: #{}, closes {name}#{}, see #{}\n\n`fixes #{}`\n\n<!-- Fixes #{} -->"
+    pr = open_pr(
+        mine.push("work", mine.commit("work")), text.format(*numbers, name=scratch.repo.name)
+    )
+    soon(lambda: [n for n in numbers if scratch.issue(n).open_pulls], numbers[:2])
+    assert list(scratch.pr(pr["number"]).closes) == numbers[:2]
+
+
+def test_a_closed_one_stays_linked_and_another_base_is_never(
+    scratch, maintainer, soon, mine, open_pr
+):
+    def linked():
+        return [(one["url"], one["state"]) for one in scratch.raw(number)["pulls"]["nodes"]]
+
+    number, head = scratch.open(), mine.commit("work")
+    body = f"Fixes #{number}"
+    open_pr(mine.push("stacked", head), body, mine.push("base", mine.start))
+    first = open_pr(mine.push("first", head), body)
+    soon(linked, [(first["url"], "OPEN")])
+    maintainer.close_pr(first)
+    second = open_pr(mine.push("second", head), body)
+    # Only ten are read, so the open ones must come first.
+    soon(linked, [(second["url"], "OPEN"), (first["url"], "CLOSED")])
+
+
+def test_a_branch_has_one_and_it_is_found_in_any_state(
+    scratch, maintainer, soon, mine, proposal, open_pr
+):
+    def of_branch():
+        found = scratch.read("prs_of_branch", branch=branch).data["repository"]["ofBranch"]
+        return [(one["number"], one["state"]) for one in found["nodes"]]
+
+    branch = mine.push("work", mine.start)
+    assert scratch.refusal("create_pr", **proposal(branch)) == ["UNPROCESSABLE"]  # no commits
+    mine.push("work", mine.commit("work"))
+    pr = open_pr(branch)
+    assert of_branch() == [(pr["number"], "OPEN")]
+    assert scratch.refusal("create_pr", **proposal(branch)) == ["UNPROCESSABLE"]
+    maintainer.close_pr(pr)
+    soon(of_branch, [(pr["number"], "CLOSED")])
+    assert scratch.refusal("enable_auto_merge", pr=pr["id"]) == ["UNPROCESSABLE"]
+
+
+def test_checks_belong_to_a_head_and_threads_outlive_it(scratch, maintainer, soon, mine, open_pr):
+    def feedback():
+        review = scratch.reader.review(pr["number"])
+        said = [(one.path, one.comments[0].body) for one in review.threads]
+        return scratch.pr(pr["number"]).head, review.failing_checks, said, review.requests
+
+    head, said = mine.commit("work"), [(mine.file, "Why?")]
+    pr = open_pr(mine.push("work", head))
+    maintainer.remark(pr, mine.file, "Why?")
+    for context, state in (("lint", "FAILURE"), ("lint", "SUCCESS"), ("tests", "ERROR")):
+        maintainer.post_status(pr, context, state)
+    soon(feedback, (head, ["tests"], said, []))
+    assert maintainer.cost_of("pr", number=pr["number"], threads=True) == 1
+    mine.push("work", later := mine.commit("more work", onto=head))
+    soon(feedback, (later, [], said, []))
+
+
+def test_a_conflict_shows(scratch, soon, mine, open_pr):
+    base = mine.push("base", mine.commit("theirs"))
+    pr = open_pr(mine.push("work", mine.commit("ours")), "", base)
+    soon(lambda: scratch.reader.review(pr["number"]).conflicts, True)
