@@ -100,7 +100,9 @@ def issue_from(
     labellings = [e for e in node.history if e.label and has_label([e.label], progress_label)]
     last = labellings[-1] if labellings else None
     children = [_link(edge, repo) for edge in node.sub_issues if edge.state != "CLOSED"]
-    children += [UNREADABLE] * (_open_children(node) - len(children))
+    # A closed one may not count as completed, so only those out of sight are taken from the count.
+    unseen = node.sub_issues_summary.total - len(node.sub_issues) if node.sub_issues_summary else 0
+    children += [UNREADABLE] * min(unseen, _open_children(node) - len(children))
     labels = (one.name for one in node.labels if not has_label([one], progress_label))
     return Issue(
         number=node.number,
