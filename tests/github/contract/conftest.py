@@ -21,7 +21,7 @@ GIT_LOGIN = {
 }
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def live(request):
     """The name of the repository on github.com, or None."""
     name = request.config.getoption("--live")

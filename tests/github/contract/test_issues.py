@@ -107,3 +107,4 @@ def test_any_close_frees_the_dependant_and_the_parent(scratch, soon, reason):
         scratch.write("close", issue=ids[number], reason=reason.upper())
     soon(edges, ((Link(number, open=False),), (), Link(parent)))
     assert scratch.issue(number).state_reason == reason
+    soon(lambda: scratch.raw(parent)["subIssuesSummary"], {"total": 1, "completed": 1})

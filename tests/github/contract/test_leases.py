@@ -1,5 +1,6 @@
 """GitHub's git server as a lock: refs outside refs/heads, compare-and-swap and atomic pushes."""
 
+import shlex
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -38,6 +39,22 @@ def test_a_ref_is_created_swapped_and_deleted_only_from_the_value_named(mine, nu
     assert push(second, "") is None
 
 
+def test_the_server_refuses_a_swap_whose_ref_moved_after_git_had_looked(mine, theirs, number):
+    """git checks `--force-with-lease` itself, and runs the pre-push hook before it sends."""
+    ref, hook = f"{PREFIX}{number}", mine.folder / "pre-push"
+    git = mine.git._replace(options=("-c", f"core.hooksPath={mine.folder}"))
+    old = ""
+    for round in ("create", "swap"):
+        ours, rival = mine.commit(f"our {round}"), theirs.commit(f"their {round}")
+        overtake = ["git", "-C", str(theirs.folder), "push", "-q", "origin", f"+{rival}:{ref}"]
+        hook.write_text(f"#!/bin/sh\nunset GIT_DIR GIT_CONFIG_PARAMETERS\n{shlex.join(overtake)}\n")
+        hook.chmod(0o755)
+        options = ("--porcelain", f"--force-with-lease={ref}:{old}")
+        assert b"[remote rejected]" in git.run("push", *options, "origin", f"{ours}:{ref}").out
+        assert mine.listed(ref) == {ref: rival}
+        old = rival
+
+
 def test_a_lease_is_read_renewed_and_freed(mine, theirs, number):
     lease = leases(mine).take(number, "mine", LATER, NOW)
     theirs.git.read("fetch", "-q", "origin")
@@ -51,7 +68,6 @@ def test_a_lease_is_read_renewed_and_freed(mine, theirs, number):
 
 
 def test_a_race_has_one_winner(mine, theirs, number):
-    """Here the server decides: several pushes have seen the same old value."""
     rivals = [leases(clone) for clone in (mine, theirs) * 2]
     for now in (NOW, LATER):  # to create it, then to take it over
         with ThreadPoolExecutor(len(rivals)) as pool:
