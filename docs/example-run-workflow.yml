@@ -8,6 +8,7 @@ permissions:
   contents: write # branches and leases
   issues: write
   pull-requests: write
+  actions: read # tells apart two workflows' jobs of one name
   checks: read
   statuses: read
 jobs:
