@@ -7,7 +7,7 @@ from tasksync.github import documents
 from tasksync.github.client import Client
 from tasksync.github.model import Backlog, Repo
 from tasksync.github.queries import Queries
-from tasksync.github.replies import Page, PrNode, parse
+from tasksync.github.replies import OpenedPrNode, Page, parse
 
 
 class Opened(NamedTuple):
@@ -15,6 +15,7 @@ class Opened(NamedTuple):
     number: int
     url: str
     state: str
+    merge_method: str  # one that the repository allows
 
 
 class Unfit(Refused):
@@ -24,7 +25,7 @@ class Unfit(Refused):
 def of_branch(client: Client, repo: Repo, branch: str) -> Opened | None:
     """Open, merged or closed. A fork's branch of the same name is another branch."""
     data = Queries(client, repo).one("prs_of_branch", {"branch": branch}).data
-    nodes = parse(Page[PrNode], data, "repository", "ofBranch").seen
+    nodes = parse(Page[OpenedPrNode], data, "repository", "ofBranch").seen
     return next((_opened(node) for node in nodes if not node.is_cross_repository), None)
 
 
@@ -36,15 +37,18 @@ def create(client: Client, backlog: Backlog, branch: str, title: str, body: str)
     )
     call = ("create_pr", {**where, "title": title, "body": body})
     data = _write(client, call, f"open a pull request for {branch}", remedy)
-    return _opened(parse(PrNode, data, "createPullRequest", "pullRequest"))
+    return _opened(parse(OpenedPrNode, data, "createPullRequest", "pullRequest"))
 
 
 def enable_auto_merge(client: Client, pr: Opened) -> None:
-    _write(client, ("enable_auto_merge", {"pr": pr.id}), "turn auto-merge on", "Merge it by hand.")
+    call = ("enable_auto_merge", {"pr": pr.id, "method": pr.merge_method})
+    _write(client, call, "turn auto-merge on", "Merge it by hand.")
 
 
-def _opened(node: PrNode) -> Opened:
-    return Opened(node.id, node.number, node.url, node.state)
+def _opened(node: OpenedPrNode) -> Opened:
+    other = "SQUASH" if node.repository.squash_merge_allowed else "REBASE"
+    method = "MERGE" if node.repository.merge_commit_allowed else other
+    return Opened(node.id, node.number, node.url, node.state, method)
 
 
 def _write(client: Client, call: documents.Call, what: str, remedy: str) -> dict[str, Any]:

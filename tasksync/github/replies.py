@@ -231,6 +231,15 @@ class PrNode(Reply):
     review_threads: Nodes[ThreadNode] = []
 
 
+class MergeMethods(Reply):
+    merge_commit_allowed: bool
+    squash_merge_allowed: bool
+
+
+class OpenedPrNode(PrNode):
+    repository: MergeMethods
+
+
 class CreatedNode(Reply):
     number: int
     body: str

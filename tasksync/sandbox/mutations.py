@@ -150,6 +150,8 @@ def _create_pull(view: View, repo: Repository, input: Input) -> Node:
 def _enable_auto_merge(view: View, pull: PullRequest, input: Input) -> None:
     if pull.state != "OPEN":
         raise _refusal("Pull request is closed")
+    if (method := input.get("mergeMethod", "MERGE")) not in pull.repository.merge_methods:
+        raise _refusal(f"Merge method {method.lower()} is not allowed on this repository")
     pull.auto_merge = True
 
 

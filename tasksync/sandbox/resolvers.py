@@ -106,6 +106,8 @@ def _repository(view: View, repo: Repository) -> Node:
         "id": repo.id,
         "nameWithOwner": repo.name,
         "isArchived": repo.archived,
+        "mergeCommitAllowed": "MERGE" in repo.merge_methods,
+        "squashMergeAllowed": "SQUASH" in repo.merge_methods,
         "viewerPermission": view.permission(repo),
         "defaultBranchRef": {"name": repo.default_branch},
         # Case-sensitive, the harder of the two things that GitHub might be.

@@ -108,6 +108,7 @@ class Repository:
     pulls: dict[int, PullRequest] = field(default_factory=dict)
     last_number: int = 0
     default_branch: str = "main"
+    merge_methods: tuple[str, ...] = ("MERGE", "SQUASH", "REBASE")
     remote: str | Path | None = None  # a bare git repository that holds its branches
     hidden: set[str] = field(default_factory=set)  # from the token: pulls, checks, actions
     due: dict[str, float] = field(default_factory=dict)  # by milestone

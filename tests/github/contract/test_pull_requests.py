@@ -86,7 +86,7 @@ def test_a_branch_has_one_and_it_is_found_in_any_state(
     assert scratch.refusal("create_pr", **proposal(branch)) == ["UNPROCESSABLE"]
     maintainer.close_pr(pr)
     soon(of_branch, [(pr["number"], "CLOSED")])
-    assert scratch.refusal("enable_auto_merge", pr=pr["id"]) == ["UNPROCESSABLE"]
+    assert scratch.refusal("enable_auto_merge", pr=pr["id"], method="SQUASH") == ["UNPROCESSABLE"]
 
 
 def test_checks_belong_to_a_head_and_threads_outlive_it(scratch, maintainer, soon, mine, open_pr):

@@ -1,0 +1,23 @@
+"""Auto-merge asks for a way of merging that the repository allows."""
+
+import time
+
+import pytest
+
+from tasksync.github import client, pulls
+from tasksync.github.model import Backlog, Repo
+
+
+@pytest.mark.parametrize("allowed", [("MERGE", "SQUASH"), ("SQUASH", "REBASE"), ("REBASE",)])
+def test_auto_merge_is_turned_on_whichever_methods_are_allowed(desk, monkeypatch, allowed):
+    for name, value in desk.env.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(client, "WRITE_GAP", 0)
+    repo = desk.repo
+    repo.merge_methods = allowed
+    backlog = Backlog(repo.name, repo.id, default_branch="main")
+    with client.Client("github.com", time.monotonic() + 60, "", remember=False) as github:
+        made = pulls.create(github, backlog, "work", "Title", "")
+        assert pulls.of_branch(github, Repo("github.com", repo.name), "work") == made
+        pulls.enable_auto_merge(github, made)
+    assert repo.pulls[1].auto_merge
