@@ -194,6 +194,9 @@ def _read_variables(variables: Mapping[str, str]) -> Values:
 def _unknown(name: str, where: str, known: list[str]) -> UsageError:
     from difflib import get_close_matches
 
+    table, _, key = name.rpartition(".")
+    if table and key in known:
+        return UsageError(f"Unknown setting {name!r} {where}. Move `{key}` above `[{table}]`.")
     close = get_close_matches(name, known, n=1)
     remedy = f"Did you mean `{close[0]}`?" if close else "Remove it, or see docs/settings.md."
     return UsageError(f"Unknown setting {name!r} {where}. {remedy}")

@@ -81,9 +81,9 @@ MUTANTS = [
     ),
     Mutant(
         "a linter's pass hides the tests' failure",
-        "sync/proof.py",
-        "[tool for tool in failing if tool != check.tool]",
-        "[]",
+        "sync/verdict.py",
+        "tuple(tool for tool in verdict.failing if tool != check.tool)",
+        "()",
     ),
     Mutant(
         "work counts as landed once it is pushed",

@@ -90,6 +90,7 @@ def test_variables(load):
         ("run.lease = 0", "`run.lease` .* 1 or more"),
         ("run.timeout = 0", "`run.timeout` .* 1 or more"),
         ("run.timeout = 1.5", "`run.timeout` .* whole number"),
+        ("[run]\nverify = 'make'", "Move `verify` above"),
         ("run.leese = 1", "Did you mean `run.lease`"),
         ("a." * 300 + "a = 1", "200 dots"),
     ],

@@ -27,13 +27,14 @@ def test_the_output_is_what_the_commands_print(desk, name, request):
 def test_the_readmes_other_commands_run(desk):
     """Installing the package and `demo` have a test of their own, and so has `run`."""
     Story(desk)
+    desk.cli("init")
     blocks = re.findall(r"(?ms)^```sh\n(.*?)^```$", (ROOT / "README.md").read_text())
     commands = [shlex.split(row, comments=True) for block in blocks for row in block.splitlines()]
-    for program, *words in commands:
+    for program, *words in filter(None, commands):
         if program == "make":
             assert re.search(rf"(?m)^{words[0]}:", (ROOT / "Makefile").read_text())
         elif program == "tasksync":
-            desk.cli(*words, *["--help"] * (words[0] in ("run", "demo")))
+            desk.cli(*([words[0], "--help", *words[1:]] if words[0] in ("run", "demo") else words))
         else:
             assert [program, *words] == ["pipx", "install", "."]
-    assert sum(program == "tasksync" for program, *_ in commands) >= 3
+    assert sum(words[:1] == ["tasksync"] for words in commands) >= 3

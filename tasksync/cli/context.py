@@ -9,13 +9,15 @@ from tasksync.claude.task import number_in
 from tasksync.cli.options import Where
 from tasksync.errors import UsageError
 from tasksync.lists import project, session
-from tasksync.lists.state import NO_LIST, ListState
+from tasksync.lists.state import NO_LIST, ListState, every_list
 from tasksync.lists.task_list import TaskList, follow_session, open_list
 from tasksync.text.incoming import quoted
 
 if TYPE_CHECKING:
     from tasksync.sync.engine import Outcome
     from tasksync.sync.request import SyncRequest
+
+_SESSION_ID_LENGTH = 36
 
 
 def session_id(where: Where) -> str:
@@ -26,6 +28,7 @@ def find_list(where: Where, *, writes: bool, source: str = "") -> TaskList:
     """Unless the command `writes`, nothing is saved."""
     files.check_format()
     own, carried, folder = None, 0, os.getcwd()
+    where = where._replace(list_id=_in_full(where.list_id), session=_in_full(where.session))
     if where.list_id or not session_id(where):
         named = where.list_id or os.environ.get("CLAUDE_CODE_TASK_LIST_ID", "")
         list_id = paths.safe_name(named) or NO_LIST
@@ -58,6 +61,15 @@ def find_list(where: Where, *, writes: bool, source: str = "") -> TaskList:
     if writes and own and not where.repo:
         project.remember(tasks.project)
     return tasks
+
+
+def _in_full(typed: str) -> str:
+    """People shorten a session's id as they do a commit's, and that must not make a new list."""
+    if not re.fullmatch(r"[0-9a-f]{8}[0-9a-f-]*", typed) or ListState(typed).is_bound():
+        return typed
+    ids = (state.id for state in every_list() if len(state.id) == _SESSION_ID_LENGTH)
+    found = [one for one in ids if one.startswith(typed)]
+    return found[0] if len(found) == 1 else typed
 
 
 def locate(where: Where, *, writes: bool, source: str = "") -> TaskList:

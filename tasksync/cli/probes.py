@@ -29,6 +29,8 @@ from tasksync.version import VERSION
 
 TESTED_WITH = ("2.1.276", "2.1.358")
 
+_INSTALL = "Run `tasksync install`. Only sessions need that, and `tasksync run` does not."
+
 
 def passed(name: str, detail: str) -> Probe:
     return Probe(name=name, status="pass", detail=detail)
@@ -61,7 +63,7 @@ def claude_settings(project: Project) -> Iterator[Probe]:
     elif task_tools_on() or str(env.get(TOOLS_VARIABLE)).lower() in ("1", "true"):
         yield passed("task tools", f"{TOOLS_VARIABLE} is set")
     else:
-        yield failed("task tools", f"{TOOLS_VARIABLE} is not set", "Run `tasksync install`.")
+        yield failed("task tools", f"{TOOLS_VARIABLE} is not set", _INSTALL)
 
 
 def _hooks(scopes: dict[wiring.Scope, wiring.Json], project: Project) -> Probe:
@@ -70,7 +72,7 @@ def _hooks(scopes: dict[wiring.Scope, wiring.Json], project: Project) -> Probe:
     if any(map(wiring.has_plugin, scopes.values())):
         sources.append("the plugin")
     if not sources:
-        return failed("hooks", "not installed", "Run `tasksync install`.")
+        return failed("hooks", "not installed", _INSTALL)
     if any(one.get("disableAllHooks") for one in scopes.values()):
         return failed("hooks", "disableAllHooks is set", "Remove it from settings.json.")
     for scope, events in wired.items():
@@ -192,11 +194,11 @@ def issue(number: int, backlog: Backlog, run: ListSync) -> Probe:
     stands = item.standing
     if item.task and run.state.store.get(item.task.id):
         return passed(name, f"it is task {item.task.id}: {stands}")
+    if item.task and not run.state.name:
+        return noted(name, f"it is a task in a new session: {stands}")
     if item.task:
         detail = f"it arrives with the next pull: {stands}"
-        return noted(
-            name, detail, f"Run `tasksync pull --list {run.state.id}`." if run.state.name else ""
-        )
+        return noted(name, detail, f"Run `tasksync pull --list {run.state.id}`.")
     why = item.no_task
     detail = why.words if why == item.reason else f"{why.words}: {stands}"
     where = "" if run.state.name else " in a session"

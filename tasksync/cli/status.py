@@ -8,9 +8,10 @@ from tasksync.cli.options import JsonOption, RepoOption
 from tasksync.cli.terminal import emit, iso, say, verbatim
 from tasksync.git.command import GitFailed
 from tasksync.lists import claims, journal
+from tasksync.lists.cache import Cache
 from tasksync.lists.model import Entry, ListBinding
-from tasksync.lists.state import ListState, every_list
-from tasksync.lists.tracked import Tracked, tracked_issues
+from tasksync.lists.state import ListState, every_list, queued_at
+from tasksync.lists.tracked import Tracked, completions, tracked_issues
 from tasksync.sync import holds
 from tasksync.sync.due import OWED
 from tasksync.text import incoming, outgoing
@@ -38,18 +39,17 @@ def status(repo: RepoOption = "", as_json: JsonOption = False) -> None:
 
 
 def _list_status(state: ListState, binding: ListBinding) -> results.ListStatus:
-    waiting = (line.text for batch in state.waiting("notices").values() for line in batch)
+    claimed, local = claims.live(binding.repo), journal.record_missed(state, binding, dry=True)
     result = results.ListStatus(
         list_id=state.id,
         repo=binding.repo.name,
         folder=binding.folder,
         live=not binding.is_orphaned(),
-        notices=list(dict.fromkeys(waiting)),
+        notices=_notices(state, completions(local.journal)),
     )
-    claimed, local = claims.live(binding.repo), journal.record_missed(state, binding, dry=True)
     for number, one in tracked_issues(local, binding.repo).items():
         progress = one.progress()
-        if progress.status == "in_progress" and one.record.tracked:
+        if progress.status == "in_progress" and one.record.tracked and _is_kept(one, binding):
             claim = claimed.get(number)
             since = iso(claim.at) if claim and claim.list_id == state.id else None
             result.working.append(
@@ -59,6 +59,25 @@ def _list_status(state: ListState, binding: ListBinding) -> results.ListStatus:
             result.holds.append(_held(one, progress.completion, state.id))
         result.unpushed += (results.Unpushed(issue=number, kind=kind) for kind in _owed(one))
     return result
+
+
+def _is_kept(one: Tracked, binding: ListBinding) -> bool:
+    """An ended session has an issue only until someone takes its label off."""
+    if not (binding.is_over() and one.record.labelled and (cached := Cache(binding).load())):
+        return True
+    issue = cached.issues.get(one.number)
+    return issue is not None and issue.open and issue.in_progress
+
+
+def _notices(state: ListState, completed: dict[int, Entry]) -> list[str]:
+    """A new completion outdates what was said of the issue before it."""
+    current = (
+        line.text
+        for path, batch in state.waiting("notices").items()
+        for line in batch
+        if line.issue not in completed or queued_at(path) >= completed[line.issue].at
+    )
+    return list(dict.fromkeys(current))
 
 
 def _held(one: Tracked, completion: Entry, list_id: str) -> results.Held:
@@ -96,9 +115,13 @@ def _render(result: results.Status) -> None:
             at = work.since and datetime.fromisoformat(work.since).astimezone()
             since = f"  since {at:%H:%M}" if at else ""
             say(("  in progress ", "yellow"), f"#{work.issue} {work.title}", (since, "dim"))
+            if not one.live:
+                release = f"tasksync release {work.issue} --list {one.list_id}"
+                say(" " * 14, "to give it back: ", (release, "bold"))
         for held in one.holds:
             say(("  held        ", "cyan"), f"#{held.issue} {held.title}: {held.reason}.")
-            say(" " * 14, (held.remedy, "bold"))
+            when = "after that: " if held.remedy == holds.SYNC else ""
+            say(" " * 14, when, (held.remedy, "bold"))
         if one.unpushed:
             owed = ", ".join(f"{write.kind} #{write.issue}" for write in one.unpushed)
             say(("  unpushed    ", "red"), owed, "\n", " " * 14, ("tasksync sync --all", "bold"))

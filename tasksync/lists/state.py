@@ -153,5 +153,10 @@ def every_list() -> Iterator[ListState]:
     return (ListState(name) for name in names if not name.startswith(AGENT_PREFIX))
 
 
+def queued_at(path: str) -> float:
+    nanoseconds = os.path.basename(path).partition("-")[0]
+    return int(nanoseconds) / 1e9 if nanoseconds.isdecimal() else time.time()
+
+
 def _is_damaged(path: str, kind: type[object]) -> bool:
     return files.load(path, kind) is None and os.path.exists(path)

@@ -12,7 +12,7 @@ from tasksync.settings import Settings
 from tasksync.sync.model import Delivery, Item, Reason, SyncInput
 from tasksync.text.wording import some
 
-_SYNC = "tasksync sync --all"
+SYNC = "tasksync sync --all"
 _FORCE = "tasksync done {number} --force --list {list} && tasksync sync --all"
 _CLOSES_WINDOW = 300  # seconds
 
@@ -32,12 +32,13 @@ class Hold(NamedTuple):
     waits_for: str
     # The reason in words, or "" if it does not apply.
     test: Callable[[Item, Entry, SyncInput], str] = lambda item, entry, given: ""
-    remedy: str = _SYNC  # a command that runs in any shell
+    remedy: str = SYNC  # a command that runs in any shell
     # Whether Stop should look again. A hold without this lifts only when a pull shows that it has.
     lifted: Callable[[Waiting], bool] = lambda _: False
     is_refusal: bool = False  # it makes `push` exit 1
     is_on_work: bool = False  # `done --force` overrides it, and it spares work that was not done
-    tells_remedy: bool = True  # in the notice; not if it is the user's choice, or lifts by itself
+    # What leads to the remedy in the notice; "" if it is the user's choice, or lifts by itself.
+    advice: str = "Then run"
     is_silent: bool = False  # no notice, because Stop itself tells of it
     needs_git: bool = False  # `lifted` looks at `unlanded`
 
@@ -63,7 +64,15 @@ def _refused(item: Item, entry: Entry, given: SyncInput) -> str:
 
 def _open_pr(item: Item, entry: Entry, given: SyncInput) -> str:
     waits = given.settings.close != "always" and item.issue.open_pulls
-    return f"{item.issue.open_pulls[0]} will close it" if waits else ""
+    if not waits:
+        return ""
+    # GitHub closes the issue at the merge, whatever else is amiss, so that is said here.
+    amiss = [objection(entry.proof)]
+    if not given.deliveries.get(item.number, Delivery()).pushed:
+        amiss.append("some of the work is only on this machine")
+    although = "" if is_exempt(entry) else " and ".join(filter(None, amiss))
+    words = f"{item.issue.open_pulls[0]} will close it"
+    return f"{words}, although {although}" if although else words
 
 
 def _hidden_prs(item: Item, entry: Entry, given: SyncInput) -> str:
@@ -156,7 +165,7 @@ HOLDS = (
         lambda item, entry, given: "" if given.settings.push else "`push` is off",
         "TASKSYNC_PUSH=true tasksync push --list {list}",
         lifted=lambda waiting: waiting.settings.push,
-        tells_remedy=False,
+        advice="",
     ),
     Hold(
         "never",
@@ -164,7 +173,7 @@ HOLDS = (
         lambda item, entry, given: '`close` is "never"' if given.settings.close == "never" else "",
         "gh issue close {number} --repo {repo}",
         lifted=lambda waiting: waiting.settings.close != "never",
-        tells_remedy=False,
+        advice="",
     ),
     Hold(
         "rights",
@@ -177,7 +186,7 @@ HOLDS = (
         "its pull request",
         _open_pr,
         lifted=lambda waiting: waiting.settings.close == "always",
-        tells_remedy=False,
+        advice="",
     ),
     Hold(
         "hidden_prs",
@@ -191,7 +200,7 @@ HOLDS = (
         _no_original,
         "tasksync release {number} --list {list}",
     ),
-    Hold("sub_issues", "its sub-issues", _open_children, tells_remedy=False),
+    Hold("sub_issues", "its sub-issues", _open_children, advice=""),
     Hold(
         "failing",
         "a check that failed to pass",
@@ -199,7 +208,7 @@ HOLDS = (
         _FORCE,
         lifted=lambda waiting: not failing(waiting.entry.proof),
         is_on_work=True,
-        tells_remedy=False,
+        advice="",
     ),
     Hold(
         "unverified",
@@ -207,6 +216,7 @@ HOLDS = (
         lambda item, entry, given: unverified(entry.proof),
         "cd {folder} && tasksync verify && tasksync sync --all",
         lifted=lambda waiting: not unverified(waiting.entry.proof),
+        advice="Mend whatever fails, and run",
         is_on_work=True,
     ),
     Hold(
@@ -225,23 +235,23 @@ HOLDS = (
         lifted=lambda waiting: not waiting.unlanded,
         needs_git=True,
         is_on_work=True,
-        tells_remedy=False,
+        advice="",
     ),
-    Hold("rejected", "work that lands", _rejected, _FORCE, is_on_work=True, tells_remedy=False),
+    Hold("rejected", "work that lands", _rejected, _FORCE, is_on_work=True, advice=""),
     Hold(
         "elsewhere",
         "another session's work on it",
         _held_elsewhere,
         _FORCE,
         is_on_work=True,
-        tells_remedy=False,
+        advice="",
     ),
     Hold("refused", "the right to write", _refused, is_refusal=True),
     # These two are about more than one issue, so `find` and `no_label` test them.
     Hold(
         "max_closes",
         "your word, since max_closes is reached",
-        remedy=f"{_SYNC} --force",
+        remedy=f"{SYNC} --force",
         lifted=lambda waiting: waiting.closes <= waiting.settings.max_closes,
         is_refusal=True,
     ),
@@ -304,7 +314,7 @@ def notice(completion: Entry, hold: Reason, given: SyncInput) -> Line:
         words = f"{hold.words}. To close them, run `{own}`, or `{hold.remedy}` for every list."
         return Line(f"max-closes-{given.now}", words, for_user=True)
     topic = "read-only" if hold.code == "rights" else f"{hold.code}-{completion.name}"
-    then = f" Then run `{hold.remedy}`." if row(hold.code).tells_remedy else ""
+    then = f" {advice} `{hold.remedy}`." if (advice := row(hold.code).advice) else ""
     words = f"#{completion.issue} is completed here and stays open: {hold.words}.{then}"
     return Line(topic, words, completion.issue, for_user=True)
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 
 from tasksync import files
+from tasksync.git import landing
 from tasksync.git import work as works
 from tasksync.git.model import Work
 from tasksync.git.tree import fingerprint, same_code
@@ -48,8 +49,12 @@ def capture(tasks: TaskList, number: int) -> str:
     completion = completions(local.journal).get(number)
     if not completion or holds.is_exempt(completion):
         return ""
-    why = holds.objection(completion.proof)
-    return f"#{number} stays open for now: {why}." if why else ""
+    if why := holds.objection(completion.proof):
+        return f"#{number} stays open for now: {why}."
+    work = completion.proof and completion.proof.work
+    if completion.pull and work and not landing.is_pushed(work):
+        return f"#{number}'s pull request lacks some of this work. Commit and push it."
+    return ""
 
 
 def force(tasks: TaskList, number: int) -> str:

@@ -195,3 +195,36 @@ def test_log_since(desk):
     assert since("2h") == since(date.today() - timedelta(2)) == [2]
     assert since("6D") == since("2020-01-01T00:00Z") == [1, 2]
     assert "2h" in desk.cli("log", "--since", "lately", code=2).err
+
+
+def test_an_ended_sessions_work_goes_once_it_is_released_elsewhere(desk, shell):
+    desk.open()
+    desk.start()
+    desk.update(1, "in_progress")
+    desk.end()
+    assert "tasksync release 1 --list session-one" in shell.cli("status").out
+    desk.other("next").cli("release", 1)
+    assert "#1" not in shell.cli("status").out
+
+
+def test_a_notice_from_before_a_new_completion_is_not_shown(desk, shell):
+    (issue,) = desk.open()
+    desk.settings('close = "never"')
+    desk.start()
+    desk.cli("done", 1)
+    issue.close()
+    issue.reopen()
+    desk.cli("sync")
+    assert "Complete its task again" in shell.cli("status").out
+    desk.cli("done", 1)
+    assert "Complete its task again" not in shell.cli("status").out
+
+
+@pytest.mark.parametrize("flag", ["--list", "--session"])
+def test_the_start_of_a_sessions_id_names_its_list(desk, shell, flag):
+    desk.open()
+    desk.session = "f6ceb0db-1111-4222-8333-444444444444"
+    desk.start()
+    shell.other("", cwd=desk.project).cli("start", 1, flag, "f6ceb0db")
+    assert [path.name for path in (desk.config / "tasks").iterdir()] == [desk.session]
+    assert desk.statuses() == {1: "in_progress"}

@@ -70,6 +70,7 @@ def test_200_kills_leave_no_torn_file_lost_update_or_stuck_lock(desk, survives):
                 return count
         pytest.fail("The hook never got to its end: is a lock stuck?")
 
+    desk.settings("max_closes = 1000")
     desk.start()
     while kills < 200:
         round += 1

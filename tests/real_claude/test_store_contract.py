@@ -10,6 +10,7 @@ from tests.real_claude.conftest import NEW, OLD
 from tests.real_claude.test_round_trip import create, update
 from tests.support.claude_rig import Text, ToolUse
 from tests.support.desk import COMMAND
+from tests.support.machines import wait_for
 
 LIST = {"CLAUDE_CODE_TASK_LIST_ID": "shared-list"}
 
@@ -65,6 +66,8 @@ def test_eight_hooks_at_once_lose_no_update(claude, desk, model):
             if count == 0:
                 for thread in threads:
                     thread.start()
+            if count == 12:  # so that each hook has had a whole round among the updates
+                wait_for(lambda: min(rounds) > 1)
             return ToolUse(
                 "TaskUpdate", {"taskId": str(count % 8 + 1), "metadata": {f"k{count}": 1}}
             )

@@ -326,3 +326,25 @@ def test_completing_again_does_not_deliver_a_rejected_pull_request(shop, desk, l
     desk.cli("done", 1, "--force")
     desk.stop()
     assert issue.state == "CLOSED"
+
+
+def test_a_fix_that_its_pull_request_lacks_is_told_of(shop, desk):
+    shop.begin()
+    shop.commit("fix", push=True)
+    pr = desk.repo.open_pr("Fix", "Fixes #1", "fix")
+    assert "only on this machine" not in shop.finish().user
+    pr.review("CHANGES_REQUESTED")
+    desk.cli("sync")
+    shop.update(1, "in_progress")
+    shop.commit(text="version = 2")
+    assert "Commit and push it" in shop.update(1, "completed").model
+    assert "only on this machine" in desk.stop().user
+
+
+def test_a_pull_request_does_not_hide_a_failed_check(shop, desk):
+    desk.settings('verify = "false"')
+    shop.begin()
+    shop.commit("fix", push=True)
+    desk.repo.open_pr("Fix", "Fixes #1", "fix")
+    shop.finish()
+    assert "will close it, although `tasksync verify` has not passed" in desk.cli("status").out
