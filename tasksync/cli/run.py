@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 from typing import Annotated
 
 from typer import Argument, Exit, Option
@@ -10,10 +11,12 @@ from tasksync.cli import results, run_views
 from tasksync.cli.context import repository
 from tasksync.cli.options import DryRunOption, JsonOption, LabelOption, RepoOption, Where
 from tasksync.cli.terminal import complain, emit
+from tasksync.errors import UsageError
 from tasksync.runner import supervisor, workplace
 from tasksync.runner.model import Options
 from tasksync.runner.supervisor import Summary, Supervisor
 from tasksync.runner.workplace import Workplace
+from tasksync.text.incoming import quoted
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -41,8 +44,11 @@ def run(
 
     Example: tasksync run --workers 3 --budget 20 -- --permission-mode acceptEdits
     """
-    workplace.require_programs("git", *["claude"] * (not dry_run))
+    _require_dashes(claude_args or [])
+    workplace.require_programs(*(["git"] if dry_run else ["git", "claude"]))
     place = workplace.find(repository(Where(repo, label)))
+    if not place.settings.verify:
+        complain("No `verify` is set, so nothing is checked. Set it in .tasksync.toml.")
     options = Options(workers, max_issues, budget, tuple(claude_args or ()))
     summary = supervisor.dry_run(place, options) if dry_run else _supervise(place, options)
     result = results.Run(
@@ -59,6 +65,17 @@ def run(
         with open(path, "a", encoding="utf-8") as file:
             file.write(run_views.markdown(result))
     raise Exit(summary.exit_code)
+
+
+def _require_dashes(words: list[str]) -> None:
+    """The parser drops `--`, so only the command line shows which words came before it."""
+    after = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
+    if len(words) > len(after):
+        raise UsageError(
+            f"`tasksync run` has no use for {quoted(words[0])}: it takes the ready issues, best "
+            "first. To take only the best, run `tasksync run --max-issues 1`. Arguments for "
+            "Claude Code go after `--`."
+        )
 
 
 def _supervise(place: Workplace, options: Options) -> Summary:

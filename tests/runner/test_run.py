@@ -169,6 +169,8 @@ def test_an_issue_that_needs_no_work_is_closed_by_the_supervisor(team):
         ({"TASKSYNC_LABEL": "typo"}, "WRITE", 2, "tasksync init"),
         ({}, "READ", 1, "needs write access"),
         ({}, "TRIAGE", 1, "needs write access"),
+        ({}, "MODERATE", 1, "needs write access"),
+        ({}, "TRIAGE_PLUS", 1, "needs write access"),
     ],
 )
 def test_it_says_what_is_missing_before_it_starts(team, issue, env, permission, code, words):
