@@ -2,10 +2,11 @@
 
 import itertools
 import os
+import tempfile
 import threading
 import time
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, TypeVar
 
 from tasksync.git.command import (
     STAND_IN_AUTHOR,
@@ -20,6 +21,13 @@ from tasksync.git.tree import fingerprint
 T = TypeVar("T")
 _SECONDS = 600
 _ONE_AT_A_TIME = threading.Lock()
+
+
+class Change(NamedTuple):
+    """A file's mode and id in two trees. They are zeros where it does not exist."""
+
+    old: str
+    new: str
 
 
 def fetch(git_dir: str, remote: str, branch: str) -> str | None:
@@ -54,20 +62,61 @@ def add(git_dir: str, folder: str, branch: str, commit: str) -> str:
     return name
 
 
-def commit_all(folder: str, message: str) -> str:
-    """Commit whatever the fingerprint covers, if there is anything, and return HEAD."""
+def changes(folder: str, old: str, new: str) -> dict[str, Change]:
+    fields = Git(folder, seconds=_SECONDS).fields("diff-tree", "-r", "-z", old, new)
+    found = {}
+    for row, path in zip(fields[::2], fields[1::2], strict=True):
+        old_mode, new_mode, old_id, new_id, _ = row.removeprefix(":").split()
+        found[path] = Change(f"{old_mode} {old_id}", f"{new_mode} {new_id}")
+    return found
+
+
+def commit_all(
+    folder: str, message: str, base: str = "", leftovers: Mapping[str, Change] = {}
+) -> str:
+    """Commit whatever the fingerprint covers, if there is anything, and return HEAD.
+
+    `leftovers` are changes to `base` that stay on disk and out of the history, unless the file
+    has changed again.
+    """
     if not (tree := fingerprint(folder)):
         raise GitFailed(f"git cannot read the worktree {folder}. Run `git status` there.")
     git = Git(tree.root, seconds=_SECONDS)
-    if git.text("rev-parse", "HEAD^{tree}") == tree.id:
+    wanted, tips = tree.id, [tree.head]
+    if leftovers:
+        now = changes(folder, base, tree.id)
+        wanted = _undo(git, tree.id, {p: one for p, one in leftovers.items() if now.get(p) == one})
+        tips = _tips_without(git, leftovers, base, wanted) or tips
+    if tips == [tree.head] and git.text("rev-parse", "HEAD^{tree}") == wanted:
         return tree.head
     if git.run("var", "GIT_COMMITTER_IDENT").code:  # as on a fresh CI machine
         git = git._replace(options=STAND_IN_AUTHOR)
-    parents = [tree.head, *git.resolve(["MERGE_HEAD"]).values()]
+    parents = [*tips, *git.resolve(["MERGE_HEAD"]).values()]
     options = [word for parent in parents for word in ("-p", parent)]
-    commit = git.text("commit-tree", *options, tree.id, stdin=message.rstrip("\n") + "\n")
+    commit = git.text("commit-tree", *options, wanted, stdin=message.rstrip("\n") + "\n")
     git.read("reset", "-q", commit, "--")
     return commit
+
+
+def _undo(git: Git, tree: str, unwanted: Mapping[str, Change]) -> str:
+    with tempfile.TemporaryDirectory(prefix="tasksync-") as scratch:
+        git = git._replace(env={"GIT_INDEX_FILE": f"{scratch}/index"})
+        git.read("read-tree", tree)
+        rows = "".join(f"{one.old}\t{path}\0" for path, one in unwanted.items())
+        git.read("update-index", "-z", "--index-info", stdin=rows)
+        return git.text("write-tree")
+
+
+def _tips_without(git: Git, leftovers: Mapping[str, Change], base: str, wanted: str) -> list[str]:
+    """If the new commits hold a leftover, the parents of one commit that replaces them all."""
+    new = ("HEAD", "--not", base, "--remotes")
+    unwanted = {one.new.split()[1] for one in leftovers.values()}
+    unwanted -= {one.new.split()[1] for one in changes(git.folder, base, wanted).values()}
+    if unwanted.isdisjoint(git.text("rev-list", "--objects", "--no-object-names", *new).split()):
+        return []
+    edge = [one[1:] for one in git.text("rev-list", "--boundary", *new).split() if one[0] == "-"]
+    tips = git.text("merge-base", "--independent", base, *edge).split()
+    return sorted(tips, key=lambda tip: tip != base)
 
 
 def remove(git_dir: str, folder: str, branch: str = "") -> None:

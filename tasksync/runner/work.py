@@ -35,7 +35,8 @@ class Work:
         parent = os.path.realpath(tempfile.mkdtemp(prefix="tasksync-"))
         self.folder = f"{parent}/{place.binding.repo.name.rpartition('/')[2].lstrip('.')}"
         self.branch = worktree.add(place.git_dir, self.folder, branch, base)
-        self._unchanged = {self._tree()}
+        self._unchanged = self._tree()
+        self._leftovers: dict[str, worktree.Change] = {}  # of `setup` and `verify`
 
     def set_up(self, *, is_issues_own: bool) -> None:
         """On the default branch, a failure would use up the attempts of every issue in turn."""
@@ -49,7 +50,6 @@ class Work:
                 f"`setup` failed with exit code {result.code} in a fresh worktree. Mend it, or "
                 f"change `setup` under [run]. Its output ended: {_last(result.tail)}"
             )
-        self._unchanged.add(self._tree())
 
     def do(
         self, number: int, words: str, agent: AgentList, args: Sequence[str], message: str
@@ -71,10 +71,10 @@ class Work:
 
     def commit(self, message: str) -> bool:
         """False if there is no work. A merge of the default branch alone counts as work."""
-        self.head = worktree.commit_all(self.folder, message)
+        self.head = worktree.commit_all(self.folder, message, self.base, self._leftovers)
         git = Git(self.folder)
         merged = git.text("rev-list", "-1", "--merges", f"{self.base}..{self.head}")
-        return bool(merged) or git.text("rev-parse", "HEAD^{tree}") not in self._unchanged
+        return bool(merged) or git.text("rev-parse", "HEAD^{tree}") != self._unchanged
 
     def commits(self) -> list[str]:
         return Git(self.folder).text("rev-list", "--reverse", f"{self.base}..{self.head}").split()
@@ -128,8 +128,15 @@ class Work:
         result = run_shell(
             command, cwd=self.folder, env=environment(), timeout=seconds, stop=self._stop
         )
+        self._note_leftovers()
         self._go_on(result.ended)
         return result
+
+    def _note_leftovers(self) -> None:
+        """The agent's work is committed before a command runs, so the rest is the command's."""
+        own = worktree.changes(self.folder, self.base, self.head)
+        now = worktree.changes(self.folder, self.base, self._tree() or self.head)
+        self._leftovers |= {path: one for path, one in now.items() if path not in own}
 
     def _go_on(self, ended: str) -> None:
         if ended == "stopped":

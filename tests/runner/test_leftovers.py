@@ -1,0 +1,42 @@
+"""What `setup` and `verify` leave in the worktree is no part of the work."""
+
+import pytest
+
+SETUP = "echo secret > .env; echo local >> README; echo draft > notes"
+COMMIT = "git add -A; git -c user.name=a -c user.email=a@example.invalid commit -qm Mine"
+
+
+def pushed(team, branch):
+    """Every file that any of its commits touches."""
+    return set(team.git("log", "--format=", "--name-only", f"main..{branch}").split())
+
+
+@pytest.mark.parametrize("then", ["true", "git add -A", COMMIT])
+def test_only_what_the_agent_touched_is_pushed(team, issue, then):
+    team.script(1, f"echo mine >> notes; work; {then}")
+    verify = "test -e .env && echo ran >> log && test $(wc -l < file-1) = 2"
+    assert team.run(TASKSYNC_RUN_SETUP=SETUP, TASKSYNC_VERIFY=verify) == {1: "delivered"}
+    assert pushed(team, team.prs()[0].head) == {"file-1", "notes"}
+
+
+def test_parked_work_leaves_them_out_too(team, issue):
+    env = {"TASKSYNC_VERIFY": "touch log; false", "TASKSYNC_RUN_ATTEMPTS": "1"}
+    assert team.run(code=1, TASKSYNC_RUN_SETUP=SETUP, **env) == {1: "parked"}
+    (saved,) = set(team.branches()) - {"main"}
+    assert pushed(team, saved) == {"file-1"}
+
+
+def test_a_merge_survives_the_removal(team, issue):
+    team.run()
+    (pr,), desk = team.prs(), team.first
+    (desk.project / "new").touch()
+    desk.git("add", "new")
+    desk.git("commit", "-qm", "Second")
+    desk.git("push", "-q", "origin", "main")
+    before = team.git("rev-parse", pr.head)
+    pr.review("CHANGES_REQUESTED", body="Merge main")
+    merge = "git -c user.name=a -c user.email=a@example.invalid merge origin/main -m Merge"
+    team.script(1, f"work; {COMMIT}; {merge}")
+    assert team.run(TASKSYNC_RUN_SETUP=SETUP) == {1: "delivered"}
+    assert team.git("rev-parse", f"{pr.head}^@").split() == [before, team.git("rev-parse", "main")]
+    assert pushed(team, pr.head) == {"file-1"}
