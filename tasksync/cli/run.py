@@ -59,8 +59,8 @@ def run(
         stopped=summary.stopped or None,
     )
     emit(result, as_json, run_views.summary)
-    if summary.stopped:
-        complain(summary.stopped)
+    if why := run_views.why_stopped(result):
+        complain(why)
     if not dry_run and (path := os.environ.get("GITHUB_STEP_SUMMARY")):
         with open(path, "a", encoding="utf-8") as file:
             file.write(run_views.markdown(result))

@@ -11,7 +11,7 @@ from rich.text import Text
 from tasksync.cli import results
 from tasksync.cli.terminal import console, grid, say, verbatim
 from tasksync.runner.job import Job
-from tasksync.runner.model import Report
+from tasksync.runner.model import Report, sentence
 from tasksync.runner.supervisor import Supervisor
 from tasksync.text import incoming, outgoing
 
@@ -82,12 +82,17 @@ def summary(result: results.Run) -> None:
             "  ",
             (one.pull_request or one.url, "dim"),
         )
-        kept = f" The work is on the branch {one.branch}." * bool(
-            one.branch and not one.pull_request
-        )
+        is_kept = one.branch and not one.pull_request
+        kept = f" The work is on the branch {one.branch}." if is_kept else ""
         if one.detail:
-            say(" " * 10, f"{one.detail[0].upper()}{one.detail[1:].rstrip('.')}.{kept}")
+            say(" " * 10, sentence(one.detail[0].upper() + one.detail[1:]), kept)
     say(_total(result))
+
+
+def why_stopped(result: results.Run) -> str:
+    """Empty if a row says it already."""
+    words = incoming.line(result.stopped or "", 500)
+    return "" if any(words in one.detail for one in result.issues) else result.stopped or ""
 
 
 def _total(result: results.Run) -> str:
@@ -102,7 +107,7 @@ def _total(result: results.Run) -> str:
 
 def markdown(result: results.Run) -> str:
     lines = [f"### tasksync run in {result.repo}", "", _total(result), ""]
-    lines += [_plain(result.stopped), ""] if result.stopped else []
+    lines += [_plain(why), ""] if (why := why_stopped(result)) else []
     if result.issues:
         lines += ["| Issue | Outcome | Pull request | Time | Cost |", "|---|---|---|---|---|"]
     for one in result.issues:

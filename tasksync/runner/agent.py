@@ -24,6 +24,8 @@ class AgentResult(NamedTuple):
     cost: float  # in USD, of the whole conversation, resumed parts included; 0 with no result
     last_words: str
     api_failing: bool = False  # the last request failed, which may be why the time ran out
+    refused: tuple[str, ...] = ()  # the tools that its permissions did not allow
+    mode: str = ""  # its permission mode
 
 
 class ShellResult(NamedTuple):
@@ -62,7 +64,9 @@ def run_agent(
         errors = ""  # they only describe the interruption
     words = errors if ended == "crashed" else result.get("result") or stream.said or errors
     cost = float(result.get("total_cost_usd") or 0)
-    return AgentResult(ended, cost, str(words), stream.retrying or ended == "api_error")
+    refused = tuple(str(one.get("tool_name")) for one in result.get("permission_denials") or ())
+    api_failing = stream.retrying or ended == "api_error"
+    return AgentResult(ended, cost, str(words), api_failing, refused, stream.mode)
 
 
 def run_shell(
@@ -86,6 +90,7 @@ class _Stream:
     def __init__(self, progress: Callable[[str], None]) -> None:
         self.result: dict[str, Any] = {}
         self.said, self.retrying, self.errors = "", False, bytearray()
+        self.mode = ""
         self._progress, self._partial = progress, b""
 
     def feed(self, data: bytes) -> None:
@@ -106,6 +111,8 @@ class _Stream:
     def _take(self, event: dict[str, Any]) -> None:
         if event.get("type") == "result":
             self.result = event
+        elif event.get("subtype") == "init":
+            self.mode = str(event.get("permissionMode", ""))
         elif event.get("subtype") == "api_retry":
             self.retrying = True
         elif event.get("type") == "assistant":

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from threading import Event
 from typing import NoReturn
 
-from tasksync.errors import Refused, TasksyncError, Unreachable, from_os
+from tasksync.errors import Refused, TasksyncError, from_os
 from tasksync.git import worktree
 from tasksync.git.command import PushRefused, tracking
 from tasksync.github.model import Issue
@@ -15,7 +15,7 @@ from tasksync.runner import issue_list, prompt, pull_request
 from tasksync.runner.agent_list import AgentList, Said
 from tasksync.runner.holding import BRANCH_PREFIX, Holding, Notes
 from tasksync.runner.issue_list import IssueList
-from tasksync.runner.model import Ended, Ending, Options, Report
+from tasksync.runner.model import Broken, Ended, Ending, Options, Report, sentence
 from tasksync.runner.survey import Candidate, report_on, why_skipped
 from tasksync.runner.work import NoChange, Work
 from tasksync.runner.workplace import Workplace
@@ -51,6 +51,7 @@ class Job:
         self._work: Work | None = None
         self._agent: AgentList | None = None
         self._is_pushed = False
+        self._starts_from = "the default branch"
 
     @property
     def cost(self) -> float:
@@ -121,8 +122,10 @@ class Job:
         place, lease, backlog = self._place, self._lease, self._list.backlog
         self._set_step("isolate")
         pr = item.feedback[0][0] if item.feedback else None
-        base = self._fetch(backlog.default_branch)
-        base = self._fetch(pr.branch) if pr else base
+        default = self._fetch(backlog.default_branch)
+        base = self._fetch(pr.branch) if pr else default
+        if pr:
+            self._starts_from = f"pull request #{pr.number}"
         branch = f"{BRANCH_PREFIX}{self.number}-{lease.term[:6]}"
         work = self._work = Work(place, base, branch, self.stop, self._set_step)
         told = briefing.read(item, self._list.tasks, backlog)
@@ -141,7 +144,7 @@ class Job:
         handled = " ".join(list(dict.fromkeys(keys))[-_REMEMBERED:])
         subject = f"Rework pull request #{pr.number}" if pr else pull_request.title_of(item.issue)
         try:
-            said = work.do(self.number, words, agent, self._options.claude_args, subject)
+            said = work.do(self.number, words, agent, self._options.claude_args, subject, default)
         except NoChange:  # that is the agent's answer to the feedback
             lease.notes = lease.notes._replace(handled=handled)
             raise
@@ -252,7 +255,7 @@ class Job:
         self._lease.attempts += 1
         count = f"attempt {self._lease.attempts} of {self._place.settings.run.attempts}"
         self._end("failed", f"{ended.detail} ({count})")
-        self.report = self.report._replace(output=self._cleaned(ended.output)[-2000:])
+        self._keep_output(ended.output)
         if self._lease.attempts >= self._place.settings.run.attempts:
             words = f"On {count}, {ended.detail}.\n\n{self.report.output}"
             self._park(words.strip(), "parked", self.report.detail)
@@ -263,7 +266,11 @@ class Job:
         if work and work.commit(f"Unfinished work on issue {self.number}"):
             try:
                 self._push(work.branch, lease.notes._replace(saved=work.branch))
-                words += f"\n\nThe work so far is on the branch {work.branch}."
+                words += (
+                    f"\n\nThe work so far is on the branch {work.branch}. After an answer, the "
+                    f"next attempt starts again from {self._starts_from}. Its agent is told of "
+                    "the saved branch, and may or may not use it."
+                )
             except Ended as ended:
                 if ended.ending != "failed":
                     raise
@@ -275,6 +282,9 @@ class Job:
         item = self._list.give_back()
         if item and item.reason.code != "waiting":  # GitHub refused the label
             lease.attempts = attempts
+
+    def _keep_output(self, output: str) -> None:
+        self.report = self.report._replace(output=self._cleaned(output)[-2000:])
 
     def _cleaned(self, text: str) -> str:
         text = text.replace(self._work.folder, ".") if self._work else text
@@ -296,7 +306,7 @@ class Job:
         with self._noting_failure():
             self._lease.free(has_label=self._list.has_label)
         notices = (notice.rstrip(".") for notice in dict.fromkeys(self._list.notices))
-        self._end(self.report.ending, ". ".join(filter(None, (self.report.detail, *notices))))
+        self._end(self.report.ending, _joined(self.report.detail, *notices))
 
     def _remove_worktree(self) -> None:
         if self._agent:
@@ -315,10 +325,13 @@ class Job:
             if self.report.ending != "delivered":
                 self._end(ended.ending, ended.detail)
         except (TasksyncError, OSError) as error:
-            self.failure = self.failure or (from_os(error) if isinstance(error, OSError) else error)
+            failure = from_os(error) if isinstance(error, OSError) else error
+            self.failure = self.failure or failure
             if self.report.ending == "skipped":
-                down = isinstance(error, Unreachable)
-                self._end("stopped", "a service is unreachable" if down else "the run has to stop")
+                tokens = outgoing.tokens_in_environment()
+                self._end("stopped", outgoing.without_tokens(str(failure), tokens))
+                if isinstance(failure, Broken):
+                    self._keep_output(failure.output)
 
     def _end(self, ending: Ending, detail: str) -> None:
         self.report = self.report._replace(ending=ending, detail=detail)
@@ -331,6 +344,11 @@ class Job:
 def _is_repair(item: Item) -> bool:
     """A failing check or a conflict can come back after every push, with nobody looking."""
     return bool(item.feedback) and not any(one.is_review for _, one in item.feedback)
+
+
+def _joined(*parts: str) -> str:
+    said = [part for part in parts if part]
+    return " ".join([*map(sentence, said[:-1]), *said[-1:]])
 
 
 def _count(text: str) -> int:

@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+from tasksync.errors import Refused
+
 Ending = Literal[
     "delivered",  # its pull request is opened or updated
     "closed",  # the agent found that it needs no work
@@ -34,6 +36,18 @@ class Report(NamedTuple):
     cost: float = 0
     seconds: float = 0
     output: str = ""  # the end of what a failed check or agent said
+
+
+class Broken(Refused):
+    """A command in the settings fails with no work done, so it would fail for every issue."""
+
+    def __init__(self, words: str, output: str) -> None:
+        super().__init__(words)
+        self.output = output
+
+
+def sentence(words: str) -> str:
+    return words if words.endswith((".", "?", "!", "…")) else f"{words}."
 
 
 class Ended(Exception):

@@ -20,9 +20,10 @@ def opening(item: Item, task: str, told: Briefing, *, verify: str, base: str, sa
         fields.description_of(item.issue),
         *(f"The maintainer {one.author} commented:\n{one.fenced}" for one in told.comments),
         *(part for pr in told.prs if item.feedback for part in _feedback(pr, base)),
-        f"The unfinished work of an earlier attempt is on {saved}." * bool(saved),
+        f"The unfinished work of an earlier attempt is on {saved}." if saved else "",
         f"The project's check is `{verify}`. It is run when you finish, and must pass."
-        * bool(verify),
+        if verify
+        else "",
         "End in one of these ways:\n"
         f"- When the work is done, set task {task} to completed with TaskUpdate (load it with "
         f"ToolSearch if need be), or run `tasksync done {number}`.\n"

@@ -15,11 +15,14 @@ from tasksync.git.tree import fingerprint
 from tasksync.runner import prompt
 from tasksync.runner.agent import AgentResult, ShellResult, run_agent, run_shell
 from tasksync.runner.agent_list import AgentList, Said, environment
-from tasksync.runner.model import Ended
+from tasksync.runner.model import Broken, Ended, sentence
 from tasksync.runner.workplace import Workplace
 from tasksync.text import incoming, outgoing
 
 CHECKS = 3  # in one attempt, so a failure goes back to the agent twice
+_CANNOT_RUN = (126, 127)  # the shell's codes for a command that is not executable, or not found
+_EDITS = frozenset({"Write", "Edit", "MultiEdit", "NotebookEdit"})
+_MODES_THAT_EDIT = ("acceptEdits", "bypassPermissions")
 
 
 class Work:
@@ -31,6 +34,8 @@ class Work:
         self._session, self._resume, self._used_tools = str(uuid.uuid4()), False, False
         self.base, self.head, self.cost = base, base, 0.0
         self.tool = ""  # the last that the agent called
+        self._refused: set[str] = set()  # tools
+        self._edits_are_off = False
         # Not under .git or Claude Code's own folder, where it refuses to edit files.
         parent = os.path.realpath(tempfile.mkdtemp(prefix="tasksync-"))
         self.folder = f"{parent}/{place.binding.repo.name.rpartition('/')[2].lstrip('.')}"
@@ -46,28 +51,47 @@ class Work:
         if not result.passed and is_issues_own:
             raise Ended("failed", f"`setup` failed with exit code {result.code}", result.tail)
         if not result.passed:
-            raise Refused(
+            raise Broken(
                 f"`setup` failed with exit code {result.code} in a fresh worktree. Mend it, or "
-                f"change `setup` under [run]. Its output ended: {_last(result.tail)}"
+                "change `setup` under [run].",
+                result.tail,
             )
 
     def do(
-        self, number: int, words: str, agent: AgentList, args: Sequence[str], message: str
+        self,
+        number: int,
+        words: str,
+        agent: AgentList,
+        args: Sequence[str],
+        message: str,
+        default: str,
     ) -> Said:
-        """Returns once the work has passed, or the agent has said why there is none."""
+        """Returns once the work has passed, or the agent has said why there is none.
+
+        `default` is the tip of the default branch.
+        """
         verify = self._place.settings.verify
+        compared = False
         for _ in range(CHECKS):
             result = self._talk(words, agent, args)
+            if self._edits_are_off and not self._stop.is_set() and not self.commit(message):
+                raise Refused(f"The agent changed nothing{self._refusals()}.")
             if (said := agent.said()).question or said.outcome:
                 return said
             self._judge(result, said)
             if not self.commit(message):
-                raise NoChange("failed", "the agent changed nothing", result.last_words)
+                raise NoChange(
+                    "failed", f"the agent changed nothing{self._refusals()}", result.last_words
+                )
             if not verify or (check := self._shell("verify", verify)).passed:
                 return said
+            if check.code in _CANNOT_RUN and not compared:
+                self._require_check_to_run(default, check.code)
+                compared = True
             words = prompt.check_failed(number, verify, check.code, check.tail)
         shown = outgoing.command_line(verify.split())
-        raise Ended("failed", f"`{shown}` still failed after {CHECKS} tries", check.tail)
+        words = f"`{shown}` still failed after {CHECKS} tries{self._refusals()}"
+        raise Ended("failed", words, check.tail)
 
     def commit(self, message: str) -> bool:
         """False if there is no work. A merge of the default branch alone counts as work."""
@@ -85,6 +109,33 @@ class Work:
         worktree.remove(self._place.git_dir, self.folder, "" if keep_branch else self.branch)
         shutil.rmtree(os.path.dirname(self.folder), ignore_errors=True)
 
+    def _require_check_to_run(self, default: str, code: int) -> None:
+        """A fresh worktree tells a mistyped `verify` from one that the agent broke."""
+        fresh = Work(self._place, default, f"{self.branch}-check", self._stop, self._step)
+        fresh._deadline = self._deadline
+        try:
+            fresh.set_up(is_issues_own=False)
+            check = fresh._shell("verify", self._place.settings.verify)
+        finally:
+            fresh.remove(keep_branch=False)
+        if check.code == code:
+            raise Broken(
+                f"`verify` cannot run: it exits with code {code} on the default branch too. "
+                "Correct `verify`, or install what it needs with `setup` under [run].",
+                check.tail,
+            )
+
+    def _refusals(self) -> str:
+        """The end of a sentence about a failure."""
+        if not self._refused:
+            return ""
+        remedy = (
+            "To allow edits, run `tasksync run -- --permission-mode acceptEdits`"
+            if self._edits_are_off
+            else "Allow what the work needs in its settings, or with `--allowedTools` after `--`"
+        )
+        return f", and Claude Code refused {', '.join(sorted(self._refused))}. {remedy}"
+
     def _talk(self, words: str, agent: AgentList, args: Sequence[str]) -> AgentResult:
         self._step("work")
         result = run_agent(
@@ -99,6 +150,10 @@ class Work:
             progress=self._saw,
         )
         self._resume, self.cost, self.tool = True, max(self.cost, result.cost), ""
+        self._refused.update(result.refused)
+        # Where edits are allowed, a refusal is about one file, and other issues can go on.
+        if result.mode not in _MODES_THAT_EDIT and _EDITS & self._refused:
+            self._edits_are_off = True
         return result
 
     def _saw(self, tool: str) -> None:
@@ -119,7 +174,7 @@ class Work:
                 "`--`, and that `claude -p hello` works."
             )
         how = "" if result.ended == "completed" else f" ({result.ended.replace('_', ' ')})"
-        words = f"the agent ended{how} without completing its task"
+        words = f"the agent ended{how} without completing its task{self._refusals()}"
         raise Ended("failed", words, result.last_words)
 
     def _shell(self, step: str, command: str) -> ShellResult:
@@ -157,4 +212,4 @@ class NoChange(Ended):
 
 def _last(output: str) -> str:
     words = incoming.line(outgoing.redact(output, outgoing.tokens_in_environment())[-300:])
-    return f"{words.rstrip('.') or 'no reason was given'}."
+    return sentence(words or "no reason was given")

@@ -95,6 +95,27 @@ def test_default_permissions_let_it_finish_and_ask_and_no_more(team, desk, model
     assert team.run("--", "--permission-mode", "acceptEdits") == {2: "delivered"}
 
 
+def test_a_refused_edit_stops_the_run_unless_edits_are_allowed(team, desk, model):
+    issue, _ = desk.open(2)
+    rig = with_claude(desk, model, permissions={})
+
+    def write(name):
+        def call(request):
+            (folder,) = (rig.root / "tmp").glob("tasksync-*/widgets")
+            return ToolUse("Write", {"file_path": str(folder / name), "content": "x"})
+
+        return call
+
+    model.script(write("made"), Text("I may not write."), lane=lane(1))
+    assert team.run(code=1) == {1: "stopped"} and "refused Write" in team.last.err
+    assert "tasksync run -- --permission-mode acceptEdits" in team.last.err
+    assert (team.leases(), issue.labels, issue.comments) == ({}, ["tasklist"], [])
+
+    model.script(write("../outside"), Text("I may not write there."), lane=lane(1))
+    allowed = "--max-issues", 1, "--", "--permission-mode", "acceptEdits"
+    assert team.run(*allowed, code=1) == {1: "failed"} and "refused Write" in team.last.err
+
+
 @pytest.mark.parametrize("wiring", ["install", "plugin"])
 def test_the_users_own_hooks_stay_offline_in_the_agent(team, desk, model, wiring, request):
     issue, other = desk.open(2)
