@@ -31,7 +31,7 @@ jobs:
       - name: Work
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
-          # A pull request made with the job's own token starts no CI.
+          # A pull request made with the job's own token starts no CI, or only after approval.
           GH_TOKEN: ${{ secrets.TASKSYNC_TOKEN || github.token }}
         run: |
           gh auth setup-git
