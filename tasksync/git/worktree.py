@@ -83,15 +83,22 @@ def commit_all(
         raise GitFailed(f"git cannot read the worktree {folder}. Run `git status` there.")
     git = Git(tree.root, seconds=_SECONDS)
     wanted, tips = tree.id, [tree.head]
+    merging = git.resolve(["MERGE_HEAD"]).values()
     if leftovers:
+        published = _published(git, base)
+        for other in (*published, *merging):  # what a merge brings is not left over
+            brought = changes(folder, base, other)
+            leftovers = {p: one for p, one in leftovers.items() if brought.get(p) != one}
         now = changes(folder, base, tree.id)
         wanted = _undo(git, tree.id, {p: one for p, one in leftovers.items() if now.get(p) == one})
-        tips = _tips_without(git, leftovers, base, wanted) or tips
+        if _is_in_history(git, leftovers, base, wanted):  # one commit replaces all the new ones
+            tips = git.text("merge-base", "--independent", base, *published).split()
+            tips.sort(key=lambda tip: tip != base)
     if tips == [tree.head] and git.text("rev-parse", "HEAD^{tree}") == wanted:
         return tree.head
     if git.run("var", "GIT_COMMITTER_IDENT").code:  # as on a fresh CI machine
         git = git._replace(options=STAND_IN_AUTHOR)
-    parents = [*tips, *git.resolve(["MERGE_HEAD"]).values()]
+    parents = [*tips, *merging]
     options = [word for parent in parents for word in ("-p", parent)]
     commit = git.text("commit-tree", *options, wanted, stdin=message.rstrip("\n") + "\n")
     git.read("reset", "-q", commit, "--")
@@ -107,16 +114,17 @@ def _undo(git: Git, tree: str, unwanted: Mapping[str, Change]) -> str:
         return git.text("write-tree")
 
 
-def _tips_without(git: Git, leftovers: Mapping[str, Change], base: str, wanted: str) -> list[str]:
-    """If the new commits hold a leftover, the parents of one commit that replaces them all."""
-    new = ("HEAD", "--not", base, "--remotes")
+def _published(git: Git, base: str) -> list[str]:
+    """The commits of the remote that HEAD is built on."""
+    listed = git.text("rev-list", "--boundary", "HEAD", "--not", base, "--remotes").split()
+    return [one[1:] for one in listed if one.startswith("-")] or [git.text("rev-parse", "HEAD")]
+
+
+def _is_in_history(git: Git, leftovers: Mapping[str, Change], base: str, wanted: str) -> bool:
     unwanted = {one.new.split()[1] for one in leftovers.values()}
     unwanted -= {one.new.split()[1] for one in changes(git.folder, base, wanted).values()}
-    if unwanted.isdisjoint(git.text("rev-list", "--objects", "--no-object-names", *new).split()):
-        return []
-    edge = [one[1:] for one in git.text("rev-list", "--boundary", *new).split() if one[0] == "-"]
-    tips = git.text("merge-base", "--independent", base, *edge).split()
-    return sorted(tips, key=lambda tip: tip != base)
+    new = git.text("rev-list", "--objects", "--no-object-names", "HEAD", "--not", base, "--remotes")
+    return not unwanted.isdisjoint(new.split())
 
 
 def remove(git_dir: str, folder: str, branch: str = "") -> None:

@@ -4,6 +4,7 @@ import pytest
 
 SETUP = "echo secret > .env; echo local >> README; echo draft > notes"
 COMMIT = "git add -A; git -c user.name=a -c user.email=a@example.invalid commit -qm Mine"
+MERGE = "git -c user.name=a -c user.email=a@example.invalid merge origin/main -m Merge"
 
 
 def pushed(team, branch):
@@ -35,8 +36,20 @@ def test_a_merge_survives_the_removal(team, issue):
     desk.git("push", "-q", "origin", "main")
     before = team.git("rev-parse", pr.head)
     pr.review("CHANGES_REQUESTED", body="Merge main")
-    merge = "git -c user.name=a -c user.email=a@example.invalid merge origin/main -m Merge"
-    team.script(1, f"work; {COMMIT}; {merge}")
+    team.script(1, f"work; {COMMIT}; {MERGE}")
     assert team.run(TASKSYNC_RUN_SETUP=SETUP) == {1: "delivered"}
     assert team.git("rev-parse", f"{pr.head}^@").split() == [before, team.git("rev-parse", "main")]
     assert pushed(team, pr.head) == {"file-1"}
+
+
+def test_what_a_merge_brings_is_no_leftover(team, issue):
+    team.run()
+    (pr,), desk = team.prs(), team.first
+    (desk.project / "lock").write_text("same\n")
+    desk.git("add", "lock")
+    desk.git("commit", "-qm", "Second")
+    desk.git("push", "-q", "origin", "main")
+    pr.review("CHANGES_REQUESTED", body="Merge main")
+    team.script(1, f"rm lock; {MERGE}; work")
+    assert team.run(TASKSYNC_RUN_SETUP="echo same > lock") == {1: "delivered"}
+    assert team.git("diff", "--name-only", "main", pr.head) == "file-1"
