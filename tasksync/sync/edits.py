@@ -116,23 +116,21 @@ def link(tasks: TaskList, issue: Issue, task_id: str) -> bool:
         tracked = tracked_issues(local, binding.repo)[issue.number]
         if tracked.record.task == task_id:
             return True
+        step = state.store.update(task_id, lambda task: _as_step(task, issue.number, binding))
         everyone = frozenset(local.listing.tasks)
         if tracked.task and not fields.is_untouched(tracked._replace(steps=()), everyone):
-            state.store.update(task_id, lambda task: _as_step(task, issue.number, binding))
             return False
 
-        def promote(task: Task) -> Task:
-            step = _as_step(task, issue.number, binding)
-            return fields.stamped(step, issue, binding, "pending", False)
-
-        # A kill between these writes leaves a step beside the main task, which is harmless.
-        main = state.store.update(task_id, promote)
-        record = tracked.record._replace(task=task_id, description=main.description, touched=True)
-        records = {**local.snapshot.records, issue.number: record}
-        state.save_snapshot(local.snapshot._replace(records=records))
+        # In this order, a kill never leaves two tasks that look like the main one.
         if tracked.task:
             _move_edges(state, tracked.task, task_id)
             state.store.apply([Write(state.store.get(tracked.task.id), None)])
+        record = tracked.record._replace(task=task_id, description=step.description, touched=True)
+        records = {**local.snapshot.records, issue.number: record}
+        state.save_snapshot(local.snapshot._replace(records=records))
+        state.store.update(
+            task_id, lambda one: fields.stamped(one, issue, binding, "pending", False)
+        )
         journal.record_missed(state, binding)
     return True
 

@@ -88,6 +88,7 @@ class _Sync:
         self._fetcher, self._request = fetcher, request
         self._repo = lists[0].binding.repo
         self._results: list[WriteResult] = []
+        self._assumed: dict[str, peers.Assumed] = {}
         self._runs = [ListSync(one, request) for one in lists]
         self._lookups = Lookups(fetcher, self._runs, request)
 
@@ -126,7 +127,7 @@ class _Sync:
             if dry:
                 journals |= {run.state.id: run.local.journal for run in self._runs}
             for run in self._runs:
-                for mutation in run.step(remote, journals, may_write=may_write):
+                for mutation in run.step(remote, journals, self._assumed, may_write=may_write):
                     orders.setdefault(mutation.key, (mutation, run.state.id))
                 if not dry and run.request.pull and run.state.is_bound():
                     run.state.note("applied", fetcher.cache.stamp())

@@ -91,8 +91,15 @@ class ListSync:
             for entry in self._settled:
                 proof.forget(entry.proof)
 
-    def step(self, remote: Remote, journals: peers.Journals, *, may_write: bool) -> list[Mutation]:
-        """Plan and commit, and return what is to be sent."""
+    def step(
+        self,
+        remote: Remote,
+        journals: peers.Journals,
+        assumed: dict[str, peers.Assumed],
+        *,
+        may_write: bool,
+    ) -> list[Mutation]:
+        """Plan and commit, and return what is to be sent. A dry run commits to `assumed`."""
         request = self.request if may_write else self.request._replace(writes=frozenset())
         if not request.dry and not self.state.is_bound():
             if remote.backlog.label is None:
@@ -104,8 +111,8 @@ class ListSync:
         for _ in range(_TRIES):
             if not request.dry and self._stamp != self._current_stamp():
                 self._read()
-            whole = plan(self._input(remote, request, journals))
-            landed = whole if request.dry else self._commit(whole)
+            whole = plan(self._input(remote, request, journals, assumed))
+            landed = self._assume(whole, assumed) if request.dry else self._commit(whole)
             self.local, self.items = landed.after(self.local), whole.items
             self.plans.append(landed)
             mutations += landed.mutations
@@ -113,7 +120,13 @@ class ListSync:
                 break
         return mutations
 
-    def _input(self, remote: Remote, request: SyncRequest, journals: peers.Journals) -> SyncInput:
+    def _input(
+        self,
+        remote: Remote,
+        request: SyncRequest,
+        journals: peers.Journals,
+        assumed: Mapping[str, peers.Assumed],
+    ) -> SyncInput:
         backlog, entries = remote.backlog, self.local.journal
         acted = {entry.issue for entry in entries if OWED[entry.kind].group == "progress"}
         orphaned = (n for n, x in claims.every(self.binding.repo).items() if x.process.is_gone())
@@ -125,11 +138,19 @@ class ListSync:
             self.local,
             request,
             self._read_at,
-            peers.peers_of(self.state.id, self.binding.repo, journals, labelled),
+            peers.peers_of(self.state.id, self.binding.repo, journals, labelled, assumed),
             self._deliveries,
             outgoing.tokens_in_environment(),
             self.state.id,
         )
+
+    def _assume(self, plan: Plan, assumed: dict[str, peers.Assumed]) -> Plan:
+        after, name, is_live = plan.after(self.local), self.state.id, not self.binding.is_over()
+        statuses = _claimed(plan, self.local, after).items()
+        decided = {number: is_live and status == "in_progress" for number, status in statuses}
+        earlier = assumed[name].claims if name in assumed else {}
+        assumed[name] = peers.Assumed(after.snapshot, {**earlier, **decided})
+        return plan
 
     def _commit(self, plan: Plan) -> Plan:
         """Return the part of the plan that landed: the session may have got to a task first.
@@ -169,13 +190,7 @@ class ListSync:
             begins_anew = not item or not item.issue.open or item.reset_reason
             if begins_anew and str(change.issue) in started:
                 starts.forget(state, change.issue)
-        # A claim that was just taken is followed by its start, so only work that ended drops one.
-        statuses = {
-            number: _status(number, after)
-            for number in (change.issue for change in landed.changes)
-            if _status(number, after) == "in_progress" or _was_started(number, local)
-        }
-        claims.follow(state.id, self.binding, statuses, self._read_at)
+        claims.follow(state.id, self.binding, _claimed(landed, local, after), self._read_at)
         return landed
 
     def _read(self) -> None:
@@ -184,6 +199,15 @@ class ListSync:
 
     def _current_stamp(self) -> object:
         return store_stamp(self.state.id), self.state.journal()
+
+
+def _claimed(landed: Plan, before: Local, after: Local) -> dict[int, Status]:
+    """A claim that was just taken is followed by its start, so only work that ended drops one."""
+    return {
+        number: _status(number, after)
+        for number in (change.issue for change in landed.changes)
+        if _status(number, after) == "in_progress" or _was_started(number, before)
+    }
 
 
 def _status(number: int, local: Local) -> Status:

@@ -121,7 +121,8 @@ class Lookups:
                 asks = has_waiting_label(item.issue, settings) or any(
                     e.kind == "wait" for e in item.tracked.entries
                 )
-                if asks and item.issue.open and item.issue.question is None:
+                now = backlog.issues.get(item.number)  # this run may have asked since the plan
+                if asks and now and now.open and now.question is None:
                     questions[item.number] = settings.waiting_label
                 for number in watched(item, backlog.viewer):
                     age = time.time() - backlog.prs.get(number, PullRequest(number)).feedback_at
