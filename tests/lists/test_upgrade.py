@@ -1,4 +1,4 @@
-"""An upgrade in the middle of a session: format 1's state, and the commands it wired."""
+"""An upgrade in the middle of a session: each format's state, and the commands that were wired."""
 
 import subprocess
 import sys
@@ -11,14 +11,18 @@ from tests.support.desk import ROOT, Said
 pytestmark = pytest.mark.usefixtures("unhurried")
 
 
-@pytest.fixture
-def issues(desk):
-    for path in (fixture := ROOT / "tests/fixtures/state-1").rglob("*"):
+def restore(desk, name):
+    for path in (fixture := ROOT / "tests/fixtures" / name).rglob("*"):
         if path.is_file():
             target = desk.config / path.relative_to(fixture)
             target.parent.mkdir(parents=True, exist_ok=True)
             target.write_text(path.read_text().replace("/home/dev", str(desk.home)))
     desk.repo.id = cached(desk).id
+
+
+@pytest.fixture
+def issues(desk):
+    restore(desk, "state-1")
     held, _, noted, closed, _ = issues = desk.open(5)
     held.pulls[9] = "OPEN"
     noted.label("in-progress", by="you")
@@ -66,3 +70,18 @@ def test_format_1_is_stamped_anew_only_by_work_that_its_release_would_misread(de
     assert (desk.state / "format").read_text() == "1"
     desk.cli("done", 5, "--reason", "not-planned")
     assert (desk.state / "format").read_text() == "2"
+
+
+def test_format_2_opens_whole(desk):
+    restore(desk, "state-2")
+    unverified, declined, asked, started, on_hold = desk.open(5)
+    for issue in (unverified, started):
+        issue.label("in-progress", by="you")
+    on_hold.label("on hold")
+    desk.cli("sync")
+    assert (unverified.state, declined.reason) == ("OPEN", "NOT_PLANNED")
+    assert "Not needed." in declined.comments[0] and "Which format?" in asked.comments[0]
+    listed = desk.cli("list", "--json").json["issues"]
+    reasons = {one["number"]: one["reason"] for one in listed}
+    assert reasons == {1: "unverified", 3: "waiting", 4: "started", 5: "skipped"}
+    assert not list(desk.state.rglob("*.damaged"))
