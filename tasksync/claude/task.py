@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 Status = Literal["pending", "in_progress", "completed"]
 STATUSES: tuple[Status, ...] = ("pending", "in_progress", "completed")
 TEAM_LEAD = "team-lead"
+PUBLISH_KEY = "tasksync_publish"  # in the metadata, from the first try to publish the task
 NOT_FREE = "not free: "  # an owner that starts so was set by tasksync, to say why
 
 _FIELDS = ("id", "subject", "description", "status", "blocks", "blockedBy", "owner", "metadata")

@@ -6,7 +6,7 @@ from typer import Option
 
 from tasksync.cli import results
 from tasksync.cli.context import issue_number, locate
-from tasksync.cli.options import HERE, IssueArgument, JsonOption, TaskArgument, Where
+from tasksync.cli.options import HERE, DryRunOption, IssueArgument, JsonOption, TaskArgument, Where
 from tasksync.cli.terminal import emit, say
 from tasksync.cli.working import mirrored, render_work
 from tasksync.lists.task_list import TaskList
@@ -66,6 +66,7 @@ def publish(
     blocked_by: Annotated[
         list[str] | None, _issues("It waits for this one. May be repeated.")
     ] = None,
+    dry_run: DryRunOption = False,
     where: Where = HERE,
     as_json: JsonOption = False,
 ) -> None:
@@ -75,7 +76,29 @@ def publish(
     """
     from tasksync.sync import publish as publishing
 
-    tasks, task_id = locate(where, writes=True), task.removeprefix("#")
+    tasks, task_id = locate(where, writes=not dry_run), task.removeprefix("#")
     named = ([parent] if parent else [], blocks or [], blocked_by or [])
     edges = publishing.Edges(*(tuple(issue_number(one, tasks) for one in some) for some in named))
-    emit(_link(tasks, publishing.publish(tasks, task_id, edges), task_id), as_json, render_work)
+    if not dry_run:
+        emit(_link(tasks, publishing.publish(tasks, task_id, edges), task_id), as_json, render_work)
+        return
+    title, body = publishing.preview(tasks, task_id, edges)
+    draft = results.Draft(
+        task=task_id,
+        title=title,
+        body=body,
+        parent=next(iter(edges.parent), None),
+        blocks=list(edges.blocks),
+        blocked_by=list(edges.blocked_by),
+    )
+    emit(draft, as_json, _render_draft)
+
+
+def _render_draft(draft: results.Draft) -> None:
+    say(f"Task {draft.task} would become the issue ", (draft.title, "bold"))
+    if draft.parent:
+        say(f"  a sub-issue of #{draft.parent}")
+    for words, numbers in (("blocks", draft.blocks), ("waits for", draft.blocked_by)):
+        for number in numbers:
+            say(f"  {words} #{number}")
+    say(f"\n{draft.body}")

@@ -148,6 +148,15 @@ class Work(Result):
     notes: list[str] = []
 
 
+class Draft(Result):
+    task: str
+    title: str
+    body: str
+    parent: int | None
+    blocks: list[int]
+    blocked_by: list[int]
+
+
 class Verification(Result):
     command: str
     passed: bool
@@ -181,6 +190,7 @@ class ListStatus(Result):
     live: bool
     working: list[Working] = []
     unpushed: list[Unpushed] = []
+    publishing: list[str] = []
     holds: list[Held] = []
     notices: list[str] = []
 

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from tasksync import files
+from tasksync.claude.task import PUBLISH_KEY
 from tasksync.cli import leases, results
 from tasksync.cli.options import JsonOption, RepoOption
 from tasksync.cli.terminal import emit, iso, say, verbatim
@@ -29,7 +30,11 @@ def status(repo: RepoOption = "", as_json: JsonOption = False) -> None:
         for state, binding in bound
         if binding and repo.lower() in ("", binding.repo.name.lower(), binding.repo.key)
     ]
-    busy = [one for one in found if one.working or one.unpushed or one.holds or one.notices]
+    busy = [
+        one
+        for one in found
+        if one.working or one.unpushed or one.publishing or one.holds or one.notices
+    ]
     result = results.Status(lists=busy)
     try:
         result.leases = leases.here(repo)
@@ -46,6 +51,11 @@ def _list_status(state: ListState, binding: ListBinding) -> results.ListStatus:
         folder=binding.folder,
         live=not binding.is_orphaned(),
         notices=_notices(state, completions(local.journal)),
+        publishing=[
+            task.id
+            for task in local.listing.tasks.values()
+            if PUBLISH_KEY in task.metadata and not task.issue
+        ],
     )
     for number, one in tracked_issues(local, binding.repo).items():
         progress = one.progress()
@@ -125,6 +135,9 @@ def _render(result: results.Status) -> None:
         if one.unpushed:
             owed = ", ".join(f"{write.kind} #{write.issue}" for write in one.unpushed)
             say(("  unpushed    ", "red"), owed, "\n", " " * 14, ("tasksync sync --all", "bold"))
+        for task_id in one.publishing:
+            say(("  unfinished  ", "red"), f"publishing task {task_id}. With the same edges, run")
+            say(" " * 14, (f"tasksync publish {task_id} --list {one.list_id}", "bold"))
         for notice in one.notices:
             if not any(held.reason in notice for held in one.holds):
                 say(("  notice      ", "magenta"), notice)

@@ -123,6 +123,9 @@ class Label(NamedTuple):
     name: str
 
 
+MAY_PUSH = ("WRITE", "MAINTAIN", "ADMIN")
+
+
 class Backlog(NamedTuple):
     """The labelled issues of one repository: all open ones, and those that closed lately."""
 
@@ -156,6 +159,11 @@ class Backlog(NamedTuple):
     @property
     def read_only(self) -> bool:
         return self.archived or self.permission == "READ"
+
+    @property
+    def may_push(self) -> bool:
+        """Creating a label takes the same right. An app's rights are unknown until it uses them."""
+        return self.permission in ("", *MAY_PUSH)
 
 
 MutationKind = Literal["create_label", "label", "assign", "comment", "close", "unlabel"]

@@ -11,6 +11,7 @@ from tasksync.github.client import Answer, Client
 from tasksync.github.merge import Read
 from tasksync.github.model import (
     MARKER,
+    MAY_PUSH,
     Added,
     Backlog,
     Comment,
@@ -45,8 +46,7 @@ MAX_ISSUES = 20_000
 LOOKUPS_PER_REQUEST = 50
 PAGE_SIZES = (100, 50, 25, 10)
 
-_MAY_PUSH = ("WRITE", "MAINTAIN", "ADMIN")
-_MAY_TRIAGE = ("TRIAGE", "MODERATE", "TRIAGE_PLUS", *_MAY_PUSH)
+_MAY_TRIAGE = ("TRIAGE", "MODERATE", "TRIAGE_PLUS", *MAY_PUSH)
 _INSIDERS = ("OWNER", "MEMBER", "COLLABORATOR")
 
 
@@ -363,7 +363,7 @@ class Reader:
 
     def _ask_about(self, people: Iterable[Named | None]) -> None:
         known = self._known
-        if known.knows_everyone or known.permission not in _MAY_PUSH or not known.maintainers:
+        if known.knows_everyone or known.permission not in MAY_PUSH or not known.maintainers:
             return
         logins = sorted({one.login.lower() for one in people if one} - set(known.maintainers))
         for at in range(0, len(logins), LOOKUPS_PER_REQUEST):

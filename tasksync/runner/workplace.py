@@ -17,8 +17,6 @@ from tasksync.lists.task_list import TaskList
 from tasksync.settings import Settings
 from tasksync.text.incoming import quoted
 
-_MAY_PUSH = ("WRITE", "MAINTAIN", "ADMIN", "")  # an app's rights are unknown until it uses them
-
 
 class Workplace(NamedTuple):
     """The settings are read once, from the user's checkout, so no agent can change them."""
@@ -75,7 +73,7 @@ def require_push(settings: Settings) -> None:
 
 
 def require_rights(backlog: Backlog) -> None:
-    if backlog.read_only or backlog.permission not in _MAY_PUSH:
+    if backlog.read_only or not backlog.may_push:
         cause = "it is archived" if backlog.archived else "this token has none"
         raise Refused(
             f"`tasksync run` needs write access to {backlog.name}, and {cause}. Use a token that "

@@ -19,8 +19,6 @@ from tasksync.text import incoming, outgoing
 
 NOT_ASKED = "did not get its question"
 
-_CAN_CREATE_LABELS = ("", "WRITE", "MAINTAIN", "ADMIN")
-
 Sent = Iterator[Mutation | Line]
 
 
@@ -127,7 +125,7 @@ def _label(entry: Entry, item: Item, given: SyncInput) -> Sent:
         yield from () if item.labelled else (_contested(item, given),)
     elif _was_taken_off_since(entry, item, given):
         return
-    elif backlog.progress_label or backlog.permission in _CAN_CREATE_LABELS:
+    elif backlog.progress_label or backlog.may_push:
         if not backlog.progress_label:
             name = settings.progress_label
             yield Mutation("create_label", item.number, "the label is missing", progress_name=name)
@@ -285,7 +283,7 @@ def is_asking(item: Item, given: SyncInput) -> bool:
 def _can_wait(entry: Entry, item: Item, given: SyncInput) -> bool:
     """If not, the entry stays, and keeps the issue back in place of the label."""
     exists = given.settings.waiting_label.lower() in given.backlog.other_labels
-    return exists or given.backlog.permission in _CAN_CREATE_LABELS
+    return exists or given.backlog.may_push
 
 
 def _wait(entry: Entry, item: Item, given: SyncInput) -> Sent:

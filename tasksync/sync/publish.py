@@ -5,7 +5,7 @@ import uuid
 from typing import NamedTuple
 
 from tasksync import files, paths
-from tasksync.claude.task import without_prefix
+from tasksync.claude.task import PUBLISH_KEY, Task, without_prefix
 from tasksync.errors import Refused, UsageError
 from tasksync.github import writes
 from tasksync.github.model import Backlog, Link, marker
@@ -17,7 +17,6 @@ from tasksync.sync.fetch import Fetcher
 from tasksync.sync.request import SyncRequest
 from tasksync.text import incoming, outgoing
 
-_KEY = "tasksync_publish"
 _CLOCK_SKEW = 86_400
 
 
@@ -50,32 +49,45 @@ class Edges(NamedTuple):
 
 def publish(tasks: TaskList, task_id: str, edges: Edges) -> int:
     """Make an issue of a local task, or find the one that an earlier try made, and tie it in."""
+    # Two tries at once would both find no issue. This holds up nothing else.
+    turn = f"{paths.repo_dir(*tasks.binding.repo)}/writing/publish-{tasks.id}"
+    with files.locked(turn, 60), Fetcher(tasks.binding, SyncRequest()) as github:
+        _check(tasks, task_id, edges, github)
+        number = _find_or_create(tasks, task_id, github)
+        if any(edges):
+            _add_edges(tasks, number, edges, github)
+    return number
+
+
+def preview(tasks: TaskList, task_id: str, edges: Edges) -> tuple[str, str]:
+    """The title and the body that `publish` would post."""
+    with Fetcher(tasks.binding, SyncRequest(dry=True)) as github:
+        task = _check(tasks, task_id, edges, github)
+        _check_rights(github.backlog, tasks.binding)
+    return _issue_text(task.subject, task.description, task_id)
+
+
+def _check(tasks: TaskList, task_id: str, edges: Edges, github: Fetcher) -> Task:
     binding = tasks.binding
     if not binding.settings.push:
         raise Refused("`push` is off, so nothing is written to GitHub. Turn it on to publish.")
     if both := set(edges.blocks) & set(edges.blocked_by):
         raise UsageError(f"#{min(both)} cannot both block the new issue and wait for it. Drop one.")
-    edits.local_task(tasks, task_id)
-    # Two tries at once would both find no issue. This holds up nothing else.
-    turn = f"{paths.repo_dir(*binding.repo)}/writing/publish-{tasks.id}"
-    with files.locked(turn, 60), Fetcher(binding, SyncRequest()) as github:
-        github.refresh("changes")
-        github.look_up(others := {number for some in edges for number in some})
-        for other in sorted(others - set(github.backlog.issues)):
-            label = incoming.quoted(binding.settings.label)
-            raise UsageError(
-                f"#{other} is not an issue of {binding.repo.name} with the label {label}, so "
-                "nothing was published. Check the number, or label it on GitHub."
-            )
-        number = _find_or_create(tasks, task_id, github)
-        if others:
-            _add_edges(tasks, number, edges, github)
-    return number
+    task = edits.local_task(tasks, task_id)
+    github.refresh("changes")
+    github.look_up(others := {number for some in edges for number in some})
+    for other in sorted(others - set(github.backlog.issues)):
+        label = incoming.quoted(binding.settings.label)
+        raise UsageError(
+            f"#{other} is not an issue of {binding.repo.name} with the label {label}, so "
+            "nothing was published. Check the number, or label it on GitHub."
+        )
+    return task
 
 
 def _find_or_create(tasks: TaskList, task_id: str, github: Fetcher) -> int:
     task, backlog = edits.local_task(tasks, task_id), github.backlog
-    if key := str(task.metadata.get(_KEY, "")):
+    if key := str(task.metadata.get(PUBLISH_KEY, "")):
         sent_at = key.rpartition("-")[2]
         since = int(sent_at) - _CLOCK_SKEW if sent_at.isdecimal() else 0
         author = backlog.viewer if backlog.permission else ""  # an app's login is no filter
@@ -85,7 +97,9 @@ def _find_or_create(tasks: TaskList, task_id: str, github: Fetcher) -> int:
     _check_rights(backlog, tasks.binding)
     # The key is in the task before the request leaves, so that a retry can look for it.
     key = key or f"task-{uuid.uuid4().hex}-{int(time.time() + backlog.clock_offset)}"
-    tasks.state.store.update(task_id, lambda t: t._replace(metadata={**t.metadata, _KEY: key}))
+    tasks.state.store.update(
+        task_id, lambda t: t._replace(metadata={**t.metadata, PUBLISH_KEY: key})
+    )
     number = writes.create_issue(github.reader.client, backlog, title, f"{body}\n\n{marker(key)}")
     return _logged(tasks, task_id, number)
 

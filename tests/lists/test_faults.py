@@ -98,7 +98,7 @@ def test_200_kills_leave_no_torn_file_lost_update_or_stuck_lock(desk, survives):
 
 
 def test_a_kill_during_a_carry_leaves_no_journal_without_its_home(desk, survives, tmp_path):
-    """Found by the state machine: such a list forgot its endpoint and its settings."""
+    """Such a list would forget its endpoint and its settings."""
     desk.open()
     desk.start()
     desk.update(1, "in_progress", background=False)

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support import faults
+from tests.support.desk import contents
 from tests.support.views import PUSHY, is_harmless, logged, planned, standing
 
 pytestmark = pytest.mark.usefixtures("unhurried")
@@ -105,3 +106,22 @@ def test_expand_keeps_a_type_that_is_not_in_code(desk):
     desk.open(body="- [ ] Return List<Item> here")
     (step,) = desk.cli("expand", 1, "--json").json["steps"]
     assert "Return List<Item> here" in desk.task(step["id"])["description"]
+
+
+def test_a_dry_run_shows_the_issue_and_writes_nothing(desk, task):
+    before = contents(desk.home)
+    shown = desk.cli("publish", task, *EDGES, "--dry-run", "--json").json
+    assert (shown["title"], shown["body"]) == ("Follow-up to #1: add metrics", "Count the calls.")
+    assert (shown["parent"], shown["blocks"], shown["blocked_by"]) == (1, [2], [3])
+    assert "blocks #2" in desk.cli("publish", task, *EDGES, "--dry-run").out
+    assert "#9 is not an issue" in desk.cli("publish", task, "--parent", 9, "--dry-run", code=2).err
+    assert (contents(desk.home), desk.sandbox.applied) == (before, [])
+
+
+def test_status_shows_a_publication_until_it_is_finished(desk, task):
+    faults.inject(desk.sandbox, faults.lost_reply, faults.mutations, times=1)
+    desk.cli("publish", task, code=3)
+    assert desk.cli("status", "--json").json["lists"][0]["publishing"] == [task]
+    assert f"tasksync publish {task} --list session-one" in desk.cli("status").out
+    desk.cli("publish", task)
+    assert desk.cli("status", "--json").json["lists"] == []

@@ -221,7 +221,7 @@ PUSH = {
     "an unlabelled issue is never closed": Row(
         lambda s: s.complete(1).unlabel(1), told=["no longer tracked", "was not closed"]
     ),
-    "the user is told even if it was last seen closed (found by the state machine)": Row(
+    "the user is told even if it was last seen closed": Row(
         lambda s: s.issue(1, open=False).sync().unlabel(1).journal("started", 1), told=["was not closed"]
     ),
     "a completion that was given up does not close when the label returns": Row(
