@@ -111,8 +111,10 @@ def busy_hour(b: Bench) -> Row:
     sessions = [b.another() for _ in range(8)]
     _at_once(sessions, lambda one: one.hook("SessionStart"))
 
+    free = [number for number, issue in b.repo.issues.items() if not issue.blockers]
+
     def turn(count: int, one: Bench) -> None:
-        number = 1 + count // 4 * 8 + sessions.index(one)
+        number = free[count // 4 * 8 + sessions.index(one)]
         one.hook("UserPromptSubmit", "--async")
         if count % 4 == 0:
             one.set_status(number, "in_progress", background=True)
