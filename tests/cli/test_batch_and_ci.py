@@ -20,7 +20,7 @@ def many_lists(desk, repositories, each):
     for n in range(repositories):
         repos.append(repo := desk.clone(desk.home / f"r{n}", f"acme/r{n}"))
         for m in range(each):
-            repo.open(f"Issue {m + 1}")
+            repo.open(f"Issue {m + 1}", age=60)
         desks += [desk.other(f"s{n}-{m}", cwd=desk.home / f"r{n}") for m in range(each)]
     for one in desks:
         one.start()
