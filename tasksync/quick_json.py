@@ -11,12 +11,14 @@ if TYPE_CHECKING:
 
 
 class _Options:
-    strict, object_hook, object_pairs_hook = True, None, None
+    strict, parse_int = True, int
     parse_float = parse_constant = float
-    parse_int = int
+
+    def __getattr__(self, hook: str) -> None:
+        """No hook is wanted, and each release of Python may ask for more of them."""
 
 
-_scan = make_scanner(_Options)  # type: ignore[arg-type]
+_scan = make_scanner(_Options())  # type: ignore[arg-type]
 
 
 def loads(raw: bytes) -> "Any":
