@@ -210,7 +210,12 @@ def _note(entry: Entry, item: Item, given: SyncInput) -> Sent:
 
 
 def _questions(item: Item, given: SyncInput) -> list[Entry]:
-    return _entries(item, "asked") if item.issue.open and given.settings.comment else []
+    return _entries(item, "asked") if _may_be_open(item, given) and given.settings.comment else []
+
+
+def _may_be_open(item: Item, given: SyncInput) -> bool:
+    """A question is never dropped on the cache's word, which may have missed a reopening."""
+    return item.issue.open or item.number not in given.remote.fresh
 
 
 def _question(entry: Entry, item: Item, given: SyncInput) -> Sent:
@@ -261,7 +266,7 @@ def _waiting_event(item: Item, given: SyncInput) -> str:
 
 def _waits(item: Item, given: SyncInput) -> list[Entry]:
     new = [one._replace(kind="wait", text="") for one in _entries(item, "asked") if not one.sent]
-    return (new or _entries(item, "wait"))[-1:] if item.issue.open else []
+    return (new or _entries(item, "wait"))[-1:] if _may_be_open(item, given) else []
 
 
 def _is_waiting(entry: Entry, item: Item, given: SyncInput) -> bool:

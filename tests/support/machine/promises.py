@@ -67,9 +67,10 @@ def require_harmless(text, where):
 
 
 def _was_labelled_when_closed(issue):
-    """Then a task that became a local one while the label was off stays so."""
-    since = itertools.takewhile(lambda event: event.kind != "ClosedEvent", reversed(issue.timeline))
-    return any((event.kind, event.what) == ("LabeledEvent", LABEL) for event in since)
+    """Or just before. Then a task that became a local one while the label was off stays so."""
+    since = list(itertools.takewhile(lambda x: x.kind != "ClosedEvent", reversed(issue.timeline)))
+    nearby = issue.timeline[-len(since) - 2 :]
+    return any((event.kind, event.what) == ("LabeledEvent", LABEL) for event in nearby)
 
 
 def open_children(issue):
@@ -223,7 +224,9 @@ class Promises:
         printed = json.loads(out or "{}")
         notices = [notice for one in printed.get("lists", ()) for notice in one["notices"]]
         if not printed.get("dry_run"):
-            self._hear(" ".join([printed.get("systemMessage", ""), *notices]))
+            self._hear(
+                " ".join([printed.get("systemMessage", ""), printed.get("reason", ""), *notices])
+            )
 
     def _hear(self, told):
         for number in {number for _, number in self._owed}:
