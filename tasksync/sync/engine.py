@@ -88,8 +88,8 @@ class _Sync:
         self._fetcher, self._request = fetcher, request
         self._repo = lists[0].binding.repo
         self._results: list[WriteResult] = []
-        self._assumed: dict[str, peers.Assumed] = {}
         self._runs = [ListSync(one, request) for one in lists]
+        self._assumed = {run.state.id: run.assume_missed() for run in self._runs if request.dry}
         self._lookups = Lookups(fetcher, self._runs, request)
 
     def run(self) -> Outcome:

@@ -9,7 +9,7 @@ from tasksync.github.model import Backlog, Mutation
 from tasksync.lists import claims, journal, log, peers, renames, starts
 from tasksync.lists.model import Entry, Line, Local
 from tasksync.lists.task_list import TaskList
-from tasksync.lists.tracked import completions, tracked_issues
+from tasksync.lists.tracked import KIND_OF, completions, tracked_issues
 from tasksync.sync.due import OWED, due
 from tasksync.sync.model import Action, Change, Delivery, Item, Plan, Remote, SyncInput
 from tasksync.sync.plan import plan
@@ -144,12 +144,20 @@ class ListSync:
             self.state.id,
         )
 
+    def assume_missed(self) -> peers.Assumed:
+        """A real run has journalled what no hook saw, and its claims have followed."""
+        stored, is_live = {entry.name for entry in self.state.journal()}, not self.binding.is_over()
+        moves = (
+            e for e in self.local.journal if e.name not in stored and e.kind in KIND_OF.values()
+        )
+        decided = {entry.issue: is_live and entry.kind == "started" for entry in moves}
+        return peers.Assumed(self.local.snapshot, decided)
+
     def _assume(self, plan: Plan, assumed: dict[str, peers.Assumed]) -> Plan:
         after, name, is_live = plan.after(self.local), self.state.id, not self.binding.is_over()
         statuses = _claimed(plan, self.local, after).items()
         decided = {number: is_live and status == "in_progress" for number, status in statuses}
-        earlier = assumed[name].claims if name in assumed else {}
-        assumed[name] = peers.Assumed(after.snapshot, {**earlier, **decided})
+        assumed[name] = peers.Assumed(after.snapshot, {**assumed[name].claims, **decided})
         return plan
 
     def _commit(self, plan: Plan) -> Plan:
