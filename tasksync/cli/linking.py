@@ -8,7 +8,7 @@ from tasksync.cli import results
 from tasksync.cli.context import issue_number, locate
 from tasksync.cli.options import HERE, DryRunOption, IssueArgument, JsonOption, TaskArgument, Where
 from tasksync.cli.terminal import emit, say
-from tasksync.cli.working import mirrored, render_work
+from tasksync.cli.working import mirrored, render_change
 from tasksync.lists.task_list import TaskList
 from tasksync.sync import edits
 from tasksync.text.wording import counted
@@ -22,17 +22,17 @@ def link(
     Example: tasksync link 12 1001
     """
     tasks = locate(where, writes=True)
-    emit(_link(tasks, issue_number(issue, tasks), task.removeprefix("#")), as_json, render_work)
+    emit(_link(tasks, issue_number(issue, tasks), task.removeprefix("#")), as_json, render_change)
 
 
-def _link(tasks: TaskList, number: int, task_id: str) -> results.Work:
+def _link(tasks: TaskList, number: int, task_id: str) -> results.TaskChange:
     status = edits.local_task(tasks, task_id, number).status
     main = edits.link(tasks, issue := mirrored(tasks, number), task_id)
     role = (
         "its main task: completing it closes the issue" if main else "a step, which closes nothing"
     )
     note = f"Linked to {issue.url} as {role}."
-    return results.Work(issue=number, task=task_id, status=status, main=main, notes=[note])
+    return results.TaskChange(issue=number, task=task_id, status=status, main=main, notes=[note])
 
 
 def expand(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = False) -> None:
@@ -80,7 +80,9 @@ def publish(
     named = ([parent] if parent else [], blocks or [], blocked_by or [])
     edges = publishing.Edges(*(tuple(issue_number(one, tasks) for one in some) for some in named))
     if not dry_run:
-        emit(_link(tasks, publishing.publish(tasks, task_id, edges), task_id), as_json, render_work)
+        emit(
+            _link(tasks, publishing.publish(tasks, task_id, edges), task_id), as_json, render_change
+        )
         return
     title, body = publishing.preview(tasks, task_id, edges)
     draft = results.Draft(

@@ -140,7 +140,7 @@ class Check(Result):
     findings: list[Finding]
 
 
-class Work(Result):
+class TaskChange(Result):
     issue: int
     task: str
     status: str

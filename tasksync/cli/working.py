@@ -37,10 +37,10 @@ def next_(where: Where = HERE, as_json: JsonOption = False) -> None:
     tasks = locate(where, writes=True)
     item, notes = taking.take_next(tasks, os.getcwd())
     task = item.task.id if item.task else item.tracked.record.task
-    result = results.Work(issue=item.number, task=task, status="in_progress", notes=notes)
+    result = results.TaskChange(issue=item.number, task=task, status="in_progress", notes=notes)
 
     def render(_: object) -> None:
-        render_work(result)
+        render_change(result)
         say()
         started = item._replace(state="in_progress", reason=Reason("started", "in this list"))
         pictures.issue_detail(issue_detail(started, tasks))
@@ -53,7 +53,7 @@ def start(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = False
 
     Example: tasksync start 12
     """
-    emit(_set(where, issue, "in_progress"), as_json, render_work)
+    emit(_set(where, issue, "in_progress"), as_json, render_change)
 
 
 def done(
@@ -90,13 +90,13 @@ def done(
     if (tracked := _tracked(tasks, number, completing=True)) is None:
         notes = ["The issue is closed already."]
         emit(
-            results.Work(issue=number, task=str(number), status="completed", notes=notes),
+            results.TaskChange(issue=number, task=str(number), status="completed", notes=notes),
             as_json,
-            render_work,
+            render_change,
         )
         return
 
-    result = results.Work(issue=number, task=tracked.record.task, status="completed")
+    result = results.TaskChange(issue=number, task=tracked.record.task, status="completed")
     if note.strip():
         edits.add_entry(tasks, number, "edited", note.strip())
         if not settings.comment:
@@ -113,7 +113,7 @@ def done(
     later = "The next Stop or push decides on closing the issue."
     later = later if closes else "Your settings leave the issue open."
     result.notes.append(_SUPERVISED if tasks.binding.supervised else later)
-    emit(result, as_json, render_work)
+    emit(result, as_json, render_change)
 
 
 def _original(tasks: TaskList, number: int, original: int) -> int:
@@ -158,12 +158,12 @@ def ask(
     tracked = _tracked(tasks, number)
     assert tracked
     edits.ask(tasks, tracked, text.strip())
-    result = results.Work(issue=number, task=tracked.record.task, status="pending")
+    result = results.TaskChange(issue=number, task=tracked.record.task, status="pending")
     try:
         request = SyncRequest("needed", pull=False, writes=PROGRESS | {"question"}, patience=20)
         outcome = sync_one(tasks, request)
         failure = outcome.failure
-        result.notes += (x.text for x in outcome.runs[0].lines if x.issue == number and x.for_user)
+        result.notes += (x.text for x in outcome.runs[0].lines_about(number) if x.for_user)
         if any(NOT_ASKED in note for note in result.notes):
             raise Refused(f"{' '.join(result.notes)} Ask the user instead.")
     except (Unreachable, Busy) as error:
@@ -174,7 +174,7 @@ def ask(
     later = "The issue is free again once a maintainer answers. Go on with another."
     result.notes.append(_SUPERVISED if tasks.binding.supervised else later)
     result.notes = list(filter(None, result.notes))
-    emit(result, as_json, render_work)
+    emit(result, as_json, render_change)
 
 
 def release(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = False) -> None:
@@ -182,7 +182,7 @@ def release(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = Fal
 
     Example: tasksync release 12
     """
-    emit(_set(where, issue, "pending"), as_json, render_work)
+    emit(_set(where, issue, "pending"), as_json, render_change)
 
 
 def _tracked(tasks: TaskList, number: int, *, completing: bool = False) -> Tracked | None:
@@ -195,12 +195,12 @@ def _tracked(tasks: TaskList, number: int, *, completing: bool = False) -> Track
     raise Refused(f"The task for #{number} cannot be written. Run `tasksync doctor`.")
 
 
-def _set(where: Where, typed: str, status: Status) -> results.Work:
+def _set(where: Where, typed: str, status: Status) -> results.TaskChange:
     tasks = locate(where, writes=True)
     tracked = _tracked(tasks, number := issue_number(typed, tasks))
     assert tracked
     edits.set_status(tasks, tracked, status, os.getcwd())
-    result = results.Work(issue=number, task=tracked.record.task, status=status)
+    result = results.TaskChange(issue=number, task=tracked.record.task, status=status)
     if edits.withdraw_elsewhere(tasks, number):
         result.notes.append(
             "An earlier session's completion of it, which was on hold, is withdrawn."
@@ -215,7 +215,7 @@ def _set(where: Where, typed: str, status: Status) -> results.Work:
         result.notes.append(f"The progress label follows later. {failure}")
         return result
     warned = {"contested"} if rival else set()
-    result.notes += (x.text for x in run.lines if x.issue == number and x.topic not in warned)
+    result.notes += (x.text for x in run.lines_about(number) if x.topic not in warned)
     if item := run.items.get(number):
         if status == "in_progress" and item.waits_for:
             result.notes.append(f"It still waits for {some([x.name for x in item.waits_for])}.")
@@ -242,7 +242,7 @@ def mirrored(tasks: TaskList, number: int, *, completing: bool = False) -> Issue
     """Pull, and give this issue a task whatever the limits and filters."""
     run = sync_one(tasks, SyncRequest("changes", admit=frozenset({number}))).runs[0]
     issue = item_of(run, number).issue
-    if completing and any((line.topic, line.issue) == ("reopened", number) for line in run.lines):
+    if completing and any(line.topic == "reopened" for line in run.lines_about(number)):
         raise Refused(
             f"#{number} is open again since this list last looked. Read why with "
             f"`tasksync show {number}`, and finish it anew."
@@ -252,8 +252,11 @@ def mirrored(tasks: TaskList, number: int, *, completing: bool = False) -> Issue
     return issue
 
 
-def render_work(work: results.Work) -> None:
-    role = "task" if work.main else "step"
-    say((f"#{work.issue}", "bold"), f": {role} {work.task} is {work.status.replace('_', ' ')}.")
-    for note in work.notes:
+def render_change(change: results.TaskChange) -> None:
+    role = "task" if change.main else "step"
+    say(
+        (f"#{change.issue}", "bold"),
+        f": {role} {change.task} is {change.status.replace('_', ' ')}.",
+    )
+    for note in change.notes:
         say(note)

@@ -19,6 +19,7 @@ from tasksync.lists.state import AGENT_PREFIX, ListState, every_list
 from tasksync.lists.task_list import open_list
 from tasksync.runner.workplace import Workplace
 from tasksync.sync import edits, engine, proof
+from tasksync.sync.list_sync import ListSync
 from tasksync.sync.model import Item
 from tasksync.sync.request import ANSWERS, EVERYTHING, PROGRESS, SyncRequest, WriteGroup
 
@@ -32,15 +33,15 @@ class IssueList:
         self.backlog = Backlog(place.binding.repo.name)
         self.notices: list[str] = []
         self.has_label = inherit  # as far as is known, a run's progress label is on the issue
-        self._contested = False
 
     def admit(self) -> Item | None:
         """Read the issue and give it a task. None if it has lost the label or is gone."""
         number = frozenset({self.number})
-        return self._sync(SyncRequest("needed", admit=number))
+        return self._sync(SyncRequest("needed", admit=number)).items.get(self.number)
 
     def read(self) -> Item | None:
-        return self._sync(SyncRequest("needed", pull=False, look_up=frozenset({self.number})))
+        number = frozenset({self.number})
+        return self._sync(SyncRequest("needed", pull=False, look_up=number)).items.get(self.number)
 
     def start(self) -> bool:
         """Claim it on this machine and label it. False if someone else got there first."""
@@ -50,15 +51,14 @@ class IssueList:
         starts.save(self.tasks.state, self.number, Start(time.time()))
         self._set("in_progress")
         self.has_label = True  # a lost reply must not hide that it is
-        item = self.push(PROGRESS | ANSWERS)
-        return bool(item and item.status == "in_progress" and not self._contested)
+        return self._push(PROGRESS | ANSWERS).has_taken(self.number)
 
     def note(self, text: str) -> None:
         edits.add_entry(self.tasks, self.number, "edited", text)
 
     def close(self, outcome: Mapping[str, Any]) -> Item | None:
         self._set("completed", outcome)
-        return self.push()
+        return self._push().items.get(self.number)
 
     def ask(self, question: str, heading: str = "") -> None:
         if tracked := edits.workable(self.tasks, self.number):
@@ -70,12 +70,9 @@ class IssueList:
         state, repo = self.tasks.state, self.tasks.binding.repo
         if self.has_label and not state.has("journal"):  # a closed issue gets no task to release
             state.record([Entry("unlabel", repo.key, self.number, time.time())])
-        item = self.push() if state.has("journal") else None
+        item = self._push().items.get(self.number) if state.has("journal") else None
         self.has_label = self.has_label and (item is None or item.labelled)
         return item
-
-    def push(self, writes: frozenset[WriteGroup] = EVERYTHING) -> Item | None:
-        return self._sync(SyncRequest("needed", pull=False, writes=writes))
 
     def end(self) -> None:
         """A question or a note that could not be posted stays, for whoever pushes next."""
@@ -91,18 +88,19 @@ class IssueList:
         if tracked and tracked.progress().status != status:
             edits.set_status(self.tasks, tracked, status, "", outcome)
 
-    def _sync(self, request: SyncRequest) -> Item | None:
+    def _push(self, writes: frozenset[WriteGroup] = EVERYTHING) -> ListSync:
+        return self._sync(SyncRequest("needed", pull=False, writes=writes))
+
+    def _sync(self, request: SyncRequest) -> ListSync:
         request = request._replace(inherit=self._inherit, patience=_PATIENCE)
         outcome = engine.sync([self.tasks], request)
         if outcome.failure:
             raise outcome.failure
         self.backlog, run = outcome.backlog, outcome.runs[0]
-        lines = [line for line in run.lines if line.issue == self.number]
-        self.notices += (line.text for line in lines if line.for_user)
-        self._contested = any(line.topic == "contested" for line in lines)
+        self.notices += (line.text for line in run.lines_about(self.number) if line.for_user)
         if item := run.items.get(self.number):
             self.has_label = item.labelled
-        return item
+        return run
 
 
 def discard(state: ListState) -> None:

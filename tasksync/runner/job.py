@@ -17,7 +17,7 @@ from tasksync.runner.holding import BRANCH_PREFIX, Holding, Notes
 from tasksync.runner.issue_list import IssueList
 from tasksync.runner.model import Broken, Ended, Ending, Options, Report, sentence
 from tasksync.runner.survey import Candidate, report_on, why_skipped
-from tasksync.runner.work import NoChange, Work
+from tasksync.runner.work import AgentWork, NoChange
 from tasksync.runner.workplace import Workplace
 from tasksync.sync import briefing
 from tasksync.sync.fetch import Fetcher
@@ -48,7 +48,7 @@ class Job:
         self.report: Report = report_on(candidate.item, "skipped", "")
         self.failure: TasksyncError | None = None  # it is no fault of the issue's, so the run ends
         self.started = False
-        self._work: Work | None = None
+        self._work: AgentWork | None = None
         self._agent: AgentList | None = None
         self._is_pushed = False
         self._starts_from = "the default branch"
@@ -127,7 +127,7 @@ class Job:
         if pr:
             self._starts_from = f"pull request #{pr.number}"
         branch = f"{BRANCH_PREFIX}{self.number}-{lease.term[:6]}"
-        work = self._work = Work(place, base, branch, self.stop, self._set_step)
+        work = self._work = AgentWork(place, base, branch, self.stop, self._set_step)
         told = briefing.read(item, self._list.tasks, backlog)
         agent = self._agent = AgentList(self._list.tasks, self.number, work.folder, told)
         work.set_up(is_issues_own=bool(pr))

@@ -25,7 +25,7 @@ _EDITS = frozenset({"Write", "Edit", "MultiEdit", "NotebookEdit"})
 _MODES_THAT_EDIT = ("acceptEdits", "bypassPermissions")
 
 
-class Work:
+class AgentWork:
     def __init__(
         self, place: Workplace, base: str, branch: str, stop: Event, step: Callable[[str], None]
     ) -> None:
@@ -111,7 +111,7 @@ class Work:
 
     def _require_check_to_run(self, default: str, code: int) -> None:
         """A fresh worktree tells a mistyped `verify` from one that the agent broke."""
-        fresh = Work(self._place, default, f"{self.branch}-check", self._stop, self._step)
+        fresh = AgentWork(self._place, default, f"{self.branch}-check", self._stop, self._step)
         fresh._deadline = self._deadline
         try:
             fresh.set_up(is_issues_own=False)

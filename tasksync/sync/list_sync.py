@@ -47,6 +47,15 @@ class ListSync:
     def lines(self) -> list[Line]:
         return list(dict.fromkeys(line for plan in self.plans for line in plan.all_lines))
 
+    def lines_about(self, number: int) -> list[Line]:
+        return [line for line in self.lines if line.issue == number]
+
+    def has_taken(self, number: int) -> bool:
+        """After a start is pushed: whether it stands, and nobody else had labelled the issue."""
+        item = self.items.get(number)
+        contested = any(line.topic == "contested" for line in self.lines_about(number))
+        return item is not None and item.status == "in_progress" and not contested
+
     def actions(self) -> list[Action]:
         """Each once. A hold counts only if it is still there at the end."""
         last = set(self.plans[-1].actions()) if self.plans else set()

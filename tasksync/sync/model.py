@@ -66,6 +66,7 @@ class Reason(NamedTuple):
     code: str = ""
     words: str = ""
     remedy: str = ""  # a command that moves it on
+    undated: str = ""  # the words without their time, if they have one
 
 
 class Item(NamedTuple):

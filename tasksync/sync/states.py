@@ -42,7 +42,7 @@ def why_not_free(item: Item) -> str:
     """For a pending task's owner. Blockers are left out, since they show as edges."""
     if item.status != "pending" or item.state == "ready" or item.reason.code == "blocked":
         return ""
-    words = item.reason.words.partition(", since ")[0]  # which would change from day to day
+    words = item.reason.undated or item.reason.words  # "since 14:02" changes at midnight
     return f"in progress {words}" if item.state == "in_progress" else words
 
 
@@ -109,8 +109,10 @@ def _progress_label(item: Item, given: SyncInput) -> Reason | None:
     # A pending issue's own label is on its way out.
     if not item.issue.in_progress or item.labelled or is_label_outdated(item, given):
         return None
-    words = _label_in_words(item, given)
-    return None if _left(item, given) else Reason("labelled", words, anyway(item, given))
+    if _left(item, given):
+        return None
+    who = _labelled_by(item, given)
+    return Reason("labelled", who + _since(item, given), anyway(item, given), undated=who)
 
 
 def _left(item: Item, given: SyncInput) -> Reason | None:
@@ -118,15 +120,19 @@ def _left(item: Item, given: SyncInput) -> Reason | None:
     ours = item.issue.in_progress and given.backlog.viewer in ("", item.issue.progress_by)
     if not ours or item.number not in given.peers.died:
         return None
-    words = f"was in progress, {_label_in_words(item, given)}, in a session that died"
-    return Reason("left", words)
+    who = _labelled_by(item, given) + _since(item, given)
+    return Reason("left", f"was in progress, {who}, in a session that died")
 
 
-def _label_in_words(item: Item, given: SyncInput) -> str:
+def _labelled_by(item: Item, given: SyncInput) -> str:
     issue = item.issue
     who = "you" if issue.progress_by == given.backlog.viewer != "" else issue.progress_by
-    since = f", since {_when(issue.progress_at, given.now)}" if issue.progress_at else ""
-    return f"by {who or 'someone'}{since}"
+    return f"by {who or 'someone'}"
+
+
+def _since(item: Item, given: SyncInput) -> str:
+    at = item.issue.progress_at
+    return f", since {_when(at, given.now)}" if at else ""
 
 
 def _assigned(item: Item, given: SyncInput) -> Reason | None:

@@ -56,10 +56,8 @@ def _try(tasks: TaskList, number: int, folder: str) -> tuple[Item, list[str]] | 
         run = push_progress(tasks)
     except (Unreachable, Busy) as failure:
         return item, [f"The progress label follows later. {failure}"]
-    lines = [line for line in run.lines if line.issue == number]
-    item = run.items.get(number)
-    if item and item.status == "in_progress" and all(x.topic != "contested" for x in lines):
-        return item, [line.text for line in lines]
+    if run.has_taken(number):
+        return run.items[number], [line.text for line in run.lines_about(number)]
     # In the last moment, another machine has labelled it or a maintainer has closed it.
     if tracked := edits.workable(tasks, number):
         edits.set_status(tasks, tracked, "pending", folder)
