@@ -8,7 +8,6 @@ from tasksync.events.event import Event, Reply, guarding, watch
 from tasksync.lists import journal
 from tasksync.lists.model import Line, Local
 from tasksync.lists.task_list import TaskList, orphaned_lists, with_unpushed_work
-from tasksync.sync.due import due
 
 _AGENTS = ("subagent", "teammate", "workflow", "cloud session")  # not shells or monitors
 
@@ -33,7 +32,7 @@ def handle(event: Event, tasks: TaskList, reply: Reply) -> None:
     if not orphans and tasks.state.taken_over():
         tasks.state.take_over([])
     owing = [one for one in with_unpushed_work(orphans) if _owes(one)]
-    if owing or due(tasks.binding, local):
+    if owing or _is_due(tasks, local):
         _push(event, [tasks, *owing], reply)
     if event.name == "Stop":  # at SessionEnd nobody is looking, so they wait for the next session
         for one in (tasks, *orphans):
@@ -65,7 +64,15 @@ def _reviewed(tasks: TaskList, local: Local) -> Local:
 
 
 def _owes(orphan: TaskList) -> bool:
-    return bool(due(orphan.binding, _reviewed(orphan, orphan.state.local(orphan.binding))))
+    return _is_due(orphan, _reviewed(orphan, orphan.state.local(orphan.binding)))
+
+
+def _is_due(tasks: TaskList, local: Local) -> bool:
+    if not local.journal:
+        return False
+    from tasksync.sync.due import due
+
+    return bool(due(tasks.binding, local))
 
 
 def _push(event: Event, lists: list[TaskList], reply: Reply) -> None:

@@ -8,7 +8,7 @@ from tasksync.errors import UsageError
 from tasksync.git import checkout
 from tasksync.git.command import GitFailed
 from tasksync.github import hosts
-from tasksync.github.model import Repo
+from tasksync.github.repo import Repo
 
 _HOST = r"[A-Za-z0-9][A-Za-z0-9_.-]*"
 _NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]*/[A-Za-z0-9_.-]+?"

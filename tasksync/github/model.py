@@ -5,15 +5,6 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 
-class Repo(NamedTuple):
-    host: str
-    name: str  # OWNER/NAME
-
-    @property
-    def key(self) -> str:
-        return f"{self.host}/{self.name}".lower()
-
-
 class Link(NamedTuple):
     """The far end of a blocker or parent edge."""
 

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 from tasksync.errors import Refused, Unreachable
 from tasksync.github import documents
 from tasksync.github.client import Client
-from tasksync.github.model import Backlog, Repo
+from tasksync.github.model import Backlog
 from tasksync.github.queries import Queries
 from tasksync.github.replies import OpenedPrNode, Page, parse
+from tasksync.github.repo import Repo
 
 
 class Opened(NamedTuple):

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 from tasksync.errors import Denied, Overloaded, TasksyncError, Unreachable
 from tasksync.github import documents
 from tasksync.github.client import Answer, Client
-from tasksync.github.model import Repo
 from tasksync.github.replies import Page, parse
+from tasksync.github.repo import Repo
 
 T = TypeVar("T")
 

@@ -20,7 +20,6 @@ from tasksync.github.model import (
     Link,
     PullRequest,
     Question,
-    Repo,
     Review,
 )
 from tasksync.github.queries import NoViewer, Queries, next_cursor
@@ -39,6 +38,7 @@ from tasksync.github.replies import (
     at_path,
     parse,
 )
+from tasksync.github.repo import Repo
 
 T = TypeVar("T")
 

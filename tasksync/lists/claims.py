@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tasksync import files, paths
 from tasksync.claude.process import Process
 from tasksync.claude.task import Status
-from tasksync.github.model import Repo
+from tasksync.github.repo import Repo
 from tasksync.lists.model import ListBinding
 from tasksync.lists.state import ListState
 

@@ -4,7 +4,7 @@ import time
 from typing import NamedTuple
 
 from tasksync import files, paths
-from tasksync.github.model import Repo
+from tasksync.github.repo import Repo
 from tasksync.text import outgoing
 
 

@@ -7,7 +7,7 @@ from tasksync.claude.process import Process
 from tasksync.claude.store import Listing
 from tasksync.claude.task import Status
 from tasksync.git.model import Start, Work
-from tasksync.github.model import Repo
+from tasksync.github.repo import Repo
 from tasksync.settings import Settings
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from tasksync.github.model import Repo
+from tasksync.github.repo import Repo
 from tasksync.lists import claims
 from tasksync.lists.model import Entry, Snapshot
 from tasksync.lists.state import every_list

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tasksync import files, paths
 from tasksync.errors import UsageError
-from tasksync.github.model import Repo
+from tasksync.github.repo import Repo
 from tasksync.lists.model import ListBinding
 from tasksync.settings import Settings
 

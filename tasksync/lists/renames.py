@@ -3,7 +3,8 @@
 from tasksync import files
 from tasksync.claude.store import Store
 from tasksync.errors import UsageError
-from tasksync.github.model import Backlog, Repo
+from tasksync.github.model import Backlog
+from tasksync.github.repo import Repo
 from tasksync.lists import log
 from tasksync.lists.cache import Cache
 from tasksync.lists.model import ListBinding

@@ -12,7 +12,7 @@ from typing import Any, get_args
 from tasksync import files, paths
 from tasksync.claude import places
 from tasksync.claude.store import Listing, Store
-from tasksync.github.model import Repo
+from tasksync.github.repo import Repo
 from tasksync.lists.model import Entry, EntryKind, Line, ListBinding, Local, Snapshot
 
 NO_LIST = ".none"  # no real list has a dot in its name, so this one is always empty

@@ -8,7 +8,6 @@ from tasksync.claude.store import has_store
 from tasksync.errors import Busy, UsageError
 from tasksync.lists import project as projects
 from tasksync.lists import session as sessions
-from tasksync.lists.cache import Cache
 from tasksync.lists.model import ListBinding
 from tasksync.lists.project import Project
 from tasksync.lists.session import Session
@@ -138,6 +137,8 @@ def _conflict(list_id: str, saved: ListBinding, here: Project) -> str:
     """A list that a variable names can follow the user into another repository."""
     if here.repo is None or here.repo.key == saved.repo.key:
         return ""
+    from tasksync.lists.cache import Cache
+
     if Cache(saved).status().name.lower() == here.repo.name.lower():  # it was renamed
         return ""
     return (

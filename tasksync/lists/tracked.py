@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from tasksync.claude.task import Status, Task, number_in, prefix
-from tasksync.github.model import Repo
+from tasksync.github.repo import Repo
 from tasksync.lists.model import Entry, EntryKind, Local, Proof, Record
 
 KIND_OF: dict[str, EntryKind] = {

@@ -4,7 +4,8 @@ import time
 from collections.abc import Collection, Sequence
 
 from tasksync import files, paths
-from tasksync.github.model import Backlog, Mutation, PullRequest, Repo, WriteResult, assume
+from tasksync.github.model import Backlog, Mutation, PullRequest, WriteResult, assume
+from tasksync.github.repo import Repo
 from tasksync.lists.model import Entry
 from tasksync.sync.fetch import Fetcher
 from tasksync.sync.item import has_waiting_label

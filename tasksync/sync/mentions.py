@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from tasksync.claude.task import Task, prefix
-from tasksync.github.model import Repo
+from tasksync.github.repo import Repo
 from tasksync.lists.model import Record
 
 _NUMBER = r"([1-9][0-9]{0,8})(?!\w)"

@@ -5,7 +5,8 @@ import time
 import pytest
 
 from tasksync.github import client, pulls
-from tasksync.github.model import Backlog, Repo
+from tasksync.github.model import Backlog
+from tasksync.github.repo import Repo
 
 
 @pytest.mark.parametrize("allowed", [("MERGE", "SQUASH"), ("SQUASH", "REBASE"), ("REBASE",)])

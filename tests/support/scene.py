@@ -3,7 +3,8 @@
 from collections import defaultdict
 
 from tasksync.claude.task import Task
-from tasksync.github.model import Backlog, Issue, Label, Repo, WriteResult, assume
+from tasksync.github.model import Backlog, Issue, Label, WriteResult, assume
+from tasksync.github.repo import Repo
 from tasksync.lists.model import Entry, ListBinding, Local
 from tasksync.lists.peers import Peers
 from tasksync.settings import Settings

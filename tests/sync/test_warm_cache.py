@@ -7,7 +7,7 @@ from unittest import mock
 
 import pytest
 
-from tasksync.github.model import Repo
+from tasksync.github.repo import Repo
 from tasksync.lists.cache import Cache
 from tasksync.lists.model import ListBinding
 from tasksync.sync.fetch import Fetcher

@@ -3,9 +3,9 @@
 import time
 
 from tasksync.github import documents, writes
-from tasksync.github.model import Repo
 from tasksync.github.reads import Reader
 from tasksync.github.replies import at_path
+from tasksync.github.repo import Repo
 
 
 class Scratch:

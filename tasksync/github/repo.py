@@ -1,0 +1,12 @@
+"""Which repository is meant. Apart from `model`, which most hooks need not import."""
+
+from typing import NamedTuple
+
+
+class Repo(NamedTuple):
+    host: str
+    name: str  # OWNER/NAME
+
+    @property
+    def key(self) -> str:
+        return f"{self.host}/{self.name}".lower()
