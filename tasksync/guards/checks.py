@@ -55,7 +55,7 @@ _FORMS = {
     r"(cypress|codecept|wdio|stestr) run|karma start": "{name}",
     r"cmake --build (?!.*(--target|-t) (install|clean))\S+|cmake --workflow": "cmake --build",
     r"pyproject-build|build( -\S+( \S+)?)*( \.)?$": "build",
-    r"(docker|podman)(-compose| compose| buildx| image)?( -f \S+)* build": "docker build",
+    r"(docker|podman)(-compose| compose| buildx| image)?( -\S+ \S+)* build": "docker build",
     r"docker[ -]compose (\S+ )*up (\S+ )*--exit-code-from\S*": "docker compose up",
     r"nix flake check": "nix flake check",
     r"(bash|sh|zsh) -n|php -l|(ruby|perl) -w?c|node (-c|--check)": "{name} syntax",
@@ -69,6 +69,7 @@ _FORMS = {
     r"gem build": "gem build",
     r"(pio|platformio) run(?!.* upload)": "pio run",
     r"srb tc": "srb",
+    r"emacs (\S+ )*(batch-byte-compile|ert-run-tests-batch-and-exit)": "emacs batch",
     r"ansible-playbook (\S+ )*--syntax-check": "ansible-playbook syntax",
     r"test -z \$\(gofmt_\S+": "gofmt",
 }
@@ -162,8 +163,8 @@ _RUNNERS = {
         _Runner("-f with-profile", many=True),
     ),
     "cargo": _Runner(
-        "-Z -C --config --manifest-path --feature-powerset-depth --depth --exclude-features",
-        r"\+.*|xtask|x|make|hack|miri|insta|minimal-versions|pgrx",
+        "-Z -C -t --config --manifest-path --feature-powerset-depth --depth --exclude-features",
+        r"\+.*|xtask|x|make|hack|miri|insta|minimal-versions|pgrx|ndk",
         "nextest|llvm-cov|tarpaulin|zigbuild|doc|udeps|machete|semver-checks|audit|deny",
         "verify-project",
     ),
@@ -278,7 +279,10 @@ def _tools(words: Words) -> list[str]:
         return [f"docker run {service}"] if not command and _is_test_service(service) else []
     if re.fullmatch(_INTERPRETERS, name):
         return _interpreted(name, rest)
-    if re.fullmatch(_UTILITIES, name) and not words[0].startswith("./"):
+    if name in (".", "source") and rest and _is_file(rest[0]):
+        return _script(rest[0], rest[1:])
+    # `script/test` is the project's own, and `/usr/bin/test` is not.
+    if re.fullmatch(_UTILITIES, name) and not re.match(r"\./|\w.*/test$", words[0]):
         return []
     found = [] if name in _RUNNERS else _script(words[0], rest)
     return found or _unknown(name, rest)

@@ -13,6 +13,7 @@ _BUILDS = rf"(ci|re)?build|compile|assemble|analy[sz]e|{_VERIFIES}"
 # These mean a check alone or with each other, but not in `ci:release` or `format-all`.
 _VAGUE = r"ci|all|qa|e2e|unit|integration|smoke|acceptance|cov|cover|coverage|types?|typing"
 _VAGUE += r"|pre|commit|precommit|presubmit|preflight|quality|race|ruff|flow|cypress|playwright"
+_VAGUE += r"|[atm]san|ubsan|miri"
 _FILLER = r"run|and|do|local|full|fast|quick|code|static|py|python|js|go|rust|linux|macos|\d*"
 _FORMAT = r"format|formatting|fmt|style|prettier"
 _CHORES = (

@@ -66,7 +66,10 @@ CHECKS = """just test; just ci; task lint; rake; bundle exec rake spec; poe chec
     test -z "$(gofmt -l .)"; docker build .; docker compose run --rm tests; mkdocs build
     script/cibuild; ./build.sh; tests/run.sh; hack/verify-codegen.sh; ./x.py test; scripts/lint
     newtool test; newtool run lint; npx newtool check; newlint src; act -j test; uv lock --check
-    cd a && npm ci && npm test; python -m pip install . && pytest; ruby -Itest test/a_test.rb"""
+    cd a && npm ci && npm test; python -m pip install . && pytest; ruby -Itest test/a_test.rb
+    script/test; bin/test; . ci/test.sh; source scripts/lint.sh; ci/asan.sh; make miri
+    docker compose --env-file a -p b build; cargo ndk -t x86 build
+    emacs --batch -L . -f batch-byte-compile a.el; emacs -batch -f ert-run-tests-batch-and-exit"""
 
 NOT_CHECKS = """npm ci; npm i jest; npm install test; npm rebuild; yarn; yarn add jest; bun ci
     pnpm add -D vitest; pnpm install --frozen-lockfile; pip install pytest; python -m pip check
@@ -91,7 +94,9 @@ NOT_CHECKS = """npm ci; npm i jest; npm install test; npm rebuild; yarn; yarn ad
     docker run -d image pytest; docker compose up -d; docker run image ls; docker exec db psql
     python /tmp/test_repro.py; newtool check bad-input.txt; meson build; npx create-app test
     timeout 5 test -f a; python -m http.server; python -m pip install build
-    tasksync verify; tasksync verify -- pytest; tasksync check; gh pr checks; ./run.sh --help"""
+    tasksync verify; tasksync verify -- pytest; tasksync check; gh pr checks; ./run.sh --help
+    . .venv/bin/activate; source test.env; source test/bin/activate; . scripts/test-env.sh
+    docker compose -p build up; emacs test.el; /opt/homebrew/bin/test -d a; venv/bin/pip check"""
 
 
 def each(lines):
