@@ -34,6 +34,16 @@ def test_what_is_not_source_is_left_out(repo):
     assert same_code(repo.git_dir, clean.id, fingerprint(repo.root).id)
 
 
+def test_a_submodule_counts_by_its_commit(repo, remote):
+    repo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", remote.root, "lib")
+    repo.commit("Add the library")
+    clean, lib = fingerprint(repo.root), Clone(repo.path / "lib")
+    lib.edit(1, "changed")
+    assert fingerprint(repo.root) == clean
+    lib.commit("Change the library")
+    assert not same_code(repo.git_dir, clean.id, fingerprint(repo.root).id)
+
+
 def test_the_index_is_untouched_and_no_hook_runs(repo, hooks_run):
     repo.edit(1, "changed")
     repo.write("new.py")
