@@ -35,8 +35,7 @@ class Fetcher(ExitStack):
             )
         self.cache, self._binding, self._request = Cache(binding), binding, request
         self.deadline = time.monotonic() + request.patience
-        self._sent_at: dict[int, float] = {}  # of this run's last read of each issue
-        self.read_now: set[int] = set()  # the issues that this run has read
+        self.read_now: dict[int, float] = {}  # when this run's last read of each issue began
         self.listed = False  # whether this run has asked what changed
         self._backlog: Backlog | None = None
 
@@ -106,7 +105,7 @@ class Fetcher(ExitStack):
         GitHub may have answered that one first, and a write must not go by the older answer.
         """
         read_at = self.backlog.read_at
-        overtaken = [n for n in numbers if read_at.get(n, 0) > self._sent_at.get(n, 0)]
+        overtaken = [n for n in numbers if read_at.get(n, 0) > self.read_now.get(n, 0)]
         self.look_up(overtaken, open_prs=open_prs)
 
     def find_label(self, name: str) -> None:
@@ -221,8 +220,7 @@ class Fetcher(ExitStack):
         try:
             for read in reads:
                 waiting.append(read)
-                self.read_now.update(read.issues, read.gone)
-                self._sent_at |= dict.fromkeys((*read.issues, *read.gone), read.at)
+                self.read_now |= dict.fromkeys((*read.issues, *read.gone), read.at)
                 if (began := time.monotonic()) > save_at:
                     self.change(fold, **status)
                     waiting.clear()

@@ -29,7 +29,7 @@ class Lookups:
         self._refusals: dict[tuple[str, int], str] = {}
 
     def remote(self) -> Remote:
-        fresh, writable = frozenset(self._fetcher.read_now), frozenset(self._writable)
+        fresh, writable = dict(self._fetcher.read_now), frozenset(self._writable)
         return Remote(
             self._fetcher.backlog, fresh, writable, self._posted, self._refusals, self._originals
         )
@@ -47,7 +47,7 @@ class Lookups:
         completed = {entry.issue for entry in entries if entry.kind == "completed"}
         numbers |= {n for n in completed & set(backlog.issues) if not backlog.issues[n].open}
         numbers |= self._request.admit | self._request.look_up
-        self._for_writing(numbers - fetcher.read_now)
+        self._for_writing(numbers.difference(fetcher.read_now))
 
     def after_planning(self) -> bool:
         """Read what the plan has shown to be needed. False if there was nothing."""
@@ -60,7 +60,7 @@ class Lookups:
                 self._refusals[mutation.kind, mutation.issue] = detail
             elif outcome == "unknown":  # it has to be read again before anything is concluded
                 self._writable.discard(mutation.issue)
-                self._fetcher.read_now.discard(mutation.issue)
+                self._fetcher.read_now.pop(mutation.issue, None)
             elif keys := mutation.markers:
                 self._posted[mutation.issue] |= set(keys)
 

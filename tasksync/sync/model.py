@@ -20,7 +20,7 @@ class Remote(NamedTuple):
     """GitHub's side."""
 
     backlog: Backlog
-    fresh: frozenset[int] = frozenset()  # read in this run
+    fresh: Mapping[int, float] = {}  # read in this run, and when that read began
     writable: frozenset[int] = frozenset()  # read after this run had locked them
     posted: Mapping[int, frozenset[str]] = {}  # comment markers, where they were looked for
     refusals: Mapping[tuple[str, int], str] = {}  # GitHub's words, by mutation kind and issue

@@ -210,18 +210,23 @@ def _note(entry: Entry, item: Item, given: SyncInput) -> Sent:
 
 
 def _questions(item: Item, given: SyncInput) -> list[Entry]:
-    return _entries(item, "asked") if _may_be_open(item, given) and given.settings.comment else []
+    return _not_moot(_entries(item, "asked"), item, given) if given.settings.comment else []
 
 
-def _may_be_open(item: Item, given: SyncInput) -> bool:
-    """A question is never dropped on the cache's word, which may have missed a reopening."""
-    return item.issue.open or item.number not in given.remote.fresh
+def _not_moot(asking: list[Entry], item: Item, given: SyncInput) -> list[Entry]:
+    """A close drops a question only by a read made since: an older one may miss a reopening."""
+    read_at = given.remote.fresh.get(item.number, 0)
+    return [entry for entry in asking if item.issue.open or read_at < entry.at]
+
+
+def _may_ask(entry: Entry, item: Item, given: SyncInput) -> bool:
+    return item.issue.open and _comments_were_read(entry, item, given)
 
 
 def _question(entry: Entry, item: Item, given: SyncInput) -> Sent:
     heading = entry.heading or "A question from the agent that worked on this"
     how = "A maintainer's comment here frees the issue again."
-    if not _can_wait(entry, item, given):
+    if not _can_wait(given):
         create = shlex.join(["gh", "label", "create", given.settings.waiting_label])
         words = "waits on this machine only, as its label is missing. Ask a maintainer to run"
         yield _notice(
@@ -266,7 +271,7 @@ def _waiting_event(item: Item, given: SyncInput) -> str:
 
 def _waits(item: Item, given: SyncInput) -> list[Entry]:
     new = [one._replace(kind="wait", text="") for one in _entries(item, "asked") if not one.sent]
-    return (new or _entries(item, "wait"))[-1:] if _may_be_open(item, given) else []
+    return _not_moot((new or _entries(item, "wait"))[-1:], item, given)
 
 
 def _is_waiting(entry: Entry, item: Item, given: SyncInput) -> bool:
@@ -285,10 +290,14 @@ def is_asking(item: Item, given: SyncInput) -> bool:
     return any(unlabelled) or any(unposted)
 
 
-def _can_wait(entry: Entry, item: Item, given: SyncInput) -> bool:
+def _can_wait(given: SyncInput) -> bool:
     """If not, the entry stays, and keeps the issue back in place of the label."""
     exists = given.settings.waiting_label.lower() in given.backlog.other_labels
     return exists or given.backlog.may_push
+
+
+def _may_wait(entry: Entry, item: Item, given: SyncInput) -> bool:
+    return item.issue.open and _can_wait(given)
 
 
 def _wait(entry: Entry, item: Item, given: SyncInput) -> Sent:
@@ -367,21 +376,13 @@ def _never(entry: Entry, item: Item, given: SyncInput) -> bool:
 RULES = (
     Rule("label", "progress", _starts, _label_changed, _always, _label, "was not labelled"),
     Rule("comment", "comment", _notes, is_posted, _comments_were_read, _note, "got no comment"),
-    Rule(
-        "comment",
-        "question",
-        _questions,
-        is_posted,
-        _comments_were_read,
-        _question,
-        NOT_ASKED,
-    ),
+    Rule("comment", "question", _questions, is_posted, _may_ask, _question, NOT_ASKED),
     Rule(
         "label",
         "question",
         _waits,
         _is_waiting,
-        _can_wait,
+        _may_wait,
         _wait,
         "was not labelled as waiting",
         _waiting_event,

@@ -100,7 +100,8 @@ class Scene:
         self.now += 10
         everything = frozenset([*self.backlog.issues, *self.backlog.gone])
         fresh = everything if self.fresh is None else self.fresh
-        remote = Remote(self.backlog, fresh, fresh, {n: self.posted[n] for n in fresh})
+        read_at = dict.fromkeys(fresh, self.now)
+        remote = Remote(self.backlog, read_at, fresh, {n: self.posted[n] for n in fresh})
         deliveries = {n: Delivery(self.unlanded.get(n, "")) for n in everything}
         made = plan(
             SyncInput(

@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -257,3 +258,18 @@ def test_a_late_reply_to_a_close_does_not_hide_a_reopening_that_was_read_meanwhi
     assert "it was reopened" in desk.finish(1).user
     assert cached(desk).issues[1].open
     assert (issue.state, desk.statuses()) == ("OPEN", {1: "pending"})
+
+
+def test_a_question_is_not_dropped_for_a_close_that_was_undone_before_it(desk):
+    (issue,) = desk.open()
+    desk.start()
+    with ThreadPoolExecutor(1) as pool:
+        with stalled(desk.sandbox, lambda: desk.finish(1), "Close"):
+            issue.reopen()
+            asking = pool.submit(desk.cli, "ask", 1, "Which one?")
+            while desk.statuses() != {1: "pending"} and not asking.done():
+                time.sleep(0.02)
+        asking.result()
+    desk.stop()
+    assert ["Which one?" in comment for comment in issue.comments] == [True]
+    assert (issue.state, "needs-input" in issue.labels) == ("OPEN", True)

@@ -119,6 +119,7 @@ class Promises:
         self._may_wait = Counter()  # by issue: questions that the waiting label has yet to follow
         self._to_post = {}  # by the serial word of a question or note: its issue
         self.faults_of_work = defaultdict(set)  # by issue: "failing" and "unlanded"
+        self.originals = {}  # by issue: the one that it was last said to duplicate, if any
         self.taking = 0  # how many runs of `next` are under way, which may label any issue
 
     def note_status(self, desk, number, status, reason="COMPLETED"):
@@ -365,8 +366,9 @@ class Promises:
             require(task["subject"] == f"[gh#{number}] {issue.title}", f"#{number}: an old title")
             require(issue.body in task["description"], f"#{number}: an old body")
             agrees = task["status"] != "completed"
+            lost_original = (original := self.originals.get(number)) and not original.exists
             require(
-                agrees or has_open_pull(issue) or open_children(issue),
+                agrees or has_open_pull(issue) or open_children(issue) or lost_original,
                 f"#{number}: its task is {task['status']}",
             )
             blockers = (

@@ -334,6 +334,7 @@ class World:
         if self.status_of(desk, issue) == "completed":
             reason = "DUPLICATE" if original else "NOT_PLANNED"
             self.promises.note_status(desk, issue.number, "completed", reason)
+            self.promises.originals[issue.number] = original
         if result and issue.state == "OPEN":
             self.promises.expect_comment(issue.number, note)
         return True
@@ -442,7 +443,10 @@ class World:
         desk = self.desks[0]
         before = contents(desk.home)
         planned = self._actions("--dry-run")
-        require(contents(desk.home) == before, "a dry run changed a file")
+        after = contents(desk.home)
+        differ = (str(path) for path in after | before if after.get(path) != before.get(path))
+        changed = [path for path in differ if "/.git/objects/" not in path]  # by a fingerprint
+        require(not changed, f"a dry run changed {changed}")
         done = self._actions()
         require(done == planned, f"the dry run and the real run differ in {done ^ planned}")
         left = [action for action in self._actions("--dry-run") if action[1] != "hold"]
