@@ -214,12 +214,16 @@ _INTERPRETERS = (
     rf"{PYTHON}|(ba|z|da)?sh|node|tsx|ts-node|ruby|perl|php|pwsh|powershell|lua|julia"
     r"|Rscript|elixir"
 )
-# Everyday programs, to which `test` and `build` are names of files, hosts or databases.
+# Most Bash calls are one of these. Knowing them by name saves compiling all the patterns here.
+_NEVER_CHECKS = (
+    "cd ls ll tree cat bat less more head tail wc stat file du df find fd grep egrep fgrep zgrep rg"
+    " ag ack sed awk jq yq cut sort uniq tr diff cmp echo printf true false which type mkdir rmdir"
+    " rm mv cp ln touch tee chmod chown"
+)
+# Other everyday programs, to which `test` and `build` are names of files, hosts or databases.
 _UTILITIES = (
-    r"cd|ls|ll|tree|cat|bat|less|more|head|tail|wc|stat|file|du|df|find|fd|[efz]?grep|rg|ag|ack|sed"
-    r"|awk|jq|yq|cut|sort|uniq|tr|diff|cmp|echo|printf|test|\[|true|false|:|which|type|whereis|man"
-    r"|command|hash|help|alias|export|unset|read|local|declare|set|source|\.|eval|mkdir|rmdir|rm|mv"
-    r"|cp|ln|touch|tee|chmod|chown|tar|g?(un)?zip|rsync|scp|ssh|ping|curl|wget|open|xdg-open|code"
+    r"test|\[|:|whereis|man|command|hash|help|alias|export|unset|read|local|declare|set|source|\."
+    r"|eval|tar|g?(un)?zip|rsync|scp|ssh|ping|curl|wget|open|xdg-open|code"
     r"|n?vim?|nano|emacs|eza|exa|realpath|readlink|dirname|basename|pgrep|pkill|killall|su|id|\w+sum"
     r"|user(add|del)|(add|create|drop)(user|db)|psql|mysql|mongo(sh)?|sqlite3|virtualenv|venv|workon"
     r"|git|gh|glab|hg|svn|docker|podman|kubectl|systemctl|service|apt(-get)?|dnf|yum|apk|brew|pip3?"
@@ -256,6 +260,8 @@ def phrase(words: Words) -> str:
 
 def _tools(words: Words) -> list[str]:
     name, rest = _name(words[0]), list(words[1:])
+    if name in _NEVER_CHECKS.split() and not words[0].startswith("./"):
+        return []
     text = _text([name, *rest])
     flags = [word for word in rest if word != "--dry-run" or not re.match(_FORMATTERS, text)]
     if _is_not_a_run(name, flags):

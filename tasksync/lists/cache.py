@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tasksync import files, paths
-from tasksync.github.model import Backlog
 from tasksync.lists.model import ListBinding
+
+if TYPE_CHECKING:
+    from tasksync.github.model import Backlog
 
 
 class CacheStatus(NamedTuple):
@@ -42,12 +44,14 @@ class Cache:
         """What a list notes as `applied`, so that the gate can tell that it is up to date."""
         return paths.shared_stamp(*self._repo, self.status().revision)
 
-    def load(self) -> Backlog | None:
+    def load(self) -> "Backlog | None":
+        from tasksync.github.model import Backlog  # too slow for hooks that need only the status
+
         if (stamp := paths.stamp(path := f"{self.folder}/cache.json")) != self._loaded[0]:
             self._loaded = stamp, files.load(path, Backlog)
         return self._loaded[1]
 
-    def update(self, change: Callable[[Backlog | None], Backlog], **status: Any) -> Backlog:
+    def update(self, change: "Callable[[Backlog | None], Backlog]", **status: Any) -> "Backlog":
         """Change the cache as it is now, which another process may have saved since `load`."""
         with files.locked(self.lock, 30):
             backlog = change(before := self.load())
