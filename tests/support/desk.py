@@ -227,6 +227,13 @@ class Desk:
         return names
 
 
+def a_minute_passes(issue):
+    """GitHub's times have whole seconds, and a quick machine does a lot within one."""
+    for event in issue.timeline:
+        event.at -= 60
+    issue.updated_at -= 60
+
+
 def contents(folder):
     """Every file under a folder, with what would show a rewrite."""
     files = (path for path in folder.rglob("*") if path.is_file())

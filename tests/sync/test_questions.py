@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support import faults
-from tests.support.desk import Desk
+from tests.support.desk import Desk, a_minute_passes
 from tests.support.views import PUSHY, is_harmless, logged, planned, standing, unpushed
 
 pytestmark = pytest.mark.usefixtures("unhurried")
@@ -35,12 +35,6 @@ def far(tmp_path, sandbox, forker, desk):
     far.env = desk.env | far.env | {"GH_TOKEN": "made-up-token-of-a-colleague"}
     far.settings("ttl = 0")
     return far
-
-
-def a_minute_passes(issue):
-    for event in issue.timeline:
-        event.at -= 60
-    issue.updated_at -= 60
 
 
 def test_asking_gives_the_issue_back(desk, issue):

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tasksync.text import incoming, outgoing
+from tests.support.desk import a_minute_passes
 
 FLAG = "\U0001f3f4" + "".join(chr(0xE0000 + ord(char)) for char in "gbsct\x7f")
 TAGGED = "".join(chr(0xE0000 + ord(char)) for char in "MARKER")
@@ -239,11 +240,21 @@ def test_text_that_the_label_does_not_vouch_for(desk, story, warning):
     ]
     assert ("SUSPECT" in str(seen), "withheld" in str(seen)) == (False, True)
     assert "withheld" in strict.cli("next", code=1).err
+    a_minute_passes(issue)
     issue.unlabel("tasklist")
     issue.label("tasklist")
     strict.pull()
     assert "SUSPECT" in str(strict.task(1))
     assert "warning" not in strict.task(1)["description"]
+
+
+@pytest.mark.parametrize(("seconds_before", "suspect"), [(0, True), (1, False)])
+def test_an_edit_in_the_second_of_the_label_may_have_come_after_it(desk, seconds_before, suspect):
+    issue = outsiders_issue(desk)
+    issue.edit("Changed", by="stranger")
+    labelling, edit = issue.timeline
+    edit.at = labelling.at - seconds_before
+    assert ("edited by an outsider" in desk.start().model) == suspect
 
 
 def test_a_maintainers_edit_is_not_suspect(desk):
