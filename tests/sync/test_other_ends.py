@@ -124,6 +124,25 @@ def test_they_need_no_evidence_and_no_landing(desk):
     assert [one.comments for one in issues] == [[], [], []]
 
 
+@pytest.mark.parametrize("who", ["the same session", "another session"])
+def test_giving_up_ends_the_wait_for_a_check(desk, who):
+    desk.settings('verify = "false"\ndiscipline = "enforce"')
+    (issue,) = desk.open()
+    desk.git("commit", "--allow-empty", "-m", "First")
+    quitter = desk if who == "the same session" else desk.other("second")
+    desk.start()
+    quitter.start()
+    desk.cli("start", 1)
+    (desk.project / "try.py").write_text("pass")
+    desk.cli("done", 1)
+    desk.cli("push")
+    assert held(desk) == {1: "unverified"}
+
+    quitter.cli("done", 1, *NOT_PLANNED)
+    assert not quitter.stop().refusal
+    assert (issue.state, issue.reason) == ("CLOSED", "NOT_PLANNED")
+
+
 @pytest.mark.parametrize("code", ["pull", "sub_issues", "never"])
 def test_every_other_hold_still_applies(desk, issue, code):
     if code == "pull":

@@ -106,11 +106,12 @@ def test_a_reply_that_quotes_the_question_is_an_answer(desk, asked):
     assert FREED in desk.refresh().model
 
 
-def test_our_own_note_is_no_answer_though_a_maintainer_posts_it(desk, asked):
+def test_our_own_note_is_no_answer_though_a_maintainer_posts_it(desk, far, asked):
     desk.update(1, description=desk.task(1)["description"] + "\nTOML works already.")
     desk.stop()
     assert [one.by for one in asked.events("Comment")] == ["you", "you"]
     desk.refresh()
+    far.start()  # the machine that wrote the note knows it, and need not read the comments
     assert (asked.labels, standing(desk)) == (LABELS, WAITING)
 
 
