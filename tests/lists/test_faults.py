@@ -20,9 +20,12 @@ from tests.support.desk import NOTHING, ROOT, contents
 # Runs the hook in a fork, which is sent SIGKILL just before its nth change to the disk.
 VICTIM = """
 import io, json, os, signal, sys
-import tasksync.sync.engine, tasksync.github.reads, tasksync.events.dispatch, tasksync.github.client
 from tasksync.__main__ import main
-tasksync.github.client.WRITE_GAP = 0
+from tasksync.github import client
+sys.path.append(sys.argv[1])
+from tests.support.forker import warm_up
+warm_up()
+client.WRITE_GAP = 0
 for line in sys.stdin:
     left, event, flags = json.loads(line)
     if pid := os.fork():
@@ -57,7 +60,7 @@ def survives(desk):
         assert code in (0, -signal.SIGKILL)
         return code == 0
 
-    with subprocess.Popen([sys.executable, "-c", VICTIM], cwd=desk.cwd, **options) as victim:
+    with subprocess.Popen([sys.executable, "-c", VICTIM, ROOT], cwd=desk.cwd, **options) as victim:
         yield run
 
 

@@ -4,8 +4,12 @@ Each run is still its own process, with its own environment and streams, at a te
 `pytest --cold` uses the installed command for every run instead. Threads may run several at once.
 """
 
+import gc
+import importlib
 import json
 import os
+import pkgutil
+import re
 import signal
 import subprocess
 import sys
@@ -46,22 +50,38 @@ class Forker:
         self._server.communicate()
 
 
-def serve():
-    import gc
-
+def warm_up():
+    """Do once what every run would do again: imports, parsing queries and building models."""
+    import anyio
+    import pydantic
     from typer.main import get_command
 
-    import tasksync.cli.app
-    import tasksync.github.reads
-    import tasksync.sync.publish
-    from tasksync.events import syncing
-    from tasksync.github import client, documents, replies
+    import tasksync
 
-    dict(get_command(tasksync.cli.app.app).commands)
-    documents.stored("backlog")
-    for model in (replies.RepositoryNode, replies.IssueNode, replies.Named):
-        model.model_rebuild()
+    for module in pkgutil.walk_packages(tasksync.__path__, "tasksync."):
+        if not module.name.startswith(("tasksync.sandbox", "tasksync.cli.demo")):
+            importlib.import_module(module.name)
+    from tasksync.cli import app, results
+    from tasksync.github import documents, replies
+
+    dict(get_command(app.app).commands)
+    anyio.run(anyio.sleep, 0)
+    for query in Path(tasksync.__path__[0], "queries").iterdir():
+        if re.search(r"^(query|mutation) ", query.read_text(), re.MULTILINE):
+            documents.single((query.stem, {}))
+    documents.batch([("lookup", {})])
+    for module in (replies, results):
+        for kind in vars(module).values():
+            if isinstance(kind, type) and pydantic.BaseModel in kind.__mro__[1:]:
+                kind.model_rebuild()
     gc.freeze()
+
+
+def serve():
+    from tasksync.events import syncing
+    from tasksync.github import client
+
+    warm_up()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     print("ready", flush=True)
     for line in iter(sys.stdin.readline, ""):
