@@ -39,10 +39,10 @@ def drain(b: Bench) -> Row:
     agent.chmod(0o755)
     env = b.env | {"GH_REPO": b.repo.name, "PATH": f"{agent.parent}{os.pathsep}{b.env['PATH']}"}
 
-    b.sandbox.delay, began = True, time.monotonic()
+    b.github.delay, began = True, time.monotonic()
     command = [b.python, "-P", "-m", "tasksync", "run", "--workers", str(WORKERS)]
     subprocess.run(command, cwd=b.cwd, env=env, check=True, capture_output=True)
-    took, points, opened = time.monotonic() - began, b.sandbox.points / ISSUES, len(b.repo.pulls)
+    took, points, opened = time.monotonic() - began, b.github.points / ISSUES, len(b.repo.pulls)
     limit = 1.5 * SECONDS * ISSUES / WORKERS
     found = f"{took:.0f} s, {points:.1f} points an issue, {opened} pull requests"
     met = took <= limit and points <= 15 and opened == ISSUES

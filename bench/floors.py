@@ -112,7 +112,7 @@ def guarded(tool: str, **arguments: str) -> Callable[[Bench], Sampler]:
 
 def _first_pull(b: Bench, issues: int) -> Sample:
     b.move_in(issues)
-    # A session start stops after 5 s, which the sandbox alone can take.
+    # A session start stops after 5 s, which the fake GitHub alone can take.
     return b.hook("SessionStart") if issues <= 100 else b.hook("UserPromptSubmit", "--async")
 
 

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.text import Text
 
 from bench.workplace import checkout, environment
-from tasksync.sandbox.server import Sandbox
+from tasksync.fake_github.server import FakeGitHub
 
 TITLES = (
     "Parse the config file",
@@ -23,8 +23,8 @@ TITLES = (
 
 if __name__ == "__main__":
     console = Console(record=True, width=80, file=StringIO())
-    with tempfile.TemporaryDirectory() as home, Sandbox() as sandbox:
-        repo = sandbox.repository("acme/widgets")
+    with tempfile.TemporaryDirectory() as home, FakeGitHub() as github:
+        repo = github.repository("acme/widgets")
         repo.add_label("in-progress")
         parse, validate, document, retry, legacy = map(repo.open, TITLES)
         validate.blockers.append(parse)
@@ -32,7 +32,7 @@ if __name__ == "__main__":
         retry.comment("Only on 5xx, please.")
         folder = checkout(Path(home, "work"), repo.name)
         looks = {"FORCE_COLOR": "1", "TERM": "xterm", "COLUMNS": "80"}
-        env = environment(Path(home), sandbox) | looks | {"CLAUDE_CODE_SESSION_ID": "93ddb559"}
+        env = environment(Path(home), github) | looks | {"CLAUDE_CODE_SESSION_ID": "93ddb559"}
 
         def run(words: str) -> str:
             command = [sys.executable, "-P", "-m", "tasksync", *words.split()]

@@ -1,4 +1,4 @@
-"""Run whole processes of an installed wheel, in a throwaway home, against the sandbox."""
+"""Run whole processes of an installed wheel, in a throwaway home, against the fake GitHub."""
 
 import copy
 import json
@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from bench.workplace import checkout, environment
-from tasksync.sandbox.server import Sandbox
+from tasksync.fake_github.server import FakeGitHub
 
 ROOT = Path(__file__).parents[1]
 BODY = ("A line of an issue's body, with `code` and a [link](x) in it.\n" * 34)[:2_048]
@@ -32,7 +32,7 @@ class Row(NamedTuple):
 
 
 class Sample(NamedTuple):
-    seconds: float  # less the time that the sandbox took
+    seconds: float  # less the time that the fake GitHub took
     elapsed: float
     megabytes: float
     requests: int
@@ -40,9 +40,9 @@ class Sample(NamedTuple):
 
 
 class Bench:
-    def __init__(self, folder: Path, python: str, sandbox: Sandbox) -> None:
-        self.folder, self.python, self.sandbox = folder, python, sandbox
-        self.env, self.cwd, self.session = environment(folder, sandbox), folder, ""
+    def __init__(self, folder: Path, python: str, github: FakeGitHub) -> None:
+        self.folder, self.python, self.github = folder, python, github
+        self.env, self.cwd, self.session = environment(folder, github), folder, ""
         self.strict = True  # a notice to the user means that the case went wrong
 
     def move_in(self, issues: int, settings: str = "", name: str = "") -> None:
@@ -50,13 +50,13 @@ class Bench:
 
         A case that changes the repository gives it a name, so that no other case gets it.
         """
-        self.repo = repo = self.sandbox.repository(f"acme/{name or f'r{issues}'}")
+        self.repo = repo = self.github.repository(f"acme/{name or f'r{issues}'}")
         while len(repo.issues) < issues:
             title = f"Issue {repo.last_number + 1} has a title of ordinary length"
             issue = repo.open(title, BODY, age=86_400 - repo.last_number)
             issue.blockers += [repo.issues[issue.number - 1]] if issue.number % 5 == 0 else []
         home = self.folder / uuid.uuid4().hex
-        self.env, self.cwd = environment(home, self.sandbox), checkout(home / "work", repo.name)
+        self.env, self.cwd = environment(home, self.github), checkout(home / "work", repo.name)
         (self.cwd / ".tasksync.toml").write_text(f"max_tasks = 10000\n{settings}")
         self.session = uuid.uuid4().hex
 
@@ -87,8 +87,8 @@ class Bench:
             self.hook("PostToolUse", "--async", **call)
 
     def run(self, *arguments: str, stdin: str = "") -> Sample:
-        self.sandbox.requests.clear()
-        self.sandbox.busy_seconds = 0
+        self.github.requests.clear()
+        self.github.busy_seconds = 0
         command = [self.python, "-S", "-c", LAUNCHER, self.python, *arguments]
         done = subprocess.run(
             command, input=stdin, env=self.env, cwd=self.cwd, capture_output=True, text=True
@@ -99,9 +99,9 @@ class Bench:
             raise RuntimeError(f"{arguments} failed: {done}")
         answer = json.loads(done.stdout or "{}") if stdin else {}
         context = answer.get("hookSpecificOutput", {}).get("additionalContext", "")
-        own = float(seconds) - self.sandbox.busy_seconds
+        own = float(seconds) - self.github.busy_seconds
         return Sample(
-            own, float(seconds), float(megabytes), len(self.sandbox.requests), len(context.encode())
+            own, float(seconds), float(megabytes), len(self.github.requests), len(context.encode())
         )
 
     def hook(self, name: str, *flags: str, **fields: Any) -> Sample:

@@ -1,4 +1,4 @@
-"""A GitHub with the sandbox's delay, and many sessions that share it: waits and points."""
+"""A GitHub with the fake GitHub's delay, and many sessions that share it: waits and points."""
 
 import json
 import shutil
@@ -30,7 +30,7 @@ def _warm(b: Bench, issues: int, name: str = "") -> None:
     _move_in(b, issues, name)
     _pull(b)
     b.hook("SessionStart")
-    b.sandbox.delay, b.sandbox.points = True, 0
+    b.github.delay, b.github.points = True, 0
 
 
 def _pull(b: Bench) -> None:
@@ -47,12 +47,12 @@ def _at_once(sessions: Sequence[Bench], act: Callable[[Bench], object]) -> None:
 
 
 def _points(b: Bench, most: int) -> Row:
-    return Row((f"{b.sandbox.points} points",), f"{most} points", b.sandbox.points <= most)
+    return Row((f"{b.github.points} points",), f"{most} points", b.github.points <= most)
 
 
 def first_start(issues: int, b: Bench) -> Row:
     _move_in(b, issues)
-    b.sandbox.delay = True
+    b.github.delay = True
     seconds, tasks = b.hook("SessionStart").elapsed, len(b.tasks())
     met = tasks == LIST and seconds <= 5
     return Row((f"{tasks} tasks in {seconds:.1f} s",), f"{LIST} tasks in 5 s", met)
@@ -64,7 +64,7 @@ def later_start(b: Bench) -> Row:
         b.repo.issues[number].retitle("A new title")
     later = b.another()
     later.hook("SessionStart")
-    points, seen = b.sandbox.points, sum("A new title" in one["subject"] for one in later.tasks())
+    points, seen = b.github.points, sum("A new title" in one["subject"] for one in later.tasks())
     met = points <= 5 and seen == 2
     return Row((f"{points} points, {seen} changes",), "5 points, 2 changes", met)
 
@@ -84,11 +84,11 @@ def harmless_commands(b: Bench) -> Row:
 
 def many_starts(b: Bench) -> Row:
     _move_in(b, 100)
-    b.sandbox.delay = True
+    b.github.delay = True
     sessions = [b.another() for _ in range(16)]
     _at_once(sessions, lambda one: one.hook("SessionStart"))
     full = sum(len(one.tasks()) == LIST for one in sessions)
-    return Row((f"{full} have their tasks, {b.sandbox.points} points",), "16", full == 16)
+    return Row((f"{full} have their tasks, {b.github.points} points",), "16", full == 16)
 
 
 def many_stops(b: Bench) -> Row:
@@ -98,7 +98,7 @@ def many_stops(b: Bench) -> Row:
     _at_once(sessions, lambda one: one.hook("SessionStart"))
     for number, one in enumerate(sessions, 1):
         one.set_status(number, "completed")
-    b.sandbox.delay = True
+    b.github.delay = True
     _at_once(sessions, lambda one: one.hook("Stop"))
     closed = sum(issue.state == "CLOSED" for issue in b.repo.issues.values())
     return Row((f"{closed} close",), "16", closed == 16)
@@ -107,7 +107,7 @@ def many_stops(b: Bench) -> Row:
 def busy_hour(b: Bench) -> Row:
     """Each session has a turn with a `gh` command every five minutes, and finishes three issues."""
     _move_in(b, 300, "busy")
-    b.sandbox.delay = True
+    b.github.delay = True
     sessions = [b.another() for _ in range(8)]
     _at_once(sessions, lambda one: one.hook("SessionStart"))
 
@@ -130,7 +130,7 @@ def busy_hour(b: Bench) -> Row:
     for count in range(12):
         _at_once(sessions, partial(turn, count))
         _let_pass(b, 300)
-    points = b.sandbox.points
+    points = b.github.points
     closed = sum(issue.state == "CLOSED" for issue in b.repo.issues.values())
     met = points <= 500 and closed == 24
     return Row((f"{points} points, {closed} close",), "500 points, 24 close", met)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bench import draining, fingerprint, floors, sharing
 from bench.rig import Bench, install
-from tasksync.sandbox.server import SECONDS_A_POINT, SECONDS_A_REQUEST, Sandbox
+from tasksync.fake_github.server import SECONDS_A_POINT, SECONDS_A_REQUEST, FakeGitHub
 
 _DELAY = f"With a delay of {SECONDS_A_REQUEST} s a request and {SECONDS_A_POINT} s a point"
 TABLES = (
@@ -31,7 +31,7 @@ def main(words: list[str]) -> None:
         sys.exit("No case has such a word in its name. The cases are:\n" + "\n".join(names))
     print(f"Python {platform.python_version()}, {platform.platform()}, {os.cpu_count()} cores")
     began = time.monotonic()
-    with tempfile.TemporaryDirectory() as folder, Sandbox() as sandbox:
+    with tempfile.TemporaryDirectory() as folder, FakeGitHub() as github:
         python = install(Path(folder))
         for title, columns, cases in TABLES:
             if chosen.isdisjoint(cases):
@@ -40,8 +40,8 @@ def main(words: list[str]) -> None:
             _print_row("Case", *columns, "Target", "Verdict")
             _print_row(*["---"] * (len(columns) + 3))
             for name in filter(chosen.__contains__, cases):
-                sandbox.delay, sandbox.points = False, 0
-                cells, target, met = cases[name](Bench(Path(folder), python, sandbox))
+                github.delay, github.points = False, 0
+                cells, target, met = cases[name](Bench(Path(folder), python, github))
                 _print_row(name, *cells, target, "met" if met else "**missed**")
     print(f"\nThat took {time.monotonic() - began:.0f} s.")
 

@@ -1,10 +1,10 @@
-"""A throwaway home and checkout, with the sandbox as GitHub."""
+"""A throwaway home and checkout, with the fake GitHub as GitHub."""
 
 import os
 import subprocess
 from pathlib import Path
 
-from tasksync.sandbox.server import Sandbox
+from tasksync.fake_github.server import FakeGitHub
 
 
 def checkout(folder: Path, repository: str) -> Path:
@@ -15,13 +15,13 @@ def checkout(folder: Path, repository: str) -> Path:
     return folder
 
 
-def environment(home: Path, sandbox: Sandbox) -> dict[str, str]:
+def environment(home: Path, github: FakeGitHub) -> dict[str, str]:
     return {
         "PATH": os.defpath,
         "LANG": "C.UTF-8",
         "HOME": str(home),
         "CLAUDE_CONFIG_DIR": str(home / ".claude"),
         "CLAUDE_PID": str(os.getpid()),
-        "GITHUB_GRAPHQL_URL": sandbox.url,
-        "GH_TOKEN": sandbox.token,
+        "GITHUB_GRAPHQL_URL": github.url,
+        "GH_TOKEN": github.token,
     }

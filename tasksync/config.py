@@ -28,7 +28,9 @@ TYPES: dict[str, Any] = {
 }
 
 _LABEL_LISTS = ("priority", "skip_labels")
-_AT_LEAST_ONE = ("run.attempts", "run.lease", "run.timeout")
+_AT_LEAST_ONE = ("run.attempts", "run.lease", "run.timeout", "run.poll", "run.stall")
+_USERS_ALONE = ("trusted_bots", "token_command")
+_WIDEN_SANDBOX = ("run.allow_write", "run.allow_read", "run.allow_hosts", "run.allow_env")
 
 # How loose a value is, for the settings that a repository's file may only tighten.
 _LOOSENESS: dict[str, Any] = {
@@ -40,6 +42,7 @@ _LOOSENESS: dict[str, Any] = {
     "receipt": int,
     "discipline": lambda value: -get_args(Discipline).index(value),
     "run.auto_merge": int,
+    "run.sandbox": lambda value: not value,
 }
 
 # What tasksync does in the user's name when a repository's file changes one of these.
@@ -86,7 +89,8 @@ def load(
     path = repository_file(root, main_root)
     theirs = read_file(path) if remembered is None else _validated(json.loads(remembered), path)
     ours = _read_variables(variables)
-    ignored = tuple(key for key in TYPES if key in theirs and loosens(key, theirs[key], users))
+    limits = users | {key: ours[key] for key in ours.keys() & {"run.sandbox"}}
+    ignored = tuple(key for key in TYPES if key in theirs and loosens(key, theirs[key], limits))
     accepted = {key: value for key, value in theirs.items() if key not in (*ignored, *ours)}
     settings = _as_settings(users | accepted | ours)
     check_labels(settings)
@@ -102,6 +106,10 @@ def as_checkout(settings: Settings) -> str:
 
 def loosens(key: str, value: Any, users: Values) -> bool:
     """Whether this value of a repository's file would undo a limit of the user's."""
+    if key in _USERS_ALONE:
+        return True
+    if key in _WIDEN_SANDBOX:
+        return bool(users.get("run.sandbox"))
     if key == "assign":  # off by default, but only the user's own "false" is a refusal
         return bool(value) and users.get(key) is False
     if key == "verify":

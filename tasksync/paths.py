@@ -8,6 +8,9 @@ import zlib
 
 from tasksync.version import VERSION
 
+JOB_VARIABLE = "TASKSYNC_JOB"  # the folder through which the agent of a run reports
+WORKER_VARIABLE = "TASKSYNC_WORKER"
+
 
 def config_dir() -> str:
     return os.path.abspath(os.path.expanduser(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"))
@@ -50,10 +53,15 @@ def project_environment() -> dict[str, str]:
     """The variables that bear on a folder's settings and repository. None holds a token."""
     names = ("GH_REPO", "GH_HOST", "GH_CONFIG_DIR", "GITHUB_REPOSITORY")
     return {
-        name: os.environ[name]
-        for name in sorted(os.environ)
-        if name in names or (name.startswith("TASKSYNC_") and "TOKEN" not in name)
+        name: os.environ[name] for name in sorted(os.environ) if name in names or _is_setting(name)
     }
+
+
+def _is_setting(variable: str) -> bool:
+    """A workflow's TASKSYNC_TOKEN is a secret, and `tasksync run` sets two for its own use."""
+    may_be_secret = "TOKEN" in variable and variable != "TASKSYNC_TOKEN_COMMAND"
+    is_of_a_run = variable in (JOB_VARIABLE, WORKER_VARIABLE)
+    return variable.startswith("TASKSYNC_") and not (may_be_secret or is_of_a_run)
 
 
 def repo_dir(host: str, name: str) -> str:

@@ -40,6 +40,20 @@ class Run(NamedTuple):
     lease: int = 900  # seconds
     timeout: int = 3600  # seconds for one issue
     auto_merge: bool = False
+    signoff: bool = False
+    draft: bool = False
+    prove_tests: bool = True
+    protected: tuple[str, ...] = ()  # patterns, as in .gitignore
+    review: bool = False
+    sandbox: bool = False
+    allow_write: tuple[str, ...] = ()
+    allow_read: tuple[str, ...] = ()
+    allow_hosts: tuple[str, ...] = ()
+    allow_env: tuple[str, ...] = ()
+    stack: bool = False
+    max_open: int = 0  # 0 is no cap
+    poll: int = 60  # seconds
+    stall: int = 1200  # seconds
 
 
 class Settings(NamedTuple):
@@ -65,3 +79,5 @@ class Settings(NamedTuple):
     receipt: bool = True
     waiting_label: str = "needs-input"
     run: Run = Run()
+    trusted_bots: tuple[str, ...] = ()
+    token_command: str = ""

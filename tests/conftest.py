@@ -4,7 +4,7 @@ import subprocess
 import pytest
 from hypothesis import settings
 
-from tasksync.sandbox.server import Sandbox
+from tasksync.fake_github.server import FakeGitHub
 from tests.support import agents
 from tests.support.desk import Desk
 from tests.support.forker import UNHURRIED, Forker
@@ -54,14 +54,14 @@ def forker(request):
 
 
 @pytest.fixture
-def sandbox():
-    with Sandbox() as sandbox:
-        yield sandbox
+def github():
+    with FakeGitHub() as github:
+        yield github
 
 
 @pytest.fixture
-def desk(tmp_path, sandbox, forker):
-    return Desk(tmp_path, sandbox, forker)
+def desk(tmp_path, github, forker):
+    return Desk(tmp_path, github, forker)
 
 
 @pytest.fixture

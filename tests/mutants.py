@@ -33,13 +33,13 @@ class Mutant(NamedTuple):
 MUTANTS = [
     Mutant(
         "a close ignores a reopening",
-        "sync/item.py",
+        "plan/item.py",
         "if completion.reopened != issue.reopened:",
         "if False:",
     ),
     Mutant(
         "a completion is dropped and nobody is told",
-        "sync/change.py",
+        "plan/change.py",
         'lines.append(Line(f"gone-{progress.completion.name}", words, number, for_user=True))',
         "pass",
     ),
@@ -51,19 +51,19 @@ MUTANTS = [
     ),
     Mutant(
         "an open pull request does not hold a close",
-        "sync/holds.py",
+        "plan/holds.py",
         'waits = given.settings.close != "always" and item.issue.open_pulls',
         "waits = False",
     ),
     Mutant(
         "a new issue is never admitted",
-        "sync/order.py",
+        "plan/order.py",
         "sorted([*sure, *(number for number in winners if items[number].task is None)])",
         "sorted([*sure, *(() if given.local.snapshot.records else winners)])",
     ),
     Mutant(
         "the progress label is put back after a person removed it",
-        "sync/outbox.py",
+        "plan/outbox.py",
         "elif _was_taken_off_since(entry, item, given):",
         "elif False:",
     ),
@@ -93,13 +93,13 @@ MUTANTS = [
     ),
     Mutant(
         "a closing keyword counts only once GitHub has linked it",
-        "sync/prs.py",
+        "plan/prs.py",
         "found[number].append(pr.url)",
         "pass",
     ),
     Mutant(
         "an open sub-issue does not hold its parent",
-        "sync/holds.py",
+        "plan/holds.py",
         "names = [link.name for link in item.issue.children]",
         "names = []",
     ),

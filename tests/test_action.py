@@ -36,7 +36,7 @@ def run_action(desk, folder, **inputs):
     for name in ("bash", "tee", "mkdir", "ln", "git"):  # and none of this machine's Pythons
         (folder / "bin" / name).symlink_to(shutil.which(name))
     defaults = {name: one["default"] for name, one in ACTION["inputs"].items()}
-    inputs = defaults | {"token": desk.sandbox.token, "repo": "acme/widgets"} | inputs
+    inputs = defaults | {"token": desk.github.token, "repo": "acme/widgets"} | inputs
     known = {f"inputs.{name}": value for name, value in inputs.items()}
 
     def evaluate(expression):
@@ -49,7 +49,7 @@ def run_action(desk, folder, **inputs):
         "RUNNER_TEMP": str(folder / "temp"),
         "RUNNER_TOOL_CACHE": str(folder / "tools"),
         "GITHUB_ACTION_PATH": str(ROOT),
-        "GITHUB_GRAPHQL_URL": desk.sandbox.url,
+        "GITHUB_GRAPHQL_URL": desk.github.url,
         "GITHUB_STEP_SUMMARY": str(folder / "summary.md"),
         "GITHUB_OUTPUT": str(output := folder / "output"),
     }

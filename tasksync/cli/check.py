@@ -12,9 +12,9 @@ from tasksync.cli.context import repository, sync_one
 from tasksync.cli.options import JsonOption, LabelOption, RepoOption, Where
 from tasksync.cli.terminal import emit, say
 from tasksync.cli.views import issue_row
+from tasksync.plan.findings import findings
+from tasksync.plan.request import SyncRequest
 from tasksync.sync.fetch import Fetcher
-from tasksync.sync.findings import findings
-from tasksync.sync.request import SyncRequest
 from tasksync.text.wording import counted
 
 # GitHub takes a summary of 1 MB, and Mermaid draws 500 edges and 50,000 characters.

@@ -14,8 +14,8 @@ from tasksync.lists.task_list import TaskList, follow_session, open_list
 from tasksync.text.incoming import quoted
 
 if TYPE_CHECKING:
+    from tasksync.plan.request import SyncRequest
     from tasksync.sync.engine import Outcome
-    from tasksync.sync.request import SyncRequest
 
 _SESSION_ID_LENGTH = 36
 

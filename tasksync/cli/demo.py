@@ -1,4 +1,4 @@
-"""`demo`: the round trip, through the real hook, against the sandbox."""
+"""`demo`: the round trip, through the real hook, against the fake GitHub."""
 
 import json
 import os
@@ -14,8 +14,8 @@ from tasksync.cli.terminal import say
 from tasksync.errors import TasksyncError
 
 if TYPE_CHECKING:
-    from tasksync.sandbox.server import Sandbox
-    from tasksync.sandbox.tracker import Issue
+    from tasksync.fake_github.server import FakeGitHub
+    from tasksync.fake_github.tracker import Issue
 
 _REPO = "acme/widgets"
 
@@ -25,10 +25,10 @@ def demo() -> None:
 
     Example: tasksync demo
     """
-    from tasksync.sandbox.server import Sandbox
+    from tasksync.fake_github.server import FakeGitHub
 
-    with tempfile.TemporaryDirectory(prefix="tasksync-demo-") as folder, Sandbox() as sandbox:
-        repo, session = sandbox.repository(_REPO), _Session(Path(folder), sandbox)
+    with tempfile.TemporaryDirectory(prefix="tasksync-demo-") as folder, FakeGitHub() as github:
+        repo, session = github.repository(_REPO), _Session(Path(folder), github)
         parser = repo.open("Parse the config file", "Read `widgets.toml` at start.")
         validation = repo.open("Validate the settings", "Report unknown keys.")
         validation.blockers.append(parser)
@@ -95,15 +95,15 @@ def _show_issue(issue: "Issue") -> None:
 class _Session:
     """Plays Claude Code: it edits the task files and fires the hooks."""
 
-    def __init__(self, home: Path, sandbox: "Sandbox") -> None:
+    def __init__(self, home: Path, github: "FakeGitHub") -> None:
         self._home, self._store = home, home / "claude" / "tasks" / "demo"
         self._env = {
             "PATH": os.defpath,
             "PYTHONPATH": os.pathsep.join(sys.path),  # HOME is not the one it was installed in
             "HOME": str(home),
             "CLAUDE_CONFIG_DIR": str(home / "claude"),
-            "GITHUB_GRAPHQL_URL": sandbox.url,
-            "GH_TOKEN": sandbox.token,
+            "GITHUB_GRAPHQL_URL": github.url,
+            "GH_TOKEN": github.token,
             "GH_REPO": _REPO,
             "TASKSYNC_TTL": "0",  # so that the story need not wait five minutes
         }

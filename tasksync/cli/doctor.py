@@ -13,7 +13,7 @@ from tasksync.cli.terminal import draw, emit, grid
 from tasksync.errors import Denied, NoToken, TasksyncError
 from tasksync.github import hosts
 from tasksync.lists.task_list import TaskList
-from tasksync.sync.request import SyncRequest
+from tasksync.plan.request import SyncRequest
 
 _LOOKS = {"pass": ("✓", "green"), "fail": ("✗", "bold red"), "note": ("!", "yellow")}
 

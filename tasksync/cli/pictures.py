@@ -9,7 +9,7 @@ from rich.text import Text
 
 from tasksync.cli import results
 from tasksync.cli.terminal import console, draw, say, verbatim
-from tasksync.sync.graph import in_order, reverse
+from tasksync.plan.graph import in_order, reverse
 from tasksync.text.incoming import line, quoted
 from tasksync.text.wording import counted
 

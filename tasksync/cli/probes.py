@@ -21,7 +21,7 @@ from tasksync.lists.model import ListBinding
 from tasksync.lists.project import Project
 from tasksync.lists.task_list import TaskList
 from tasksync.lists.tracked import completions
-from tasksync.sync import fields, holds
+from tasksync.plan import fields, holds
 from tasksync.sync.list_sync import ListSync
 from tasksync.text.incoming import line, quoted
 from tasksync.text.wording import counted

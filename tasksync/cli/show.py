@@ -12,10 +12,11 @@ from tasksync.cli.terminal import emit, iso
 from tasksync.cli.views import issue_row, item_of
 from tasksync.github.model import Backlog
 from tasksync.lists.task_list import TaskList
-from tasksync.sync import briefing, fields
+from tasksync.plan import fields
+from tasksync.plan.model import Item
+from tasksync.plan.request import SyncRequest
+from tasksync.sync import briefing
 from tasksync.sync.briefing import Said
-from tasksync.sync.model import Item
-from tasksync.sync.request import SyncRequest
 from tasksync.text import incoming
 
 

@@ -13,7 +13,7 @@ from tasksync.lists.cache import Cache
 from tasksync.lists.model import Entry, ListBinding
 from tasksync.lists.state import ListState, every_list, queued_at
 from tasksync.lists.tracked import Tracked, completions, tracked_issues
-from tasksync.sync import holds
+from tasksync.plan import holds
 from tasksync.sync.due import OWED
 from tasksync.text import incoming, outgoing
 

@@ -20,8 +20,9 @@ from tasksync.lists.task_list import (
     take_over_orphans,
     with_unpushed_work,
 )
-from tasksync.sync import engine, news
-from tasksync.sync.request import EVERYTHING, SyncRequest
+from tasksync.plan import news
+from tasksync.plan.request import EVERYTHING, SyncRequest
+from tasksync.sync import engine
 from tasksync.text.wording import counted
 
 _WEEK = 7 * 86_400

@@ -13,11 +13,11 @@ from tasksync.cli.options import HERE, JsonOption, Where
 from tasksync.cli.terminal import complain, emit, iso, say
 from tasksync.errors import UsageError
 from tasksync.lists.log import read as history
-from tasksync.sync import fields
-from tasksync.sync.graph import cycles
+from tasksync.plan import fields
+from tasksync.plan.graph import cycles
+from tasksync.plan.model import Item
+from tasksync.plan.request import SyncRequest
 from tasksync.sync.list_sync import ListSync
-from tasksync.sync.model import Item
-from tasksync.sync.request import SyncRequest
 from tasksync.text import incoming
 
 GraphFormat = Literal["tree", "mermaid"]

@@ -18,11 +18,12 @@ from tasksync.github.model import Issue
 from tasksync.lists import claims
 from tasksync.lists.task_list import TaskList
 from tasksync.lists.tracked import Tracked
-from tasksync.sync import edits, news, proof, taking
+from tasksync.plan import news
+from tasksync.plan.model import Reason
+from tasksync.plan.outbox import NOT_ASKED
+from tasksync.plan.request import PROGRESS, SyncRequest
+from tasksync.sync import edits, proof, taking
 from tasksync.sync.fetch import Fetcher
-from tasksync.sync.model import Reason
-from tasksync.sync.outbox import NOT_ASKED
-from tasksync.sync.request import PROGRESS, SyncRequest
 from tasksync.text import outgoing
 from tasksync.text.wording import some
 

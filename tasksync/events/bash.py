@@ -31,7 +31,7 @@ def _pull_what_changed(tasks: TaskList, command: str, reply: Reply) -> None:
 
     if found := touched(command, tasks.binding.repo.key):
         from tasksync.events.syncing import sync
-        from tasksync.sync.request import SyncRequest
+        from tasksync.plan.request import SyncRequest
 
         request = SyncRequest("always" if found.everything else "changes", hurry="pull")
         sync([tasks], request._replace(look_up=found.numbers), reply)

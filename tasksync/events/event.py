@@ -91,7 +91,7 @@ class Reply:
         """Hand over what is waiting. A subagent must not use up the main thread's whispers."""
         self.deliver_notices(tasks.state)
         if not self._event.in_subagent and tasks.state.has("whispers"):
-            from tasksync.sync import news
+            from tasksync.plan import news
 
             self.context.append(news.whisper(tasks.binding, tasks.state.take_whispers()))
 

@@ -76,7 +76,8 @@ def weigh(
     """What git and the record of checks say of the completions in `judged`."""
     if not (judged or summary.unproven):
         return Evidence()
-    from tasksync.sync import holds, proof
+    from tasksync.plan import holds
+    from tasksync.sync import proof
 
     # The plugin and older installs have no hook that sees a check end.
     told = (

@@ -21,7 +21,7 @@ def handle(event: Event, tasks: TaskList, reply: Reply) -> None:
 
 def _refresh(tasks: TaskList, reply: Reply) -> None:
     from tasksync.events.syncing import sync
-    from tasksync.sync.request import ANSWERS, SyncRequest
+    from tasksync.plan.request import ANSWERS, SyncRequest
 
     cache, state = Cache(tasks.binding), tasks.state
     try:

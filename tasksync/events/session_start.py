@@ -9,8 +9,8 @@ from tasksync.events.syncing import sync
 from tasksync.lists.cache import Cache
 from tasksync.lists.prune import prune_daily
 from tasksync.lists.task_list import TaskList, take_over_orphans, with_unpushed_work
-from tasksync.sync import news
-from tasksync.sync.request import ANSWERS, EVERYTHING, Fetch, SyncRequest
+from tasksync.plan import news
+from tasksync.plan.request import ANSWERS, EVERYTHING, Fetch, SyncRequest
 from tasksync.text.wording import counted
 
 _TOOLS_OFF = (

@@ -77,7 +77,7 @@ def _is_due(tasks: TaskList, local: Local) -> bool:
 
 def _push(event: Event, lists: list[TaskList], reply: Reply) -> None:
     from tasksync.events.syncing import sync
-    from tasksync.sync.request import EVERYTHING, SyncRequest
+    from tasksync.plan.request import EVERYTHING, SyncRequest
 
     pull = event.name == "Stop"
     try:

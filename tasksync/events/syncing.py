@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from tasksync.events.event import Reply
 from tasksync.lists.task_list import TaskList
+from tasksync.plan.request import SyncRequest
 from tasksync.sync import engine
-from tasksync.sync.request import SyncRequest
 
 # Seconds, with room left under the 5 and 10 that a session may be kept waiting.
 _SECONDS = {"pull": 4.4, "push": 9.2, "": 280.0}

@@ -3,7 +3,7 @@
 from tasksync.claude.task import Task
 from tasksync.events.event import Event, Reply, guarding
 from tasksync.lists.task_list import TaskList
-from tasksync.sync import mentions
+from tasksync.plan import mentions
 
 
 def handle(event: Event, tasks: TaskList, reply: Reply) -> None:

@@ -55,8 +55,8 @@ def _may_be_finished(tasks: TaskList, number: int) -> bool:
 
 
 def _objection(tasks: TaskList, number: int, why: str) -> str:
+    from tasksync.plan.request import SyncRequest
     from tasksync.sync import engine
-    from tasksync.sync.request import SyncRequest
     from tasksync.text.incoming import quoted
 
     # From the cache alone. This also marks the task, so the next TaskList shows that it is taken.

@@ -33,11 +33,11 @@ def _journal(event: Event, tasks: TaskList, reply: Reply) -> None:
             reply.context.append(f"tasksync: {objection}")
     withdrawn = before and status in ("pending", "in_progress") and before.progress().completion
     if before and withdrawn and withdrawn.reason and before.task and before.task.id == task_id:
-        from tasksync.sync.fields import without_outcome
+        from tasksync.plan.fields import without_outcome
 
         tasks.state.store.update(task_id, without_outcome)
     if before and status == "in_progress" and before.record.comments and before.record.tracked:
-        from tasksync.sync.news import comments_hint
+        from tasksync.plan.news import comments_hint
 
         if task_id == before.record.task or before.progress().status == "pending":
             reply.context.append(
@@ -53,7 +53,7 @@ def _label(tasks: TaskList, reply: Reply) -> None:
         OWED[entry.kind].group == "progress" for entry in entries
     ):
         from tasksync.events.syncing import sync
-        from tasksync.sync.request import PROGRESS, SyncRequest
+        from tasksync.plan.request import PROGRESS, SyncRequest
 
         with suppress(TasksyncError):  # Stop tries again, and can tell the user
             sync([tasks], SyncRequest("needed", pull=False, writes=PROGRESS), reply)

@@ -17,11 +17,11 @@ from tasksync.lists import claims, starts
 from tasksync.lists.model import Entry
 from tasksync.lists.state import AGENT_PREFIX, ListState, every_list
 from tasksync.lists.task_list import open_list
+from tasksync.plan.model import Item
+from tasksync.plan.request import ANSWERS, EVERYTHING, PROGRESS, SyncRequest, WriteGroup
 from tasksync.runner.workplace import Workplace
 from tasksync.sync import edits, engine, proof
 from tasksync.sync.list_sync import ListSync
-from tasksync.sync.model import Item
-from tasksync.sync.request import ANSWERS, EVERYTHING, PROGRESS, SyncRequest, WriteGroup
 
 _PATIENCE = 300  # seconds; the workers' writes take turns
 

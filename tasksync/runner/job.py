@@ -11,6 +11,9 @@ from tasksync.git import worktree
 from tasksync.git.command import PushRefused, tracking
 from tasksync.github.model import Issue
 from tasksync.github.pulls import Unfit
+from tasksync.plan.model import Item
+from tasksync.plan.request import SyncRequest
+from tasksync.plan.states import put_on_hold
 from tasksync.runner import issue_list, prompt, pull_request
 from tasksync.runner.agent_list import AgentList, Said
 from tasksync.runner.holding import BRANCH_PREFIX, Holding, Notes
@@ -21,9 +24,6 @@ from tasksync.runner.work import AgentWork, NoChange
 from tasksync.runner.workplace import Workplace
 from tasksync.sync import briefing
 from tasksync.sync.fetch import Fetcher
-from tasksync.sync.model import Item
-from tasksync.sync.request import SyncRequest
-from tasksync.sync.states import put_on_hold
 from tasksync.text import outgoing
 from tasksync.text.wording import counted
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from hashlib import sha256
 
-from tasksync.sync import fields
+from tasksync.plan import fields
+from tasksync.plan.model import Item
 from tasksync.sync.briefing import Briefing, PrBriefing
-from tasksync.sync.model import Item
 from tasksync.text import incoming
 
 

@@ -7,10 +7,10 @@ from tasksync.github import pulls
 from tasksync.github.model import CLOSING_WORD, Backlog, Issue
 from tasksync.lists import log
 from tasksync.lists.task_list import TaskList
+from tasksync.plan.request import SyncRequest
+from tasksync.proof import receipt
 from tasksync.runner.holding import Notes
-from tasksync.sync import receipt
 from tasksync.sync.fetch import Fetcher
-from tasksync.sync.request import SyncRequest
 from tasksync.text import outgoing
 
 

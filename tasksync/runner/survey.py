@@ -7,13 +7,13 @@ from typing import NamedTuple
 from tasksync.git.lease import Record
 from tasksync.github.model import Backlog
 from tasksync.lists.state import NO_LIST
+from tasksync.plan.model import Item
+from tasksync.plan.request import SyncRequest
 from tasksync.runner.holding import BRANCH_PREFIX, Notes, is_abandoned
 from tasksync.runner.model import Ending, Report
 from tasksync.runner.workplace import Workplace, require_label, require_rights
 from tasksync.sync import engine
 from tasksync.sync.fetch import Fetcher
-from tasksync.sync.model import Item
-from tasksync.sync.request import SyncRequest
 
 
 class Candidate(NamedTuple):

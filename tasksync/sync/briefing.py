@@ -9,11 +9,11 @@ from tasksync import files
 from tasksync.github.model import Backlog, Comment, Review
 from tasksync.lists.state import ListState
 from tasksync.lists.task_list import TaskList
-from tasksync.sync import fields
+from tasksync.plan import fields
+from tasksync.plan.model import Item
+from tasksync.plan.prs import open_here
+from tasksync.plan.request import SyncRequest
 from tasksync.sync.fetch import Fetcher
-from tasksync.sync.model import Item
-from tasksync.sync.prs import open_here
-from tasksync.sync.request import SyncRequest
 from tasksync.text import incoming
 
 LIMIT = 36_000  # characters, with the description; what is printed stays under 40,000

@@ -8,8 +8,8 @@ from tasksync.github.discovery import remote_for
 from tasksync.github.model import Backlog
 from tasksync.lists.model import Entry, ListBinding
 from tasksync.lists.tracked import completions
-from tasksync.sync import prs
-from tasksync.sync.model import Delivery
+from tasksync.plan import prs
+from tasksync.plan.model import Delivery
 
 _MOST_PRS = 10  # each takes a few git commands
 _FETCH_SECONDS = 20

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tasksync.lists.cache import Cache
 from tasksync.lists.model import Entry, EntryKind, ListBinding, Local
-from tasksync.sync.request import WriteGroup
+from tasksync.plan.request import WriteGroup
 
 
 class Owed(NamedTuple):
@@ -31,7 +31,7 @@ OWED: dict[EntryKind, Owed] = {
 def due(binding: ListBinding, local: Local) -> list[Entry]:
     if not any(entry.held for entry in local.journal):
         return list(local.journal)
-    from tasksync.sync import holds
+    from tasksync.plan import holds
 
     deliveries = {}
     if waiting := [entry for entry in local.journal if holds.row(entry.held).needs_git]:

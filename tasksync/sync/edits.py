@@ -15,7 +15,7 @@ from tasksync.lists.model import EntryKind, ListBinding, Local
 from tasksync.lists.state import ListState
 from tasksync.lists.task_list import TaskList, orphaned_lists
 from tasksync.lists.tracked import Tracked, completions, tracked_issues
-from tasksync.sync import fields
+from tasksync.plan import fields
 from tasksync.text import incoming
 
 MAX_STEPS = 100

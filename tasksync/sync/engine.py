@@ -11,10 +11,10 @@ from tasksync.github.model import Backlog, Mutation, WriteResult
 from tasksync.lists import log, peers, renames
 from tasksync.lists.cache import Cache
 from tasksync.lists.task_list import TaskList
+from tasksync.plan.request import SyncRequest
 from tasksync.sync.fetch import Fetcher
 from tasksync.sync.list_sync import ListSync
 from tasksync.sync.lookups import Lookups
-from tasksync.sync.request import SyncRequest
 
 REPOSITORIES_AT_ONCE = 4
 

@@ -13,7 +13,7 @@ from tasksync.github.merge import Read, merged, pruned
 from tasksync.github.model import Backlog
 from tasksync.lists.cache import Cache
 from tasksync.lists.model import ListBinding
-from tasksync.sync.request import Fetch, SyncRequest
+from tasksync.plan.request import Fetch, SyncRequest
 
 if TYPE_CHECKING:
     from tasksync.github.reads import Reader

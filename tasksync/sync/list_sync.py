@@ -10,10 +10,10 @@ from tasksync.lists import claims, journal, log, peers, renames, starts
 from tasksync.lists.model import Entry, Line, Local
 from tasksync.lists.task_list import TaskList
 from tasksync.lists.tracked import KIND_OF, completions, tracked_issues
+from tasksync.plan.model import Action, Change, Delivery, Item, Plan, Remote, SyncInput
+from tasksync.plan.planner import plan
+from tasksync.plan.request import SyncRequest
 from tasksync.sync.due import OWED, due
-from tasksync.sync.model import Action, Change, Delivery, Item, Plan, Remote, SyncInput
-from tasksync.sync.plan import plan
-from tasksync.sync.request import SyncRequest
 from tasksync.text import outgoing
 
 _TRIES = 3  # when the session gets to a task first

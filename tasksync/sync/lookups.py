@@ -7,12 +7,12 @@ from tasksync import files, paths
 from tasksync.github.model import Backlog, Mutation, PullRequest, WriteResult, assume
 from tasksync.github.repo import Repo
 from tasksync.lists.model import Entry
+from tasksync.plan.item import has_waiting_label
+from tasksync.plan.model import Remote
+from tasksync.plan.prs import watched
+from tasksync.plan.request import SyncRequest
 from tasksync.sync.fetch import Fetcher
-from tasksync.sync.item import has_waiting_label
 from tasksync.sync.list_sync import ListSync
-from tasksync.sync.model import Remote
-from tasksync.sync.prs import watched
-from tasksync.sync.request import SyncRequest
 
 _WRITE_LOCKS = 128
 

@@ -15,7 +15,8 @@ from tasksync.lists.model import ANY_SESSION, Entry, Line, Local, Proof
 from tasksync.lists.task_list import TaskList
 from tasksync.lists.tracked import completions
 from tasksync.lists.worktrees import is_another_sessions
-from tasksync.sync import holds, verdict
+from tasksync.plan import holds
+from tasksync.sync import verdict
 
 
 def review(tasks: TaskList, local: Local, *, dry: bool = False, told_of: int = 0) -> Local:

@@ -12,9 +12,9 @@ from tasksync.github.model import Backlog, Link, marker
 from tasksync.lists import log
 from tasksync.lists.model import ListBinding
 from tasksync.lists.task_list import TaskList
+from tasksync.plan.request import SyncRequest
 from tasksync.sync import edits
 from tasksync.sync.fetch import Fetcher
-from tasksync.sync.request import SyncRequest
 from tasksync.text import incoming, outgoing
 
 _CLOCK_SKEW = 86_400

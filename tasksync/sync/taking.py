@@ -8,10 +8,10 @@ from tasksync.errors import Busy, Refused, Unreachable
 from tasksync.lists import claims
 from tasksync.lists.cache import Cache
 from tasksync.lists.task_list import TaskList
+from tasksync.plan.model import Item
+from tasksync.plan.request import PROGRESS, Fetch, SyncRequest
 from tasksync.sync import edits, engine
 from tasksync.sync.list_sync import ListSync
-from tasksync.sync.model import Item
-from tasksync.sync.request import PROGRESS, Fetch, SyncRequest
 from tasksync.text.wording import fit
 
 _SMALL = 100  # issues; a sweep of so few is one request

@@ -7,7 +7,7 @@ from tasksync.claude.task import Task
 from tasksync.cli.context import locate, sync_one
 from tasksync.cli.options import Where
 from tasksync.errors import Busy
-from tasksync.sync.request import SyncRequest
+from tasksync.plan.request import SyncRequest
 
 
 def test_a_write_is_put_off_if_the_session_got_there_first(desk):

@@ -46,7 +46,7 @@ def test_20_lists_over_5_repositories(desk):
             flying.remove(request.name)
         return execute()
 
-    faults.inject(desk.sandbox, slow)
+    faults.inject(desk.github, slow)
     ran = desk.other("timer", cwd=desk.home).run("sync", "--all")
     assert sorted(desk.requests()) == ["Close"] * 5 + ["Lookup"] * 5 + ["Sweep"] * 5
     assert (2 <= most["Sweep"] <= 4, most["Close"]) == (True, 1)
@@ -114,7 +114,7 @@ def test_a_dry_run_writes_nothing_and_is_what_then_happens(desk):
     planned = desk.cli("sync", "--dry-run", "--exit-code", "--json", code=1).json["lists"][0]
     assert re.search(r"> +#1 +close +its task is completed", desk.cli("push", "--dry-run").out)
     assert "close" not in desk.cli("pull", "--dry-run").out
-    assert (contents(desk.home), desk.sandbox.applied) == (before, [])
+    assert (contents(desk.home), desk.github.applied) == (before, [])
 
     done = desk.cli("sync", "--json").json["lists"][0]
     assert [action | {"outcome": "done"} for action in planned["actions"]] == done["actions"]
@@ -126,7 +126,7 @@ def test_no_list_is_no_drift_and_no_answer_is_exit_3(desk):
     desk.open()
     assert "create task" in desk.run("sync", "--dry-run", "--exit-code").out
     assert desk.run("sync", "--dry-run", "--exit-code").code == 0
-    faults.inject(desk.sandbox, faults.primary_limit())
+    faults.inject(desk.github, faults.primary_limit())
     assert desk.run("sync", "--dry-run", "--exit-code").code == 3
     assert list(desk.config.iterdir()) == []
 
@@ -179,7 +179,7 @@ FINDINGS = [
     ),
     (
         "unseen-blocker",
-        lambda desk, a, b: a.blockers.append(desk.sandbox.repository("o/x").open("X")),
+        lambda desk, a, b: a.blockers.append(desk.github.repository("o/x").open("X")),
         lambda _, a, b: a.blockers.append(b),
     ),
     (
@@ -216,7 +216,7 @@ def test_finding(desk, code, bad, good, raised):
     assert [finding["code"] for finding in ran.json["findings"]] == [code] * raised
     assert ran.code == (raised and code in ("cycle", "no-label", "template"))
     assert desk.run("check", "--strict").code == raised
-    assert (desk.sandbox.applied, desk.state.exists()) == ([], False)
+    assert (desk.github.applied, desk.state.exists()) == ([], False)
 
 
 SYNTAX = '%0A\n::error::x ##[error]y "] --> z[`|*a*|`][b](c) [bold]:smile: <img> \x1b[31m'

@@ -197,7 +197,7 @@ def test_expand_makes_each_unticked_item_a_step_once(desk):
 
 def test_publish_once_through_a_lost_reply(desk, issues):
     task_id = desk.create("Tell @someone", description="Details")
-    faults.inject(desk.sandbox, faults.lost_reply, faults.mutations, times=1)
+    faults.inject(desk.github, faults.lost_reply, faults.mutations, times=1)
     desk.cli("publish", task_id, code=3)
     desk.pull()
     assert desk.cli("publish", task_id, "--json").json["issue"] == 3
@@ -212,10 +212,10 @@ def test_publish_once_through_a_lost_reply(desk, issues):
 
 @pytest.mark.parametrize("obstacle", ["secret", "push", "rights"])
 def test_publish_refuses(desk, issues, obstacle):
-    task_id = desk.create("Task", description=desk.sandbox.token * (obstacle == "secret"))
+    task_id = desk.create("Task", description=desk.github.token * (obstacle == "secret"))
     desk.repo.permission = "READ" if obstacle == "rights" else "WRITE"
     desk.cli("publish", task_id, code=1, TASKSYNC_PUSH=str(obstacle != "push"))
-    assert desk.sandbox.applied == []
+    assert desk.github.applied == []
 
 
 def test_start_done_release(desk):
@@ -229,10 +229,10 @@ def test_start_done_release(desk):
     )
     desk.cli("release", "#2")
     assert (desk.task(2)["status"], issue.labels) == ("pending", ["tasklist"])
-    faults.inject(desk.sandbox, faults.status(503))
+    faults.inject(desk.github, faults.status(503))
     assert "follows later" in desk.cli("start", 2).out
     desk.cli("done", 2)
-    faults.heal(desk.sandbox)
+    faults.heal(desk.github)
     desk.wipe()
     desk.stop()
     assert issue.state == "CLOSED"

@@ -100,7 +100,7 @@ def test_a_list_named_for_all_never_writes_from_a_second_repository(desk):
     assert "acme/gadgets" in second.cli("done", 1, code=2).err
     second.stop()
     desk.stop()
-    assert (desk.sandbox.applied, desk.statuses()) == ([], {1: "pending"})
+    assert (desk.github.applied, desk.statuses()) == ([], {1: "pending"})
 
 
 def test_the_label_stays_when_a_new_session_starts_what_waits_for_a_pull_request(desk, issue):
@@ -114,7 +114,7 @@ def test_the_label_stays_when_a_new_session_starts_what_waits_for_a_pull_request
     new.stop()
     new.cli("sync", "--all")
     assert (issue.labels, new.statuses()) == (["tasklist", "in-progress"], {1: "in_progress"})
-    assert desk.sandbox.applied == [("addLabelsToLabelable", 1)]
+    assert desk.github.applied == [("addLabelsToLabelable", 1)]
 
 
 def test_each_locked_issue_gets_a_notice_of_its_own(desk):

@@ -17,7 +17,7 @@ SETTINGS = ["", 'milestone = "Now"', "max_tasks = 5"]
 def generate(desk, seed):
     dice, issues = random.Random(seed), desk.open(ISSUES)
     outside = desk.repo.open("Unlabelled", labels=[])
-    elsewhere = desk.sandbox.repository("acme/other").open("Elsewhere")
+    elsewhere = desk.github.repository("acme/other").open("Elsewhere")
     desk.settings(SETTINGS[seed % len(SETTINGS)])
 
     def change(issue):

@@ -17,8 +17,8 @@ def test_auto_merge_is_turned_on_whichever_methods_are_allowed(desk, monkeypatch
     repo = desk.repo
     repo.merge_methods = allowed
     backlog = Backlog(repo.name, repo.id, default_branch="main")
-    with client.Client("github.com", time.monotonic() + 60, "", remember=False) as github:
-        made = pulls.create(github, backlog, "work", "Title", "")
-        assert pulls.of_branch(github, Repo("github.com", repo.name), "work") == made
-        pulls.enable_auto_merge(github, made)
+    with client.Client("github.com", time.monotonic() + 60, "", remember=False) as connection:
+        made = pulls.create(connection, backlog, "work", "Title", "")
+        assert pulls.of_branch(connection, Repo("github.com", repo.name), "work") == made
+        pulls.enable_auto_merge(connection, made)
     assert repo.pulls[1].auto_merge

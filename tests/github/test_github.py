@@ -8,8 +8,8 @@ import threading
 import pytest
 from graphql import build_schema, is_scalar_type, parse, validate
 
+from tasksync.fake_github.server import Response
 from tasksync.github import documents
-from tasksync.sandbox.server import Response
 from tests.github.contract.maintainer import BY_HAND, with_cost
 from tests.support import faults
 from tests.support.desk import NOTHING, ROOT
@@ -21,7 +21,7 @@ OPERATIONS = sorted(
 )
 
 
-def test_every_stored_operation_and_the_sandbox_agree_with_the_published_schema():
+def test_every_stored_operation_and_the_fake_agree_with_the_published_schema():
     path = ROOT / "tests/node_modules/@octokit/graphql-schema/schema.graphql"
     if not path.exists():
         pytest.skip("GitHub's schema is not installed: `make test` fetches it with npm")
@@ -34,7 +34,7 @@ def test_every_stored_operation_and_the_sandbox_agree_with_the_published_schema(
     assert len(sent) > 12
     assert [error for document in sent for error in validate(schema, document)] == []
 
-    ours = build_schema((ROOT / "tasksync/sandbox/schema.graphql").read_text())
+    ours = build_schema((ROOT / "tasksync/fake_github/schema.graphql").read_text())
     for name, kind in ours.type_map.items():
         for field_name, field in (
             {} if is_scalar_type(kind) else getattr(kind, "fields", {})
@@ -57,7 +57,7 @@ LIMITS = {
 
 @pytest.mark.parametrize("name", LIMITS)
 def test_a_rate_limit_stops_every_list_on_the_host(desk, name):
-    faults.inject(desk.sandbox, LIMITS[name](), times=1)
+    faults.inject(desk.github, LIMITS[name](), times=1)
     assert "rate limit" in desk.cli("pull", code=3).err
     assert "rate limit" in desk.cli("pull", "--list", "x", "--repo", "acme/other", code=3).err
     assert desk.requests() == ["Backlog"]
@@ -73,9 +73,9 @@ def test_a_rate_limit_stops_every_list_on_the_host(desk, name):
 )
 def test_pages_shrink_until_they_pass(desk, fault):
     desk.open(30)
-    faults.inject(desk.sandbox, fault, lambda request: request.variables["size"] > 25)
+    faults.inject(desk.github, fault, lambda request: request.variables["size"] > 25)
     desk.start()
-    assert [request.variables["size"] for request in desk.sandbox.requests] == [100, 50, 25, 15]
+    assert [request.variables["size"] for request in desk.github.requests] == [100, 50, 25, 15]
     assert len(desk.tasks()) == 30
 
 
@@ -83,7 +83,7 @@ def test_after_a_timeout_smaller_pages_are_asked_for_and_remembered(desk):
     desk.open(60)
     release = threading.Event()
     faults.inject(
-        desk.sandbox,
+        desk.github,
         lambda *_: release.wait(60) and None,
         lambda request: request.variables["size"] > 50,
     )
@@ -93,9 +93,9 @@ def test_after_a_timeout_smaller_pages_are_asked_for_and_remembered(desk):
     finally:
         release.set()
     assert len(desk.tasks()) == 60
-    faults.heal(desk.sandbox)
+    faults.heal(desk.github)
     desk.cli("pull")
-    assert [request.variables["size"] for request in desk.sandbox.requests] == [100, 50, 20, 50, 20]
+    assert [request.variables["size"] for request in desk.github.requests] == [100, 50, 20, 50, 20]
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,7 @@ def test_after_a_timeout_smaller_pages_are_asked_for_and_remembered(desk):
     ],
 )
 def test_a_refusal_names_its_remedy_once(desk, fault, remedy):
-    faults.inject(desk.sandbox, fault)
+    faults.inject(desk.github, fault)
     assert remedy in desk.cli("pull", code=3).err
     assert remedy in desk.start().user
     assert desk.start("compact") == NOTHING
@@ -124,7 +124,7 @@ def test_a_refusal_names_its_remedy_once(desk, fault, remedy):
 
 def test_nulls_and_unknown_enum_values(desk):
     first, second = desk.open(2)
-    hidden = desk.sandbox.repository("acme/private")
+    hidden = desk.github.repository("acme/private")
     hidden.readable = False
     first.parent = hidden.open("Secret")
     first.blockers += [first.parent, second]
@@ -136,7 +136,7 @@ def test_nulls_and_unknown_enum_values(desk):
                 node["labels"]["nodes"].append(None)
             label["open"]["nodes"].append(None)
 
-    faults.inject(desk.sandbox, faults.edited(holes))
+    faults.inject(desk.github, faults.edited(holes))
     desk.start()
     assert desk.task(1)["blockedBy"] == ["2", "unreadable-issue"]
     second.close("A_NEW_REASON")
@@ -157,7 +157,7 @@ def test_a_token_that_may_see_neither_the_viewer_nor_the_branch(desk):
             body | {"errors": [{"type": "FORBIDDEN", "path": ["repository", "defaultBranchRef"]}]}
         )
 
-    faults.inject(desk.sandbox, restricted)
+    faults.inject(desk.github, restricted)
     assert "Issue 1" in desk.cli("list").out
 
 
@@ -188,7 +188,7 @@ def test_an_old_enterprise_server_syncs_without_edges_and_says_so_once(desk):
     ]
     old = faults.status(200, {"errors": errors})
     faults.inject(
-        desk.sandbox, old, lambda request: "blockedBy" in request.query or "parent" in request.query
+        desk.github, old, lambda request: "blockedBy" in request.query or "parent" in request.query
     )
     assert "no blockedBy or parent" in desk.start().user
     assert [desk.finish(1), desk.pull(), desk.other("session-one").start("resume")] == [NOTHING] * 3
@@ -203,11 +203,11 @@ def test_pages_that_go_round_and_replies_past_the_limits(desk):
             lambda body: body["data"]["repository"]["label"]["open"].update(change)
         )
 
-    faults.inject(desk.sandbox, label({"pageInfo": {"hasNextPage": True, "endCursor": "0"}}))
+    faults.inject(desk.github, label({"pageInfo": {"hasNextPage": True, "endCursor": "0"}}))
     assert "circle" in desk.cli("pull", code=3).err
-    faults.inject(desk.sandbox, label({"totalCount": 20_001}))
+    faults.inject(desk.github, label({"totalCount": 20_001}))
     assert "narrower label" in desk.cli("pull", code=1).err
-    faults.inject(desk.sandbox, faults.status(200, b" " * (64 * 2**20 + 1)))
+    faults.inject(desk.github, faults.status(200, b" " * (64 * 2**20 + 1)))
     assert "over 64 MB" in desk.cli("pull", code=3).err
     assert desk.tasks() == {}
 
@@ -215,7 +215,7 @@ def test_pages_that_go_round_and_replies_past_the_limits(desk):
 def test_a_proxy_is_used_even_with_a_netrc(desk):
     desk.open()
     (desk.home / ".netrc").write_text("default login a password b\n")
-    proxy = desk.sandbox.url.removesuffix("/graphql")  # it answers any path, so it can play one
+    proxy = desk.github.url.removesuffix("/graphql")  # it answers any path, so it can play one
     env = {"GITHUB_GRAPHQL_URL": "http://github.invalid/graphql", "HTTP_PROXY": proxy}
     assert "Issue 1" in desk.cli("list", **env).out
 
@@ -233,7 +233,7 @@ def test_the_proxy_of_an_https_endpoint_never_sees_the_token(desk):
         desk.cli("list", code=3, GITHUB_GRAPHQL_URL="https://github.invalid/", HTTPS_PROXY=address)
         thread.join(10)
     assert seen[0].startswith("CONNECT github.invalid:443")
-    assert desk.sandbox.token not in seen[0]
+    assert desk.github.token not in seen[0]
 
 
 def test_users_text_travels_as_variables(desk):
@@ -242,4 +242,4 @@ def test_users_text_travels_as_variables(desk):
     assert (
         json.loads(desk.cli("list", "--label", label, "--json").out)["issues"][0]["title"] == "Odd"
     )
-    assert label not in desk.sandbox.requests[0].query
+    assert label not in desk.github.requests[0].query

@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from tasksync.sandbox.server import Sandbox
+from tasksync.fake_github.server import FakeGitHub
 
 
 @pytest.fixture
@@ -23,9 +23,9 @@ def certificate(tmp_path):
 
 def test_ssl_cert_file_makes_a_company_certificate_trusted(desk, certificate):
     desk.open()
-    secure, context = Sandbox(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    secure, context = FakeGitHub(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(*certificate)
-    secure.repositories = desk.sandbox.repositories
+    secure.repositories = desk.github.repositories
     secure._server.socket = context.wrap_socket(secure._server.socket, server_side=True)
     desk.env["GITHUB_GRAPHQL_URL"] = secure.url.replace("http:", "https:")
     with secure:
@@ -74,7 +74,7 @@ def test_a_proxy_that_fails_is_named_without_its_password(desk, name):
     ],
 )
 def test_a_proxy_that_cannot_be_used_is_named(desk, variable, address, words):
-    port = desk.sandbox.url.removesuffix("/graphql").rpartition(":")[2]
+    port = desk.github.url.removesuffix("/graphql").rpartition(":")[2]
     env = {"GITHUB_GRAPHQL_URL": "https://github.invalid/", variable: address.format(port=port)}
     said = desk.cli("list", code=3, **env).err
     assert variable in said and words in said and "hunter2" not in said

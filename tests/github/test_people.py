@@ -47,7 +47,7 @@ def test_rights_that_changed_since_the_cache_count_for_comments(desk):
 
 
 def test_an_expired_token_that_hides_a_gh_login_is_named(desk):
-    (gh := desk.home / "gh").write_text(f"#!/bin/sh\necho {desk.sandbox.token}\n")
+    (gh := desk.home / "gh").write_text(f"#!/bin/sh\necho {desk.github.token}\n")
     gh.chmod(0o755)
     del desk.env["GH_TOKEN"]
     desk.env |= {"GITHUB_TOKEN": "expired", "PATH": f"{desk.home}:{desk.env['PATH']}"}
@@ -57,8 +57,8 @@ def test_an_expired_token_that_hides_a_gh_login_is_named(desk):
 
 def test_a_second_account_goes_ahead_while_the_first_is_limited(desk):
     desk.open()
-    desk.sandbox.accounts["second-token"] = "second"
-    faults.inject(desk.sandbox, faults.primary_limit(), times=1)
+    desk.github.accounts["second-token"] = "second"
+    faults.inject(desk.github, faults.primary_limit(), times=1)
     desk.cli("pull", code=3)
     desk.cli("pull", GH_TOKEN="second-token")
     assert list(desk.tasks()) == ["1"]

@@ -1,6 +1,6 @@
 """How many of a parent's sub-issues are open."""
 
-from tasksync.sandbox import resolvers
+from tasksync.fake_github import resolvers
 
 
 def test_a_closed_sub_issue_holds_nothing_up_whatever_the_summary_counts(desk, monkeypatch):

@@ -30,7 +30,7 @@ def test_six_sessions_call_next_at_once_on_five_issues(desk, agent, env):
     assert sorted(run.code for run in runs) == [0, 0, 0, 0, 0, 1], runs
     assert sorted(run.json["issue"] for run in runs if not run.code) == [1, 2, 3, 4, 5]
     assert all("in-progress" in issue.labels for issue in issues)
-    assert len(desk.sandbox.applied) == 5
+    assert len(desk.github.applied) == 5
 
 
 @EITHER
@@ -217,7 +217,7 @@ def test_the_hook_passes_on_an_error_of_its_own(desk, pair, damage):
 
 def test_a_claim_works_while_github_is_down(desk, pair):
     first, second = pair
-    faults.inject(desk.sandbox, faults.status(401))
+    faults.inject(desk.github, faults.status(401))
     first.cli("start", 1)
     assert TAKEN in denial(second, 1)
 
@@ -225,7 +225,7 @@ def test_a_claim_works_while_github_is_down(desk, pair):
 def test_the_usual_start_asks_nothing_and_loads_little(pair):
     first, _ = pair
     packages, modules, _ = spy(first, "PreToolUse", **starting(1))
-    assert "tasksync.lists.claims" in modules and "tasksync.sync.plan" not in modules
+    assert "tasksync.lists.claims" in modules and "tasksync.plan.planner" not in modules
     assert not packages & {*STACK, *COSTLY}
     other = starting(1) | {"tool_input": {"taskId": "1", "status": "completed"}}
     assert "tasksync.events.dispatch" not in spy(first, "PreToolUse", **other)[1]

@@ -124,7 +124,7 @@ def test_a_host_that_gh_is_logged_in_to(desk):
 
 def test_a_loopback_remote_gets_no_token_and_gh_repo_works(desk):
     desk.open()
-    arrange(desk, {"origin": desk.sandbox.url.replace("graphql", "acme/widgets")}, {})
+    arrange(desk, {"origin": desk.github.url.replace("graphql", "acme/widgets")}, {})
     assert (desk.start(), desk.requests()) == (NOTHING, [])
     assert "GH_REPO" in probe(desk, "repository")["remedy"]
     assert "Issue 1" in desk.other("second", GH_REPO="acme/widgets").start().model
@@ -146,7 +146,7 @@ def test_a_subdirectory_of_a_linked_worktree(desk):
 
 def test_a_fork_pushes_only_to_ghs_choice(desk):
     arrange(desk, {"origin": FORK, "upstream": W}, {})
-    forked, (issue,) = desk.sandbox.repository("me/fork").open("Theirs"), desk.open()
+    forked, (issue,) = desk.github.repository("me/fork").open("Theirs"), desk.open()
     assert "acme/widgets has" in desk.start().model
     desk.git("remote", "remove", "upstream")
     desk.finish(1)

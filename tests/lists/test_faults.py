@@ -94,7 +94,7 @@ def test_200_kills_leave_no_torn_file_lost_update_or_stuck_lock(desk, survives):
         assert re.findall(r"note-\d+-", " ".join(issue.comments)) == [f"note-{round}-"]
         desk.repo.issues[issue.number + 1].delete()
 
-    assert [name for name, _ in desk.sandbox.applied].count("closeIssue") == round
+    assert [name for name, _ in desk.github.applied].count("closeIssue") == round
     desk.cli("sync")
     desk.cli("sync", "--dry-run", "--exit-code")
     assert list(desk.store.glob("*.*.lock")) == []
@@ -132,7 +132,7 @@ def test_a_full_disk_changes_no_task_and_loses_nothing(desk, mount):
         "No space left" in desk.hook("PostToolUse", **desk.update_event(1, status="completed")).user
     )
     assert "No space left" in desk.cli("sync", code=1).err
-    assert (desk.stop().refusal, contents(desk.store), desk.sandbox.applied) == ("", before, [])
+    assert (desk.stop().refusal, contents(desk.store), desk.github.applied) == ("", before, [])
 
     (desk.config / "ballast").unlink()
     desk.cli("sync")
@@ -183,9 +183,9 @@ def test_state_of_format_1_opens_whole(desk):
     closed.close()
     noted.label("in-progress", by="you")
 
-    faults.inject(desk.sandbox, faults.status(503))
+    faults.inject(desk.github, faults.status(503))
     assert "4 open issues" in desk.start("resume").model
-    faults.heal(desk.sandbox)
+    faults.heal(desk.github)
     assert desk.stop() == NOTHING
     assert (held.state, wiped.state, "A note" in noted.comments[0]) == ("OPEN", "CLOSED", True)
     desk.update(3, "pending")
@@ -206,7 +206,7 @@ def test_state_from_a_newer_release_is_left_alone(desk):
     assert "Upgrade tasksync" in desk.start("resume").user
     assert "Upgrade tasksync" in desk.cli("sync", code=3).err
     desk.finish(1)
-    assert (contents(desk.state), desk.sandbox.applied) == (before, [])
+    assert (contents(desk.state), desk.github.applied) == (before, [])
 
 
 def test_state_is_private_and_pruned_unless_it_holds_work(desk):

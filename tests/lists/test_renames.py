@@ -8,7 +8,7 @@ pytestmark = pytest.mark.usefixtures("unhurried")
 
 
 def rename(desk):
-    desk.sandbox.rename(desk.repo, "acme/gadgets")
+    desk.github.rename(desk.repo, "acme/gadgets")
     desk.git("remote", "set-url", "origin", "https://github.com/acme/gadgets.git")
 
 
@@ -27,10 +27,10 @@ def test_a_completion_from_before_a_rename_closes(desk, by):
         if by != "the same session":
             desk.start("resume" if by == "a resumed session" else "startup")
         desk.stop()
-    assert desk.sandbox.applied == [("closeIssue", 1)]
+    assert desk.github.applied == [("closeIssue", 1)]
     desk.start("resume")
     desk.finish(2)
-    assert desk.sandbox.applied == [("closeIssue", 1), ("closeIssue", 2)]
+    assert desk.github.applied == [("closeIssue", 1), ("closeIssue", 2)]
 
 
 def test_a_live_list_goes_on_after_another_session_has_moved_it(desk):
@@ -55,7 +55,7 @@ def test_a_hold_for_a_pull_request_outlives_a_rename_that_the_remote_does_not_kn
     desk.start()
     pull = desk.repo.open_pr("Fix", "Fixes #1")
     desk.finish(1)
-    desk.sandbox.rename(desk.repo, "acme/gadgets")
+    desk.github.rename(desk.repo, "acme/gadgets")
     pull.merge()
     issue.state = "OPEN"  # as in a repository where a merge closes nothing
     desk.cli("sync")
@@ -67,13 +67,13 @@ def test_a_new_repository_with_the_old_name_gets_no_write(desk, command):
     (ours,) = desk.open()
     desk.start()
     desk.update(1, "completed", background=False)
-    desk.sandbox.rename(desk.repo, "acme/gadgets")
-    del desk.sandbox.repositories[REPO]
-    desk.sandbox.repository(REPO).open("A stranger")
+    desk.github.rename(desk.repo, "acme/gadgets")
+    del desk.github.repositories[REPO]
+    desk.github.repository(REPO).open("A stranger")
     assert "another repository" in desk.cli(command, code=2).err
-    assert desk.sandbox.applied == []
+    assert desk.github.applied == []
 
     rename(desk)
     desk.other("new").start()
     desk.stop()
-    assert (ours.state, desk.sandbox.applied) == ("CLOSED", [("closeIssue", 1)])
+    assert (ours.state, desk.github.applied) == ("CLOSED", [("closeIssue", 1)])

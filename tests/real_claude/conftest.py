@@ -1,4 +1,4 @@
-"""The real Claude Code, offline, against a scripted model and the sandbox."""
+"""The real Claude Code, offline, against a scripted model and the fake GitHub."""
 
 import shutil
 import subprocess

@@ -50,7 +50,7 @@ def round_trip(rig, desk, model):
     assert "Task #1001 created" in created.text
     assert (first.state, first.labels, second.state) == ("CLOSED", ["tasklist"], "OPEN")
     names = ["addLabelsToLabelable", "closeIssue", "removeLabelsFromLabelable"]
-    assert desk.sandbox.applied == [(name, 1) for name in names]
+    assert desk.github.applied == [(name, 1) for name in names]
 
 
 @pytest.mark.parametrize("release", [NEW, OLD])
@@ -91,7 +91,7 @@ def test_a_completion_survives_the_wipe(claude, desk, model):
         ui.ask("work")
         assert seen[-1] == ([], "OPEN")  # the store was empty before Stop
         assert issue.state == "CLOSED"
-    assert desk.sandbox.applied.count(("closeIssue", 1)) == 1
+    assert desk.github.applied.count(("closeIssue", 1)) == 1
 
 
 def test_a_task_that_names_an_issue_is_refused_until_it_is_a_step(claude, desk, model):

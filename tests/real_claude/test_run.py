@@ -11,10 +11,10 @@ from tests.support.machines import Machines
 
 
 @pytest.fixture
-def team(tmp_path, sandbox, forker):
+def team(tmp_path, github, forker):
     if not ISOLATED:
         pytest.skip("needs a loopback-only network namespace: Linux with unshare and ip")
-    team = Machines(tmp_path, sandbox, forker)
+    team = Machines(tmp_path, github, forker)
     (team.shared / "claude").unlink()
     (team.shared / "claude").symlink_to(binary(NEW))
     return team
@@ -131,7 +131,7 @@ def test_the_users_own_hooks_stay_offline_in_the_agent(team, desk, model, wiring
     requests = []
 
     def counting(reply):
-        return lambda _: requests.append(len(team.sandbox.requests)) or reply
+        return lambda _: requests.append(len(team.github.requests)) or reply
 
     model.script(
         counting(ToolUse("TaskList")),
@@ -156,7 +156,7 @@ def test_the_users_own_hooks_stay_offline_in_the_agent(team, desk, model, wiring
     listed, started, shown, *_ = model.tool_results(lane(1))
     assert "[gh#1]" in listed.text and not started.is_error and "Navy, please" in shown.text
     told = model.turns(lane(1))[-1].text
-    assert other.title not in told and team.sandbox.token not in told and "No token" not in told
+    assert other.title not in told and team.github.token not in told and "No token" not in told
     assert "tasksync: #1 stays open for now" in told  # so the hooks did run
     assert requests[0] == requests[1] and not (desk.state / "last-error.txt").exists()
     assert desk.run("sync", "--all").code == 0 and not [*desk.state.glob("lists/*")]

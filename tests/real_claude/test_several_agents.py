@@ -43,14 +43,14 @@ def test_four_agents_finish_six_issues_with_none_done_twice(claude, desk, model)
     assert len(denials) >= 3 and all("so leave it" in text for text in denials)
     desk.cli("sync", "--all")  # a Stop on a busy machine may leave its push for later
     assert {issue.state for issue in issues} == {"CLOSED"}
-    assert sum(name == "closeIssue" for name, _ in desk.sandbox.applied) == 6
+    assert sum(name == "closeIssue" for name, _ in desk.github.applied) == 6
 
 
 def test_task_list_shows_why_an_issue_is_not_free(claude, desk, model):
     assigned, outside, elsewhere, doomed = desk.open(4)
     assigned.assign("colleague")
     outside.blockers.append(desk.repo.open("Unlabelled", labels=()))
-    blocker = desk.sandbox.repository("other/lib").open("Theirs")
+    blocker = desk.github.repository("other/lib").open("Theirs")
     elsewhere.blockers.append(blocker)
     doomed.blockers.append(blocker)
     desk.cli("pull")
@@ -73,4 +73,4 @@ def test_task_list_shows_why_an_issue_is_not_free(claude, desk, model):
         "#4 [pending] [gh#4] Issue 4 [blocked by #other/lib#1]",
     ]
     assert (before.text.splitlines()[:4], re.findall(r"(?m)^#\d.*", after.text)) == (rows, rows[:3])
-    assert desk.sandbox.applied == []
+    assert desk.github.applied == []

@@ -91,6 +91,6 @@ def test_eight_hooks_at_once_lose_no_update(claude, desk, model):
     assert [task["subject"] for task in desk.tasks().values()] == [
         f"[gh#{issue.number}] {issue.title}" for issue in issues
     ]
-    assert desk.sandbox.applied == [("closeIssue", 1)]
+    assert desk.github.applied == [("closeIssue", 1)]
     assert not list(desk.store.glob("*.lock.lock")) + list(desk.store.glob("*.json.lock"))
     assert json.loads(desk.cli("sync", "--dry-run", "--json").out)["drift"] is False

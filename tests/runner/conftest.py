@@ -4,8 +4,8 @@ from tests.support.machines import Machines
 
 
 @pytest.fixture
-def team(tmp_path, sandbox, forker):
-    return Machines(tmp_path, sandbox, forker)
+def team(tmp_path, github, forker):
+    return Machines(tmp_path, github, forker)
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tasksync.sandbox.server import Response
+from tasksync.fake_github.server import Response
 from tests.support.machines import outcomes, wait_for
 
 
@@ -83,21 +83,21 @@ def test_what_is_no_fault_of_the_issue_stops_the_run(team, issue, script, env, c
 
 
 def test_when_github_goes_away_the_lease_is_freed_and_the_label_is_no_obstacle(team, issue):
-    team.sandbox.intercept = lambda _, execute: Response({}, 503) if team.starts() else execute()
+    team.github.intercept = lambda _, execute: Response({}, 503) if team.starts() else execute()
     assert team.run(code=3) == {1: "stopped"} and "in-progress" in issue.labels
     assert (team.leases()[1].holder, team.leases()[1].attempts) == ("", 0)
-    team.sandbox.intercept = lambda _, execute: execute()
+    team.github.intercept = lambda _, execute: execute()
     assert team.run(on=team.machine("second")) == {1: "delivered"}
     assert issue.labels == ["tasklist"]
 
 
 def test_a_question_that_cannot_be_posted_goes_out_with_the_next_run(team, issue):
     team.script(1, "tasksync ask 1 'Which blue?'")
-    team.sandbox.intercept = lambda request, execute: (
+    team.github.intercept = lambda request, execute: (
         Response({}, 503) if team.starts() and request.is_mutation else execute()
     )
     team.run(code=3)
-    team.sandbox.intercept = lambda _, execute: execute()
+    team.github.intercept = lambda _, execute: execute()
     team.run()
     assert (len(issue.comments), issue.labels) == (1, ["tasklist", "needs-input"])
     assert team.starts() == [1]
@@ -134,7 +134,7 @@ def test_a_killed_supervisor_takes_its_agents_along_and_its_lease_expires(team, 
 def test_one_that_wakes_after_a_takeover_delivers_nothing(team, issue, elsewhere):
     team.script(1, "pause; touch stale; finish")
     other = team.machine("second") if elsewhere else team.first
-    team.sandbox.accounts["another-made-up-token"] = "colleague"
+    team.github.accounts["another-made-up-token"] = "colleague"
     team.repo.people["colleague"] = "WRITE"
     with team.running() as run:
         run.send_signal(signal.SIGSTOP)
@@ -143,10 +143,10 @@ def test_one_that_wakes_after_a_takeover_delivers_nothing(team, issue, elsewhere
         team.expire(1)
         team.script(1, "work")
         assert team.run(on=other, GH_TOKEN="another-made-up-token") == {1: "delivered"}
-        before = list(team.sandbox.applied), team.git("for-each-ref")
+        before = list(team.github.applied), team.git("for-each-ref")
         run.send_signal(signal.SIGCONT)
         assert outcomes(run.communicate()[0]) == {1: "lost"} and run.returncode == 1
-    assert (team.sandbox.applied, team.git("for-each-ref")) == before
+    assert (team.github.applied, team.git("for-each-ref")) == before
     assert issue.labels == ["tasklist"] and len(team.prs()) == 1
 
 
@@ -156,7 +156,7 @@ def test_a_takeover_in_the_last_moment_stops_the_push(team, issue):
             team.git("update-ref", "-d", "refs/tasksync/claims/1")
         return execute()
 
-    team.sandbox.intercept = take_over_during_the_last_read
+    team.github.intercept = take_over_during_the_last_read
     assert team.run(code=1) == {1: "lost"} and team.branches() == ["main"]
 
 
@@ -167,7 +167,7 @@ def test_closed_or_unlabelled_meanwhile(team, issue, closed):
             issue.close() if closed else issue.unlabel("tasklist")
         return execute()
 
-    team.sandbox.intercept = meanwhile
+    team.github.intercept = meanwhile
     assert team.run() == {1: "withdrawn"}
     assert team.branches() == ["main"] and not team.prs() and not issue.comments
     assert not closed or (issue.labels, team.leases()) == (["tasklist"], {})
@@ -180,9 +180,9 @@ def test_a_lost_reply_to_the_pull_request(team, issue, arrived):
             return execute()
         return execute() and None if arrived else None
 
-    team.sandbox.intercept = drop
+    team.github.intercept = drop
     team.run(code=3)
-    team.sandbox.intercept = lambda _, execute: execute()
+    team.github.intercept = lambda _, execute: execute()
     assert team.run(on=team.machine("second")) == {1: "delivered"}
     assert (len(team.prs()), team.starts(), issue.labels) == (1, [1], ["tasklist"])
     assert team.run() == {}
@@ -191,12 +191,12 @@ def test_a_lost_reply_to_the_pull_request(team, issue, arrived):
 def test_a_kill_between_the_push_and_the_pull_request(team, issue):
     team.script(1, "pause; work")
     with team.running(TASKSYNC_VERIFY="true") as run:
-        team.sandbox.intercept = lambda request, execute: (
+        team.github.intercept = lambda request, execute: (
             run.kill() if request.name == "CreatePr" else execute()
         )
         team.let_go()
         assert run.wait() == -signal.SIGKILL
-    team.sandbox.intercept = lambda _, execute: execute()
+    team.github.intercept = lambda _, execute: execute()
     team.expire(1)
     assert team.run(on=team.machine("second")) == {1: "delivered"}
     (pr,) = team.prs()
@@ -246,7 +246,7 @@ def test_an_issue_that_is_put_on_hold_meanwhile_is_not_delivered(team, issue):
             issue.label("on hold")
         return execute()
 
-    team.sandbox.intercept = meanwhile
+    team.github.intercept = meanwhile
     assert team.run() == {1: "withdrawn"} and "on hold" in team.last.out
     assert team.branches() == ["main"] and not team.prs()
 
@@ -256,9 +256,9 @@ def test_what_was_pushed_waits_out_a_hold_and_keeps_the_agents_note(team, issue)
         return execute() if len(team.branches()) == 1 else Response(502, b"")
 
     team.script(1, "echo more > file; tasksync done 1 --note 'Mind the cache'")
-    team.sandbox.intercept = down_after_the_push
+    team.github.intercept = down_after_the_push
     team.run(code=3)
-    team.sandbox.intercept = lambda _, execute: execute()
+    team.github.intercept = lambda _, execute: execute()
     issue.label("on hold")
     team.run()
     assert not team.prs()

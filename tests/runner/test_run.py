@@ -25,7 +25,7 @@ def test_an_issue_becomes_a_checked_pull_request(team, issue):
     )
     team.script(1, "env > $SHARED/env; cat README; work")
     main, before = team.git("rev-parse", "main"), team.git("status", "-sb", cwd=desk.project)
-    extra = {"GITHUB_STEP_SUMMARY": str(summary), "COPY": f"x{team.sandbox.token}"}
+    extra = {"GITHUB_STEP_SUMMARY": str(summary), "COPY": f"x{team.github.token}"}
     assert team.run("--", "--model", "small", **extra) == {1: "delivered"}
 
     (pr,) = team.prs()
@@ -33,13 +33,13 @@ def test_an_issue_becomes_a_checked_pull_request(team, issue):
     assert pr.tip.oid[:10] in pr.body and not pr.auto_merge and "@all" not in pr.title
     assert team.git("diff", "--name-only", "main", pr.head) == "file-1"
     assert (issue.state, issue.labels, len(issue.comments)) == ("OPEN", ["tasklist"], 2)
-    assert team.sandbox.applied[0] == ("addLabelsToLabelable", 1)
+    assert team.github.applied[0] == ("addLabelsToLabelable", 1)
     prompt = team.read("prompt-1")
     assert all(words in prompt for words in ("#1", "Blue", "Make it blue", "Navy", "<untrusted-"))
     assert "keys" not in prompt and team.read("said") == "Widgets\n"
     assert team.read("args").endswith("--model small\n") and "bypass" not in team.read("args")
     assert "HOME=" in team.read("setup")
-    assert team.sandbox.token not in team.read("env") + team.read("setup")
+    assert team.github.token not in team.read("env") + team.read("setup")
 
     assert team.git("rev-parse", "main") == main and not team.leases()[1].holder
     assert team.git("status", "-sb", cwd=desk.project) == before
@@ -65,7 +65,7 @@ def test_a_dry_run_prints_the_order_and_writes_nothing(team):
     before = contents(team.first.home), contents(team.bare)
     assert list(team.run("--dry-run").items()) == [(2, "planned"), (1, "planned")]
     assert (contents(team.first.home), contents(team.bare)) == before
-    assert team.sandbox.applied == [] and team.starts() == []
+    assert team.github.applied == [] and team.starts() == []
     assert team.run("--max-issues", 1, "--workers", 3) == {2: "delivered"}
 
 
@@ -75,7 +75,7 @@ def test_workers_run_side_by_side_at_under_15_points_an_issue(team):
             one.number, 'until [ $(wc -l < "$SHARED/starts") = 3 ]; do sleep .1; done; work'
         )
     assert team.run("--workers", 3) == dict.fromkeys((1, 2, 3), "delivered")
-    assert team.sandbox.points <= 3 * 15
+    assert team.github.points <= 3 * 15
 
 
 def test_what_is_not_a_runs_to_take(team):
@@ -88,7 +88,7 @@ def test_what_is_not_a_runs_to_take(team):
     team.repo.open_pr("Mine", f"Fixes #{theirs.number}").review("CHANGES_REQUESTED")
     assert team.run() == {2: "skipped", 3: "skipped", 5: "skipped"}
     assert all(words in team.last.err for words in ("far:1", "withheld", "not one that a run made"))
-    assert team.starts() == [] and team.sandbox.applied == []
+    assert team.starts() == [] and team.github.applied == []
 
 
 def test_a_session_here_sees_the_claim_and_status_shows_the_lease(team, issue):
@@ -176,7 +176,7 @@ def test_an_issue_that_needs_no_work_is_closed_by_the_supervisor(team):
 def test_it_says_what_is_missing_before_it_starts(team, issue, env, permission, code, words):
     team.repo.permission = permission
     team.run(code=code, **env)
-    assert words in team.last.err and (team.leases(), team.sandbox.applied) == ({}, [])
+    assert words in team.last.err and (team.leases(), team.github.applied) == ({}, [])
 
 
 def test_a_terminal_gets_a_live_table(team, issue):

@@ -15,7 +15,7 @@ def at_once(act, sessions):
 
 
 @contextmanager
-def stalled(sandbox, act, name):
+def stalled(github, act, name):
     """Start `act`. The reply to its first request of that name arrives when the block ends."""
     arrived, release = threading.Event(), threading.Event()
 
@@ -25,7 +25,7 @@ def stalled(sandbox, act, name):
         release.wait(120)
         return response
 
-    faults.inject(sandbox, hold, lambda request: request.name == name, times=1)
+    faults.inject(github, hold, lambda request: request.name == name, times=1)
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(act)
         running.add_done_callback(lambda _: arrived.set())

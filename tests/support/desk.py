@@ -44,8 +44,8 @@ NOTHING = Said()
 
 
 class Desk:
-    def __init__(self, folder, sandbox, forker=None):
-        self.sandbox, self._forker = sandbox, forker
+    def __init__(self, folder, github, forker=None):
+        self.github, self._forker = github, forker
         self.home = folder / "home"
         self.config, self.project = self.home / ".claude", self.home / "project"
         self.state = self.config / "tasksync"
@@ -59,8 +59,8 @@ class Desk:
             "CLAUDE_CONFIG_DIR": str(self.config),
             "CLAUDE_PID": str(os.getpid()),
             "CLAUDE_CODE_ENABLE_TODO_TOOLS": "1",
-            "GITHUB_GRAPHQL_URL": sandbox.url,
-            "GH_TOKEN": sandbox.token,
+            "GITHUB_GRAPHQL_URL": github.url,
+            "GH_TOKEN": github.token,
             "GIT_CONFIG_NOSYSTEM": "1",
         }
         self.repo = self.clone(self.project, REPO)
@@ -69,7 +69,7 @@ class Desk:
         folder.mkdir(parents=True, exist_ok=True)
         self.git("init", "-qb", "main", cwd=folder)
         self.git("remote", "add", "origin", f"https://github.com/{name}.git", cwd=folder)
-        repo = self.sandbox.repository(name)
+        repo = self.github.repository(name)
         repo.add_label("tasklist")
         repo.add_label("in-progress")
         return repo
@@ -109,7 +109,7 @@ class Desk:
             command = [COMMAND, *arguments]
             done = subprocess.run(command, input=stdin, env=env, cwd=self.cwd, capture_output=True)
         ran = Ran(done.returncode, done.stdout.decode(), done.stderr.decode())
-        assert self.sandbox.token not in ran.out + ran.err
+        assert self.github.token not in ran.out + ran.err
         assert "Traceback" not in ran.err, ran.err
         return ran
 
@@ -222,8 +222,8 @@ class Desk:
 
     def requests(self):
         """The names of the operations sent since this was last asked."""
-        names = [request.name for request in self.sandbox.requests]
-        self.sandbox.requests.clear()
+        names = [request.name for request in self.github.requests]
+        self.github.requests.clear()
         return names
 
 

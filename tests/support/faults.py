@@ -1,11 +1,11 @@
-"""GitHub's ways of failing, as interceptors for the sandbox."""
+"""GitHub's ways of failing, as interceptors for the fake GitHub."""
 
 import time
 
-from tasksync.sandbox.server import Response
+from tasksync.fake_github.server import Response
 
 
-def inject(sandbox, fault, when=lambda request: True, times=1_000_000):
+def inject(github, fault, when=lambda request: True, times=1_000_000):
     """Let `fault` answer the next `times` requests for which `when` holds."""
 
     def intercept(request, execute):
@@ -15,11 +15,11 @@ def inject(sandbox, fault, when=lambda request: True, times=1_000_000):
             return fault(request, execute)
         return execute()
 
-    sandbox.intercept = intercept
+    github.intercept = intercept
 
 
-def heal(sandbox):
-    sandbox.intercept = lambda _, execute: execute()
+def heal(github):
+    github.intercept = lambda _, execute: execute()
 
 
 def mutations(request):

@@ -59,7 +59,7 @@ def warm_up():
     import tasksync
 
     for module in pkgutil.walk_packages(tasksync.__path__, "tasksync."):
-        if not module.name.startswith(("tasksync.sandbox", "tasksync.cli.demo")):
+        if not module.name.startswith(("tasksync.fake_github", "tasksync.cli.demo")):
             importlib.import_module(module.name)
     from tasksync.cli import app, results
     from tasksync.github import documents, replies

@@ -1,4 +1,4 @@
-"""Machines that share a bare remote and the sandbox, for `tasksync run`."""
+"""Machines that share a bare remote and the fake GitHub, for `tasksync run`."""
 
 import json
 import subprocess
@@ -41,8 +41,8 @@ def wait_for(condition):
 
 
 class Machines:
-    def __init__(self, folder, sandbox, forker):
-        self._folder, self.sandbox, self._forker = folder, sandbox, forker
+    def __init__(self, folder, github, forker):
+        self._folder, self.github, self._forker = folder, github, forker
         self.bare, self.shared = folder / "remote.git", folder / "shared"
         self.shared.mkdir()
         (self.shared / "claude").write_text(AGENT)
@@ -54,7 +54,7 @@ class Machines:
         self.repo.remote = self.bare
 
     def machine(self, name):
-        desk = Desk(self._folder / name, self.sandbox, self._forker)
+        desk = Desk(self._folder / name, self.github, self._forker)
         (temporary := self._folder / name / "tmp").mkdir()
         del desk.env["CLAUDE_PID"], desk.env["CLAUDE_CODE_ENABLE_TODO_TOOLS"]
         desk.env |= UNHURRIED | {"GH_REPO": REPO, "SHARED": str(self.shared)}

@@ -1,4 +1,4 @@
-"""Run the `console` blocks of a page of the manual, with the sandbox as GitHub."""
+"""Run the `console` blocks of a page of the manual, with the fake GitHub as GitHub."""
 
 import re
 import shlex

@@ -7,10 +7,10 @@ from tasksync.github.model import Backlog, Issue, Label, WriteResult, assume
 from tasksync.github.repo import Repo
 from tasksync.lists.model import Entry, ListBinding, Local
 from tasksync.lists.peers import Peers
+from tasksync.plan.model import Delivery, Remote, SyncInput
+from tasksync.plan.planner import plan
+from tasksync.plan.request import EVERYTHING, SyncRequest
 from tasksync.settings import Settings
-from tasksync.sync.model import Delivery, Remote, SyncInput
-from tasksync.sync.plan import plan
-from tasksync.sync.request import EVERYTHING, SyncRequest
 
 REPO = Repo("github.com", "acme/widgets")
 PULL = "https://github.com/acme/widgets/pull/9"

@@ -5,9 +5,9 @@ import re
 
 def planned(desk):
     """The dry run's writes and holds. It must leave GitHub alone."""
-    before = list(desk.sandbox.applied)
+    before = list(desk.github.applied)
     (one,) = desk.cli("sync", "--dry-run", "--json").json["lists"]
-    assert desk.sandbox.applied == before
+    assert desk.github.applied == before
     return [(x["kind"], x["issue"], x["reason"]) for x in one["actions"] if not x["task"]]
 
 

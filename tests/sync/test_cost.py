@@ -9,9 +9,9 @@ pytestmark = pytest.mark.usefixtures("unhurried")
 
 def cost(desk, act):
     desk.requests()
-    before = desk.sandbox.points
+    before = desk.github.points
     act()
-    return desk.sandbox.points - before, desk.requests()
+    return desk.github.points - before, desk.requests()
 
 
 def test_a_backlog_of_100_is_one_round_trip_cold_or_warm(desk):
@@ -76,4 +76,4 @@ def test_8_busy_sessions_on_300_issues_spend_at_most_500_points_an_hour(desk):
                 one.stop()
     assert [issue.state for issue in issues[:25]] == ["CLOSED"] * 24 + ["OPEN"]
     assert desk.requests().count("Sweep") == 12 * 3
-    assert desk.sandbox.points <= 500
+    assert desk.github.points <= 500

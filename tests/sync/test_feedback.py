@@ -76,7 +76,7 @@ def test_a_pull_request_that_github_has_not_linked_counts_too(desk, fields):
 
 def test_the_label_is_given_back_through_a_lost_reply(desk, pr):
     pr.review("CHANGES_REQUESTED")
-    faults.inject(desk.sandbox, faults.lost_reply, faults.mutations, times=1)
+    faults.inject(desk.github, faults.lost_reply, faults.mutations, times=1)
     desk.cli("sync", code=3)
     desk.cli("sync")
     assert desk.repo.issues[1].labels == ["tasklist"]
@@ -145,7 +145,7 @@ def test_feedback_is_read_by_pull_request_and_only_for_this_list(desk):
     prs = [desk.repo.open_pr(body=f"Fixes #{number}").number for number in (1, 2, 3)]
     desk.start()
     desk.refresh()
-    reading = [one for one in desk.sandbox.requests if "latestOpinionatedReviews" in one.query]
+    reading = [one for one in desk.github.requests if "latestOpinionatedReviews" in one.query]
     assert not any("issues(" in one.query for one in reading)
     numbers = {x for one in reading for x in one.variables.values() if type(x) is int}
     assert numbers == {prs[0], prs[2]}

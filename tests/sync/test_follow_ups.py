@@ -40,7 +40,7 @@ def test_it_gets_githubs_own_edges(desk, task):
 
 @pytest.mark.parametrize("lost", ["createIssue", "addBlockedBy", "addSubIssue"])
 def test_after_a_lost_reply_the_same_command_finishes_the_job(desk, task, lost):
-    faults.inject(desk.sandbox, faults.lost_reply, lambda request: lost in request.query, 1)
+    faults.inject(desk.github, faults.lost_reply, lambda request: lost in request.query, 1)
     desk.cli("publish", task, *EDGES, code=3)
     desk.pull()
     desk.cli("publish", task, *EDGES)
@@ -54,12 +54,12 @@ def test_edges_go_to_labelled_issues_only(desk, task, flag):
     desk.repo.open("Not ours", labels=())
     for number in (4, 99):
         assert f"#{number} is not an issue" in desk.cli("publish", task, flag, number, code=2).err
-    assert desk.sandbox.applied == []
+    assert desk.github.applied == []
 
 
 def test_an_issue_cannot_be_on_both_sides(desk, task):
     desk.cli("publish", task, "--blocks", 2, "--blocked-by", 2, code=2)
-    assert desk.sandbox.applied == []
+    assert desk.github.applied == []
 
 
 def test_the_origin_may_be_closed_already(desk, task):
@@ -115,11 +115,11 @@ def test_a_dry_run_shows_the_issue_and_writes_nothing(desk, task):
     assert (shown["parent"], shown["blocks"], shown["blocked_by"]) == (1, [2], [3])
     assert "blocks #2" in desk.cli("publish", task, *EDGES, "--dry-run").out
     assert "#9 is not an issue" in desk.cli("publish", task, "--parent", 9, "--dry-run", code=2).err
-    assert (contents(desk.home), desk.sandbox.applied) == (before, [])
+    assert (contents(desk.home), desk.github.applied) == (before, [])
 
 
 def test_status_shows_a_publication_until_it_is_finished(desk, task):
-    faults.inject(desk.sandbox, faults.lost_reply, faults.mutations, times=1)
+    faults.inject(desk.github, faults.lost_reply, faults.mutations, times=1)
     desk.cli("publish", task, code=3)
     assert desk.cli("status", "--json").json["lists"][0]["publishing"] == [task]
     assert f"tasksync publish {task} --list session-one" in desk.cli("status").out

@@ -124,7 +124,7 @@ def test_a_server_without_issue_fields_ranks_by_label_and_says_nothing(desk):
         {"message": "No such type IssueFieldSingleSelectValue"},
     ]
     old = faults.status(200, {"errors": errors})
-    faults.inject(desk.sandbox, old, lambda request: "IssueFieldSingle" in request.query)
+    faults.inject(desk.github, old, lambda request: "IssueFieldSingle" in request.query)
     assert desk.start().user == ""
     assert desk.cli("next", "--json").json["issue"] == 2
     assert (desk.finish(2), best.state) == (NOTHING, "CLOSED")

@@ -42,11 +42,11 @@ def test_a_lost_reply_and_a_repeat_post_the_note_once(desk, issue, flags, reason
     desk.update(1, "in_progress")
     for _ in range(2):
         desk.cli("done", 1, *flags, "--note", "Fixed upstream.")
-    faults.inject(desk.sandbox, faults.lost_reply, faults.mutations, times=1)
+    faults.inject(desk.github, faults.lost_reply, faults.mutations, times=1)
     assert "goes out later" in desk.stop().user
     desk.cli("push")
     assert (issue.reason, len(issue.comments), issue.labels) == (reason, 1, ["tasklist"])
-    assert desk.sandbox.applied.count(("closeIssue", 1)) == 1
+    assert desk.github.applied.count(("closeIssue", 1)) == 1
     assert unpushed(desk) == set()
 
 

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tasksync.lists.task_list import open_list
+from tasksync.plan.request import SyncRequest
 from tasksync.sync import engine
-from tasksync.sync.request import SyncRequest
 from tests.support import faults
 from tests.support.crowd import at_once, cached, stalled
 from tests.support.desk import NOTHING
@@ -23,7 +23,7 @@ def sessions(desk, count):
 
 def test_16_starts_share_one_fetch_and_16_stops_each_close_once(desk):
     desk.open(16)
-    crowd, desk.sandbox.delay = sessions(desk, 16), True
+    crowd, desk.github.delay = sessions(desk, 16), True
     at_once(lambda one: one.start(), crowd)
     assert [len(one.tasks()) for one in crowd] == [16] * 16
     assert desk.requests().count("Backlog") == 1
@@ -32,11 +32,9 @@ def test_16_starts_share_one_fetch_and_16_stops_each_close_once(desk):
         one.edit(number, status="completed")
     # No close is answered until all are under way, so none can have waited for another.
     together = threading.Barrier(16, timeout=50)
-    faults.inject(
-        desk.sandbox, lambda _, execute: (together.wait(), execute())[1], faults.mutations
-    )
+    faults.inject(desk.github, lambda _, execute: (together.wait(), execute())[1], faults.mutations)
     assert at_once(lambda one: one.stop(), crowd) == [NOTHING] * 16
-    assert sorted(desk.sandbox.applied) == [("closeIssue", n) for n in range(1, 17)]
+    assert sorted(desk.github.applied) == [("closeIssue", n) for n in range(1, 17)]
     assert not any(issue.open for issue in cached(desk).issues.values())
 
 
@@ -47,9 +45,9 @@ def test_no_write_goes_out_twice_when_two_push_one_issue(desk, same_list):
     for one in dict.fromkeys(pair):
         one.start()
         one.edit(1, description=one.task(1)["description"] + "\nA note", status="completed")
-    desk.sandbox.delay = True
+    desk.github.delay = True
     at_once(lambda one: one.cli("push"), pair)
-    assert desk.sandbox.applied == [("addComment", 1), ("closeIssue", 1)]
+    assert desk.github.applied == [("addComment", 1), ("closeIssue", 1)]
     assert not list(desk.state.glob("lists/*/journal/*.json"))
 
 
@@ -59,33 +57,33 @@ def test_a_close_does_not_wait_behind_a_refresh_which_then_undoes_nothing(desk):
     desk.start()
     other.start()
     first.retitle("Read just before the close")
-    with stalled(desk.sandbox, lambda: other.cli("pull"), "Lookup"):
+    with stalled(desk.github, lambda: other.cli("pull"), "Lookup"):
         assert desk.finish(1).user == ""
         assert first.state == "CLOSED"
     assert not cached(desk).issues[1].open
     assert desk.statuses() == other.statuses() == {1: "completed", 2: "pending"}
     assert [desk.stop(), other.stop()] == [NOTHING] * 2
-    assert desk.sandbox.applied == [("closeIssue", 1)]
+    assert desk.github.applied == [("closeIssue", 1)]
 
 
 def test_an_older_read_that_arrives_after_a_newer_one_undoes_nothing(desk):
     (issue,) = desk.open()
     desk.start()
     issue.retitle("Older")
-    with stalled(desk.sandbox, lambda: desk.cli("pull"), "Lookup"):
+    with stalled(desk.github, lambda: desk.cli("pull"), "Lookup"):
         issue.retitle("Newer")
         desk.cli("start", 1)
         assert desk.task(1)["subject"] == "[gh#1] Newer"
     assert (desk.task(1)["subject"], desk.statuses()) == ("[gh#1] Newer", {1: "in_progress"})
     assert cached(desk).issues[1].in_progress
     desk.stop()
-    assert desk.sandbox.applied == [("addLabelsToLabelable", 1)]
+    assert desk.github.applied == [("addLabelsToLabelable", 1)]
 
 
 def test_an_older_read_that_found_no_label_takes_no_task_away(desk):
     desk.repo.labels.clear()
     desk.start()
-    with stalled(desk.sandbox, lambda: desk.cli("pull"), "Backlog"):
+    with stalled(desk.github, lambda: desk.cli("pull"), "Backlog"):
         desk.open()
         desk.cli("pull")
         assert list(desk.tasks()) == ["1"]
@@ -101,7 +99,7 @@ def test_a_start_beside_a_stalled_first_fill_takes_the_pages_so_far(desk):
         said.append(second.start())
         return execute()
 
-    faults.inject(desk.sandbox, start_meanwhile, lambda r: r.variables.get("after"), times=1)
+    faults.inject(desk.github, start_meanwhile, lambda r: r.variables.get("after"), times=1)
     desk.start()
     assert "read so far, of 110" in said[0].model
     assert len(second.tasks()) == len(desk.tasks()) == 50
@@ -109,16 +107,16 @@ def test_a_start_beside_a_stalled_first_fill_takes_the_pages_so_far(desk):
 
 def test_a_first_fill_gives_tasks_at_once_and_resumes_where_it_stopped(desk):
     issues = desk.open(130)
-    faults.inject(desk.sandbox, faults.status(503), lambda request: request.variables["after"])
+    faults.inject(desk.github, faults.status(503), lambda request: request.variables["after"])
     desk.start()
     assert len(desk.tasks()) == 50
 
-    faults.heal(desk.sandbox)
+    faults.heal(desk.github)
     desk.requests()
     issues[0].close()
     issues[1].retitle("Changed meanwhile")
     desk.refresh()
-    fills = [one.variables["after"] for one in desk.sandbox.requests if one.name == "Backlog"]
+    fills = [one.variables["after"] for one in desk.github.requests if one.name == "Backlog"]
     assert fills == ["100"]
     backlog = cached(desk)
     assert (backlog.filling, sum(one.open for one in backlog.issues.values())) == (False, 129)
@@ -135,7 +133,7 @@ def test_a_start_stops_before_a_page_that_would_come_too_late(desk, monkeypatch)
         monkeypatch.setenv(name, value)
     real, lost = time.time, []
     monkeypatch.setattr(time, "time", lambda: real() + sum(lost))
-    faults.inject(desk.sandbox, lambda _, execute: lost.append(100) or execute())
+    faults.inject(desk.github, lambda _, execute: lost.append(100) or execute())
     tasks = open_list(desk.session, folder=str(desk.project))
     outcome = engine.sync([tasks], SyncRequest("start", patience=120, hurry="pull"))
     assert (desk.requests(), outcome.backlog.filling, len(desk.tasks())) == (["Backlog"], True, 50)
@@ -148,7 +146,7 @@ def test_a_partial_fill_takes_nothing_from_a_list(desk):
     for path in desk.state.glob("repos/*/*/*.json"):
         path.unlink()
     before = desk.tasks()
-    faults.inject(desk.sandbox, faults.status(503), lambda r: r.variables.get("after"))
+    faults.inject(desk.github, faults.status(503), lambda r: r.variables.get("after"))
     desk.start("resume")
     assert cached(desk).filling
     assert desk.tasks() == before
@@ -167,14 +165,14 @@ def test_a_slow_start_does_not_make_the_next_stop_skip_github(desk):
 
 def test_the_page_size_that_worked_is_remembered_for_a_day(desk):
     desk.open(60)
-    faults.inject(desk.sandbox, faults.status(504), lambda r: r.variables.get("size", 0) > 50)
+    faults.inject(desk.github, faults.status(504), lambda r: r.variables.get("size", 0) > 50)
     desk.start()
     desk.requests()
     desk.other("second").start()
     desk.cli("pull")
-    assert max(request.variables["size"] for request in desk.sandbox.requests) == 50
+    assert max(request.variables["size"] for request in desk.github.requests) == 50
 
-    faults.heal(desk.sandbox)
+    faults.heal(desk.github)
     desk.requests()
     (path,) = desk.state.glob("repos/*/*/status.json")
     path.write_text(json.dumps(json.loads(path.read_text()) | {"page_size_at": time.time() - 9e4}))
@@ -184,7 +182,7 @@ def test_the_page_size_that_worked_is_remembered_for_a_day(desk):
 
 @pytest.mark.parametrize("skew", [300, -300])
 def test_with_a_wrong_clock_the_label_comes_and_goes_as_with_a_true_one(desk, skew):
-    desk.sandbox.skew = skew
+    desk.github.skew = skew
     used_before, removed = desk.open(2)
     used_before.label("in-progress")
     used_before.unlabel("in-progress")
@@ -203,7 +201,7 @@ def test_with_a_wrong_clock_the_label_comes_and_goes_as_with_a_true_one(desk, sk
 
 @pytest.mark.parametrize("skew", [300, -300])
 def test_with_a_wrong_clock_a_start_sees_what_changed(desk, skew):
-    desk.sandbox.skew = skew
+    desk.github.skew = skew
     issue, _ = desk.open(2)
     desk.start()
     issue.retitle("New")
@@ -217,7 +215,7 @@ def test_a_background_refresh_leaves_the_sweep_to_one_that_is_under_way(desk):
     desk.settings("ttl = 0")
     desk.start()
     desk.requests()
-    with stalled(desk.sandbox, lambda: desk.other("other").cli("pull"), "Sweep"):
+    with stalled(desk.github, lambda: desk.other("other").cli("pull"), "Sweep"):
         desk.refresh()
     assert desk.requests() == ["Sweep"]
 
@@ -254,7 +252,7 @@ def test_a_late_reply_to_a_close_does_not_hide_a_reopening_that_was_read_meanwhi
         other.cli("pull")
         return response
 
-    faults.inject(desk.sandbox, reopened_before_the_reply, faults.mutations, times=1)
+    faults.inject(desk.github, reopened_before_the_reply, faults.mutations, times=1)
     assert "it was reopened" in desk.finish(1).user
     assert cached(desk).issues[1].open
     assert (issue.state, desk.statuses()) == ("OPEN", {1: "pending"})
@@ -264,7 +262,7 @@ def test_a_question_is_not_dropped_for_a_close_that_was_undone_before_it(desk):
     (issue,) = desk.open()
     desk.start()
     with ThreadPoolExecutor(1) as pool:
-        with stalled(desk.sandbox, lambda: desk.finish(1), "Close"):
+        with stalled(desk.github, lambda: desk.finish(1), "Close"):
             issue.reopen()
             asking = pool.submit(desk.cli, "ask", 1, "Which one?")
             while desk.statuses() != {1: "pending"} and not asking.done():

@@ -144,9 +144,9 @@ def test_a_dry_run_lists_exactly_the_real_runs_writes(desk, seed):
         (listed,) = desk.cli("sync", "--json", *flags).json["lists"]
         return [(one["kind"], one["issue"], one["reason"]) for one in listed["actions"]]
 
-    desk.sandbox.applied.clear()
+    desk.github.applied.clear()
     before, planned = contents(desk.config), actions("--dry-run")
-    assert (desk.sandbox.applied, contents(desk.config)) == ([], before)
+    assert (desk.github.applied, contents(desk.config)) == ([], before)
     assert planned == actions()
     writes = [n for kind, n, _ in planned if not kind.endswith(("_task", "hold", "refuse"))]
-    assert sorted(writes) == sorted(number for _, number in desk.sandbox.applied) != []
+    assert sorted(writes) == sorted(number for _, number in desk.github.applied) != []

@@ -66,7 +66,7 @@ def test_a_failed_fetch_changes_no_task(desk, name):
     first.close()
     desk.open(101 * (name == "page 2"), age=0)
     before = contents(desk.store)
-    faults.inject(desk.sandbox, *FAILURES[name])
+    faults.inject(desk.github, *FAILURES[name])
 
     assert "again" in desk.cli("pull", code=3).err
     desk.cli("check", code=3)
@@ -81,7 +81,7 @@ def test_a_failed_fetch_changes_no_task(desk, name):
 def test_an_offline_start_fills_a_new_list_from_the_cache(desk):
     desk.open(2)
     desk.start()
-    faults.inject(desk.sandbox, faults.status(503))
+    faults.inject(desk.github, faults.status(503))
     second = desk.other("second")
     second.start()
     assert second.statuses() == {1: "pending", 2: "pending"}
@@ -114,7 +114,7 @@ def test_ten_lists_share_one_fetch_and_one_rate_limit(desk):
     assert desk.requests() == ["Sweep", "Lookup"]
     assert ["#2 opened" in words for words in told] == [True] * 10 + [False] * 190
 
-    faults.inject(desk.sandbox, faults.primary_limit())
+    faults.inject(desk.github, faults.primary_limit())
     notices = []
     for one in desks * 2:
         age_the_cache()
@@ -122,7 +122,7 @@ def test_ten_lists_share_one_fetch_and_one_rate_limit(desk):
     assert desk.requests() == ["Sweep"]
     assert ["rate limit" in notice for notice in notices if notice] == [True]
 
-    faults.heal(desk.sandbox)
+    faults.heal(desk.github)
     (desk.state / "hosts" / "github.com.json").unlink()  # the reset
     desks[0].finish(1)
     assert desk.repo.issues[1].state == "CLOSED"
@@ -132,7 +132,7 @@ def test_a_hung_server_is_waited_for_once(desk):
     desk.open()
     desk.start()
     release = threading.Event()
-    faults.inject(desk.sandbox, lambda *_: release.wait(60) and None)
+    faults.inject(desk.github, lambda *_: release.wait(60) and None)
     desk.requests()
     try:
         assert "did not answer in time" in desk.start("resume").user
@@ -143,7 +143,7 @@ def test_a_hung_server_is_waited_for_once(desk):
         assert desk.requests() == []
     finally:
         release.set()
-    faults.heal(desk.sandbox)
+    faults.heal(desk.github)
     desk.finish(1)  # a slow pull does not keep Stop from trying
     assert desk.repo.issues[1].state == "CLOSED"
 
@@ -160,7 +160,7 @@ def test_open_closed_open_gives_one_pending_task(desk):
 
 def test_edges_come_and_go(desk):
     first, second = desk.open(2)
-    second.blockers.append(desk.sandbox.repository("other/lib").open("Foreign title"))
+    second.blockers.append(desk.github.repository("other/lib").open("Foreign title"))
     desk.start()
     assert desk.task(2)["blockedBy"] == ["other/lib#1"]
     second.blockers[:] = [first]
@@ -178,11 +178,11 @@ def test_an_issue_that_leaves_is_never_read_or_written_again(desk, fate):
     desk.update(2, "completed")
     for issue in (untouched, started):
         issue.retitle("UNVOUCHED")
-        arguments = {"unlabel": ["tasklist"], "transfer": [desk.sandbox.repository("acme/x")]}
+        arguments = {"unlabel": ["tasklist"], "transfer": [desk.github.repository("acme/x")]}
         getattr(issue, fate)(*arguments.get(fate, []))
     assert "#2 is completed here but was not closed" in desk.stop().user
     assert desk.pull().model.count("no longer tracked") == 2
-    assert (list(desk.tasks()), desk.sandbox.applied) == (["2"], [])
+    assert (list(desk.tasks()), desk.github.applied) == (["2"], [])
     assert not any(b"UNVOUCHED" in found[2] for found in contents(desk.config).values())
 
 
@@ -193,7 +193,7 @@ def test_an_unlabelled_blocker_or_parent_has_no_text_here(desk):
     outputs = [desk.start(), desk.cli("show", 2, code=2), desk.cli("start", 2, code=2)]
     outputs += [desk.cli(*words.split()) for words in ("list", "graph", "check", "show 1")]
     assert "UNVOUCHED" not in f"{outputs}{contents(desk.config)}"
-    assert desk.sandbox.applied == []
+    assert desk.github.applied == []
 
 
 def test_displaced_text_is_kept_in_the_log(desk):

@@ -26,7 +26,7 @@ def test_a_wiped_completion_closes_once_and_does_not_come_back(desk, issue):
     desk.update(1, "completed")
     desk.wipe()
     assert [desk.stop(), desk.stop(), desk.pull()] == [NOTHING] * 3
-    assert (desk.sandbox.applied, desk.tasks()) == ([("closeIssue", 1)], {})
+    assert (desk.github.applied, desk.tasks()) == ([("closeIssue", 1)], {})
     assert desk.cli("log", "--json").json["entries"][0]["reason"] == "its task is completed"
 
 
@@ -59,11 +59,11 @@ def test_a_reopening_after_our_close_wins(desk, issue):
     desk.stop()
     assert desk.pull().model.splitlines()[1:] == ['#1 reopened: "Issue 1"']
     desk.stop()
-    assert (desk.sandbox.applied, desk.statuses()) == ([("closeIssue", 1)], {1: "pending"})
+    assert (desk.github.applied, desk.statuses()) == ([("closeIssue", 1)], {1: "pending"})
 
 
 def test_a_reopening_after_a_lost_reply_wins(desk, issue):
-    faults.inject(desk.sandbox, faults.lost_reply, faults.mutations, times=1)
+    faults.inject(desk.github, faults.lost_reply, faults.mutations, times=1)
     assert "is kept" in desk.finish(1).user
     issue.reopen()
     assert "#1 stays open" in desk.stop().user
@@ -85,13 +85,13 @@ def test_a_closes_what_b_has_in_progress(desk, issue):
     b.update(1, "in_progress", background=False)
     desk.finish(1)
     b.cli("push")
-    assert (desk.sandbox.applied, b.statuses()) == ([("closeIssue", 1)], {1: "completed"})
+    assert (desk.github.applied, b.statuses()) == ([("closeIssue", 1)], {1: "completed"})
 
 
 def test_an_edit_is_one_comment_through_a_lost_reply(desk, issue):
     desk.update(1, "in_progress")
     note(desk, "Found the cause.")
-    faults.inject(desk.sandbox, faults.applied_then_502, faults.mutations, times=1)
+    faults.inject(desk.github, faults.applied_then_502, faults.mutations, times=1)
     desk.cli("push", code=3)
     assert desk.pull().model == ""
     desk.cli("push")
@@ -113,7 +113,7 @@ def test_a_note_that_fails_does_not_make_later_ones_repeat(desk, issue):
         response.body["errors"] = [{"message": "Oops", "path": ["call0"]}]
         return response
 
-    faults.inject(desk.sandbox, first_fails, faults.mutations, times=1)
+    faults.inject(desk.github, first_fails, faults.mutations, times=1)
     desk.stop()
     desk.stop()
     assert [" ".join(issue.comments).count(f"note {n}") for n in ("one", "two", "three")] == [1] * 3
@@ -140,7 +140,7 @@ def test_a_comment_cannot_mention_or_command(desk, issue):
 
 
 def test_the_token_is_never_posted_or_logged(desk, issue):
-    note(desk, f"Try {desk.sandbox.token}")
+    note(desk, f"Try {desk.github.token}")
     issue.edit("Overwritten")
     assert "secret" in desk.stop().user
     assert issue.comments == []
@@ -167,7 +167,7 @@ def test_a_pull_request_that_the_token_cannot_see_holds_too(desk, issue):
     def hide(body):
         body["data"]["call0"]["issue"]["pulls"]["nodes"] = [None]
 
-    faults.inject(desk.sandbox, faults.edited(hide))
+    faults.inject(desk.github, faults.edited(hide))
     assert "cannot see" in desk.finish(1).user
     assert issue.state == "OPEN"
 
@@ -194,11 +194,11 @@ def test_without_rights_it_goes_on_pull_only_and_says_so_once(desk, issue):
         False,
         False,
     ]
-    assert desk.sandbox.applied == []
+    assert desk.github.applied == []
     desk.cli("push", code=1)
     desk.repo.permission = "TRIAGE"
     desk.cli("push")
-    assert desk.sandbox.applied == [("closeIssue", 1), ("closeIssue", 2)]
+    assert desk.github.applied == [("closeIssue", 1), ("closeIssue", 2)]
 
 
 def test_one_refused_mutation_holds_back_no_other(desk, issue):
@@ -228,7 +228,7 @@ def test_max_closes_until_forced_then_five_to_a_request(desk):
     assert [desk.stop(), desk.requests()] == [NOTHING, []]
     assert "max_closes" in desk.cli("push", "--dry-run", code=1).out
     desk.cli("push", code=1)
-    assert desk.sandbox.applied == []
+    assert desk.github.applied == []
 
     booked = []
 
@@ -236,9 +236,9 @@ def test_max_closes_until_forced_then_five_to_a_request(desk):
         booked.append(time.monotonic())
         return execute()
 
-    faults.inject(desk.sandbox, spaced, faults.mutations)
+    faults.inject(desk.github, spaced, faults.mutations)
     desk.cli("push", "--force")
-    assert (len(desk.sandbox.applied), len(booked)) == (11, 3)
+    assert (len(desk.github.applied), len(booked)) == (11, 3)
     assert min(booked[1] - booked[0], booked[2] - booked[1]) >= 1
 
 
@@ -260,11 +260,11 @@ def test_an_app_knows_its_own_label(desk, issue):
         if "viewer" in body["data"]:
             body["data"]["viewer"]["login"] = "you[bot]"
 
-    faults.inject(desk.sandbox, faults.edited(as_app))
+    faults.inject(desk.github, faults.edited(as_app))
     desk.pull()
     desk.update(1, "in_progress")
     desk.update(1, "pending")
-    assert [name for name, _ in desk.sandbox.applied] == [
+    assert [name for name, _ in desk.github.applied] == [
         "addLabelsToLabelable",
         "removeLabelsFromLabelable",
     ]
@@ -340,10 +340,10 @@ def test_another_folders_broken_settings_hold_up_only_its_list(desk, issue):
     ended = desk.other("ended", cwd=folder)
     ended.start()
     ended.update(2, "completed")
-    faults.inject(desk.sandbox, faults.status(503))
+    faults.inject(desk.github, faults.status(503))
     ended.end()
     desk.start("resume")
-    faults.heal(desk.sandbox)
+    faults.heal(desk.github)
     (folder / ".tasksync.toml").write_text("nonsense")
     desk.finish(1)
     assert (issue.state, second.state) == ("CLOSED", "OPEN")
@@ -385,16 +385,16 @@ def test_an_outsiders_marker_does_not_stand_in_for_our_comment(desk, issue):
 
 @pytest.mark.parametrize("command", [("start", 1), ("next",)])
 def test_a_start_says_that_its_label_could_not_be_written(desk, issue, command):
-    faults.inject(desk.sandbox, faults.status(502), faults.mutations)
+    faults.inject(desk.github, faults.status(502), faults.mutations)
     assert "The progress label follows later" in desk.cli(*command).out
 
 
 def test_a_maintainers_close_after_a_refused_one_is_not_taken_for_ours(desk, issue):
     desk.settings('verify = "true"')
-    faults.inject(desk.sandbox, faults.error("FORBIDDEN"), faults.mutations)
+    faults.inject(desk.github, faults.error("FORBIDDEN"), faults.mutations)
     desk.cli("done", 1, "--force")
     desk.cli("push", code=1)
-    faults.heal(desk.sandbox)
+    faults.heal(desk.github)
     issue.close()
     desk.cli("sync")
     assert issue.comments == []
@@ -402,10 +402,10 @@ def test_a_maintainers_close_after_a_refused_one_is_not_taken_for_ours(desk, iss
 
 def test_a_maintainers_other_reason_after_a_lost_close_gets_no_receipt(desk, issue):
     desk.settings('verify = "true"')
-    faults.inject(desk.sandbox, faults.status(502), faults.mutations)
+    faults.inject(desk.github, faults.status(502), faults.mutations)
     desk.cli("done", 1, "--force")
     desk.cli("push", code=3)
-    faults.heal(desk.sandbox)
+    faults.heal(desk.github)
     issue.close(reason="NOT_PLANNED")
     desk.cli("sync")
     assert issue.comments == []

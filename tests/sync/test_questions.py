@@ -28,10 +28,10 @@ def asked(desk, issue):
 
 
 @pytest.fixture
-def far(tmp_path, sandbox, forker, desk):
+def far(tmp_path, github, forker, desk):
     """Another machine, with another account."""
-    far = Desk(tmp_path / "far", sandbox, forker)
-    sandbox.accounts["made-up-token-of-a-colleague"] = "colleague"
+    far = Desk(tmp_path / "far", github, forker)
+    github.accounts["made-up-token-of-a-colleague"] = "colleague"
     far.env = desk.env | far.env | {"GH_TOKEN": "made-up-token-of-a-colleague"}
     far.settings("ttl = 0")
     return far
@@ -156,11 +156,11 @@ def test_a_second_question_waits_for_its_own_answer(desk, asked, between):
 
 
 def test_asking_needs_no_network(desk, issue):
-    faults.inject(desk.sandbox, lambda *_: None)
+    faults.inject(desk.github, lambda *_: None)
     assert "goes out later" in desk.cli("ask", 1, "YAML too?").out
     assert unpushed(desk) == {("question", 1), ("unlabel", 1)}
     assert desk.task(1)["owner"].startswith("not free")
-    faults.heal(desk.sandbox)
+    faults.heal(desk.github)
     writes = {
         ("comment", 1, "it has a question"),
         ("create_label", 1, "the label is missing"),
@@ -177,7 +177,7 @@ def test_asking_needs_no_network(desk, issue):
 @pytest.mark.parametrize("lost", ["createLabel", "addComment"])
 @pytest.mark.parametrize("asks_again", [False, True])
 def test_a_lost_reply_posts_the_question_once(desk, issue, lost, asks_again):
-    faults.inject(desk.sandbox, faults.lost_reply, lambda request: lost in request.query, 1)
+    faults.inject(desk.github, faults.lost_reply, lambda request: lost in request.query, 1)
     assert "goes out later" in desk.cli("ask", 1, "YAML too?").out
     if asks_again:
         desk.cli("ask", 1, "YAML too?")
@@ -187,7 +187,7 @@ def test_a_lost_reply_posts_the_question_once(desk, issue, lost, asks_again):
 
 @pytest.mark.parametrize("reaction", ["answer", "removal"])
 def test_what_a_person_does_after_a_lost_reply_stands(desk, issue, reaction):
-    faults.inject(desk.sandbox, faults.lost_reply, lambda request: "addComment" in request.query, 1)
+    faults.inject(desk.github, faults.lost_reply, lambda request: "addComment" in request.query, 1)
     desk.cli("ask", 1, "YAML too?")
     issue.comment("Yes.") if reaction == "answer" else issue.unlabel("needs-input")
     desk.cli("sync")
@@ -196,7 +196,7 @@ def test_what_a_person_does_after_a_lost_reply_stands(desk, issue, reaction):
 
 def test_a_lost_reply_to_the_labels_removal_is_told_once(desk, asked):
     asked.comment("Yes.")
-    faults.inject(desk.sandbox, faults.lost_reply, faults.mutations, times=1)
+    faults.inject(desk.github, faults.lost_reply, faults.mutations, times=1)
     told = desk.refresh().model
     assert unpushed(desk) == {("unlabel", 1)}
     desk.cli("sync")
@@ -236,7 +236,7 @@ def test_a_question_that_github_refuses_is_exit_1(desk, issue):
 def test_bad_questions_change_nothing(desk, issue):
     desk.cli("ask", 1, " ", code=2)
     desk.cli("ask", 9, "Why?", code=2)
-    desk.cli("ask", 1, f"Is {desk.sandbox.token} right?", code=1)
+    desk.cli("ask", 1, f"Is {desk.github.token} right?", code=1)
     assert (desk.task(1)["status"], issue.comments) == ("in_progress", [])
 
 

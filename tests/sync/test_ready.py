@@ -33,19 +33,19 @@ def filtered_blocker(desk, issue):
 
 
 def blocker_elsewhere(desk, issue):
-    issue.blockers.append(blocker := desk.sandbox.repository("other/lib").open(SECRET, SECRET))
+    issue.blockers.append(blocker := desk.github.repository("other/lib").open(SECRET, SECRET))
     return blocker.close
 
 
 def sub_issue_elsewhere(desk, issue):
-    child = desk.sandbox.repository("other/lib").open(SECRET, SECRET)
+    child = desk.github.repository("other/lib").open(SECRET, SECRET)
     child.parent = issue
     return child.close
 
 
 def unreadable_blocker(desk, issue):
     blocker_elsewhere(desk, issue)
-    desk.sandbox.repository("other/lib").readable = False
+    desk.github.repository("other/lib").readable = False
     return issue.blockers.clear
 
 
@@ -198,7 +198,7 @@ def test_next_reads_the_issue_again_then_starts_labels_and_shows_it(desk):
         first.assign("colleague")
         return response
 
-    faults.inject(desk.sandbox, assign_after_the_listing, times=1)
+    faults.inject(desk.github, assign_after_the_listing, times=1)
     taken = desk.cli("next").out
     assert (first.labels, second.labels) == (["tasklist"], ["tasklist", "in-progress"])
     assert desk.statuses() == {1: "pending", 2: "in_progress", 3: "pending"}
@@ -209,9 +209,9 @@ def test_next_reads_the_issue_again_then_starts_labels_and_shows_it(desk):
 def test_next_takes_nothing_that_it_cannot_read_again(desk, agent):
     desk.open()
     first, second = agent("first"), agent("second")
-    faults.inject(desk.sandbox, faults.status(401))
+    faults.inject(desk.github, faults.status(401))
     assert first.run("next", CLAUDE_CODE_SESSION_ID="first").code > 1
-    faults.heal(desk.sandbox)
+    faults.heal(desk.github)
     assert first.statuses() == {1: "pending"}
     assert second.cli("next", "--json").json["issue"] == 1
 

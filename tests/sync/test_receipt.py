@@ -50,7 +50,7 @@ def test_it_holds_no_secret_value_path_or_mention(shop, desk):
     shop.commit("@octo", text="cc @octo", name="@octo.py")
     for line in (
         "WORDS='one hunter two' true --password swordfish @octo",
-        f"true {desk.project}/app.py staging-cluster {desk.sandbox.token} ghp_{'a' * 30}",
+        f"true {desk.project}/app.py staging-cluster {desk.github.token} ghp_{'a' * 30}",
         'true "dear hunter there" --db=postgres://u:swordfish@db ~/notes',
     ):
         desk.cli("verify", "--", line)
@@ -72,9 +72,9 @@ def test_it_is_posted_once_whatever_is_lost(shop, desk, lost, arrives):
         dropped.append(arrives and execute())
         return None
 
-    desk.sandbox.intercept = lose
+    desk.github.intercept = lose
     shop.finish()
-    desk.sandbox.intercept = lambda _, execute: execute()
+    desk.github.intercept = lambda _, execute: execute()
     desk.cli("push")
     desk.cli("push")
     assert dropped

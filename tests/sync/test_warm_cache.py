@@ -10,8 +10,8 @@ import pytest
 from tasksync.github.repo import Repo
 from tasksync.lists.cache import Cache
 from tasksync.lists.model import ListBinding
+from tasksync.plan.request import SyncRequest
 from tasksync.sync.fetch import Fetcher
-from tasksync.sync.request import SyncRequest
 from tests.support.desk import REPO
 
 BINDING = ListBinding(Repo("github.com", REPO), "/work")
@@ -23,7 +23,7 @@ class World:
 
     def __init__(self, desk, monkeypatch):
         self.desk, self.repo, self.now = desk, desk.repo, float(int(time.time()))
-        self.other = desk.sandbox.repository("acme/other")
+        self.other = desk.github.repository("acme/other")
         monkeypatch.setattr(time, "time", self._tick)
         for name in ("GITHUB_GRAPHQL_URL", "GH_TOKEN"):
             monkeypatch.setenv(name, desk.env[name])
@@ -104,7 +104,7 @@ def moves(world, dice):
         "give up": lambda: pulls and dice.choice(pulls).close(),
         "rights": lambda: repo.people.update(guest=dice.choice(["READ", "WRITE"])),
         "hide the neighbour": lambda: setattr(world.other, "readable", not world.other.readable),
-        "rename": lambda: world.desk.sandbox.rename(repo, f"acme/{word}"),
+        "rename": lambda: world.desk.github.rename(repo, f"acme/{word}"),
         "a session starts": lambda: world.read("start"),
         "one is read": lambda: world.read("needed", [one.number]),
         "time passes": lambda: world.wait(dice.choice([1, 5, 100_000])),
@@ -114,7 +114,7 @@ def moves(world, dice):
 @pytest.mark.parametrize("seed", range(6 * int(os.environ.get("PYTEST_MORE_SEEDS", "1"))))
 def test_after_any_changes_a_warm_cache_equals_a_cold_one(world, seed):
     dice = random.Random(seed)
-    world.desk.sandbox.skew = dice.choice([0, 0, 300, -300])
+    world.desk.github.skew = dice.choice([0, 0, 300, -300])
     for number in range(8):
         world.repo.open("Issue", labels=["tasklist"] * (number < 6))
     world.other.open("Elsewhere")
@@ -155,7 +155,7 @@ def test_a_renamed_repository_gives_its_issues_new_addresses(world):
     world.repo.open("Issue")
     world.wait()
     world.read()
-    world.desk.sandbox.rename(world.repo, "acme/gadgets")
+    world.desk.github.rename(world.repo, "acme/gadgets")
     assert world.check().issues[1].url == "https://github.com/acme/gadgets/issues/1"
 
 

@@ -1,4 +1,4 @@
-"""What tasksync assumes of GitHub, tried on the sandbox, or on github.com with `--live`."""
+"""What tasksync assumes of GitHub, tried on the fake GitHub, or on github.com with `--live`."""
 
 import time
 import uuid
@@ -53,7 +53,7 @@ def scratch(desk, live, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def maintainer(scratch, desk, live):
-    maintainer = Live(scratch, LIVE_TOKEN) if live else Local(scratch, desk.sandbox, desk.repo)
+    maintainer = Live(scratch, LIVE_TOKEN) if live else Local(scratch, desk.github, desk.repo)
     yield maintainer
     for number, id in scratch.ids.items():
         if scratch.raw(number)["state"] == "OPEN":

@@ -1,4 +1,4 @@
-"""What a person does that tasksync has no operation for: on github.com, and in the sandbox."""
+"""What a person does that tasksync has no operation for: on github.com, and in the fake GitHub."""
 
 import json
 import subprocess
@@ -83,8 +83,8 @@ class Live:
 class Local:
     tries = 1
 
-    def __init__(self, scratch, sandbox, repo):
-        self._scratch, self._sandbox, self._repo = scratch, sandbox, repo
+    def __init__(self, scratch, github, repo):
+        self._scratch, self._github, self._repo = scratch, github, repo
 
     def wait(self):
         """Two seconds pass, in which GitHub tries each merge."""
@@ -125,6 +125,6 @@ class Local:
         self._repo.pulls[pr["number"]].check(context, state, is_status=True)
 
     def cost_of(self, operation, **values):
-        before = self._sandbox.points
+        before = self._github.points
         self._scratch.read(operation, **values)
-        return self._sandbox.points - before
+        return self._github.points - before

@@ -1,14 +1,14 @@
 """The seeds that do real work: in git, with a bare remote on disk, and with checks that fail."""
 
-from tasksync.sandbox import remote
+from tasksync.fake_github import remote
 from tests.support.machine.moves import Moves
 from tests.support.machine.promises import require
 from tests.support.machine.world import World, step
 
 
 class GitWorld(World):
-    def __init__(self, folder, sandbox):
-        super().__init__(folder, sandbox)
+    def __init__(self, folder, github):
+        super().__init__(folder, github)
         self.git, self.bare = self.desks[0].git, folder / "remote.git"
         self._forced = set()  # issues, whose work then counts for nothing
         self.git("init", "-qb", "main", "--bare", "--template=", self.bare)

@@ -3,7 +3,7 @@
 Single steps alone seldom line up into a race, so most moves are short stories that end in one.
 """
 
-from tasksync.sandbox.tracker import MAINTAINER
+from tasksync.fake_github.tracker import MAINTAINER
 from tests.support.machine.promises import (
     PROGRESS,
     WAITING,

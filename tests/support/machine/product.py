@@ -81,13 +81,13 @@ def dying_after(operations):
 class InProcess(Desk):
     """A desk that shows each run to `promises`."""
 
-    def __init__(self, folder, sandbox, promises):
-        super().__init__(folder, sandbox)
+    def __init__(self, folder, github, promises):
+        super().__init__(folder, github)
         self.promises = promises
 
     def clone(self, folder, name):
         self.env |= {"GH_REPO": name, "TASKSYNC_TTL": "0"}
-        repo = self.sandbox.repository(name)
+        repo = self.github.repository(name)
         repo.add_label("tasklist")
         return repo
 

@@ -7,7 +7,7 @@ import re
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from tasksync.sandbox.tracker import MAINTAINER, VIEWER
+from tasksync.fake_github.tracker import MAINTAINER, VIEWER
 
 LABEL, PROGRESS, WAITING = "tasklist", "in-progress", "needs-input"
 
@@ -102,8 +102,8 @@ class Seen(NamedTuple):
 
 
 class Promises:
-    def __init__(self, sandbox, repo):
-        self.sandbox, self.repo = sandbox, repo
+    def __init__(self, github, repo):
+        self.github, self.repo = github, repo
         self.reached = Counter()
         self.issues = {}  # by number, the deleted ones too
         self.owned = {}  # by task file: fields that are the list's own
@@ -149,7 +149,7 @@ class Promises:
 
     @contextlib.contextmanager
     def watching(self, out):
-        answer, reads, broken = self.sandbox.intercept, [], []
+        answer, reads, broken = self.github.intercept, [], []
         self._see_closes()
 
         def intercept(request, execute):
@@ -162,9 +162,9 @@ class Promises:
                 self.reached["writes"] += request.is_mutation
                 response = execute()
                 try:
-                    while self.sandbox.applied:
-                        self._check_write(*self.sandbox.applied.pop(0), reads, found)
-                except Broken as failure:  # this is the sandbox's thread
+                    while self.github.applied:
+                        self._check_write(*self.github.applied.pop(0), reads, found)
+                except Broken as failure:  # this is the fake GitHub's thread
                     broken.append(failure)
                 return response
 
@@ -176,11 +176,11 @@ class Promises:
                 reads.append((response.body, found))
             return response
 
-        self.sandbox.intercept = intercept
+        self.github.intercept = intercept
         try:
             yield
         finally:  # a run that is killed keeps its promises too
-            self.sandbox.intercept = answer
+            self.github.intercept = answer
             if broken:
                 raise broken[0]
             self._check_output(out.getvalue())

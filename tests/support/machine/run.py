@@ -6,7 +6,7 @@ from pathlib import Path
 from random import Random
 from unittest import mock
 
-from tasksync.sandbox.server import Sandbox
+from tasksync.fake_github.server import FakeGitHub
 from tests.support.machine.checkout import GitMoves, GitWorld
 from tests.support.machine.moves import Moves
 from tests.support.machine.product import unpaced
@@ -20,12 +20,12 @@ def play(seed):
     """Returns how much it reached. A failure carries the seed and the steps."""
     with (
         tempfile.TemporaryDirectory(dir=_IN_MEMORY) as folder,
-        Sandbox() as sandbox,
+        FakeGitHub() as github,
         unpaced(),
         mock.patch.dict(os.environ, clear=True),
     ):
         kind, moves = (World, Moves) if seed % _WITH_GIT else (GitWorld, GitMoves)
-        world = kind(Path(folder), sandbox)
+        world = kind(Path(folder), github)
         try:
             moves(world, Random(seed)).play()
         except Exception as failure:

@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tasksync.sandbox.tracker import MAINTAINER, Issue
+from tasksync.fake_github.tracker import MAINTAINER, Issue
 from tests.support import faults
 from tests.support.desk import REPO, Desk, contents
 from tests.support.machine.product import InProcess, dying_after
@@ -41,7 +41,7 @@ RUDE = " for @someone\n/deploy now"
 
 
 class Overlap(NamedTuple):
-    """Other steps run whole while one of a run's requests waits in the sandbox."""
+    """Other steps run whole while one of a run's requests waits in the fake GitHub."""
 
     request: int | str  # how many go before it, or "write" for the first mutation
     executed: bool  # whether it is the reply that waits
@@ -80,10 +80,10 @@ def _shown(value):
 
 
 class World:
-    def __init__(self, folder, sandbox):
-        self.sandbox, self.repo, self.log = sandbox, sandbox.repository(REPO), []
-        self.promises = Promises(sandbox, self.repo)
-        first = InProcess(folder, sandbox, self.promises)
+    def __init__(self, folder, github):
+        self.github, self.repo, self.log = github, github.repository(REPO), []
+        self.promises = Promises(github, self.repo)
+        first = InProcess(folder, github, self.promises)
         self.desks = [first, first.other("session-two", CLAUDE_PID=str(os.getppid()))]
         self.issues = []  # the maintainer's, so not the published ones
         self.limited = False  # tasksync may be waiting out a rate limit
@@ -103,13 +103,13 @@ class World:
         if isinstance(mishap, Overlap):
             self._overlap(desk, mishap, failures)
         elif mishap in FAULTS:
-            faults.inject(self.sandbox, *FAULTS[mishap])
+            faults.inject(self.github, *FAULTS[mishap])
         self.limited |= mishap == "rate limit"
         with dying_after(mishap) if isinstance(mishap, int) else contextlib.nullcontext():
             yield
             self.promises.reached["kills"] -= isinstance(mishap, int)  # it ended before its time
         self.promises.reached["kills"] += isinstance(mishap, int)
-        faults.heal(self.sandbox)
+        faults.heal(self.github)
         if failures:
             raise failures[0]
         self.promises.check_github()
@@ -126,20 +126,20 @@ class World:
 
         def wait(request, execute):
             response = execute() if overlap.executed else None
-            outer, self.waiting = self.sandbox.intercept, desk
-            faults.heal(self.sandbox)
+            outer, self.waiting = self.github.intercept, desk
+            faults.heal(self.github)
             try:
                 self.promises.check_github()
                 overlap.meanwhile()
-            except Exception as failure:  # this is the sandbox's thread
+            except Exception as failure:  # this is the fake GitHub's thread
                 failures.append(failure)
-            self.sandbox.intercept, self.waiting = outer, None
+            self.github.intercept, self.waiting = outer, None
             self.promises.reached["overlaps"] += 1
             self.promises.reached["overlapped writes"] += request.is_mutation
             response = response or execute()
             return None if overlap.lost else response
 
-        faults.inject(self.sandbox, wait, is_the_one, times=1)
+        faults.inject(self.github, wait, is_the_one, times=1)
 
     def _went_well(self, mishap):
         return mishap is None and not self.limited
@@ -228,7 +228,7 @@ class World:
     @step
     def remove_issue(self, issue, how):
         self.issues.remove(issue)
-        issue.delete() if how == "delete" else issue.transfer(self.sandbox.repository("acme/other"))
+        issue.delete() if how == "delete" else issue.transfer(self.github.repository("acme/other"))
 
     @step
     def rate_limit_resets(self):

@@ -1,10 +1,10 @@
-"""The sandbox as one request sees it: who asks, with what rights, and by which clock."""
+"""The fake GitHub as one request sees it: who asks, with what rights, and by which clock."""
 
 import time
 from dataclasses import dataclass
 from functools import cached_property
 
-from tasksync.sandbox.tracker import MAINTAINER, VIEWER, Issue, PullRequest, Repository
+from tasksync.fake_github.tracker import MAINTAINER, VIEWER, Issue, PullRequest, Repository
 
 
 @dataclass

@@ -1,15 +1,15 @@
-"""The sandbox's mutations, with GitHub's rules on who may make them."""
+"""The fake GitHub's mutations, with GitHub's rules on who may make them."""
 
 from collections.abc import Callable
 from typing import Any
 
 from graphql import GraphQLError
 
-from tasksync.sandbox import remote
-from tasksync.sandbox.nodes import Node, failure, not_accessible
-from tasksync.sandbox.resolvers import issue_node, label_node, pull_node
-from tasksync.sandbox.tracker import Issue, PullRequest, Repository
-from tasksync.sandbox.view import View
+from tasksync.fake_github import remote
+from tasksync.fake_github.nodes import Node, failure, not_accessible
+from tasksync.fake_github.resolvers import issue_node, label_node, pull_node
+from tasksync.fake_github.tracker import Issue, PullRequest, Repository
+from tasksync.fake_github.view import View
 
 Input = dict[str, Any]
 

@@ -1,10 +1,10 @@
-"""GitHub's formula for points, and the time that the sandbox takes for them."""
+"""GitHub's formula for points, and the time that the fake GitHub takes for them."""
 
 import pytest
 from graphql import parse
 
-from tasksync.sandbox import server
-from tasksync.sandbox.cost import points
+from tasksync.fake_github import server
+from tasksync.fake_github.cost import points
 
 SEVEN = " ".join(f"c{n}: labels(first: 50) {{ nodes {{ name }} }}" for n in range(7))
 BACKLOG = f"""
@@ -38,12 +38,12 @@ def test_a_page_of_a_hundred(fields, cost):
     assert points(parse(f"{{ issues(first: 100) {{ nodes {{ {fields} }} }} }}"), {}) == cost
 
 
-def test_points_add_up_and_the_delay_holds_no_lock(sandbox, repo, read, mutate, monkeypatch):
+def test_points_add_up_and_the_delay_holds_no_lock(github, repo, read, mutate, monkeypatch):
     slept = []
-    monkeypatch.setattr(server.time, "sleep", lambda s: slept.append((s, sandbox._turn.locked())))
-    sandbox.delay = True
+    monkeypatch.setattr(server.time, "sleep", lambda s: slept.append((s, github._turn.locked())))
+    github.delay = True
     read(f"issues(first: 100) {{ nodes {{ {SEVEN} }} }}")
     mutate("closeIssue", issueId=repo.open("One").id)
-    assert sandbox.points == 8
+    assert github.points == 8
     assert sum(seconds for seconds, _ in slept) == pytest.approx(2 * 0.3 + 8 * 0.2)
     assert not any(locked for _, locked in slept)

@@ -8,10 +8,10 @@ from typing import NamedTuple, get_args
 
 from tasksync.claude.store import high_water_for
 from tasksync.github.model import Issue
+from tasksync.plan import graph
+from tasksync.plan.model import Item, Reason, State, SyncInput
+from tasksync.plan.states import anyway
 from tasksync.settings import Settings
-from tasksync.sync import graph
-from tasksync.sync.model import Item, Reason, State, SyncInput
-from tasksync.sync.states import anyway
 
 _WORST, _MIDDLE = 4, 2
 _LEVELS = {"critical": 0, "urgent": 0, "highest": 0, "high": 1, "medium": 2, "normal": 2}

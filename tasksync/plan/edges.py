@@ -9,9 +9,9 @@ from tasksync.claude.store import Write
 from tasksync.claude.task import Task
 from tasksync.github.model import Link
 from tasksync.lists.model import Record
-from tasksync.sync import fields, graph
-from tasksync.sync.fields import STAND_INS
-from tasksync.sync.model import Change, Item, SyncInput
+from tasksync.plan import fields, graph
+from tasksync.plan.fields import STAND_INS
+from tasksync.plan.model import Change, Item, SyncInput
 
 
 def with_edges(

@@ -6,10 +6,10 @@ from tasksync.claude.store import Write
 from tasksync.claude.task import Task
 from tasksync.lists.model import Entry, Line, Record
 from tasksync.lists.tracked import Tracked, observe, status_in_store
-from tasksync.sync import edges, fields, holds, news, outbox, prs, states
-from tasksync.sync.item import REOPENED
-from tasksync.sync.model import Change, Delivery, Item, SyncInput
-from tasksync.sync.order import Admission
+from tasksync.plan import edges, fields, holds, news, outbox, prs, states
+from tasksync.plan.item import REOPENED
+from tasksync.plan.model import Change, Delivery, Item, SyncInput
+from tasksync.plan.order import Admission
 
 _DAY = 86_400
 

@@ -20,11 +20,11 @@ from graphql import (
     validate,
 )
 
-from tasksync.sandbox import cost
-from tasksync.sandbox.mutations import mutation_root
-from tasksync.sandbox.resolvers import query_root
-from tasksync.sandbox.tracker import VIEWER, Repository
-from tasksync.sandbox.view import View
+from tasksync.fake_github import cost
+from tasksync.fake_github.mutations import mutation_root
+from tasksync.fake_github.resolvers import query_root
+from tasksync.fake_github.tracker import VIEWER, Repository
+from tasksync.fake_github.view import View
 
 # A model of GitHub's speed, not a measurement.
 SECONDS_A_REQUEST, SECONDS_A_POINT = 0.3, 0.2
@@ -59,7 +59,7 @@ class _Server(ThreadingHTTPServer):
     block_on_close = False
 
 
-class Sandbox:
+class FakeGitHub:
     token = "made-up-token-for-the-sandbox"
 
     def __init__(self) -> None:
@@ -131,7 +131,9 @@ class Sandbox:
 
 @cache
 def _schema() -> GraphQLSchema:
-    return build_schema((files("tasksync.sandbox") / "schema.graphql").read_text(encoding="utf-8"))
+    return build_schema(
+        (files("tasksync.fake_github") / "schema.graphql").read_text(encoding="utf-8")
+    )
 
 
 @lru_cache(maxsize=256)
@@ -140,7 +142,7 @@ def _checked(query: str) -> tuple[DocumentNode, list[GraphQLError]]:
     return document, validate(_schema(), document)
 
 
-def _handler(sandbox: Sandbox) -> type[BaseHTTPRequestHandler]:
+def _handler(github: FakeGitHub) -> type[BaseHTTPRequestHandler]:
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
         disable_nagle_algorithm = True
@@ -153,17 +155,17 @@ def _handler(sandbox: Sandbox) -> type[BaseHTTPRequestHandler]:
             began, size = time.perf_counter(), int(self.headers["Content-Length"])
             payload = self.rfile.read(size)
             token = self.headers.get("Authorization", "")
-            if len(payload) < size or (response := sandbox.answer(token, payload)) is None:
+            if len(payload) < size or (response := github.answer(token, payload)) is None:
                 self.close_connection = True
                 return
             body = response.body
             data = body if isinstance(body, bytes) else json.dumps(body).encode()
-            sandbox.busy_seconds += time.perf_counter() - began
+            github.busy_seconds += time.perf_counter() - began
             self.send_response_only(response.status)
             usual = {
                 "Content-Type": "application/json",
                 "Content-Length": str(len(data)),
-                "Date": self.date_time_string(time.time() + sandbox.skew),
+                "Date": self.date_time_string(time.time() + github.skew),
             }
             for name, value in {**usual, **response.headers}.items():
                 self.send_header(name, value)

@@ -2,10 +2,10 @@
 
 from graphql import GraphQLError
 
-from tasksync.sandbox.nodes import Node, authored, comments, connection, not_accessible
-from tasksync.sandbox.pulls import Check, PullRequest, Review, Thread
-from tasksync.sandbox.remote import Commit
-from tasksync.sandbox.view import View
+from tasksync.fake_github.nodes import Node, authored, comments, connection, not_accessible
+from tasksync.fake_github.pulls import Check, PullRequest, Review, Thread
+from tasksync.fake_github.remote import Commit
+from tasksync.fake_github.view import View
 
 
 def feedback_fields(view: View, pull: PullRequest, url: str) -> Node:

@@ -5,9 +5,9 @@ from typing import Any, TypeVar
 
 from graphql import GraphQLError
 
-from tasksync.sandbox.conversation import Happened
-from tasksync.sandbox.tracker import Repository
-from tasksync.sandbox.view import View
+from tasksync.fake_github.conversation import Happened
+from tasksync.fake_github.tracker import Repository
+from tasksync.fake_github.view import View
 
 T = TypeVar("T")
 Node = dict[str, Any]

@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 from tasksync.github.model import QUESTION, Added, Mutation, MutationKind, marker
 from tasksync.lists.model import Entry, Line
-from tasksync.sync import holds, news, prs, receipt
-from tasksync.sync.item import has_waiting_label, is_answered, label_changed_since
-from tasksync.sync.model import Delivery, Item, SyncInput
-from tasksync.sync.request import WriteGroup
+from tasksync.plan import holds, news, prs
+from tasksync.plan.item import has_waiting_label, is_answered, label_changed_since
+from tasksync.plan.model import Delivery, Item, SyncInput
+from tasksync.plan.request import WriteGroup
+from tasksync.proof import receipt
 from tasksync.text import incoming, outgoing
 
 NOT_ASKED = "did not get its question"

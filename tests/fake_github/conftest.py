@@ -4,15 +4,15 @@ import pytest
 
 
 @pytest.fixture
-def repo(sandbox):
-    return sandbox.repository("acme/app")
+def repo(github):
+    return github.repository("acme/app")
 
 
 @pytest.fixture
-def ask(sandbox):
-    def send(query, token=sandbox.token, **variables):
+def ask(github):
+    def send(query, token=github.token, **variables):
         payload = json.dumps({"query": query, "variables": variables}).encode()
-        return sandbox.answer(f"Bearer {token}", payload).body
+        return github.answer(f"Bearer {token}", payload).body
 
     return send
 

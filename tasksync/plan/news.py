@@ -9,7 +9,7 @@ from tasksync.text.incoming import quoted
 from tasksync.text.wording import counted, fit
 
 if TYPE_CHECKING:
-    from tasksync.sync.model import Item
+    from tasksync.plan.model import Item
 
 _CLOSED_AS = {"not_planned": " as not planned", "duplicate": " as a duplicate"}
 

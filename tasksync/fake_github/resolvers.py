@@ -7,8 +7,8 @@ from typing import Any
 
 from graphql import GraphQLError
 
-from tasksync.sandbox.conversation import Happened
-from tasksync.sandbox.nodes import (
+from tasksync.fake_github.conversation import Happened
+from tasksync.fake_github.nodes import (
     Node,
     authored,
     comments,
@@ -18,9 +18,9 @@ from tasksync.sandbox.nodes import (
     page,
     person,
 )
-from tasksync.sandbox.reviews import feedback_fields
-from tasksync.sandbox.tracker import Issue, PullRequest, Repository
-from tasksync.sandbox.view import View
+from tasksync.fake_github.reviews import feedback_fields
+from tasksync.fake_github.tracker import Issue, PullRequest, Repository
+from tasksync.fake_github.view import View
 
 _EVENTS = {
     "LABELED_EVENT": "LabeledEvent",

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from tasksync.github.model import Backlog, Issue
+from tasksync.plan import fields, graph
 from tasksync.settings import Settings
-from tasksync.sync import fields, graph
 from tasksync.text.incoming import quoted
 from tasksync.text.wording import numbers
 

@@ -1,4 +1,4 @@
-"""The sandbox's pull requests, and what people can do to them."""
+"""The fake GitHub's pull requests, and what people can do to them."""
 
 import re
 import secrets
@@ -6,12 +6,12 @@ import time
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from tasksync.sandbox import remote
-from tasksync.sandbox.conversation import MAINTAINER, Conversation, Happened, new_id
-from tasksync.sandbox.remote import Commit
+from tasksync.fake_github import remote
+from tasksync.fake_github.conversation import MAINTAINER, Conversation, Happened, new_id
+from tasksync.fake_github.remote import Commit
 
 if TYPE_CHECKING:
-    from tasksync.sandbox.tracker import Issue, Repository
+    from tasksync.fake_github.tracker import Issue, Repository
 
 _CLOSING = re.compile(
     r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+([\w.-]+/[\w.-]+)?#(\d+)\b"

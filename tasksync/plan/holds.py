@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from tasksync.lists.model import Entry, Line, ListBinding, Local, Proof, Snapshot
+from tasksync.plan.model import Delivery, Item, Reason, SyncInput
 from tasksync.settings import Settings
-from tasksync.sync.model import Delivery, Item, Reason, SyncInput
 from tasksync.text.wording import some
 
 SYNC = "tasksync sync --all"

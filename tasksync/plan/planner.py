@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from tasksync.claude.store import high_water_for
 from tasksync.lists.model import Line, Record
 from tasksync.lists.tracked import Tracked, tracked_issues
-from tasksync.sync import fields, graph, holds, order, outbox, prs, states
-from tasksync.sync.change import change_for, let_go
-from tasksync.sync.edges import with_edges
-from tasksync.sync.item import assess, is_stale_read, prs_of
-from tasksync.sync.model import Change, Item, Plan, SyncInput
+from tasksync.plan import fields, graph, holds, order, outbox, prs, states
+from tasksync.plan.change import change_for, let_go
+from tasksync.plan.edges import with_edges
+from tasksync.plan.item import assess, is_stale_read, prs_of
+from tasksync.plan.model import Change, Item, Plan, SyncInput
 from tasksync.text.wording import counted
 
 _WORTH_TELLING = ("blockedBy", "closedByPullRequestsReferences", "parent")

@@ -1,11 +1,11 @@
-"""The sandbox's repositories and issues, and what people can do to them."""
+"""The fake GitHub's repositories and issues, and what people can do to them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tasksync.sandbox.conversation import MAINTAINER, VIEWER, Conversation, new_id
-from tasksync.sandbox.pulls import PullRequest
+from tasksync.fake_github.conversation import MAINTAINER, VIEWER, Conversation, new_id
+from tasksync.fake_github.pulls import PullRequest
 
 __all__ = ["MAINTAINER", "VIEWER", "Issue", "PullRequest", "Repository"]
 

@@ -3,9 +3,9 @@
 from tasksync.github.model import Added, Backlog, Issue, pr_number
 from tasksync.lists.model import Entry
 from tasksync.lists.tracked import Tracked, observe, says_closed
+from tasksync.plan import fields, prs
+from tasksync.plan.model import Delivery, Item, SyncInput
 from tasksync.settings import Settings
-from tasksync.sync import fields, prs
-from tasksync.sync.model import Delivery, Item, SyncInput
 
 _REPLICA_LAG = 60  # seconds for which GitHub may still show an issue that we closed as open
 

@@ -7,10 +7,10 @@ import time
 from collections.abc import Callable, Collection, Mapping
 
 from tasksync.github.model import Issue, Link, pr_name
+from tasksync.plan import fields, holds, outbox, prs
+from tasksync.plan.item import has_waiting_label, is_answered, is_label_outdated
+from tasksync.plan.model import Item, Reason, State, SyncInput
 from tasksync.settings import Settings
-from tasksync.sync import fields, holds, outbox, prs
-from tasksync.sync.item import has_waiting_label, is_answered, is_label_outdated
-from tasksync.sync.model import Item, Reason, State, SyncInput
 from tasksync.text.incoming import quoted
 from tasksync.text.wording import some
 

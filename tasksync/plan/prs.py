@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from tasksync.github.model import Backlog, Feedback, Issue, PullRequest, pr_number
 from tasksync.lists.model import Entry
-from tasksync.sync.model import Item
+from tasksync.plan.model import Item
 
 
 def by_keyword(backlog: Backlog) -> dict[int, list[str]]:

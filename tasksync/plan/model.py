@@ -10,8 +10,8 @@ from tasksync.lists.model import Entry, Line, ListBinding, Local, Record, Snapsh
 from tasksync.lists.peers import Peers
 from tasksync.lists.state import NO_LIST
 from tasksync.lists.tracked import Tracked
+from tasksync.plan.request import SyncRequest
 from tasksync.settings import Settings
-from tasksync.sync.request import SyncRequest
 
 State = Literal["in_progress", "ready", "blocked", "done", "left_out", "closed"]
 

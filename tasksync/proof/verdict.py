@@ -1,0 +1,25 @@
+"""The one form of every answer about a piece of work."""
+
+from typing import Literal, NamedTuple
+
+
+class Verdict(NamedTuple):
+    answer: Literal["yes", "no", "unknown"]
+    because: str  # such as "commit 4f2a9c1 is not on origin/main"
+
+    @property
+    def is_yes(self) -> bool:
+        """What tasksync cannot tell is never a yes, so callers ask this and never `!= "no"`."""
+        return self.answer == "yes"
+
+
+def yes(because: str) -> Verdict:
+    return Verdict("yes", because)
+
+
+def no(because: str) -> Verdict:
+    return Verdict("no", because)
+
+
+def unknown(because: str) -> Verdict:
+    return Verdict("unknown", because)
