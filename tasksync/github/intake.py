@@ -7,7 +7,6 @@ from hashlib import sha256
 from typing import Any
 
 from tasksync.github.model import (
-    CLOSING_WORD,
     MARKER,
     QUESTION,
     UNREADABLE,
@@ -30,7 +29,7 @@ from tasksync.github.replies import (
     OutlineNode,
     PrNode,
 )
-from tasksync.text import incoming
+from tasksync.text import incoming, outgoing
 
 # Whether a login, with the association that GitHub reports for it, may triage or write.
 IsMaintainer = Callable[[str, str], bool]
@@ -195,7 +194,7 @@ def _closed_by(body: str, repo: str) -> tuple[int, ...]:
     prose = re.sub(r"(?s)<!--.*?(?:-->|$)|```.*?(?:```|$)|`[^`\n]*`", " ", body)
     name = re.escape(repo)
     target = rf"(?:#|gh-|{name}#|https?://[\w.-]+/{name}/issues/)([1-9]\d{{0,8}})\b"
-    found = re.findall(rf"(?i){CLOSING_WORD}[ \t]+{target}", prose)
+    found = re.findall(rf"(?i){outgoing.CLOSING_WORD}[ \t]+{target}", prose)
     return tuple(sorted(set(map(int, found))))
 
 

@@ -222,7 +222,6 @@ def marker(key: str) -> str:
 
 # At the start of a line only: a reply that quotes one of our comments is not ours.
 MARKER = r"(?m)^<!-- tasksync:([\w-]+) -->"
-CLOSING_WORD = r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?"
 QUESTION = "question-"  # how a question's key begins
 
 

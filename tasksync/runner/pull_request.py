@@ -1,10 +1,8 @@
 """The pull request for a pushed branch. It is opened once, however often this is tried."""
 
-import re
-
 from tasksync.errors import Refused
 from tasksync.github import pulls
-from tasksync.github.model import CLOSING_WORD, Backlog, Issue
+from tasksync.github.model import Backlog, Issue
 from tasksync.lists import log
 from tasksync.lists.task_list import TaskList
 from tasksync.plan.request import SyncRequest
@@ -16,8 +14,7 @@ from tasksync.text import outgoing
 
 def title_of(issue: Issue) -> str:
     """It becomes a commit's subject, where "fixes #9" would close another issue."""
-    closing = rf"(?i)({CLOSING_WORD}\s+)(?=\S*(?:#|gh-|/issues/)\d)"
-    return re.sub(closing, r"\1issue ", outgoing.unmentioned(issue.title))[:250]
+    return outgoing.closing_nothing(outgoing.unmentioned(issue.title))[:250]
 
 
 def body_of(number: int, commits: list[str], verify: str) -> str:

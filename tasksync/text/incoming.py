@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 MAX_BODY = 20_000
 
-_LESS_THAN = "\N{SINGLE LEFT-POINTING ANGLE QUOTATION MARK}"
+LESS_THAN = "\N{SINGLE LEFT-POINTING ANGLE QUOTATION MARK}"
 _TANGLED = "[Cut here. The rest is too tangled to tell what GitHub shows of it.]"
 
 
@@ -87,7 +87,7 @@ def line(text: str, limit: int = 300) -> str:
     if len(text) <= limit and re.fullmatch(r"(?:[\w.,:()'/-]+ ?)*+(?<! )", text, re.ASCII):
         return text  # most logins, labels and titles
     flat = printable(re.sub(r"[\t\n\v\f\r\x85\u2028\u2029]", " ", text).strip())
-    flat = re.sub(r"<(?= ?/|[!?]|[^\W\d])", _LESS_THAN, re.sub(" +", " ", flat).strip())
+    flat = re.sub(r"<(?= ?/|[!?]|[^\W\d])", LESS_THAN, re.sub(" +", " ", flat).strip())
     flat = flat.replace("##[", "## [")  # an Actions runner obeys this anywhere in a line
     return flat if len(flat) <= limit else without_invisibles(flat[: limit - 1]) + "…"
 
@@ -101,7 +101,7 @@ def fence(body: str, *, source: str, author: str, seal: str, warning: str = "") 
     """Wrap cleaned text. `seal` is a hash of it, so the text cannot hold its own ending."""
     if len(body) > MAX_BODY:
         body = f"{body[:MAX_BODY]}\n[Cut at {MAX_BODY:,} characters. The rest is at {source}]"
-    body = re.sub(r"<(?=/?(?i:untrusted-))", _LESS_THAN, body)
+    body = re.sub(r"<(?=/?(?i:untrusted-))", LESS_THAN, body)
     tag = f"untrusted-{seal[:16]}"
     extra = f' warning="{warning}"' if warning else ""
     return (

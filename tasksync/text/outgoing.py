@@ -7,16 +7,28 @@ from collections.abc import Iterable, Sequence
 from itertools import dropwhile
 
 from tasksync.text.hidden import without_invisibles
-from tasksync.text.incoming import plain
+from tasksync.text.incoming import line, plain
 
 MAX_COMMENT = 60_000  # GitHub takes 65,536
 TOKEN_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 
 _FENCE_LINE = r"</?untrusted-[0-9a-f]+\b[^>\n]*>"
+_CLOSING_VERB = r"(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)"
+CLOSING_WORD = rf"\b{_CLOSING_VERB}:?"
+
+# These are known by the prefix that their issuer gives them. An app's token holds a JWT.
+TOKEN_SHAPES = (
+    r"\bghs_\d+_[\w-]+(?:\.[\w-]+)*|\bgh[pousr]_[A-Za-z0-9]{20,}|\bgithub_pat_\w{20,}"
+    r"|\bglpat-[\w-]{20,}|\bnpm_[A-Za-z0-9]{30,}|\bsk-[\w-]{20,}|\b[sr]k_live_\w{16,}"
+    r"|\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\bAIza[\w-]{30,}|\bxox[abeprs]-[\w-]{10,}"
+)
+# The key's lines follow its header, also where they are quoted in a string.
+PRIVATE_KEY = (
+    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-*"
+    r"(?P<key>(?:(?:\\[rn]|[\s\"',+>]|(?:Proc-Type|DEK-Info): \S+){1,80}+[A-Za-z0-9+/=]{16,})*)"
+)
 _SECRET = (
-    r"\bgh[pousr]_[A-Za-z0-9]{20,}|\bgithub_pat_\w{20,}|\bglpat-[\w-]{20,}|\bnpm_[A-Za-z0-9]{30,}"
-    r"|\bsk-[\w-]{20,}|\b[sr]k_live_\w{16,}|\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\bAIza[\w-]{30,}"
-    r"|\bxox[abeprs]-[\w-]{10,}|-----BEGIN [A-Z ]{0,30}PRIVATE KEY"
+    rf"{TOKEN_SHAPES}|{PRIVATE_KEY}"
     r"|(?<![\w-])eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]+|://[^\s/:@]{1,100}:[^\s/@]{3,200}@"
     r"|(?i:\bbearer\s[\w.~+/-]{20,})"
     r"|(?i:(?:password|passwd|secret|token|api[_-]?key|access[_-]?key)[\"']?\s?[:=]\s?[\"']?"
@@ -68,6 +80,27 @@ def inert(text: str) -> str:
     return f"> {ticks}text\n{body}\n> {ticks}"
 
 
+def closing_nothing(text: str, but: int = 0) -> str:
+    """Reword each "fixes #9" as "fixes issue #9", which closes nothing, unless 9 is `but`."""
+    gap = r"(?:[*_~]*+[:\s][*_~:>\s]*+|[*_~]*+(?=#))"
+    spared = rf"(?!(?:#|gh-){but}\b)" if but else ""
+    reference = r"(?=\S{0,200}?(?:#|gh-|/issues/|/pull/)\d)"
+
+    def reworded(found: re.Match[str]) -> str:
+        return found[0] + ("issue " if re.search(r"\s", found[0]) else " issue ")
+
+    return re.sub(rf"(?i)(?<![a-z0-9]){_CLOSING_VERB}{gap}{spared}{reference}", reworded, text)
+
+
+def code(text: str) -> str:
+    """One line of a stranger's text as a code span that it cannot break out of."""
+    # Bots, and git in a squashed commit's message, read code as they read any other text.
+    text = closing_nothing(unmentioned(line(text)))
+    text = re.sub("`{21,}", "`" * 20 + "…", text)  # GitHub knows no span with very many
+    ticks = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{ticks} {text} {ticks}" if "`" in text or not text else f"`{text}`"
+
+
 def command_line(words: Sequence[str]) -> str:
     """A command as a receipt may show it: with no value, secret or path of this machine."""
     values = [value for value in os.environ.values() if len(value) >= 8]
@@ -98,10 +131,15 @@ def redact(text: str, tokens: Iterable[str]) -> str:
     return re.sub(_SECRET, "[redacted]", without_tokens(text, tokens))
 
 
+def secrets_in_environment() -> dict[str, str]:
+    """The variables whose names say that they may hold a secret."""
+    secret = r"(?i)token|key|secret|pass|auth|credential"
+    return {name: value for name, value in os.environ.items() if re.search(secret, name)}
+
+
 def without_private(text: str) -> str:
     """A program's output, less the secrets that it may have printed and the user's home."""
-    secret = r"(?i)token|key|secret|pass|auth|credential"
-    values = (value for name, value in os.environ.items() if re.search(secret, name))
+    values = secrets_in_environment().values()
     home = os.path.expanduser("~").rstrip("/")
     return redact(text.replace(f"{home}/", "~/") if home else text, values)
 
