@@ -22,6 +22,7 @@ class Happened:
     what: str = ""
     at: float = field(default_factory=time.time)
     id: str = field(default_factory=lambda: new_id("E"))
+    minimized: bool = False
 
 
 @dataclass(eq=False, kw_only=True)
@@ -38,8 +39,10 @@ class Conversation:
     def comments(self) -> list[str]:
         return [comment.what for comment in self.events("Comment")]
 
-    def comment(self, body: str, by: str = MAINTAINER) -> None:
+    def comment(self, body: str, by: str = MAINTAINER) -> Happened:
+        """A login that ends in "[bot]" is a bot's."""
         self._note("Comment", by, body)
+        return self.timeline[-1]
 
     def _note(self, kind: str, by: str | None, what: str = "") -> None:
         self.timeline.append(Happened(kind, by, what))

@@ -13,7 +13,14 @@ from tasksync.fake_github.view import View
 
 Input = dict[str, Any]
 
-_NEED_WRITE = ("createLabel", "createPullRequest", "enablePullRequestAutoMerge")
+_NEED_WRITE = (
+    "createLabel",
+    "createPullRequest",
+    "enablePullRequestAutoMerge",
+    "disablePullRequestAutoMerge",
+    "updatePullRequest",
+    "convertPullRequestToDraft",
+)
 _NEED_TRIAGE = (
     "closeIssue",
     "addLabelsToLabelable",
@@ -91,9 +98,13 @@ def _assign(view: View, issue: Issue, input: Input) -> None:
 def _comment(view: View, subject: Issue | PullRequest, input: Input) -> None:
     if subject.locked and view.permission(subject.repository) in ("READ", "TRIAGE"):
         raise _refusal("Unable to create comment because issue is locked.")
-    if len(input["body"]) > 65_536:
-        raise _refusal("Body is too long (maximum is 65536 characters)")
+    _check_length(input)
     subject.comment(input["body"], view.viewer)
+
+
+def _check_length(input: Input) -> None:
+    if len(input.get("body") or "") > 65_536:
+        raise _refusal("Body is too long (maximum is 65536 characters)")
 
 
 def _add_blocker(view: View, issue: Issue, input: Input) -> None:
@@ -136,6 +147,9 @@ def _create_pull(view: View, repo: Repository, input: Input) -> Node:
     head, base = input["headRefName"], input["baseRefName"]
     if any(one.head == head and one.state == "OPEN" for one in repo.pulls.values()):
         raise _refusal(f"A pull request already exists for {repo.name.partition('/')[0]}:{head}.")
+    if input.get("draft") and not repo.drafts:
+        raise _refusal("Draft pull requests are not supported in this repository.")
+    _check_length(input)
     if repo.remote:
         for side, branch in (("Head", head), ("Base", base)):
             if not remote.tip(repo.remote, branch):
@@ -150,9 +164,35 @@ def _create_pull(view: View, repo: Repository, input: Input) -> Node:
 def _enable_auto_merge(view: View, pull: PullRequest, input: Input) -> None:
     if pull.state != "OPEN":
         raise _refusal("Pull request is closed")
+    if pull.draft or pull.stack:
+        raise _refusal("Auto merge is not available for a draft or in a stack")
     if (method := input.get("mergeMethod", "MERGE")) not in pull.repository.merge_methods:
         raise _refusal(f"Merge method {method.lower()} is not allowed on this repository")
-    pull.auto_merge = True
+    pull.auto_merge, pull.auto_merge_method = True, method
+
+
+def _disable_auto_merge(view: View, pull: PullRequest, input: Input) -> None:
+    if not pull.auto_merge:
+        raise _refusal("Can't disable auto-merge for this pull request.")
+    pull.auto_merge = False
+
+
+def _update_pull(view: View, pull: PullRequest, input: Input) -> None:
+    _check_length(input)
+    base, bare = input.get("baseRefName") or pull.base, pull.repository.remote
+    if base != pull.base:
+        if pull.state != "OPEN" or pull.stack:
+            raise _refusal("Cannot change the base branch of a closed or stacked pull request.")
+        if bare and not remote.tip(bare, base):
+            raise _refusal(f"Proposed base branch '{base}' was not found")
+    pull.edit(input.get("body"), view.viewer, input.get("title") or "", base)
+
+
+def _make_draft(view: View, pull: PullRequest, input: Input) -> None:
+    if not pull.repository.drafts:
+        words = f"{view.viewer} does not have permission to convert the pull request to draft."
+        raise failure("FORBIDDEN", words)
+    pull.draft = True
 
 
 # The input that names the target, what the target may be, and the change.
@@ -168,4 +208,7 @@ _MUTATIONS: dict[str, tuple[str, list[type], Callable[[View, Any, Input], Node |
     "createIssue": ("repositoryId", [Repository], _create_issue),
     "createPullRequest": ("repositoryId", [Repository], _create_pull),
     "enablePullRequestAutoMerge": ("pullRequestId", [PullRequest], _enable_auto_merge),
+    "disablePullRequestAutoMerge": ("pullRequestId", [PullRequest], _disable_auto_merge),
+    "updatePullRequest": ("pullRequestId", [PullRequest], _update_pull),
+    "convertPullRequestToDraft": ("pullRequestId", [PullRequest], _make_draft),
 }

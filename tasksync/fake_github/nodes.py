@@ -62,7 +62,10 @@ def connection(items: Sequence[T], node: Callable[[T], Any]) -> Callable[..., No
 
 
 def person(login: str | None) -> Node | None:
-    return {"id": f"U_{login}", "login": login} if login else None
+    if not login:
+        return None
+    kind = "Bot" if login.endswith("[bot]") else "User"
+    return {"__typename": kind, "id": f"U_{login}", "login": login.removesuffix("[bot]")}
 
 
 def authored(view: View, repo: Repository, login: str | None) -> Node:
@@ -70,7 +73,12 @@ def authored(view: View, repo: Repository, login: str | None) -> Node:
 
 
 def comments(
-    view: View, repo: Repository, anchor: str, said: Sequence[Happened], **paging: Any
+    view: View,
+    repo: Repository,
+    anchor: str,
+    said: Sequence[Happened],
+    more: Callable[[Happened], Node] = lambda _: {},
+    **paging: Any,
 ) -> Node:
     def node(comment: Happened) -> Node:
         return {
@@ -78,7 +86,8 @@ def comments(
             "url": anchor + comment.id,
             "body": comment.what,
             "createdAt": view.time(comment.at),
-            "isMinimized": False,
+            "isMinimized": comment.minimized,
+            **more(comment),
             **authored(view, repo, comment.by),
         }
 

@@ -3,11 +3,12 @@
 import re
 import secrets
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from tasksync.fake_github import remote
-from tasksync.fake_github.conversation import MAINTAINER, Conversation, Happened, new_id
+from tasksync.fake_github.conversation import MAINTAINER, VIEWER, Conversation, Happened, new_id
 from tasksync.fake_github.remote import Commit
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ class Thread:
     outdated: bool = False
     line: int | None = 1
     id: str = field(default_factory=lambda: new_id("PRRT"))
+    review: Review | None = None  # the one that its first comment came with
 
     def reply(self, body: str, by: str = MAINTAINER) -> None:
         self.comments.append(Happened("Comment", by, body))
@@ -53,6 +55,11 @@ class Check:
     is_status: bool = False  # a commit status, as older CI services post
     workflow: str = "CI"
     at: float = field(default_factory=time.time)
+    title: str | None = None  # a status's description
+    summary: str | None = None
+    annotations: list[tuple[str, int, str]] = field(default_factory=list)  # file, line, message
+    log: str | None = None  # of the Actions job
+    job: int = field(default_factory=lambda: int(new_id("job").removeprefix("job_")))
 
 
 @dataclass(eq=False)
@@ -63,20 +70,21 @@ class PullRequest(Conversation):
     body: str = ""
     head: str = "branch"
     base: str = "main"
-    author: str | None = MAINTAINER
+    author: str | None = VIEWER
     linked: bool = True  # GitHub takes some seconds to read the body
     id: str = field(default_factory=lambda: new_id("PR"))
     state: str = "OPEN"
     draft: bool = False
     from_fork: bool = False
-    mergeable: str = "MERGEABLE"
     auto_merge: bool = False
+    auto_merge_method: str = ""
     merge_commit: Commit | None = None
     reviews: list[Review] = field(default_factory=list)
     threads: list[Thread] = field(default_factory=list)
     checks: dict[str, list[Check]] = field(default_factory=dict)  # by commit
     listed_in: dict[int, str] | None = None  # the `Issue.pulls` that it was made from
     _tip: Commit = field(default_factory=_made_up_commit)
+    _mergeable: str | None = None
 
     @property
     def tip(self) -> Commit:
@@ -85,6 +93,30 @@ class PullRequest(Conversation):
         if bare and self.state == "OPEN":
             self._tip = remote.tip(bare, self.head) or self._tip
         return self._tip
+
+    @property
+    def mergeable(self) -> str:
+        """What git says, unless a test has set it. Setting None leaves it to git again."""
+        bare = self.repository.remote
+        if self._mergeable or not bare or not (base := remote.tip(bare, self.base)):
+            return self._mergeable or "MERGEABLE"
+        return (
+            "CONFLICTING"
+            if self._is_pushed() and remote.conflicts(bare, base, self.tip)
+            else "MERGEABLE"
+        )
+
+    @mergeable.setter
+    def mergeable(self, word: str | None) -> None:
+        self._mergeable = word
+
+    def _is_pushed(self) -> bool:
+        return bool(self.repository.remote and remote.tip(self.repository.remote, self.head))
+
+    @property
+    def stack(self) -> list["PullRequest"]:
+        """Its stack from bottom to top, or nothing."""
+        return next((stack for stack in self.repository.stacked.values() if self in stack), [])
 
     @property
     def closes(self) -> list["Issue"]:
@@ -105,6 +137,25 @@ class PullRequest(Conversation):
     def merge(self, how: str = "merge") -> None:
         if self.state != "OPEN" or how not in ("merge", "squash", "rebase"):
             raise ValueError(f"Cannot {how} #{self.number}, which is {self.state.lower()}.")
+        still_open = [pull for pull in self.stack if pull.state == "OPEN"] or [self]
+        while self.state == "OPEN":
+            lowest = still_open.pop(0)
+            lowest._merge_alone(how)
+            lowest._restack(still_open)
+
+    def _restack(self, above: list["PullRequest"]) -> None:
+        """After this one's merge. From a conflict upwards, the branches stay as they are."""
+        if above:
+            above[0].edit(base=self.base)
+        bare, since = self.repository.remote, self.tip
+        with suppress(RuntimeError):
+            for pull in above:
+                before = pull.tip
+                if bare:
+                    remote.rebase(bare, pull.head, since, pull.base)
+                since = before
+
+    def _merge_alone(self, how: str) -> None:
         if bare := self.repository.remote:
             remote.merge(bare, self.head, self.base, how, f"{self.title} (#{self.number})")
         self.merge_commit = remote.tip(bare, self.base) if bare else _made_up_commit()
@@ -119,23 +170,49 @@ class PullRequest(Conversation):
             self._tip = _made_up_commit()
         self._note("Push", self.author)
 
+    def update_branch(self, by: str = MAINTAINER) -> None:
+        """The button "Update branch", which merges the base into the head."""
+        if bare := self.repository.remote:
+            remote.merge(bare, self.base, self.head, "merge", f"Merge branch '{self.base}'")
+        else:
+            self._tip = _made_up_commit()
+        self._note("Push", by)
+
+    def edit(
+        self, body: str | None = None, by: str = MAINTAINER, title: str = "", base: str = ""
+    ) -> None:
+        self.body = self.body if body is None else body
+        self.title, self.base = title or self.title, base or self.base
+        self._note("Edit", by)
+
     def review(self, state: str, by: str = MAINTAINER, body: str = "") -> Review:
+        if by == self.author and state not in ("COMMENTED", "PENDING"):
+            raise ValueError(f"{by} can only comment on their own pull request.")
         self.reviews.append(review := Review(state, by, body, self.tip))
         self._note("Review", by)
         return review
 
-    def thread(self, path: str, body: str, by: str = MAINTAINER, resolved: bool = False) -> Thread:
-        self.threads.append(thread := Thread(path, [Happened("Comment", by, body)], resolved))
+    def thread(
+        self,
+        path: str,
+        body: str,
+        by: str = MAINTAINER,
+        resolved: bool = False,
+        review: Review | None = None,
+    ) -> Thread:
+        thread = Thread(path, [Happened("Comment", by, body)], resolved, review=review)
+        self.threads.append(thread)
         self._note("Review", by)
         return thread
 
     def check(
         self, name: str, conclusion: str | None, is_status: bool = False, workflow: str = "CI"
-    ) -> None:
+    ) -> Check:
         """A status replaces the last of its name. A check run is listed beside the earlier ones."""
         checks = self.checks.setdefault(self.tip.oid, [])
         checks[:] = [one for one in checks if not (one.is_status and one.name == name)]
         checks.append(Check(name, conclusion, is_status, workflow))
+        return checks[-1]
 
     def _end(self, state: str, by: str) -> None:
         self._tip, self.state = self.tip, state

@@ -2,6 +2,8 @@
 
 import os
 import subprocess
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -23,9 +25,25 @@ class Commit(NamedTuple):
 
 def tip(bare: str | Path, branch: str) -> Commit | None:
     ref = f"refs/heads/{branch}"
-    listed = _git(bare, "for-each-ref", "--format=%(refname) %(objectname) %(committerdate:unix)")
+    with suppress(OSError):  # a listing asks for many tips, and a file is quicker than git
+        return _commit(str(bare), Path(bare, ref).read_text(encoding="ascii").strip())
+    listed = _git(bare, "for-each-ref", "--format=%(refname) %(objectname)", ref)
     rows = (line.split(" ") for line in listed.split("\n") if line)
-    return next((Commit(oid, float(at)) for name, oid, at in rows if name == ref), None)
+    return next((_commit(str(bare), oid) for name, oid in rows if name == ref), None)
+
+
+@lru_cache(maxsize=1024)
+def _commit(bare: str, oid: str) -> Commit:
+    return Commit(oid, float(_git(bare, "log", "-1", "--format=%ct", oid)))
+
+
+@lru_cache(maxsize=1024)
+def conflicts(bare: str | Path, ours: Commit, theirs: Commit) -> bool:
+    try:
+        _git(bare, "merge-tree", "--write-tree", ours.oid, theirs.oid)
+    except RuntimeError:
+        return True
+    return False
 
 
 def is_ahead(bare: str | Path, head: str, base: str) -> bool:
@@ -46,11 +64,20 @@ def merge(bare: str | Path, head: str, base: str, how: str, message: str) -> Non
         # GitHub's rebase makes new commits even where it could fast-forward.
         "rebase": [("checkout", "--detach", theirs), ("rebase", "--force-rebase", ours)],
     }
+    _change(bare, base, steps[how])
+
+
+def rebase(bare: str | Path, branch: str, since: Commit, onto: str) -> None:
+    """Move the branch's commits after `since`. A conflict raises, and changes nothing."""
+    _change(bare, branch, [("rebase", "--onto", f"origin/{onto}", since.oid)])
+
+
+def _change(bare: str | Path, branch: str, steps: list[tuple[str, ...]]) -> None:
     with TemporaryDirectory() as clone:
-        _git(clone, "clone", "--shared", f"--branch={base}", os.path.abspath(bare), ".")
-        for step in steps[how]:
+        _git(clone, "clone", "--shared", f"--branch={branch}", os.path.abspath(bare), ".")
+        for step in steps:
             _git(clone, *step)
-        _git(clone, "push", "origin", f"HEAD:refs/heads/{base}")
+        _git(clone, "push", "--force-with-lease", "origin", f"HEAD:refs/heads/{branch}")
 
 
 def _git(folder: str | Path, *arguments: str) -> str:

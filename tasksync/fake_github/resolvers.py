@@ -37,7 +37,7 @@ def query_root(view: View) -> Node:
             raise failure("NOT_FOUND", words)
         return _repository(view, found)
 
-    return {"viewer": person(view.viewer), "repository": repository}
+    return {"viewer": {"id": f"U_{view.viewer}", "login": view.viewer}, "repository": repository}
 
 
 def _ordered(items: Sequence[Issue | PullRequest], node: Any, **arguments: Any) -> Node:
@@ -92,12 +92,15 @@ def _repository(view: View, repo: Repository) -> Node:
         return _ordered(list(chosen.values()), partial(pull_node, view), **arguments)
 
     def collaborators(_: object, login: str | None = None, **paging: Any) -> Node:
-        if not view.may_push(repo, view.viewer):
+        is_app = view.permission(repo) is None
+        if "collaborators" in repo.hidden or not (is_app or view.may_push(repo, view.viewer)):
             raise failure("FORBIDDEN", "Must have push access to view repository collaborators.")
         edges = [
             {"permission": permission, "node": person(name)}
             for name, permission in view.people(repo).items()
-            if permission and (login is None or login.lower() == name.lower())
+            if permission
+            and repo.lists_collaborators
+            and (login is None or login.lower() == name.lower())
         ]
         found = page(edges, dict, **paging)
         return {"edges": found["nodes"], "pageInfo": found["pageInfo"]}
@@ -108,6 +111,7 @@ def _repository(view: View, repo: Repository) -> Node:
         "isArchived": repo.archived,
         "mergeCommitAllowed": "MERGE" in repo.merge_methods,
         "squashMergeAllowed": "SQUASH" in repo.merge_methods,
+        "rebaseMergeAllowed": "REBASE" in repo.merge_methods,
         "viewerPermission": view.permission(repo),
         "defaultBranchRef": {"name": repo.default_branch},
         # Case-sensitive, the harder of the two things that GitHub might be.
@@ -161,6 +165,7 @@ def _shared_fields(view: View, one: Issue | PullRequest, folder: str) -> Node:
 
 def pull_node(view: View, pull: PullRequest) -> Node:
     shared = _shared_fields(view, pull, "pull")
+    closings = pull.events("ClosedEvent")
     return {
         **shared,
         **feedback_fields(view, pull, shared["url"]),
@@ -169,8 +174,27 @@ def pull_node(view: View, pull: PullRequest) -> Node:
         "baseRefName": pull.base,
         "headRefName": pull.head,
         "headRefOid": lambda _: pull.tip.oid,
-        "mergeable": pull.mergeable,
+        "mergeable": lambda _: pull.mergeable,
+        "baseRef": lambda _: _rules(pull.repository),
+        "autoMergeRequest": {"mergeMethod": pull.auto_merge_method or "MERGE"}
+        if pull.auto_merge
+        else None,
+        "closedAt": view.time(closings[-1].at) if closings and pull.state != "OPEN" else None,
+        "timelineItems": connection(
+            closings, lambda event: {"__typename": event.kind, "actor": person(event.by)}
+        ),
     }
+
+
+def _rules(repo: Repository) -> Node:
+    rules: list[Node] = []
+    if repo.linear_history == "ruleset":
+        rules.append({"type": "REQUIRED_LINEAR_HISTORY"})
+    if repo.rule_methods:
+        allowed = {"__typename": "PullRequestParameters", "allowedMergeMethods": repo.rule_methods}
+        rules.append({"type": "PULL_REQUEST", "parameters": allowed})
+    protection = {"requiresLinearHistory": True} if repo.linear_history == "protection" else None
+    return {"rules": connection(rules, dict), "refUpdateRule": protection}
 
 
 def issue_node(view: View, issue: Issue) -> Node:

@@ -3,7 +3,7 @@
 import json
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, lru_cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -20,18 +20,21 @@ from graphql import (
     validate,
 )
 
-from tasksync.fake_github import cost
+from tasksync.fake_github import cost, rest
 from tasksync.fake_github.mutations import mutation_root
 from tasksync.fake_github.resolvers import query_root
+from tasksync.fake_github.rest import Response
 from tasksync.fake_github.tracker import VIEWER, Repository
 from tasksync.fake_github.view import View
+
+__all__ = ["FakeGitHub", "Interceptor", "Request", "Response"]
 
 # A model of GitHub's speed, not a measurement.
 SECONDS_A_REQUEST, SECONDS_A_POINT = 0.3, 0.2
 
 
 class Request(NamedTuple):
-    query: str
+    query: str  # for REST, the method and the path
     variables: dict[str, Any]
     token: str = ""
 
@@ -41,13 +44,7 @@ class Request(NamedTuple):
 
     @property
     def is_mutation(self) -> bool:
-        return self.query.startswith("mutation")
-
-
-class Response(NamedTuple):
-    body: object
-    status: int = 200
-    headers: Mapping[str, str] = {}
+        return self.query.startswith(("mutation", "POST "))
 
 
 # Stands between a request and its execution. Returning None drops the connection.
@@ -102,6 +99,21 @@ class FakeGitHub:
             return Response({"message": "Bad credentials"}, 401)
         return self.intercept(request, lambda: self._serve(request))
 
+    def answer_rest(self, authorization: str, line: str, payload: bytes) -> Response | None:
+        request = Request(line, json.loads(payload or b"{}"), authorization.partition(" ")[2])
+        self.requests.append(request)
+        method, _, target = line.partition(" ")
+        if request.token not in self.accounts and not target.startswith(rest.STORAGE):
+            return Response({"message": "Bad credentials"}, 401)
+
+        def serve() -> Response:
+            with self._turn:
+                viewer = self.accounts.get(request.token, "")
+                view = View(self.repositories, self.accounts, viewer, self.skew)
+                return rest.answer(view, method, target, request.variables)
+
+        return self.intercept(request, serve)
+
     def _serve(self, request: Request) -> Response:
         with self._turn:
             document, invalid = _checked(request.query)
@@ -152,10 +164,9 @@ def _handler(github: FakeGitHub) -> type[BaseHTTPRequestHandler]:
                 super().handle()
 
         def do_POST(self) -> None:
-            began, size = time.perf_counter(), int(self.headers["Content-Length"])
+            began, size = time.perf_counter(), int(self.headers.get("Content-Length", 0))
             payload = self.rfile.read(size)
-            token = self.headers.get("Authorization", "")
-            if len(payload) < size or (response := github.answer(token, payload)) is None:
+            if len(payload) < size or (response := self._answer(payload)) is None:
                 self.close_connection = True
                 return
             body = response.body
@@ -171,6 +182,15 @@ def _handler(github: FakeGitHub) -> type[BaseHTTPRequestHandler]:
                 self.send_header(name, value)
             self.end_headers()
             self.wfile.write(data)
+
+        def do_GET(self) -> None:
+            self.do_POST()
+
+        def _answer(self, payload: bytes) -> Response | None:
+            token = self.headers.get("Authorization", "")
+            if self.path.startswith(("/repos/", rest.STORAGE)):
+                return github.answer_rest(token, f"{self.command} {self.path}", payload)
+            return github.answer(token, payload)
 
         def log_message(self, format: str, *args: Any) -> None:
             pass

@@ -109,8 +109,15 @@ class Repository:
     last_number: int = 0
     default_branch: str = "main"
     merge_methods: tuple[str, ...] = ("MERGE", "SQUASH", "REBASE")
+    rule_methods: tuple[str, ...] | None = None  # those that a ruleset allows, if there is one
+    linear_history: str = ""  # what requires it: "ruleset" or "protection"
+    drafts: bool = True  # some plans offer none
+    stacks: bool = False
+    stacked: dict[int, list[PullRequest]] = field(default_factory=dict)  # by the stack's number
+    lists_collaborators: bool = True  # to an Actions token, the list can be empty
     remote: str | Path | None = None  # a bare git repository that holds its branches
-    hidden: set[str] = field(default_factory=set)  # from the token: pulls, checks, actions
+    # From the token: pulls, checks, actions, collaborators.
+    hidden: set[str] = field(default_factory=set)
     due: dict[str, float] = field(default_factory=dict)  # by milestone
     milestones: dict[str, int] = field(default_factory=dict)  # numbers, by title
     people: dict[str, str] = field(default_factory=dict)  # permissions, by login
@@ -145,7 +152,7 @@ class Repository:
         body: str = "",
         head: str = "branch",
         base: str = "main",
-        author: str | None = MAINTAINER,
+        author: str | None = VIEWER,
         link: bool = True,
     ) -> PullRequest:
         self.last_number += 1

@@ -3,10 +3,12 @@
 import json
 import threading
 import time
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Awaitable, Callable, Container, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from email.utils import parsedate_to_datetime
-from typing import Any, NamedTuple, Self
+from functools import partial
+from typing import Any, NamedTuple, Self, TypeVar, cast
+from urllib.parse import urljoin
 
 import aiohttp
 import anyio
@@ -20,6 +22,8 @@ from tasksync.github import backoff, hosts, network
 from tasksync.github.backoff import Backoff, Hurry
 from tasksync.text import incoming, outgoing
 
+T = TypeVar("T")
+
 MAX_REPLY = 64 * 2**20  # a full page of the largest bodies is 26 MB
 REQUEST_SECONDS = 15  # GitHub itself gives up at 10
 WRITE_GAP = 1.0
@@ -27,6 +31,7 @@ WRITES_A_MINUTE = 60  # GitHub allows 80
 
 _FAIR_CHANCE = 2.0  # a request that had fewer seconds says nothing about the host
 _AGAIN = "Try again later with `tasksync sync --all`."
+_REST_ANSWERS = (201, 301, 302, 307, 400, 403, 404, 409, 410, 422)  # beside 200
 _ONE_WRITE_AT_A_TIME = threading.Lock()
 
 
@@ -72,24 +77,16 @@ class Client:
         self._close(*error)
 
     def read(self, request: GraphQLRequest) -> Answer:
-        state = backoff.load(self.host)
-        state.check(self._account, self._hurry)
-        answer: Answer = self._portal.call(self._exchange, request)
-        if state.strikes:
-            self._note(Backoff.answered)
-        return answer
+        return self._send(partial(self._graphql, request))
 
     def write(self, request: GraphQLRequest) -> Answer:
-        """One process writes serially, a second apart. All share one allowance a minute."""
-        with _ONE_WRITE_AT_A_TIME:
-            while time.monotonic() < Client._wrote_at + WRITE_GAP or not self._book_a_write():
-                if time.monotonic() > self.deadline:
-                    raise Unreachable(f"There was no time left to write to GitHub. {_AGAIN}")
-                time.sleep(0.02)
-            try:
-                return self.read(request)
-            finally:
-                Client._wrote_at = time.monotonic()
+        with self._turn_to_write():
+            return self.read(request)
+
+    def rest(self, path: str, body: Mapping[str, Any] | None = None) -> bytes | None:
+        """GET, or POST if there is a body. None if GitHub has no such thing, or refuses."""
+        with nullcontext() if body is None else self._turn_to_write():
+            return self._send(partial(self._rest, path, body))
 
     def said(self, error: Mapping[str, Any]) -> str:
         """GitHub's words for an error, made safe to show."""
@@ -105,23 +102,65 @@ class Client:
             backoff.save(self.host, state._replace(writes=(*recent, now)))
         return True
 
-    async def _exchange(self, request: GraphQLRequest) -> Answer:
-        # On the request, never the session: aiohttp hands a session's token to the proxy.
-        headers = {"Authorization": f"Bearer {self._token}"}
-        proxy = self._proxy and self._proxy.url
-        options = {"headers": headers, "allow_redirects": False, "proxy": proxy}
-        allowed, sent_at = min(REQUEST_SECONDS, self.deadline - time.monotonic()), time.time()
+    @contextmanager
+    def _turn_to_write(self) -> Iterator[None]:
+        """One process writes serially, a second apart. All share one allowance a minute."""
+        with _ONE_WRITE_AT_A_TIME:
+            while time.monotonic() < Client._wrote_at + WRITE_GAP or not self._book_a_write():
+                if time.monotonic() > self.deadline:
+                    raise Unreachable(f"There was no time left to write to GitHub. {_AGAIN}")
+                time.sleep(0.02)
+            try:
+                yield
+            finally:
+                Client._wrote_at = time.monotonic()
+
+    def _send(self, exchange: Callable[[], Awaitable[T]]) -> T:
+        state = backoff.load(self.host)
+        state.check(self._account, self._hurry)
+        answer = self._portal.call(self._in_time, exchange)
+        if state.strikes:
+            self._note(Backoff.answered)
+        return answer
+
+    async def _in_time(self, exchange: Callable[[], Awaitable[T]]) -> T:
+        allowed = min(REQUEST_SECONDS, self.deadline - time.monotonic())
         try:
             with anyio.fail_after(allowed):
-                result = await self._transport.execute(request, extra_args=options)
+                return await exchange()
         except TimeoutError:
             if allowed >= _FAIR_CHANCE:
                 self.was_slow = True
                 self._note(lambda state: state.timed_out(self._hurry))
             raise backoff.too_slow() from None
-        except TransportError as error:
+        except (TransportError, aiohttp.ClientError) as error:
             # Never chained: the cause's repr holds the request's headers, and so the token.
             raise self._explain(error) from None
+
+    def _options(self) -> dict[str, Any]:
+        # On the request, never the session: aiohttp hands a session's token to the proxy.
+        headers = {"Authorization": f"Bearer {self._token}"}
+        proxy = self._proxy and self._proxy.url
+        return {"headers": headers, "allow_redirects": False, "proxy": proxy}
+
+    async def _rest(self, path: str, body: Mapping[str, Any] | None) -> bytes | None:
+        session = cast(aiohttp.ClientSession, self._transport.session)
+        url, method = f"{hosts.rest_endpoint(self.host)}/{path}", "GET" if body is None else "POST"
+        judge = partial(self._judge, expected=_REST_ANSWERS)
+        response = await session.request(
+            method, url, json=body, middlewares=(judge,), **self._options()
+        )
+        if body is None and 300 <= response.status < 400:
+            # A job's log is on another host, which must not see the token or set our back-off.
+            url = urljoin(url, response.headers.get("Location", ""))
+            proxy = network.proxy_for(url)
+            response = await session.get(url, proxy=proxy.url if proxy else None, middlewares=())
+        content = await response.read()
+        return content if response.status < 300 else None
+
+    async def _graphql(self, request: GraphQLRequest) -> Answer:
+        sent_at = time.time()
+        result = await self._transport.execute(request, extra_args=self._options())
         errors: Any = result.errors or []
         if not isinstance(result.data, dict | None) or not all(isinstance(e, dict) for e in errors):
             raise self._explain(TransportProtocolError())
@@ -130,7 +169,10 @@ class Client:
         return Answer(result.data or {}, errors, sent_at)
 
     async def _judge(
-        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+        self,
+        request: aiohttp.ClientRequest,
+        send: aiohttp.ClientHandlerType,
+        expected: Container[int] = (),
     ) -> aiohttp.ClientResponse:
         """Look at the status before gql does, since gql drops the body of a refusal."""
         sent_at = time.time()
@@ -143,6 +185,8 @@ class Client:
         spent = self._headers.get("x-ratelimit-remaining") == "0" or "retry-after" in self._headers
         if status == 429 or (status == 403 and (spent or b"rate limit" in body.lower())):
             raise self._back_off()
+        if status in expected:
+            return response
         source = self.token_source
         if status == 401:
             remedy = f"Replace {source}, or `unset {source}` to use gh's login."
@@ -168,8 +212,9 @@ class Client:
             # With the least, a doubt means one more read, or that a person's removal stands.
             self.clock_offset = 0 if least <= 0 <= most else least
 
-    def _explain(self, error: TransportError) -> TasksyncError:
-        if isinstance(cause := error.__cause__, TasksyncError):
+    def _explain(self, error: TransportError | aiohttp.ClientError) -> TasksyncError:
+        cause = error.__cause__ if isinstance(error, TransportError) else error
+        if isinstance(cause, TasksyncError):
             return cause
         through = f" through the proxy in {self._proxy.variable}" if self._proxy else ""
         if isinstance(error, TransportProtocolError):

@@ -56,6 +56,12 @@ def endpoint(host: str) -> str:
     return override() or usual_endpoint(host)
 
 
+def rest_endpoint(host: str) -> str:
+    """Enterprise Server has /api/graphql beside /api/v3. Elsewhere REST is at the root."""
+    base = endpoint(host).rstrip("/").removesuffix("/graphql")
+    return f"{base}/v3" if base.endswith("/api") else base
+
+
 def token(host: str) -> tuple[str, str]:
     """The token, and where it came from."""
     cloud = override() or _is_cloud(host)

@@ -7,6 +7,7 @@ from hashlib import sha256
 from typing import Any
 
 from tasksync.github.model import (
+    DRAFT,
     MARKER,
     QUESTION,
     UNREADABLE,
@@ -174,6 +175,10 @@ def pr_from(node: PrNode, repo: str, read_at: float, is_maintainer: IsMaintainer
         feedback=tuple(_feedback(node, is_maintainer)) if node.state == "OPEN" else (),
         read_at=read_at,
     )
+
+
+def is_draft(node: PrNode) -> bool:
+    return node.is_draft or node.title.startswith(DRAFT)
 
 
 def review_from(node: PrNode, is_maintainer: IsMaintainer) -> Review:

@@ -1,14 +1,21 @@
-"""Open a pull request, and find the one that a branch has."""
+"""A run's writes to pull requests, and finding the one that a branch has."""
 
+import json
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tasksync.errors import Refused, Unreachable
-from tasksync.github import documents
+from tasksync.github import documents, intake
 from tasksync.github.client import Client
-from tasksync.github.model import Backlog
+from tasksync.github.model import DRAFT, Backlog
 from tasksync.github.queries import Queries
-from tasksync.github.replies import OpenedPrNode, Page, parse
+from tasksync.github.replies import BranchRules, OpenedPrNode, Page, StackNode, at_path, parse
 from tasksync.github.repo import Repo
+from tasksync.text import incoming
+
+_MAX_TITLE = 256
+_NEEDS_RIGHTS = "Use a token that may write pull requests."
 
 
 class Opened(NamedTuple):
@@ -16,7 +23,18 @@ class Opened(NamedTuple):
     number: int
     url: str
     state: str
-    merge_method: str  # one that the repository allows
+    title: str = ""
+    body: str = ""  # raw, so that a person's edits can be written back; never for a model
+    base: str = ""
+    head: str = ""
+    branch: str = ""
+    draft: bool = False  # also by its title, where the repository offers no drafts
+    auto_merge: bool = False
+    closed_at: float = 0  # or merged, on GitHub's clock
+    closed_by: str = ""
+    merge_commit: str = ""
+    repository: str = ""  # OWNER/NAME
+    merge_methods: tuple[str, ...] = ()  # those that the repository allows, the preferred first
 
 
 class Unfit(Refused):
@@ -24,32 +42,151 @@ class Unfit(Refused):
 
 
 def of_branch(client: Client, repo: Repo, branch: str) -> Opened | None:
-    """Open, merged or closed. A fork's branch of the same name is another branch."""
+    """The open one, or else the newest. A fork's branch of the same name is another branch."""
     data = Queries(client, repo).one("prs_of_branch", {"branch": branch}).data
     nodes = parse(Page[OpenedPrNode], data, "repository", "ofBranch").seen
-    return next((_opened(node) for node in nodes if not node.is_cross_repository), None)
+    ours = [_opened(node) for node in nodes if not node.is_cross_repository]
+    return min(ours, key=lambda pr: pr.state != "OPEN", default=None)
 
 
-def create(client: Client, backlog: Backlog, branch: str, title: str, body: str) -> Opened:
-    where = {"repository": backlog.id, "base": backlog.default_branch, "branch": branch}
+def create(
+    client: Client,
+    backlog: Backlog,
+    branch: str,
+    title: str,
+    body: str,
+    *,
+    base: str = "",
+    draft: bool = False,
+) -> Opened:
+    where = {"repository": backlog.id, "base": base or backlog.default_branch, "branch": branch}
     remedy = (
-        "Use a token that may write pull requests. In Actions, also allow workflows to create "
-        "them in the repository's settings. The next `tasksync run` opens it."
+        f"{_NEEDS_RIGHTS} In Actions, also allow workflows to create them in the repository's "
+        "settings. The next `tasksync run` opens it."
     )
-    call = ("create_pr", {**where, "title": title, "body": body})
-    data = _write(client, call, f"open a pull request for {branch}", remedy)
+    call = ("create_pr", {**where, "title": title, "body": body, "draft": draft})
+    try:
+        data = _write(client, call, f"open a pull request for {branch}", remedy)
+    except Unfit as refusal:
+        if not draft or "draft pull request" not in str(refusal).lower():
+            raise
+        return create(client, backlog, branch, _as_draft(title), body, base=base)
     return _opened(parse(OpenedPrNode, data, "createPullRequest", "pullRequest"))
 
 
+def update(client: Client, pr: Opened, *, body: str | None = None, base: str | None = None) -> None:
+    changes = {name: new for name, new in (("body", body), ("base", base)) if new is not None}
+    if changes:
+        _update(client, pr, changes)
+
+
+def make_draft(client: Client, pr: Opened) -> None:
+    """Where there are no drafts, GitHub only says "no permission". Then the title has to say it."""
+    if pr.draft:
+        return
+    try:
+        _write(client, ("make_draft", {"pr": pr.id}), "make a draft", _NEEDS_RIGHTS)
+    except Refused:
+        _update(client, pr, {"title": _as_draft(pr.title)})
+
+
 def enable_auto_merge(client: Client, pr: Opened) -> None:
-    call = ("enable_auto_merge", {"pr": pr.id, "method": pr.merge_method})
+    if not (methods := _allowed_methods(client, pr)):
+        raise Unfit(
+            f"The rules of {pr.base} allow none of the repository's merge methods, so auto-merge "
+            "stays off. Allow one in the repository's settings."
+        )
+    call = ("enable_auto_merge", {"pr": pr.id, "method": methods[0]})
     _write(client, call, "turn auto-merge on", "Merge it by hand.")
 
 
+def disable_auto_merge(client: Client, pr: Opened) -> None:
+    """It may be off already. `pr` cannot tell, since a person may have turned it on since."""
+    call = ("disable_auto_merge", {"pr": pr.id})
+    try:
+        _write(client, call, "turn auto-merge off", f"Turn it off at {pr.url}.")
+    except Refused:
+        now = of_branch(client, Repo(client.host, pr.repository), pr.branch)
+        if now is None or now.auto_merge:
+            raise
+
+
+def comment(client: Client, subject_id: str, body: str) -> None:
+    """On an issue or a pull request. After a failure, look for its marker before trying again."""
+    call = ("comment", {"issue": subject_id, "body": body})
+    _write(client, call, "post a comment", "Use a token that may write issues and pull requests.")
+
+
+def add_to_stack(client: Client, repo: Repo, numbers: Sequence[int]) -> bool:
+    """Whether GitHub now has these, from bottom to top, as one stack. It is safe to repeat."""
+    if len(numbers) < 2:
+        return False
+    path = f"repos/{repo.name}/stacks"
+    if (listed := client.rest(f"{path}?pull_request={numbers[0]}")) is None:
+        return False
+    found = None
+    with suppress(ValueError):  # `parse` explains a reply that is not JSON
+        found = json.loads(listed)
+    if not (stacks := parse(Page[StackNode], {"nodes": found or []}).seen):
+        return client.rest(path, {"pull_requests": list(numbers)}) is not None
+    members = {member.number for member in stacks[0].pull_requests}
+    if not (missing := [number for number in numbers if number not in members]):
+        return True
+    return client.rest(f"{path}/{stacks[0].number}/add", {"pull_requests": missing}) is not None
+
+
+def _allowed_methods(client: Client, pr: Opened) -> list[str]:
+    """Rules that the token cannot read, or that an older server lacks, forbid nothing."""
+    owner, _, name = pr.repository.partition("/")
+    call = ("merge_rules", {"owner": owner, "name": name, "number": pr.number})
+    data = client.read(documents.single(call)).data
+    branch = parse(BranchRules, at_path(data, "repository", "pullRequest", "baseRef") or {})
+    allowed = set(pr.merge_methods)
+    if branch.ref_update_rule and branch.ref_update_rule.requires_linear_history:
+        allowed.discard("MERGE")
+    for rule in branch.rules:
+        if rule.type == "REQUIRED_LINEAR_HISTORY":
+            allowed.discard("MERGE")
+        if rule.parameters and rule.parameters.allowed_merge_methods:
+            allowed &= set(rule.parameters.allowed_merge_methods)
+    return [method for method in pr.merge_methods if method in allowed]
+
+
+def _as_draft(title: str) -> str:
+    return (DRAFT + title)[:_MAX_TITLE]
+
+
+def _update(client: Client, pr: Opened, changes: dict[str, str]) -> None:
+    call = ("update_pr", {"pr": pr.id, **changes})
+    _write(client, call, f"change pull request #{pr.number}", _NEEDS_RIGHTS)
+
+
 def _opened(node: OpenedPrNode) -> Opened:
-    other = "SQUASH" if node.repository.squash_merge_allowed else "REBASE"
-    method = "MERGE" if node.repository.merge_commit_allowed else other
-    return Opened(node.id, node.number, node.url, node.state, method)
+    repository, is_open = node.repository, node.state == "OPEN"
+    methods = {
+        "MERGE": repository.merge_commit_allowed,
+        "SQUASH": repository.squash_merge_allowed,
+        "REBASE": repository.rebase_merge_allowed,
+    }
+    closer = node.closings[-1].actor if node.closings and not is_open else None
+    return Opened(
+        id=node.id,
+        number=node.number,
+        url=node.url,
+        state=node.state,
+        title=incoming.line(node.title),
+        body=node.body,
+        base=node.base_ref_name,
+        head=node.head_ref_oid,
+        branch=node.head_ref_name,
+        draft=intake.is_draft(node),
+        auto_merge=node.auto_merge_request is not None,
+        closed_at=node.closed_at.timestamp() if node.closed_at and not is_open else 0,
+        closed_by=incoming.line(closer.login) if closer else "",
+        merge_commit=node.merge_commit.oid if node.merge_commit else "",
+        repository=repository.name_with_owner,
+        merge_methods=tuple(method for method, allowed in methods.items() if allowed),
+    )
 
 
 def _write(client: Client, call: documents.Call, what: str, remedy: str) -> dict[str, Any]:

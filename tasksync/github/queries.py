@@ -25,6 +25,7 @@ _OPTIONAL_FIELDS = (
 _CONFINED = (
     r"(blockedBy|subIssues|pulls|issueFieldValues)\.nodes\.\d+$"
     r"|\.(parent|pulls|defaultBranchRef|collaborators|issueFieldValues|pullRequest)$"
+    r"|\.mergeCommit$"
     r"|\.pullRequests$|\.statusCheckRollup\b|\.pullRequest\.(commits|reviews\.nodes\.\d+\.commit)\b"
 )
 

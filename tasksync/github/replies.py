@@ -219,7 +219,10 @@ class PrNode(Reply):
     number: int
     url: str
     state: str
+    title: str
     body: str
+    is_draft: bool
+    updated_at: datetime
     base_ref_name: str
     head_ref_name: str
     head_ref_oid: str
@@ -232,12 +235,45 @@ class PrNode(Reply):
 
 
 class MergeMethods(Reply):
+    name_with_owner: str
     merge_commit_allowed: bool
     squash_merge_allowed: bool
+    rebase_merge_allowed: bool
+
+
+class Closing(Reply):
+    actor: Named | None = None
 
 
 class OpenedPrNode(PrNode):
     repository: MergeMethods
+    closed_at: datetime | None
+    merge_commit: Named | None
+    auto_merge_request: Reply | None
+    closings: Nodes[Closing]
+
+
+class RuleSettings(Reply):
+    allowed_merge_methods: list[str] | None = None
+    requires_linear_history: bool = False
+
+
+class RuleNode(Reply):
+    type: str
+    parameters: RuleSettings | None
+
+
+class BranchRules(Reply):
+    ref_update_rule: RuleSettings | None = None
+    rules: Nodes[RuleNode] = []
+
+
+class StackNode(BaseModel):
+    """From the REST API, which spells its names as Python does."""
+
+    model_config = ConfigDict(defer_build=True)
+    number: int
+    pull_requests: list[Edge]
 
 
 class CreatedNode(Reply):

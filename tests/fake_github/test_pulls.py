@@ -100,3 +100,40 @@ def test_reviews_and_checks_belong_to_a_head(repo, read):
     assert (feedback()[2]["contexts"]["nodes"], read(query)[1]) == ([None], ["FORBIDDEN"])
     pull.push()
     assert feedback() == (reviews, threads, None)
+
+
+def commit_on(git, tmp_path, branch, start, name, text):
+    git("checkout", "-qB", branch, start)
+    (tmp_path / "clone" / name).write_text(text)
+    git("add", name)
+    git("commit", "-m", name)
+    git("push", "-q", "origin", branch)
+
+
+def test_git_says_what_is_mergeable_and_updates_a_branch(repo, git, tmp_path):
+    pull = repo.open_pr(head="work")
+    commit_on(git, tmp_path, "main", "main", "c", "new")
+    pull.update_branch()
+    assert git("-C", repo.remote, "ls-tree", "--name-only", pull.tip.oid).split() == list("abc")
+    assert pull.mergeable == "MERGEABLE"
+    commit_on(git, tmp_path, "main", "main", "a", "other")
+    assert pull.mergeable == "CONFLICTING"
+    pull.mergeable = "UNKNOWN"
+    assert pull.mergeable == "UNKNOWN"
+    with pytest.raises(ValueError, match="their own"):
+        pull.review("APPROVED", pull.author)
+
+
+@pytest.mark.parametrize("how", ["merge", "squash", "rebase"])
+def test_a_merge_in_a_stack_takes_those_below_and_moves_those_above(repo, git, tmp_path, how):
+    issues = [repo.open(name) for name in ("One", "Two", "Three")]
+    commit_on(git, tmp_path, "middle", "work", "c", "c")
+    commit_on(git, tmp_path, "top", "middle", "d", "d")
+    chain = zip(issues, ("work", "middle", "top"), ("main", "work", "middle"), strict=True)
+    stack = [repo.open_pr("Work", f"Fixes #{issue.number}", *ends) for issue, *ends in chain]
+    repo.stacked[1] = stack
+    stack[1].merge(how)
+    assert [issue.state for issue in issues] == ["CLOSED", "CLOSED", "OPEN"]
+    assert (stack[2].base, stack[2].closes) == ("main", [issues[2]])
+    assert git("-C", repo.remote, "rev-parse", "top^") == stack[1].merge_commit.oid
+    assert git("-C", repo.remote, "diff", "--name-only", "main", "top") == "d"

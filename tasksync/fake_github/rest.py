@@ -1,0 +1,76 @@
+"""The fake GitHub's REST routes: stacks, and the logs of Actions jobs."""
+
+import re
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any, NamedTuple
+from urllib.parse import parse_qs, urlsplit
+
+from tasksync.fake_github.tracker import PullRequest, Repository
+from tasksync.fake_github.view import View
+
+STORAGE = "/storage/"  # where a log's redirect leads; it asks for no token
+
+
+class Response(NamedTuple):
+    body: object
+    status: int = 200
+    headers: Mapping[str, str] = {}
+
+
+_NOT_FOUND = Response({"message": "Not Found"}, 404)
+_FORBIDDEN = Response({"message": "Resource not accessible by personal access token"}, 403)
+
+
+def answer(view: View, method: str, target: str, body: Mapping[str, Any]) -> Response:
+    url = urlsplit(target)
+    found = re.fullmatch(rf"(?:/repos/|{STORAGE})([^/]+/[^/]+)/(.+)", url.path)
+    if not found or not (repo := view.by_name.get(found[1].lower())) or not repo.readable:
+        return _NOT_FOUND
+    route = f"{method} {found[2]}"
+    if job := re.fullmatch(r"GET actions/jobs/(\d+)/logs", route):
+        return _log(repo, int(job[1]), url.path)
+    if not repo.stacks:
+        return _NOT_FOUND
+    if route == "GET stacks":
+        wanted = set(map(int, parse_qs(url.query).get("pull_request", ())))
+        stacks = repo.stacked.items()
+        numbers = [n for n, stack in stacks if wanted <= {pull.number for pull in stack}]
+        return Response([_stack(repo, number) for number in reversed(numbers)])
+    if not (stack := re.fullmatch(r"POST stacks(?:/(\d+)/add)?", route)):
+        return _NOT_FOUND
+    if view.permission(repo) in ("READ", "TRIAGE") or "stacks" in repo.forbidden:
+        return _FORBIDDEN
+    if stack[1] and int(stack[1]) not in repo.stacked:
+        return _NOT_FOUND
+    return _add(repo, int(stack[1] or len(repo.stacked) + 1), body["pull_requests"])
+
+
+def _log(repo: Repository, job: int, path: str) -> Response:
+    checks = (check for pull in repo.pulls.values() for on in pull.checks.values() for check in on)
+    log = next((check.log for check in checks if check.job == job), None)
+    if log is None:
+        return _NOT_FOUND
+    if path.startswith(STORAGE):
+        return Response(log.encode())
+    if "actions" in repo.hidden:
+        return _FORBIDDEN
+    return Response(b"", 302, {"Location": path.replace("/repos/", STORAGE, 1)})
+
+
+def _add(repo: Repository, number: int, numbers: list[int]) -> Response:
+    below = repo.stacked.get(number, [])
+    new = [repo.pulls[n] for n in numbers if n in repo.pulls]
+    free = all(pull.state == "OPEN" and not pull.stack for pull in new)
+    chained = all(upper.base == lower.head for lower, upper in pairwise([*below[-1:], *new]))
+    if len(new) < len(numbers) or not (free and chained and 2 <= len(below) + len(new) <= 100):
+        return Response({"message": "Pull requests must form a stack"}, 422)
+    repo.stacked[number] = [*below, *new]
+    return Response(_stack(repo, number), 200 if below else 201)
+
+
+def _stack(repo: Repository, number: int) -> dict[str, Any]:
+    def entry(pull: PullRequest) -> dict[str, Any]:
+        return {"number": pull.number, "state": "open" if pull.state == "OPEN" else "closed"}
+
+    return {"number": number, "pull_requests": list(map(entry, repo.stacked[number]))}
