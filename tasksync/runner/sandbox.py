@@ -6,9 +6,7 @@ Both take the same rules, which this file writes. The confining itself is theirs
 import json
 import os
 import re
-import shutil
-import subprocess
-import sys
+import shlex
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
@@ -16,28 +14,27 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tasksync import paths
-from tasksync.errors import UsageError
-from tasksync.runner import sandbox_tools
+from tasksync.runner import sandbox_needs
 from tasksync.runner.sandbox_claude import check_arguments, way_to_the_model
+from tasksync.runner.sandbox_tools import is_within, needed, search_path
 from tasksync.settings import Run
 
 __all__ = ["PLACEHOLDERS", "Places", "Sandbox", "check_arguments", "require"]
 
 # While a command of the agent's runs, Claude Code covers these names with devices if they do not
-# exist, and `git add -A` fails on a device. A pattern does not hide a file that is tracked.
+# exist, and `git add -A` fails on a device.
+_COVERED = (
+    *(".bash_profile", ".bashrc", ".profile", ".zprofile", ".zshrc", ".ripgreprc"),
+    *(".gitconfig", ".gitmodules", ".idea", ".vscode", ".mcp.json"),
+    *(".claude/agents", ".claude/commands", ".claude/hooks", ".claude/skills"),
+    *(".claude/output-styles", ".claude/routines", ".claude/workflows", ".claude/loop.md"),
+    *(".claude/launch.json", ".claude/scheduled_tasks.json"),
+    *(".claude/settings.json", ".claude/settings.local.json"),
+)
+# These patterns for info/exclude hide neither a tracked file nor a real folder of such a name.
 PLACEHOLDERS: tuple[str, ...] = (
-    "/.bash_profile",
-    "/.bashrc",
-    "/.claude/",
-    "/.gitconfig",
-    "/.gitmodules",
-    "/.idea",
-    "/.mcp.json",
-    "/.profile",
-    "/.ripgreprc",
-    "/.vscode",
-    "/.zprofile",
-    "/.zshrc",
+    *(pattern for name in _COVERED for pattern in (f"/{name}", f"!/{name}/")),
+    "/.claude/.cc-writes/",
 )
 
 _AGENT_TOOLS = (
@@ -50,13 +47,28 @@ _VARIABLES = (
     *(paths.JOB_VARIABLE, paths.WORKER_VARIABLE, "CLAUDE_CODE_TASK_LIST_ID"),
 )
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
+_NAME = "[A-Za-z_][A-Za-z0-9_]*"
+# What a tool writes to the hidden home folder is lost, so these share the job's cache instead.
+_CACHES = {
+    "XDG_CACHE_HOME": "xdg",
+    "npm_config_cache": "npm",
+    "CARGO_HOME": "cargo",
+    "GOMODCACHE": "go",
+    "GRADLE_USER_HOME": "gradle",
+}
+_SHARED_TEMP = "/tmp/claude"  # srt opens this to every sandbox unless it is told not to.
 _PRIVATE_FOLDERS = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_RUNTIME_DIR", "GH_CONFIG_DIR")
 
 # srt names a refused host only in its debug output, so its stderr goes to a log. Its own errors
 # are shown from there when it fails.
-_OUTSIDE = '"$@" 2>>"$0" || { code=$?; grep -E "^(Error|bwrap|apply-seccomp)" "$0"; exit $code; }'
-_INSIDE = 'unset SRT_DEBUG; cd "$0" && exec "$@" 2>&1'
+_OUTSIDE = (
+    """"$@" 2>>"$0" || { code=$?; sed '/^\\[SandboxDebug/d; /^[]{} ]/d' "$0"; exit $code; }"""
+)
+_INSIDE = 'unset SRT_DEBUG; cd "$0" && . "$1" && shift && exec "$@" 2>&1'
 _REFUSAL = re.compile(r"(?:rule, denying:|deny network-outbound) ([\w.:\[\]-]{1,255}):\d+")
+
+_TRIAL = 'echo >made; cat "$0"; echo changed >"$0"; exit 0'
+_SECRET = "a secret of the trial"
 
 
 class Places(NamedTuple):
@@ -69,15 +81,28 @@ class Places(NamedTuple):
 
 class Sandbox:
     def __init__(self, run: Run, places: Places) -> None:
-        self._run, self._places = run, places
-        self._clone = os.path.realpath(places.clone)
-        # Its name is short because sockets go there, and their paths have a limit.
+        # Links are followed now, before confined code can have changed where one leads.
+        self._run = run._replace(
+            allow_read=_real(run.allow_read), allow_write=_real(run.allow_write)
+        )
+        self._clone, self._report = _real([places.clone, places.report])
+        self._readable = _real(places.readable)
+        private = [os.environ[name] for name in _PRIVATE_FOLDERS if os.environ.get(name)]
+        users = ["~", "~/.claude.json", paths.config_dir(), *private, *places.hidden]
+        self._hidden = _real([*users, "/tmp", os.path.dirname(places.job)])
+        # The name is short because the proxies' sockets go there, and their paths have a limit.
         self._own = os.path.realpath(f"{places.job}/.s")
-        self._temp, self._cache = f"{self._own}/tmp", f"{self._own}/cache"
-        self._log = Path(self._own, "srt.log")
-        for folder in (self._temp, self._cache):
+        self._cache, self._log = f"{self._own}/cache", Path(self._own, "srt.log")
+        # Claude Code keeps files of its own in the agent's folder, which only its sandbox guards.
+        self._shell_temp, self._agent_temp = f"{self._own}/tmp", f"{self._own}/agent"
+        for folder in (self._cache, self._shell_temp, self._agent_temp):
             os.makedirs(folder, exist_ok=True)
         self._log.touch()
+        caches = {name: f"{self._cache}/{folder}" for name, folder in _CACHES.items()}
+        self._exports = Path(self._own, "caches.sh")
+        self._exports.write_text(
+            "".join(f"export {name}={shlex.quote(caches[name])}\n" for name in caches)
+        )
 
     def shell(
         self, command: list[str], env: Mapping[str, str]
@@ -87,13 +112,14 @@ class Sandbox:
         The command's stderr joins its stdout. srt itself starts outside the clone, because it
         puts placeholders in the folder that it starts in.
         """
-        inside = self._variables(env)
+        variables = self._variables(env)
         file = Path(self._own, "srt.json")
-        file.write_text(json.dumps(self._rules(inside["PATH"])))
+        file.write_text(json.dumps(self._rules(variables["PATH"], self._shell_temp)))
         srt = ["srt", "--debug", "--settings", str(file), "--"]
-        argv = ["sh", "-c", _OUTSIDE, str(self._log), *srt, "sh", "-c", _INSIDE, self._clone]
-        proxies = {name: env[name] for name in _PROXIES if name in env}
-        return [*argv, *command], inside | proxies | self._temp_variables(), self._own
+        outside = ["sh", "-c", _OUTSIDE, str(self._log), *srt]
+        inside = ["sh", "-c", _INSIDE, self._clone, str(self._exports), *command]
+        variables |= {name: env[name] for name in _PROXIES if name in env}
+        return outside + inside, variables | self._temp_variables(self._shell_temp), self._own
 
     def claude(
         self, env: Mapping[str, str], tools: Sequence[str] = ()
@@ -101,31 +127,29 @@ class Sandbox:
         """The arguments, settings and variables that confine `claude -p`."""
         settings, for_the_model = way_to_the_model()
         inside = self._variables(env)
-        outside = {**env, **for_the_model, **inside, **self._temp_variables()}
+        outside = {**env, **for_the_model, **inside, **self._temp_variables(self._agent_temp)}
+        # Only commands get the caches. A login command, which runs outside, must not use them.
+        outside["CLAUDE_ENV_FILE"] = str(self._exports)
+        # Under --restricted, CLAUDE.md is read only from a folder that --add-dir names.
         outside["CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"] = "1"
-        # Claude Code runs git outside the sandbox, and git obeys the config of any repository that
-        # the agent nests in the clone. With this, that git finds no repository at all.
-        outside["GIT_DIR"] = os.devnull
-        # A name that the settings cannot spell could not be withheld.
-        outside = {n: v for n, v in outside.items() if n.isascii() and n.isidentifier()}
+        # A variable whose name the settings cannot spell could not be withheld.
+        outside = {name: outside[name] for name in outside if re.fullmatch(_NAME, name)}
         withheld = sorted(outside.keys() - inside.keys())
-        tools = tools or _AGENT_TOOLS
+        tools, rules = tools or _AGENT_TOOLS, self._rules(inside["PATH"], self._agent_temp)
         settings |= {
             "disableAllHooks": True,
             "autoMemoryEnabled": False,
-            # The tools are allowed here and not by a flag, so that a Claude Code which rejects
-            # these settings allows no command either.
-            "permissions": {"allow": list(tools)},
+            "includeGitInstructions": False,  # Claude Code would run git outside to write them.
+            "permissions": {"allow": list(tools), **self._for_file_tools(rules["filesystem"])},
             "sandbox": {
                 "enabled": True,
                 "failIfUnavailable": True,
                 "allowUnsandboxedCommands": False,
                 "credentials": {"envVars": [{"name": name, "mode": "deny"} for name in withheld]},
-                **self._rules(inside["PATH"]),
+                **rules,
             },
         }
-        folders = [self._clone, self._temp, self._cache, *self._named(self._run.allow_write)]
-        arguments = ["--add-dir", *folders, "--tools", ",".join(tools)]
+        arguments = ["--add-dir", self._clone, "--tools", ",".join(tools)]
         arguments += ["--restricted", "--strict-mcp-config", "--disable-slash-commands"]
         return arguments, settings, outside
 
@@ -134,65 +158,75 @@ class Sandbox:
         text = f"{self._log.read_text(errors='replace')}\n{output}"
         return list(dict.fromkeys(_REFUSAL.findall(text)))
 
-    def _rules(self, path: str) -> dict[str, Any]:
-        run, places = self._run, self._places
-        private = [os.environ[name] for name in _PRIVATE_FOLDERS if os.environ.get(name)]
-        temp = ["/tmp", os.path.dirname(places.job)]
-        hidden = self._named(["~", paths.config_dir(), *private, *temp, *places.hidden])
-        writable = [self._clone, self._temp, self._cache, places.report, *run.allow_write]
-        readable = [*writable, *places.readable, *run.allow_read]
+    def _rules(self, path: str, temp: str) -> dict[str, Any]:
+        run, git = self._run, f"{self._clone}/.git"
+        writable = [self._clone, temp, self._cache, self._report, *run.allow_write]
+        readable = [self._own, *self._readable, *run.allow_read, *needed(path, self._hidden)]
+        # srt makes all of a readable folder read-only, but for a part with a rule of its own.
+        nested = [place for place in writable if is_within(os.path.dirname(place), readable)]
         return {
-            "network": {"allowedDomains": list(run.allow_hosts), "deniedDomains": []},
+            "network": {
+                "allowedDomains": list(run.allow_hosts),
+                "deniedDomains": [],
+                "strictAllowlist": True,
+            },
             "filesystem": {
-                "denyRead": hidden,
-                "allowRead": self._named(readable) + sandbox_tools.needed(path, hidden),
-                "allowWrite": self._named(writable),
-                "denyWrite": [f"{self._clone}/.git/{name}" for name in ("config", "hooks")],
+                "denyRead": [*self._hidden, f"{_SHARED_TEMP}/*", *nested],
+                "allowRead": readable + writable,
+                "allowWrite": writable,
+                "denyWrite": [f"{git}/config", f"{git}/hooks", _SHARED_TEMP],
             },
         }
 
-    def _named(self, names: Iterable[str]) -> list[str]:
-        return list(dict.fromkeys(os.path.realpath(os.path.expanduser(name)) for name in names))
+    def _for_file_tools(self, files: dict[str, list[str]]) -> dict[str, list[str]]:
+        """The folders beside the clone that Read, Edit and Write reach.
+
+        Such a folder is open as a whole. So one that holds a hidden or a writable place, or whose
+        name a rule would take for a pattern, is left to Bash.
+        """
+        exceptions = [*files["denyRead"], *files["allowWrite"]]
+
+        def can_open(folder: str) -> bool:
+            is_mixed = any(is_within(os.path.dirname(place), [folder]) for place in exceptions)
+            return os.path.isdir(folder) and not is_mixed and not set(folder) & set("*?[]()\\")
+
+        writable = filter(can_open, self._run.allow_write)
+        readable = filter(can_open, self._run.allow_read)
+        read_only = [folder for folder in readable if not is_within(folder, files["allowWrite"])]
+        return {
+            "additionalDirectories": [self._agent_temp, self._cache, *writable, *read_only],
+            "deny": [f"Edit(/{folder}/**)" for folder in read_only],
+        }
 
     def _variables(self, env: Mapping[str, str]) -> dict[str, str]:
         """The variables that a confined command sees, beside those that the sandbox sets."""
         patterns = (*_VARIABLES, *self._run.allow_env)
-        passed = {n: v for n, v in env.items() if any(fnmatchcase(n, p) for p in patterns)}
-        caches = {"XDG_CACHE_HOME": self._cache, "npm_config_cache": f"{self._cache}/npm"}
-        return caches | passed | {"PATH": sandbox_tools.search_path(env.get("PATH", os.defpath))}
+        names = (name for name in env if any(fnmatchcase(name, pattern) for pattern in patterns))
+        path = search_path(env.get("PATH", os.defpath))
+        return {name: env[name] for name in names} | {"PATH": path}
 
-    def _temp_variables(self) -> dict[str, str]:
+    def _temp_variables(self, temp: str) -> dict[str, str]:
         """The sandbox keeps its sockets in TMPDIR, and gives the other folder to its commands."""
-        return {"TMPDIR": self._own, "CLAUDE_CODE_TMPDIR": self._temp}
+        return {"TMPDIR": self._own, "CLAUDE_CODE_TMPDIR": temp}
 
 
-_TRIAL = 'echo >made; cat "$0"; echo changed >"$0"; exit 0'
-_SECRET = "a secret of the trial"
-_PACKAGES = {"bwrap": "bubblewrap", "socat": "socat", "rg": "ripgrep"}
-_INSTALL_SRT = "npm install -g @anthropic-ai/sandbox-runtime"
+def _real(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(os.path.realpath(os.path.expanduser(name)) for name in names)
 
 
 def require(run: Run) -> None:
     """Prove that the sandbox confines, by trying it on a file that is made for the purpose."""
-    if not shutil.which("srt"):
-        raise _unusable("srt is not on PATH", _INSTALL_SRT)
-    if sys.platform == "linux" and (missing := [n for n in _PACKAGES if not shutil.which(n)]):
-        packages = " ".join(_PACKAGES[name] for name in missing)
-        raise _unusable(f"PATH lacks {', '.join(missing)}", f"sudo apt-get install {packages}")
+    sandbox_needs.check(run)
     with tempfile.TemporaryDirectory(prefix="tasksync-") as job:
         secret, clone = Path(job, "secret"), Path(job, "clone")
         secret.write_text(_SECRET)
         clone.mkdir()
-        sandbox = Sandbox(run, Places(job, str(clone), str(clone), (), ()))
+        # The user's lists may open the temporary folder, which is no fault of the sandbox.
+        bare = run._replace(allow_read=(), allow_write=())
+        sandbox = Sandbox(bare, Places(job, str(clone), str(clone), (), ()))
         argv, env, cwd = sandbox.shell(["sh", "-c", _TRIAL, str(secret)], os.environ)
-        said = subprocess.run(
-            argv, env=env, cwd=cwd, input="", capture_output=True, text=True, check=False
-        ).stdout.strip()
+        said = sandbox_needs.output_of(argv, env, cwd)
         if not (clone / "made").exists():
-            raise _unusable(f"srt could not run a command ({said})", _INSTALL_SRT)
+            raise sandbox_needs.cannot_start(said)
         if _SECRET in said or secret.read_text() != _SECRET:
-            raise _unusable("srt let a command reach a file outside it", _INSTALL_SRT)
-
-
-def _unusable(cause: str, remedy: str) -> UsageError:
-    return UsageError(f"The sandbox cannot be used, because {cause}. To mend it, run: {remedy}")
+            raise sandbox_needs.does_not_confine()

@@ -91,7 +91,7 @@ def way_to_the_model() -> tuple[dict[str, Any], dict[str, str]]:
     settings = {name: users[name] for name in _MODEL_SETTINGS if name in users}
     # A login command runs outside. In the clone, `python -m login` would run the agent's file.
     for name in users.keys() & _LOGIN_COMMANDS:
-        settings[name] = f"unset GIT_DIR; cd || exit; {users[name]}"
+        settings[name] = f"cd || exit; {users[name]}"
     variables = {
         name: str(value)
         for name, value in users.get("env", {}).items()

@@ -8,6 +8,7 @@ import os
 import site
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 import tasksync
 from tasksync import paths
@@ -20,7 +21,7 @@ _BESIDE = {
 
 
 def is_within(path: str, folders: Iterable[str]) -> bool:
-    return any(os.path.commonpath([path, folder]) == folder for folder in folders)
+    return any(f"{path}/".startswith(f"{folder.rstrip('/')}/") for folder in folders)
 
 
 def search_path(path: str) -> str:
@@ -34,20 +35,22 @@ def search_path(path: str) -> str:
 
 def needed(path: str, hidden: Sequence[str]) -> list[str]:
     """What must stay readable within `hidden`, for the tools on `path` and for tasksync itself."""
-    python = [os.path.dirname(sys.executable), f"{sys.base_prefix}/bin", *site.getsitepackages()]
-    waiting = [*path.split(os.pathsep), *python, *tasksync.__path__]
-    found: set[str] = set()
+    folders = path.split(os.pathsep)
+    python = [sys.executable, os.path.dirname(sys.executable), *site.getsitepackages()]
+    waiting = [*folders, *python, *tasksync.__path__]
+    waiting += [link for folder in folders for link in _linked_programs(folder)]
+    seen, found = set(), set()
     while waiting:
-        place = os.path.realpath(waiting.pop())
-        if place in found or not os.path.exists(place):
+        if (name := waiting.pop()) in seen or not os.path.exists(name):
             continue
-        if any(is_within(folder, [place]) for folder in hidden):
-            continue  # A home folder that is on PATH stays hidden.
-        found.add(place)
-        if is_within(place, hidden):
+        seen.add(name)
+        waiting += _links_on_the_way(name)
+        place = os.path.realpath(name)
+        # A home folder that is on PATH stays hidden.
+        if is_within(place, hidden) and not any(is_within(folder, [place]) for folder in hidden):
+            found.add(place)
             waiting += _parts(place, hidden)
-    inside = [place for place in found if is_within(place, hidden)]
-    return sorted(place for place in inside if not is_within(os.path.dirname(place), inside))
+    return sorted(place for place in found if not is_within(os.path.dirname(place), found))
 
 
 def _parts(place: str, hidden: Sequence[str]) -> Iterator[str]:
@@ -59,8 +62,29 @@ def _parts(place: str, hidden: Sequence[str]) -> Iterator[str]:
         yield parent
     if name in _BESIDE and parent not in hidden:
         yield from (f"{parent}/{sibling}" for sibling in _BESIDE[name])
-    if name == "rustup":
-        yield os.path.expanduser("~/.rustup")
-    for program in (f"{place}/{entry}" for entry in paths.names_in(place)):
-        if os.path.isfile(program) and os.access(program, os.X_OK):
-            yield program
+    if name in _BESIDE:
+        yield from _linked_programs(place)
+    if name == "bin" and os.path.exists(f"{place}/rustup"):
+        yield os.path.expanduser(os.environ.get("RUSTUP_HOME", "~/.rustup"))
+
+
+def _linked_programs(folder: str) -> list[str]:
+    names = paths.names_in(folder) if os.access(folder, os.R_OK) else []
+    links = filter(os.path.islink, (f"{folder}/{name}" for name in names))
+    return [link for link in links if os.path.isfile(link) and os.access(link, os.X_OK)]
+
+
+def _links_on_the_way(name: str) -> Iterator[str]:
+    """What else must be there for this name to lead where it does.
+
+    A link shows only with the folder that holds it. That is safe for a `bin` folder, and for the
+    folder in which a version manager keeps `3.12` as a link to `3.12.4`.
+    """
+    if os.path.islink(name):
+        folder = os.path.realpath(os.path.dirname(name))
+        yield os.path.normpath(os.path.join(folder, os.readlink(name)))
+        if os.path.basename(folder) == "bin":
+            yield folder
+    for above in Path(name).parents:
+        if above.is_symlink() and above.resolve().parent == above.parent.resolve():
+            yield str(above.parent)
