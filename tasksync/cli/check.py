@@ -12,7 +12,7 @@ from tasksync.cli.context import repository, sync_one
 from tasksync.cli.options import JsonOption, LabelOption, RepoOption, Where
 from tasksync.cli.terminal import emit, say
 from tasksync.cli.views import issue_row
-from tasksync.plan.findings import findings
+from tasksync.plan.findings import findings, unlinked_blockers
 from tasksync.plan.request import SyncRequest
 from tasksync.sync.fetch import Fetcher
 from tasksync.text.wording import counted
@@ -40,15 +40,20 @@ def check(
     tasks, request = repository(Where(repo, label)), SyncRequest(dry=True)
     binding, (backlog, (run,), *_) = tasks.binding, sync_one(tasks, request)
     closed = []
-    if backlog.label and backlog.progress_label:
-        with Fetcher(binding, request) as github:
+    open_issues = [issue for issue in backlog.issues.values() if issue.open]
+    named = {number for issue in open_issues for number in unlinked_blockers(issue, backlog.name)}
+    with Fetcher(binding, request) as github:
+        if backlog.label and backlog.progress_label:
             closed = github.reader.closed_in_progress(backlog.progress_label)
+        known = {**github.reader.without_text(named - set(backlog.issues)), **backlog.issues}
+    blockers = {number for number in named if number in known and known[number].open}
     now = time.time() + backlog.clock_offset
-    found = findings(backlog, binding.settings, template_labels(binding.root), closed, now)
+    templates = template_labels(binding.root)
+    found = findings(backlog, binding.settings, templates, closed, blockers, now)
     result = results.Check(
         repo=binding.repo.name,
         ok=not any(strict or finding.level == "error" for finding in found),
-        open_issues=sum(issue.open for issue in backlog.issues.values()),
+        open_issues=len(open_issues),
         findings=[results.Finding(**finding._asdict()) for finding in found],
     )
     emit(result, as_json or form == "json", _annotate if form == "github" else _render)

@@ -22,6 +22,7 @@ _LOOKS = {
     "closed": ("●", "closed", "dim"),
 }
 _DEEPEST = 8
+_OUTSIDE = "(outside this backlog)"  # its title is unvouched, so it is never read
 
 
 def _heading(result: results.Issues) -> None:
@@ -103,21 +104,32 @@ def tree(result: results.Graph) -> None:
     """Each issue under the first that it waits for. A long chain starts again at the margin."""
     _heading(result)
     rows, screen = {row.number: row for row in result.issues}, console()
-    for prefix, number, above in _branches({n: row.waits_for for n, row in rows.items()}):
-        row = rows[number]
-        sign, _, style = _LOOKS[row.state]
-        others = [f"#{other}" for other in row.waits_for if other != above]
+    waits, names = _edges(result.issues)
+    for prefix, node, above in _branches(waits):
+        row = rows.get(node)
+        sign, _, style = _LOOKS[row.state if row else "left_out"]
+        others = [names[other] for other in waits[node] if other != above]
         aside = f"  ({'also ' * bool(above)}after {', '.join(others[:4])})" if others else ""
-        head = Text.assemble((prefix, "dim"), (f"{sign} ", style), (f"#{number} ", "bold"))
-        title = Text(row.title)
+        head = Text.assemble((prefix, "dim"), (f"{sign} ", style), (f"{names[node]} ", "bold"))
+        title = Text(row.title) if row else Text(_OUTSIDE, "dim")
         title.truncate(max(10, screen.width - head.cell_len - len(aside)), overflow="ellipsis")
         screen.print(Text.assemble(head, title, (aside, "dim")), soft_wrap=True)
     for group in result.cycles:
         say(("cycle: ", "bold red"), " ".join(f"#{number}" for number in group))
 
 
-def _branches(graph: dict[int, list[int]]) -> Iterator[tuple[str, int, int]]:
-    waits = {n: [other for other in others if other in graph] for n, others in graph.items()}
+def _edges(rows: Sequence[results.IssueRow]) -> tuple[dict[int, list[int]], dict[int, str]]:
+    """What each node waits for, and its name. An issue of another repository is a negative node."""
+    elsewhere = sorted({name for row in rows for name in row.waits_elsewhere})
+    nodes = {name: at - len(elsewhere) for at, name in enumerate(elsewhere)}
+    waits = {
+        row.number: [*row.waits_for, *map(nodes.__getitem__, row.waits_elsewhere)] for row in rows
+    }
+    waits = {other: [] for others in waits.values() for other in others} | waits
+    return waits, {node: f"#{node}" for node in waits} | {n: name for name, n in nodes.items()}
+
+
+def _branches(waits: dict[int, list[int]]) -> Iterator[tuple[str, int, int]]:
     dependants, placed = reverse(waits), set()
     for root in in_order(waits):
         stack = [] if root in placed else [("", "", root, 0)]
@@ -134,17 +146,19 @@ def _branches(graph: dict[int, list[int]]) -> Iterator[tuple[str, int, int]]:
 
 
 def mermaid(rows: Sequence[results.IssueRow]) -> str:
-    shown = {row.number for row in rows}
+    titles = {row.number: line(row.title, 60) for row in rows}
+    waits, names = _edges(rows)
+    ids = {node: f"n{node}" if node > 0 else f"elsewhere{-node}" for node in waits}
     lines = ["flowchart LR"]
-    for row in sorted(rows, key=lambda row: row.number):
+    for node in sorted(waits):
         # Entity codes, so that no character of a title can be Mermaid, Markdown or HTML.
         # Mermaid obeys "direction TB" even between quotes.
-        label = f"#{row.number} {line(row.title, 60)}"
+        label = f"{names[node]} {titles.get(node, _OUTSIDE)}"
         safe = re.sub(
             r"[!-/:-@\[-`{-~]|(?<=direction)\s", lambda found: f"#{ord(found.group())};", label
         )
-        lines.append(f'    n{row.number}["{safe}"]')
-        lines += [f"    n{other} --> n{row.number}" for other in row.waits_for if other in shown]
+        lines.append(f'    {ids[node]}["{safe}"]')
+        lines += [f"    {ids[other]} --> {ids[node]}" for other in waits[node]]
     return "\n".join(lines)
 
 

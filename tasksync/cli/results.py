@@ -51,6 +51,7 @@ class IssueRow(Result):
     state: Literal["in_progress", "ready", "blocked", "done", "left_out", "closed"]
     task: str | None
     waits_for: list[int]
+    waits_elsewhere: list[str] = []
     note: str
     reason: str | None
     remedy: str | None
@@ -155,6 +156,16 @@ class Draft(Result):
     parent: int | None
     blocks: list[int]
     blocked_by: list[int]
+    issue: int | None = None
+    blocked_by_tasks: list[str] = []
+
+
+class Drafts(Draft):
+    tasks: list[Draft]
+
+
+class Publication(TaskChange):
+    tasks: list[TaskChange]
 
 
 class Verification(Result):

@@ -135,9 +135,9 @@ def _render(result: results.Status) -> None:
         if one.unpushed:
             owed = ", ".join(f"{write.kind} #{write.issue}" for write in one.unpushed)
             say(("  unpushed    ", "red"), owed, "\n", " " * 14, ("tasksync sync --all", "bold"))
-        for task_id in one.publishing:
-            say(("  unfinished  ", "red"), f"publishing task {task_id}. With the same edges, run")
-            say(" " * 14, (f"tasksync publish {task_id} --list {one.list_id}", "bold"))
+        if ids := " ".join(one.publishing):
+            say(("  unfinished  ", "red"), "`publish` broke off. With the options that it had, run")
+            say(" " * 14, (f"tasksync publish {ids} --list {one.list_id}", "bold"))
         for notice in one.notices:
             if not any(held.reason in notice for held in one.holds):
                 say(("  notice      ", "magenta"), notice)

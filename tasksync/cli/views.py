@@ -41,6 +41,7 @@ def issue_row(item: Item) -> results.IssueRow:
         state=item.state,
         task=item.task.id if item.task else None,
         waits_for=[link.number for link in item.waits_for if not link.elsewhere],
+        waits_elsewhere=[link.name for link in item.waits_for if link.elsewhere],
         note=item.reason.words,
         reason=item.reason.code or None,
         remedy=item.reason.remedy or None,

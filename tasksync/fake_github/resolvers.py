@@ -230,6 +230,7 @@ def issue_node(view: View, issue: Issue) -> Node:
     return {
         **_shared_fields(view, issue, "issues"),
         "stateReason": issue.reason,
+        "viewerDidAuthor": issue.author == view.viewer,
         "lastEditedAt": view.time(edits[-1].at) if edits else None,
         "userContentEdits": connection(
             edits[::-1], lambda edit: {"editedAt": view.time(edit.at), "editor": person(edit.by)}

@@ -292,11 +292,26 @@ class Reader:
         nodes = self._queries.nodes("closed_in_progress", values, kind, "label", "issues")
         return [node.number for node in nodes if intake.has_label(node.labels, self._label)]
 
+    def without_text(self, numbers: Collection[int]) -> dict[int, Issue]:
+        """Those that exist, with or without the label. Nobody may have vouched for their text."""
+        found, ordered = {}, sorted(numbers)
+        names = (self._known.name, self._label, self._progress)
+        for at in range(0, len(ordered), PAGE_SIZES[-1]):
+            some = ordered[at : at + PAGE_SIZES[-1]]
+            calls = [("lookup", {"progress": self._progress, "number": n}) for n in some]
+            data = self._queries.several(calls).data
+            for alias in map(documents.alias, range(len(some))):
+                if at_path(data, alias, "issue", "repository", "nameWithOwner") == names[0]:
+                    node = parse(IssueNode, data, alias, "issue")
+                    blank = node.model_copy(update={"title": "", "body": ""})
+                    found[node.number] = intake.issue_from(blank, *names, self._is_maintainer)
+        return found
+
     def published_as(self, key: str, login: str, since: float) -> int | None:
-        """The issue whose body has this marker, among those made since then."""
+        """Our own issue with this marker, among those made since then. Anyone can copy one."""
         values = {"login": login or None}
         for node in self._queries.nodes("created_by", values, Page[CreatedNode], "issues"):
-            if key in re.findall(MARKER, node.body):
+            if node.viewer_did_author and key in re.findall(MARKER, node.body):
                 return node.number
             if node.created_at.timestamp() < since:
                 return None

@@ -280,6 +280,7 @@ class CreatedNode(Reply):
     number: int
     body: str
     created_at: datetime
+    viewer_did_author: bool
 
 
 class LabelledNode(Reply):

@@ -1,4 +1,4 @@
-"""Every write to GitHub. The caller has read each issue in this run and saw its label."""
+"""Every write to GitHub. In this run, the caller has seen each issue's label, or published it."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -86,10 +86,15 @@ def create_label(client: Client, backlog: Backlog, name: str, look: tuple[str, s
 
 
 def create_issue(client: Client, backlog: Backlog, title: str, body: str) -> int:
-    label = backlog.label and backlog.label.id
-    values = {"repository": backlog.id, "title": title, "body": body, "label": label}
+    values = {"repository": backlog.id, "title": title, "body": body}
     data = _write_one(client, ("create_issue", values), "create the issue")
     return parse(Edge, data, "createIssue", "issue").number
+
+
+def add_label(client: Client, backlog: Backlog, issue: Issue) -> None:
+    """Opt an issue that `create_issue` made in."""
+    values = {"issue": issue.id, "label": backlog.label and backlog.label.id}
+    _write_one(client, ("label", values), f"label #{issue.number}")
 
 
 def add_edge(client: Client, kind: str, issue: Issue, other: Issue, what: str) -> None:

@@ -1,6 +1,7 @@
 """What makes a labelled backlog unfit for agents. Pure."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from tasksync.github.model import Backlog, Issue
@@ -10,6 +11,11 @@ from tasksync.text.incoming import quoted
 from tasksync.text.wording import numbers
 
 IDLE_DAYS = 7
+
+_WAITS = (
+    r"(?<!not )(?<!n't )(?<!no longer )(?<![a-z])(?:blocked[ -]by|depend(?:s|ent)?[ -](?:up)?on)"
+)
+_BETWEEN = r"(?:[\s:,*_&+-]|\[[ x]\]|and\b|issues?\b){0,20}"  # as in "**: #1 and #2", or a list
 
 
 class Finding(NamedTuple):
@@ -25,14 +31,19 @@ def findings(
     settings: Settings,
     templates: Mapping[str, Sequence[str]],
     closed_in_progress: Sequence[int],
+    open_blockers: Collection[int],
     now: float,
 ) -> list[Finding]:
-    """`templates` has the labels that each issue template applies."""
+    """`templates` has the labels that each issue template applies.
+
+    `open_blockers` has those of `unlinked_blockers` that are open issues, labelled or not.
+    """
     vetted = fields.vetted(backlog, settings).issues
     issues = {number: vetted[number] for number in sorted(vetted) if vetted[number].open}
     found = list(_errors(backlog, issues, settings, templates))
     for issue in issues.values():
-        for code, words in _warnings(issue, issues, now):
+        unlinked = [n for n in unlinked_blockers(issue, backlog.name) if n in open_blockers]
+        for code, words in _warnings(issue, issues, unlinked, now):
             message = f"#{issue.number} {quoted(issue.title, 50)} {words}"
             found.append(Finding("warning", code, message, issue.number))
     for number in closed_in_progress:
@@ -68,7 +79,26 @@ def _errors(
             yield Finding("error", "template", words, file=path)
 
 
-def _warnings(issue: Issue, issues: Mapping[int, Issue], now: float) -> Iterator[tuple[str, str]]:
+def unlinked_blockers(issue: Issue, repo: str) -> list[int]:
+    """The numbers that its body says that it waits for, and that it has no edge to."""
+    name = re.escape(repo)
+    reference = rf"(?:#|gh-|{name}#|https?://[\w.-]+/{name}/issues/)([1-9]\d{{0,8}})\b"
+    prose = re.sub(r"(?s)```.*?(?:```|$)|~~.*?~~|`[^`\n]*`", " ~ ", issue.body)
+    claims = re.finditer(rf"(?i){_WAITS}(?:{_BETWEEN}{reference})+", prose)
+    named = (int(n) for claim in claims for n in re.findall(f"(?i){reference}", claim.group()))
+    linked = {link.number for link in (*issue.blockers, *issue.children) if not link.elsewhere}
+    return sorted(set(named) - linked - {issue.number})
+
+
+def _warnings(
+    issue: Issue, issues: Mapping[int, Issue], unlinked: Sequence[int], now: float
+) -> Iterator[tuple[str, str]]:
+    if unlinked:
+        yield (
+            "unlinked-blocker",
+            f"says that it waits for {numbers(unlinked)}, but GitHub has no such dependency, so an "
+            'agent may start it too early. Add it there, under "Relationships".',
+        )
     for blocker in issue.blockers:
         if blocker.number and blocker.open and (blocker.elsewhere or blocker.number not in issues):
             where = "in another repository" if blocker.elsewhere else "unlabelled"

@@ -1,7 +1,7 @@
 """What the commands do to a list on the model's or the user's word. No network."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tasksync import files
@@ -11,7 +11,7 @@ from tasksync.errors import Refused, UsageError
 from tasksync.github.model import Issue
 from tasksync.lists import journal, log
 from tasksync.lists.cache import Cache
-from tasksync.lists.model import EntryKind, ListBinding, Local
+from tasksync.lists.model import EntryKind, ListBinding, Local, Record
 from tasksync.lists.state import ListState
 from tasksync.lists.task_list import TaskList, orphaned_lists
 from tasksync.lists.tracked import Tracked, completions, tracked_issues
@@ -95,16 +95,23 @@ def _require_store(local: Local, binding: ListBinding) -> None:
         raise Refused("This session has no task store that tasksync can write: `tasksync doctor`.")
 
 
-def local_task(tasks: TaskList, task_id: str, number: int | None = None) -> Task:
-    """The task, if it is free to be tied to this issue."""
+def with_tasks(tasks: TaskList, task_ids: Iterable[str]) -> Local:
+    """The list, if it has each of these tasks and they can be written."""
     _require_store(local := tasks.state.local(tasks.binding), tasks.binding)
-    if (task := local.listing.tasks.get(task_id)) is None:
-        named = incoming.quoted(task_id)
-        raise UsageError(f"There is no task {named} in this list. TaskList has the ids.")
+    for task_id in task_ids:
+        if task_id not in local.listing.tasks:
+            named = incoming.quoted(task_id)
+            raise UsageError(f"There is no task {named} in this list. TaskList has the ids.")
+    return local
+
+
+def local_task(tasks: TaskList, task_id: str, number: int) -> Task:
+    """The task, if it is free to be tied to this issue."""
+    local = with_tasks(tasks, [task_id])
     for one in tracked_issues(local, tasks.binding.repo).values():
         if one.task and one.task.id == task_id and one.number != number and one.record.tracked:
             raise UsageError(f"Task {task_id} already is issue #{one.number}, so nothing was done.")
-    return task
+    return local.listing.tasks[task_id]
 
 
 def link(tasks: TaskList, issue: Issue, task_id: str) -> bool:
@@ -126,7 +133,11 @@ def link(tasks: TaskList, issue: Issue, task_id: str) -> bool:
             _move_edges(state, tracked.task, task_id)
             state.store.apply([Write(state.store.get(tracked.task.id), None)])
         record = tracked.record._replace(task=task_id, description=step.description, touched=True)
-        records = {**local.snapshot.records, issue.number: record}
+        records = {
+            number: _with_edges_moved(other, tracked.record.task, task_id)
+            for number, other in local.snapshot.records.items()
+        }
+        records[issue.number] = record
         state.save_snapshot(local.snapshot._replace(records=records))
         state.store.update(
             task_id, lambda one: fields.stamped(one, issue, binding, "pending", False)
@@ -141,6 +152,11 @@ def _as_step(task: Task, number: int, binding: ListBinding) -> Task:
     metadata = theirs | {"github_issue": number, "github_repo": binding.repo.name}
     subject = fields.subject_of(number, without_prefix(task.subject))
     return task._replace(subject=subject, metadata=metadata)
+
+
+def _with_edges_moved(record: Record, old_id: str, new_id: str) -> Record:
+    """An edge that a pull made must not look like the model's own once its task is replaced."""
+    return record._replace(edges=tuple(new_id if id == old_id else id for id in record.edges))
 
 
 def _move_edges(state: ListState, old: Task, new_id: str) -> None:

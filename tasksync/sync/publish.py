@@ -1,19 +1,26 @@
-"""What a command creates on GitHub at once, outside the journal: the labels, and a new issue."""
+"""What a command creates on GitHub at once, outside the journal: the labels, and new issues.
+
+Publishing goes in four steps: make each issue without the label, make the edges, add the label,
+and link the tasks. So no issue is ready before its edges exist. Each step does only what a read
+shows to be missing, so after a failure or a kill the same command finishes the job.
+"""
 
 import time
 import uuid
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from tasksync import files, paths
 from tasksync.claude.task import PUBLISH_KEY, Task, without_prefix
-from tasksync.errors import Refused, UsageError
+from tasksync.errors import Refused, Unreachable, UsageError
 from tasksync.github import writes
-from tasksync.github.model import Backlog, Link, marker
+from tasksync.github.model import Backlog, Issue, Link, marker
 from tasksync.lists import log
 from tasksync.lists.model import ListBinding
 from tasksync.lists.task_list import TaskList
+from tasksync.plan.publication import Edges, Node, Publication, publication
 from tasksync.plan.request import SyncRequest
-from tasksync.sync import edits
+from tasksync.sync import edits, engine
 from tasksync.sync.fetch import Fetcher
 from tasksync.text import incoming, outgoing
 
@@ -39,114 +46,176 @@ def create_labels(binding: ListBinding) -> list[str]:
     return list(missing)
 
 
-class Edges(NamedTuple):
-    """The issues that a new one is tied to."""
-
-    parent: tuple[int, ...] = ()  # one at most
-    blocks: tuple[int, ...] = ()
-    blocked_by: tuple[int, ...] = ()
+class Published(NamedTuple):
+    plan: Publication
+    issues: Mapping[str, Issue]  # by task id
+    steps: frozenset[str]  # the tasks that became steps, since the issue's own had been touched
 
 
-def publish(tasks: TaskList, task_id: str, edges: Edges) -> int:
-    """Make an issue of a local task, or find the one that an earlier try made, and tie it in."""
+def publish(tasks: TaskList, task_ids: Sequence[str], edges: Edges) -> Published:
+    """Make issues of the tasks, or find those that an earlier try made, and tie them in."""
     # Two tries at once would both find no issue. This holds up nothing else.
     turn = f"{paths.repo_dir(*tasks.binding.repo)}/writing/publish-{tasks.id}"
-    with files.locked(turn, 60), Fetcher(tasks.binding, SyncRequest()) as github:
-        _check(tasks, task_id, edges, github)
-        number = _find_or_create(tasks, task_id, github)
-        if any(edges):
-            _add_edges(tasks, number, edges, github)
-    return number
+    with files.locked(turn, 60):
+        with Fetcher(tasks.binding, SyncRequest()) as github:
+            plan = _checked_plan(tasks, task_ids, edges, github)
+            try:
+                numbers = plan.numbers(_find_or_create(tasks, plan.new_tasks, github))
+                issues = _read(tasks, numbers, github)
+                _add_edges(tasks, plan, issues, github)
+                _add_labels(tasks, (issues[task.id] for task in plan.new_tasks), github)
+            except (Refused, Unreachable) as failure:
+                raise type(failure)(
+                    f"{failure} Publishing is unfinished, and a new issue gets its label last. "
+                    "The same command finishes it, and makes no issue twice."
+                ) from None
+        return _link(tasks, plan, numbers)
 
 
-def preview(tasks: TaskList, task_id: str, edges: Edges) -> tuple[str, str]:
-    """The title and the body that `publish` would post."""
+def preview(tasks: TaskList, task_ids: Sequence[str], edges: Edges) -> Publication:
+    """What `publish` would do, or its refusal."""
     with Fetcher(tasks.binding, SyncRequest(dry=True)) as github:
-        task = _check(tasks, task_id, edges, github)
-        _check_rights(github.backlog, tasks.binding)
-    return _issue_text(task.subject, task.description, task_id)
+        return _checked_plan(tasks, task_ids, edges, github)
 
 
-def _check(tasks: TaskList, task_id: str, edges: Edges, github: Fetcher) -> Task:
+def issue_text(task: Task) -> tuple[str, str]:
+    """The title and the body that are posted for a task."""
+    text = f"{task.subject}\n{task.description}"
+    if outgoing.holds_secret(text, outgoing.tokens_in_environment()):
+        raise Refused(f"Task {task.id} seems to hold a secret. Remove that, then publish it.")
+    title = incoming.line(without_prefix(task.subject), 256)
+    if not title:
+        raise UsageError(f"Task {task.id} has no subject. Give it one.")
+    return outgoing.unmentioned(title), outgoing.harmless(task.description)
+
+
+def _checked_plan(
+    tasks: TaskList, task_ids: Sequence[str], edges: Edges, github: Fetcher
+) -> Publication:
+    """Whatever can be refused is refused here, before the first issue is made."""
     binding = tasks.binding
     if not binding.settings.push:
-        raise Refused("`push` is off, so nothing is written to GitHub. Turn it on to publish.")
-    if both := set(edges.blocks) & set(edges.blocked_by):
-        raise UsageError(f"#{min(both)} cannot both block the new issue and wait for it. Drop one.")
-    task = edits.local_task(tasks, task_id)
+        raise Refused("The setting `push` is off, so nothing is written to GitHub. Turn it on.")
+    local = edits.with_tasks(tasks, task_ids)
     github.refresh("changes")
-    github.look_up(others := {number for some in edges for number in some})
-    for other in sorted(others - set(github.backlog.issues)):
-        label = incoming.quoted(binding.settings.label)
+    plan = publication(task_ids, edges, local, binding.repo, github.backlog)
+    github.look_up(plan.known_issues)
+    named = {number for numbers in edges for number in numbers} | set(plan.old_tasks.values())
+    for number in sorted(named - set(github.backlog.issues)):
         raise UsageError(
-            f"#{other} is not an issue of {binding.repo.name} with the label {label}, so "
-            "nothing was published. Check the number, or label it on GitHub."
+            f"#{number} is not an issue of {binding.repo.name} with the label "
+            f"{incoming.quoted(binding.settings.label)}, so nothing was published. Check the "
+            "number, or label it on GitHub."
         )
-    return task
-
-
-def _find_or_create(tasks: TaskList, task_id: str, github: Fetcher) -> int:
-    task, backlog = edits.local_task(tasks, task_id), github.backlog
-    if key := str(task.metadata.get(PUBLISH_KEY, "")):
-        sent_at = key.rpartition("-")[2]
-        since = int(sent_at) - _CLOCK_SKEW if sent_at.isdecimal() else 0
-        author = backlog.viewer if backlog.permission else ""  # an app's login is no filter
-        if number := github.reader.published_as(key, author, since):
-            return _logged(tasks, task_id, number)
-    title, body = _issue_text(task.subject, task.description, task_id)
-    _check_rights(backlog, tasks.binding)
-    # The key is in the task before the request leaves, so that a retry can look for it.
-    key = key or f"task-{uuid.uuid4().hex}-{int(time.time() + backlog.clock_offset)}"
-    tasks.state.store.update(
-        task_id, lambda t: t._replace(metadata={**t.metadata, PUBLISH_KEY: key})
-    )
-    number = writes.create_issue(github.reader.client, backlog, title, f"{body}\n\n{marker(key)}")
-    return _logged(tasks, task_id, number)
-
-
-def _logged(tasks: TaskList, task_id: str, number: int) -> int:
-    """Once, by whichever try learns the number."""
-    repo = tasks.binding.repo
-    if not any((entry.action, entry.issue) == ("publish", number) for entry in log.read(repo)):
-        log.write(repo, log.Logged(tasks.id, number, "publish", f"task {task_id}"))
-    return number
-
-
-def _add_edges(tasks: TaskList, number: int, edges: Edges, github: Fetcher) -> None:
-    """Only those that a read shows to be missing, so that a retry finishes the job."""
-    github.look_up({number})
-    issues = github.backlog.issues
-    if number not in issues:
-        raise Refused(f"#{number} has lost its label, so it gets no edges. Label it on GitHub.")
-    blocking = [*((n, number) for n in edges.blocks), *((number, n) for n in edges.blocked_by)]
-    missing = [
-        ("add_blocker", waiting, blocker, f"make #{waiting} wait for #{blocker}")
-        for waiting, blocker in dict.fromkeys(blocking)
-        if f"#{blocker}" not in (link.name for link in issues[waiting].blockers)
-    ]
-    for parent in edges.parent:
-        if (issues[number].parent or Link(0)).name != f"#{parent}":
-            missing.append(
-                ("add_sub_issue", parent, number, f"make #{number} a sub-issue of #{parent}")
-            )
-    for kind, one, other, what in missing:
-        writes.add_edge(github.reader.client, kind, issues[one], issues[other], what)
-        log.write(tasks.binding.repo, log.Logged(tasks.id, one, kind, f"to {what}"))
-    github.look_up({number, *edges.parent, *edges.blocks})  # edges do not move `updatedAt`
-
-
-def _issue_text(subject: str, description: str, task_id: str) -> tuple[str, str]:
-    if outgoing.holds_secret(f"{subject}\n{description}", outgoing.tokens_in_environment()):
-        raise Refused(f"Task {task_id} seems to hold a secret. Remove that, then publish it.")
-    title = incoming.line(without_prefix(subject), 256)
-    if not title:
-        raise UsageError(f"Task {task_id} has no subject. Give it one.")
-    return outgoing.unmentioned(title), outgoing.harmless(description)
+    # The read may have shown that a neighbour has lost the label, so the plan is made again.
+    plan = publication(task_ids, edges, local, binding.repo, github.backlog)
+    plan.check(github.backlog)
+    for task in plan.new_tasks:
+        issue_text(task)
+    _check_rights(github.backlog, binding)
+    return plan
 
 
 def _check_rights(backlog: Backlog, binding: ListBinding) -> None:
     if backlog.label is None:
         label = incoming.quoted(binding.settings.label)
         raise Refused(f"There is no label {label}. Run `tasksync init`.")
-    if backlog.read_only:  # GitHub would make the issue and drop the label without a word
+    if backlog.read_only:  # GitHub would make the issue, and then refuse the label
         raise Refused(f"You may not label issues in {backlog.name}. Ask for triage rights.")
+
+
+def _find_or_create(tasks: TaskList, new_tasks: Sequence[Task], github: Fetcher) -> dict[str, int]:
+    # Each key is in its task before the first request leaves, so that a retry can look for its
+    # issue, and so that `status` can name all the tasks of a publication that broke off.
+    keys = {task.id: _key_of(tasks, task, github.backlog) for task in new_tasks}
+    numbers, repo = {}, tasks.binding.repo
+    logged = {entry.issue for entry in log.read(repo) if entry.action == "publish"}
+    for task in new_tasks:
+        key = keys[task.id]
+        number = _made_earlier(key, github) if task.metadata.get(PUBLISH_KEY) else None
+        if number is None:
+            title, body = issue_text(task)
+            body = f"{body}\n\n{marker(key)}"
+            number = writes.create_issue(github.reader.client, github.backlog, title, body)
+        if number not in logged:
+            log.write(repo, log.Logged(tasks.id, number, "publish", f"task {task.id}"))
+        numbers[task.id] = number
+    return numbers
+
+
+def _key_of(tasks: TaskList, task: Task, backlog: Backlog) -> str:
+    now = int(time.time() + backlog.clock_offset)
+    key = str(task.metadata.get(PUBLISH_KEY) or f"task-{uuid.uuid4().hex}-{now}")
+    tasks.state.store.update(
+        task.id, lambda stored: stored._replace(metadata={**stored.metadata, PUBLISH_KEY: key})
+    )
+    return key
+
+
+def _made_earlier(key: str, github: Fetcher) -> int | None:
+    sent_at, backlog = key.rpartition("-")[2], github.backlog
+    since = int(sent_at) - _CLOCK_SKEW if sent_at.isdecimal() else 0
+    author = backlog.viewer if backlog.permission else ""  # an app's login is no filter
+    return github.reader.published_as(key, author, since)
+
+
+def _read(tasks: TaskList, numbers: Mapping[Node, int], github: Fetcher) -> dict[Node, Issue]:
+    """Each issue as it is now. Only one that never had the label may be without it."""
+    found, label = github.reader.without_text(set(numbers.values())), tasks.binding.settings.label
+    for node, number in numbers.items():
+        if (issue := found.get(number)) is None:
+            raise Unreachable(f"GitHub does not show #{number} yet.")
+        is_new = isinstance(node, str) and label.lower() not in issue.added
+        if not (is_new or _has_label(issue, label)):
+            raise Refused(f"Someone took the label off #{number}. Label it again on GitHub.")
+    return {node: found[number] for node, number in numbers.items()}
+
+
+def _has_label(issue: Issue, label: str) -> bool:
+    return label.lower() in map(str.lower, issue.labels)
+
+
+def _add_edges(
+    tasks: TaskList, plan: Publication, issues: Mapping[Node, Issue], github: Fetcher
+) -> None:
+    def add(kind: str, issue: Issue, other: Issue, what: str) -> None:
+        writes.add_edge(github.reader.client, kind, issue, other, what)
+        log.write(tasks.binding.repo, log.Logged(tasks.id, issue.number, kind, f"to {what}"))
+
+    for waiting, blocker in ((issues[first], issues[second]) for first, second in plan.waits):
+        if f"#{blocker.number}" not in (link.name for link in waiting.blockers):
+            what = f"make #{waiting.number} wait for #{blocker.number}"
+            add("add_blocker", waiting, blocker, what)
+    for child in (issues[node] for node in plan.nodes.values()):
+        if plan.parent and (child.parent or Link(0)).name != f"#{plan.parent}":
+            what = f"make #{child.number} a sub-issue of #{plan.parent}"
+            add("add_sub_issue", issues[plan.parent], child, what)
+
+
+def _add_labels(tasks: TaskList, issues: Iterable[Issue], github: Fetcher) -> None:
+    for issue in issues:
+        if not _has_label(issue, tasks.binding.settings.label):
+            writes.add_label(github.reader.client, github.backlog, issue)
+
+
+def _link(tasks: TaskList, plan: Publication, numbers: Mapping[Node, int]) -> Published:
+    # Edges do not move `updatedAt`, so each issue that may have gained one is read by number.
+    new = frozenset(numbers[task.id] for task in plan.new_tasks)
+    request = SyncRequest("needed", admit=new, look_up=frozenset(numbers.values()))
+    items = engine.sync([tasks], request).runs[0].items
+    issues, steps = {}, set()
+    for task_id, node in plan.nodes.items():
+        if (item := items.get(numbers[node])) is None:
+            raise Unreachable(
+                f"GitHub does not show the label on #{numbers[node]} yet. The same command "
+                "finishes the job, and makes no issue twice."
+            )
+        if not item.issue.open and item.number in new:
+            raise Refused(
+                f"Task {task_id} became #{item.number}, which someone has closed since. Reopen it "
+                "on GitHub, or run the command again without that task."
+            )
+        issues[task_id] = item.issue
+        if item.number in new and not edits.link(tasks, item.issue, task_id):
+            steps.add(task_id)
+    return Published(plan, issues, frozenset(steps))

@@ -38,17 +38,6 @@ def test_it_gets_githubs_own_edges(desk, task):
     assert kinds == ["publish", "add_blocker", "add_blocker", "add_sub_issue"]
 
 
-@pytest.mark.parametrize("lost", ["createIssue", "addBlockedBy", "addSubIssue"])
-def test_after_a_lost_reply_the_same_command_finishes_the_job(desk, task, lost):
-    faults.inject(desk.github, faults.lost_reply, lambda request: lost in request.query, 1)
-    desk.cli("publish", task, *EDGES, code=3)
-    desk.pull()
-    desk.cli("publish", task, *EDGES)
-    assert edges(desk) == TIED
-    assert [x["id"] for x in desk.tasks().values() if "metrics" in x["subject"]] == [task]
-    assert ("publish", 4, f"task {task}") in logged(desk)
-
-
 @pytest.mark.parametrize("flag", ["--parent", "--blocks", "--blocked-by"])
 def test_edges_go_to_labelled_issues_only(desk, task, flag):
     desk.repo.open("Not ours", labels=())

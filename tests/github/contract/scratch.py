@@ -43,9 +43,10 @@ class Scratch:
         return self.label_ids[name]
 
     def open(self, body=""):
-        values = {"repository": self.facts["id"], "label": self.label_id(self.label)}
-        made = self.write("create_issue", title="Contract test", body=body, **values)
-        return self.note(made["issue"]["number"])
+        values = {"repository": self.facts["id"], "title": "Contract test", "body": body}
+        number = self.note(self.write("create_issue", **values)["issue"]["number"])
+        self.write("label", issue=self.ids[number], label=self.label_id(self.label))
+        return number
 
     def note(self, number):
         """Take an issue as the test's own, to be closed afterwards."""

@@ -200,7 +200,10 @@ class Promises:
         mentions = (found for reply, found in reversed(reads) if repr(issue.id) in repr(reply))
         seen = next(mentions, {}).get(issue.id)
         require(seen, f"{what} without a read in the same run")
-        require(seen.labelled or LABEL in issue.labels, f"{what}, which is unlabelled")
+        # `publish` gives its own issue the edges first, and the label last.
+        is_publishing = mutation == "addBlockedBy" and issue.author == VIEWER
+        is_new = is_publishing and not issue.events("LabeledEvent")
+        require(seen.labelled or LABEL in issue.labels or is_new, f"{what}, which is unlabelled")
         unseen = [event for event in issue.timeline[seen.events :] if event.by != VIEWER]
         self.reached["writes past an unseen change"] += bool(unseen)
         if mutation == "closeIssue":
