@@ -10,6 +10,7 @@ from tasksync.text.hidden import without_invisibles
 from tasksync.text.incoming import line, plain
 
 MAX_COMMENT = 60_000  # GitHub takes 65,536
+SHORTEST_SECRET = 8  # anything shorter is no credential, and would match words
 TOKEN_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 
 _FENCE_LINE = r"</?untrusted-[0-9a-f]+\b[^>\n]*>"
@@ -121,7 +122,7 @@ def tokens_in_environment() -> tuple[str, ...]:
 
 def without_tokens(text: str, tokens: Iterable[str]) -> str:
     for token in tokens:
-        if len(token) >= 8:  # anything shorter is no credential, and would blank out words
+        if len(token) >= SHORTEST_SECRET:
             text = text.replace(token, "[redacted]")
     return text
 
