@@ -56,6 +56,7 @@ _CACHES = {
     "GOMODCACHE": "go",
     "GRADLE_USER_HOME": "gradle",
 }
+_READ_ONLY_IN_GIT = ("config", "hooks", "objects/info/alternates")
 _SHARED_TEMP = "/tmp/claude"  # srt opens this to every sandbox unless it is told not to.
 _PRIVATE_FOLDERS = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_RUNTIME_DIR", "GH_CONFIG_DIR")
 
@@ -159,7 +160,7 @@ class Sandbox:
         return list(dict.fromkeys(_REFUSAL.findall(text)))
 
     def _rules(self, path: str, temp: str) -> dict[str, Any]:
-        run, git = self._run, f"{self._clone}/.git"
+        run = self._run
         writable = [self._clone, temp, self._cache, self._report, *run.allow_write]
         readable = [self._own, *self._readable, *run.allow_read, *needed(path, self._hidden)]
         # srt makes all of a readable folder read-only, but for a part with a rule of its own.
@@ -174,7 +175,10 @@ class Sandbox:
                 "denyRead": [*self._hidden, f"{_SHARED_TEMP}/*", *nested],
                 "allowRead": readable + writable,
                 "allowWrite": writable,
-                "denyWrite": [f"{git}/config", f"{git}/hooks", _SHARED_TEMP],
+                "denyWrite": [
+                    *(f"{self._clone}/.git/{n}" for n in _READ_ONLY_IN_GIT),
+                    _SHARED_TEMP,
+                ],
             },
         }
 
