@@ -77,8 +77,12 @@ def shared_stamp(host: str, name: str, revision: str) -> str:
     return f"{revision} {stamp(claims_dir(host, name))}"
 
 
-def cache_dir(host: str, name: str, label: str, progress_label: str) -> str:
-    return f"{repo_dir(host, name)}/{digest(repr((label.lower(), progress_label.lower())))}"
+def cache_dir(
+    host: str, name: str, label: str, progress_label: str, trusted_bots: tuple[str, ...] = ()
+) -> str:
+    """A cache holds verdicts on whose word counts, so lists that trust other bots have another."""
+    choices = (label, progress_label, *sorted(trusted_bots))
+    return f"{repo_dir(host, name)}/{digest(repr(tuple(map(str.lower, choices))))}"
 
 
 def names_in(folder: str) -> list[str]:

@@ -81,12 +81,16 @@ def _pull_request(pr: results.PullRequest) -> None:
     say("\n", (f"Pull request #{pr.number}", "bold"), f" {pr.url}{conflict}")
     for request in pr.changes_requested:
         _fenced(request.text, f"{request.author} requested changes on {request.at[:10]}")
+    for ask in pr.asks:
+        _fenced(ask.text, f"{ask.author} asked for work on {ask.at[:10]}")
     for thread in pr.threads:
         place = quoted(thread.file, 200) + (f", line {thread.line}" if thread.line else "")
         for comment in thread.comments:
             _fenced(comment.text, f"{comment.author}, in an unresolved thread on {place}")
     if pr.failing_checks:
         _fenced(pr.failing_checks, "Failing checks")
+    for comment in pr.context:
+        _fenced(comment.text, f"For context: {comment.author} wrote on {comment.at[:10]}")
     if pr.withheld:
         count = counted(pr.withheld, "more review comment")
         say("\n", (f"{count} not shown: hidden, too long, or not by a maintainer.", "dim"))

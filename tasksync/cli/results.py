@@ -95,6 +95,8 @@ class PullRequest(Result):
     failing_checks: str | None
     conflicts: bool
     withheld: int
+    asks: list[Comment]
+    context: list[Comment]
 
 
 class IssueDetail(IssueRow):

@@ -40,7 +40,7 @@ def show(
 def issue_detail(
     item: Item, tasks: TaskList, backlog: Backlog | None = None, *, every: bool = False
 ) -> results.IssueDetail:
-    found = briefing.read(item, tasks, backlog, every=every)
+    found = briefing.read(item, tasks.binding, backlog, every=every)
     return results.IssueDetail(
         **issue_row(item).model_dump(),
         description=fields.description_of(item.issue),
@@ -64,6 +64,8 @@ def issue_detail(
                 failing_checks=pr.failing_checks or None,
                 conflicts=pr.conflicts,
                 withheld=pr.withheld,
+                asks=_comments(pr.asks),
+                context=_comments(pr.context),
             )
             for pr in found.prs
         ],

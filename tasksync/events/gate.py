@@ -14,6 +14,8 @@ TYPE_CHECKING = False  # importing `typing` would cost a third of a start
 if TYPE_CHECKING:
     from typing import Any
 
+_WHILE_WAITING = 15  # seconds
+
 
 def is_quiet(event: "dict[str, Any]", background: bool) -> bool:
     try:
@@ -38,7 +40,8 @@ def _is_quiet(event: "dict[str, Any]", background: bool) -> bool:
 
     settings = source["settings"]
     names = (source["repo"]["host"], source["repo"]["name"])
-    cache = paths.cache_dir(*names, settings["label"], settings["progress_label"])
+    labels = (settings["label"], settings["progress_label"])
+    cache = paths.cache_dir(*names, *labels, settings.get("trusted_bots", ()))
     status = _peek(f"{cache}/status.json") or {"opted_in": None, "checked_at": 0}
     refresh = background and name == "UserPromptSubmit"
     if refresh and not 0 <= time.time() - status["checked_at"] < project["settings"]["ttl"]:
@@ -52,11 +55,28 @@ def _is_quiet(event: "dict[str, Any]", background: bool) -> bool:
     ):
         return False
     if refresh:
+        if awaits_a_person(state, max(status["checked_at"], status.get("listed_at", 0))):
+            return False
         applied = _peek(f"{state}/applied.json")
         return not status["opted_in"] or applied == paths.shared_stamp(*names, status["revision"])
     if not binding:  # no look has succeeded, or the state was lost under a list that has tasks
         return not paths.names_in(places.store_dir(session["list_id"]))
     return _has_no_work(event, background, state, session["list_id"])
+
+
+def awaits_a_person(state: str, looked_at: float) -> bool:
+    """Whether the list waits for an answer or a review, and should look again before `ttl`."""
+    if 0 <= time.time() - looked_at < _WHILE_WAITING:
+        return False
+    try:
+        return any(map(_is_waiting, _peek(f"{state}/snapshot.json")["records"].values()))
+    except (OSError, LookupError, TypeError, AttributeError):
+        return False  # the snapshot is missing or damaged, and the next sync writes it anew
+
+
+def _is_waiting(record: "dict[str, Any]") -> bool:
+    in_review = record["pr"] and record["status"] == "completed"
+    return bool(record["open"] and (in_review or record["not_free"] == "waiting"))
 
 
 def _has_no_work(event: "dict[str, Any]", background: bool, state: str, list_id: str) -> bool:

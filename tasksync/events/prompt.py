@@ -4,6 +4,7 @@ import time
 
 from tasksync.errors import RateLimited, TasksyncError
 from tasksync.events.event import Event, Reply, guarding, watch
+from tasksync.events.gate import awaits_a_person
 from tasksync.lists.cache import Cache
 from tasksync.lists.model import Line
 from tasksync.lists.task_list import TaskList, orphaned_lists, with_unpushed_work
@@ -24,11 +25,14 @@ def _refresh(tasks: TaskList, reply: Reply) -> None:
     from tasksync.plan.request import ANSWERS, SyncRequest
 
     cache, state = Cache(tasks.binding), tasks.state
+    status = cache.status()
+    is_fresh = 0 <= time.time() - status.fetched_at < tasks.binding.settings.ttl
+    early = is_fresh and awaits_a_person(state.folder, max(status.checked_at, status.listed_at))
     try:
         # Orphaned lists come along, so that a merge lifts their holds too.
         sync(
             [tasks, *with_unpushed_work(orphaned_lists(tasks))],
-            SyncRequest("stale", writes=ANSWERS),
+            SyncRequest("changes" if early else "stale", writes=ANSWERS),
             reply,
         )
     except TasksyncError as failure:

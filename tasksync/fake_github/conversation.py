@@ -23,6 +23,10 @@ class Happened:
     at: float = field(default_factory=time.time)
     id: str = field(default_factory=lambda: new_id("E"))
     minimized: bool = False
+    edited_at: float | None = None
+
+    def edit(self, body: str) -> None:
+        self.what, self.edited_at = body, time.time()
 
 
 @dataclass(eq=False, kw_only=True)

@@ -86,6 +86,7 @@ def comments(
             "url": anchor + comment.id,
             "body": comment.what,
             "createdAt": view.time(comment.at),
+            "lastEditedAt": comment.edited_at and view.time(comment.edited_at),
             "isMinimized": comment.minimized,
             **more(comment),
             **authored(view, repo, comment.by),

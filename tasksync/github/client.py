@@ -41,8 +41,12 @@ class Answer(NamedTuple):
     sent_at: float  # on this machine's clock
 
 
+class _Rejected(Denied):
+    """GitHub does not know the token."""
+
+
 class Client:
-    """A failed request is never sent again from here."""
+    """A failed request is never sent again from here, except once with a renewed token."""
 
     _wrote_at = 0.0  # shared by this process's clients
 
@@ -53,7 +57,6 @@ class Client:
         self._hurry = hurry
         self._remember = remember  # a dry run leaves no back-off behind
         self._token, self.token_source = hosts.token(host)
-        self._account = backoff.account_of(self._token)
         self._proxy = network.proxy_for(url := hosts.endpoint(host))
         self._headers: Mapping[str, str] = {}
         self._transport = AIOHTTPTransport(
@@ -63,6 +66,10 @@ class Client:
             ssl_close_timeout=0,
             client_session_args={"middlewares": (self._judge,), "response_class": _Bounded},
         )
+
+    @property
+    def _account(self) -> str:
+        return backoff.account_of(self._token)
 
     def __enter__(self) -> Self:
         # The event loop has a thread of its own, so that all the callers can be plain functions.
@@ -118,10 +125,23 @@ class Client:
     def _send(self, exchange: Callable[[], Awaitable[T]]) -> T:
         state = backoff.load(self.host)
         state.check(self._account, self._hurry)
-        answer = self._portal.call(self._in_time, exchange)
+        try:
+            answer = self._portal.call(self._in_time, exchange)
+        except _Rejected:  # GitHub has done nothing, so even a write may be sent again
+            if not self._take_new_token():
+                raise
+            answer = self._portal.call(self._in_time, exchange)
         if state.strikes:
             self._note(Backoff.answered)
         return answer
+
+    def _take_new_token(self) -> bool:
+        """Another thread may have renewed it already."""
+        if self.token_source != hosts.COMMAND:
+            return False
+        is_new = hosts.token(self.host)[0] != self._token or hosts.renew_token(self.host)
+        self._token, self.token_source = hosts.token(self.host)
+        return is_new
 
     async def _in_time(self, exchange: Callable[[], Awaitable[T]]) -> T:
         allowed = min(REQUEST_SECONDS, self.deadline - time.monotonic())
@@ -189,10 +209,13 @@ class Client:
             return response
         source = self.token_source
         if status == 401:
-            remedy = f"Replace {source}, or `unset {source}` to use gh's login."
-            raise Denied(
-                f"{self.host} rejected the token from {source}; it may have expired. "
-                + (remedy if source in outgoing.TOKEN_VARIABLES else "Run `gh auth login`.")
+            remedy = "Run `gh auth login`."
+            if source in outgoing.TOKEN_VARIABLES:
+                remedy = f"Replace {source}, or `unset {source}` to use gh's login."
+            elif source == hosts.COMMAND:
+                remedy = "Make that command print a valid one."
+            raise _Rejected(
+                f"{self.host} rejected the token from {source}; it may have expired. {remedy}"
             )
         if status == 403:
             raise Denied(

@@ -2,6 +2,7 @@
 
 import os
 import re
+import threading
 from contextlib import suppress
 from functools import cache
 
@@ -9,6 +10,11 @@ from tasksync.errors import NoToken
 from tasksync.git.checkout import ask
 
 GITHUB = "github.com"
+COMMAND = "token_command"  # the setting, and the source of its tokens
+
+_COMMAND_SECONDS = 30
+_printed: dict[tuple[str, str], str] = {}  # tokens, by command and host
+_ONE_COMMAND_AT_A_TIME = threading.Lock()
 
 
 def hosts_file() -> str:
@@ -64,6 +70,9 @@ def rest_endpoint(host: str) -> str:
 
 def token(host: str) -> tuple[str, str]:
     """The token, and where it came from."""
+    if command := _token_command():
+        with _ONE_COMMAND_AT_A_TIME:
+            return _printed.get((command, host)) or _run(command, host), COMMAND
     cloud = override() or _is_cloud(host)
     names = [f"{stem}_{'' if cloud else 'ENTERPRISE_'}TOKEN" for stem in ("GH", "GITHUB")]
     for name in names:
@@ -75,6 +84,55 @@ def token(host: str) -> tuple[str, str]:
     if found := _ask_gh(host):
         return found, "gh auth token"
     raise NoToken(f"No token for {host}. Run `gh auth login`, or set {names[0]}.")
+
+
+def renew_token(host: str) -> bool:
+    """Run `token_command` again. False if there is none or it fails: then the old token stays."""
+    if command := _token_command():
+        with _ONE_COMMAND_AT_A_TIME, suppress(NoToken):
+            return bool(_run(command, host))
+    return False
+
+
+def _token_command() -> str:
+    """Never from a repository's file or a stored list, since it runs with the user's rights."""
+    from tasksync import config
+
+    named = config.environment().get(config.variable(COMMAND))
+    return str(named or config.read_file(config.user_file()).get(COMMAND, "")).strip()
+
+
+def _run(command: str, host: str) -> str:
+    import subprocess
+
+    from tasksync.text import outgoing
+
+    def failure(what: str) -> NoToken:  # never with its output, which may hold a secret
+        remedy = "Run it in your home folder to see why. It must print a token and nothing else."
+        return NoToken(f"`{COMMAND}` {what}. {remedy}")
+
+    try:
+        ran = subprocess.run(
+            command,
+            shell=True,
+            cwd=os.path.expanduser("~"),  # so that it never starts a script of the checkout's
+            env={**os.environ, "GH_HOST": host},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_COMMAND_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise failure(f"did not finish in {_COMMAND_SECONDS} s") from None
+    except OSError as error:
+        raise failure(f"could not start ({error.strerror})") from None
+    if ran.returncode:
+        raise failure(f"failed with exit status {ran.returncode}")
+    printed = ran.stdout.decode("utf-8-sig", errors="replace").strip()
+    if not re.fullmatch(r"[!-~]+", printed):
+        raise failure("printed more than a token" if printed else "printed nothing")
+    outgoing.remember_token(printed)
+    _printed[command, host] = printed
+    return printed
 
 
 @cache

@@ -2,17 +2,19 @@
 
 import math
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from hashlib import sha256
 from typing import Any
 
 from tasksync.github.model import (
+    ANSWERED,
     DRAFT,
     MARKER,
     QUESTION,
     UNREADABLE,
     Added,
     Comment,
+    FailedCheck,
     Feedback,
     Issue,
     Link,
@@ -21,22 +23,24 @@ from tasksync.github.model import (
     Review,
     Thread,
 )
+from tasksync.github.people import People, is_bot
 from tasksync.github.replies import (
     CheckNode,
     CommentNode,
     Edge,
+    InlineNode,
     IssueNode,
     Named,
     OutlineNode,
     PrNode,
+    ReviewNode,
+    ThreadNode,
 )
 from tasksync.text import incoming, outgoing
 
-# Whether a login, with the association that GitHub reports for it, may triage or write.
-IsMaintainer = Callable[[str, str], bool]
-
 _UNSEEN_PR = "a pull request that this token cannot see"
 _FAILED = ("FAILURE", "TIMED_OUT", "STARTUP_FAILURE", "ERROR")
+_COMMAND = r"(?i)\s*/tasksync(?![\w/-])"
 
 
 def has_label(labels: Sequence[Named], name: str) -> bool:
@@ -56,6 +60,10 @@ def outline_of(node: OutlineNode, repo: str) -> dict[str, Any]:
             blockers.append(UNREADABLE)
     elif node.blocked_by and len(node.blocked_by.nodes or ()) > len(blockers):
         blockers.append(UNREADABLE)
+    for edge in node.blocked_by.seen if node.blocked_by else ():
+        original = _open_original(edge, repo)
+        if original and original not in (*blockers, Link(node.number)):
+            blockers.append(original)
     fields = node.issue_field_values
     values = (one.name for one in fields if one.field and one.field.name.lower() == "priority")
     milestone = node.milestone
@@ -76,6 +84,14 @@ def outline_of(node: OutlineNode, repo: str) -> dict[str, Any]:
     }
 
 
+def _open_original(blocker: Edge, repo: str) -> Link | None:
+    """A blocker that closed as a duplicate is not done: its work has moved to the original."""
+    original = blocker.duplicate_of
+    if not original or (blocker.state, blocker.state_reason) != ("CLOSED", "DUPLICATE"):
+        return None
+    return _open_original(original, repo) if original.state == "CLOSED" else _link(original, repo)
+
+
 def differs(node: OutlineNode, issue: Issue, repo: str) -> bool:
     labels = len(issue.labels) + issue.in_progress
     return (
@@ -91,11 +107,12 @@ def _open_children(node: OutlineNode) -> int:
 
 
 def issue_from(
-    node: IssueNode, repo: str, label: str, progress_label: str, is_maintainer: IsMaintainer
+    node: IssueNode, repo: str, label: str, progress_label: str, people: People
 ) -> Issue:
     raw = incoming.plain(re.sub(MARKER, "", node.body or ""))  # our own marker hides nothing
     body, suspect = incoming.clean(raw), suspicion(node, label)
-    if suspect and node.author and is_maintainer(node.author.login, node.author_association):
+    author = node.author
+    if people.is_maintainer(author, node.author_association) or people.is_trusted_bot(author):
         suspect = ""
     labellings = [e for e in node.history if e.label and has_label([e.label], progress_label)]
     last = labellings[-1] if labellings else None
@@ -136,13 +153,16 @@ def issue_from(
     )
 
 
-def comment_from(node: CommentNode, is_maintainer: IsMaintainer) -> Comment:
-    login = node.author.login if node.author else ""
-    vouched = is_maintainer(login, node.author_association) and not node.is_minimized
+def comment_from(node: CommentNode, people: People) -> Comment:
+    return _comment(node, people.is_maintainer(node.author, node.author_association))
+
+
+def _comment(node: CommentNode, counts: bool) -> Comment:
+    vouched = counts and not node.is_minimized
     return Comment(
         url=node.url,
         author=_login(node.author),
-        at=node.created_at.timestamp() if node.created_at else 0,
+        at=_when(node),
         body=incoming.clean(node.body) if vouched else "",
         by_maintainer=vouched,
         markers=tuple(re.findall(MARKER, node.body)),
@@ -160,7 +180,7 @@ def question_in(comments: Sequence[Comment], askers: Collection[str]) -> Questio
     return found
 
 
-def pr_from(node: PrNode, repo: str, read_at: float, is_maintainer: IsMaintainer) -> PullRequest:
+def pr_from(node: PrNode, repo: str, read_at: float, people: People) -> PullRequest:
     return PullRequest(
         number=node.number,
         url=node.url,
@@ -172,7 +192,10 @@ def pr_from(node: PrNode, repo: str, read_at: float, is_maintainer: IsMaintainer
         from_fork=node.is_cross_repository,
         author=_login(node.author),
         closes=_closed_by(node.body, repo),
-        feedback=tuple(_feedback(node, is_maintainer)) if node.state == "OPEN" else (),
+        feedback=tuple(_feedback(node, people)) if node.state == "OPEN" else (),
+        draft=is_draft(node),
+        updated_at=node.updated_at.timestamp(),
+        mergeable=node.mergeable or "UNKNOWN",
         read_at=read_at,
     )
 
@@ -181,17 +204,129 @@ def is_draft(node: PrNode) -> bool:
     return node.is_draft or node.title.startswith(DRAFT)
 
 
-def review_from(node: PrNode, is_maintainer: IsMaintainer) -> Review:
-    asking = [
-        comment_from(r, is_maintainer) for r in node.reviews if r.state == "CHANGES_REQUESTED"
-    ]
-    threads = [
-        Thread(incoming.line(one.path), one.line, [comment_from(c, is_maintainer) for c in said])
-        for one in node.review_threads
-        if not one.is_resolved and (said := one.comments)
-    ]
-    conflicts = node.mergeable == "CONFLICTING"
-    return Review(node.number, node.url, asking, threads, _failing_checks(node), conflicts)
+def review_from(node: PrNode, people: People) -> Review:
+    talk = _Talk(node, people)
+    requests, asks = talk.requests(), talk.asks()
+    threads: list[Thread] = []
+    context = [talk.comment(said) for said in talk.others([*requests, *asks])]
+    for thread in node.review_threads:
+        path, visible = incoming.line(thread.path), talk.visible(thread)
+        comments = [talk.comment(said) for said in visible]
+        if any(map(talk.inline_stands, visible)):
+            threads.append(Thread(path, thread.line, comments))
+        else:
+            place = f"On {incoming.quoted(path, 200)}: "
+            context += (said._replace(body=place + said.body) for said in comments)
+    # On someone else's fork, a stranger's code writes what the checks say.
+    readable = not node.is_cross_repository or people.is_viewer(node.author)
+    return Review(
+        number=node.number,
+        url=node.url,
+        requests=[talk.comment(said) for said in requests],
+        threads=threads,
+        failing_checks=[_failed_check(check, readable) for check in _failing_checks(node)],
+        conflicts=node.mergeable == "CONFLICTING",
+        asks=[talk.comment(said) for said in asks],
+        context=sorted(context, key=lambda said: said.at),
+    )
+
+
+def everything_said(node: PrNode) -> list[CommentNode]:
+    inline = (said for thread in node.review_threads for said in thread.comments)
+    return [*node.verdicts, *node.remarks, *node.comments, *inline]
+
+
+class _Talk:
+    """What was said on a pull request, and which of it still asks for work."""
+
+    def __init__(self, node: PrNode, people: People) -> None:
+        reviews = [*node.verdicts, *node.remarks]
+        # An Actions token may see no collaborator, but a review says whether its author can push.
+        pushers = (review.author for review in reviews if review.author_can_push_to_repository)
+        self._node, self._people = node, people.with_maintainers(pushers)
+        # The bot that opened it is a run with another token, perhaps on another machine.
+        opener = node.author if is_bot(node.author) and not node.is_cross_repository else None
+        self._answered = {
+            key.removeprefix(ANSWERED)
+            for said in node.comments
+            if self._is_maintainer(said)
+            or people.is_viewer(said.author)
+            or (opener and said.author == opener)
+            for key in re.findall(MARKER, said.body)
+            if key.startswith(ANSWERED)
+        }
+
+    def comment(self, said: CommentNode) -> Comment:
+        return _comment(said, self._counts(said))
+
+    def requests(self) -> list[ReviewNode]:
+        """A reviewer's approval, or its dismissal, withdraws all of their earlier requests."""
+        verdicts = self._node.verdicts
+        return [
+            review
+            for index, review in enumerate(verdicts)
+            if review.state == "CHANGES_REQUESTED" and self._stands(review)
+            if not any(
+                later.author == review.author and later.state != "CHANGES_REQUESTED"
+                for later in verdicts[index + 1 :]
+            )
+        ]
+
+    def asks(self) -> list[CommentNode]:
+        approvals = (review for review in self._node.verdicts if review.state == "APPROVED")
+        return [
+            said
+            for said in (*approvals, *self._node.remarks, *self._node.comments)
+            if re.match(_COMMAND, said.body.removeprefix("\ufeff")) and self._stands(said)
+        ]
+
+    def others(self, standing: Collection[CommentNode]) -> list[CommentNode]:
+        """The comments and review bodies that ask for nothing now."""
+        node, taken = self._node, {said.id for said in standing}
+        every = (*node.verdicts, *node.remarks, *node.comments)
+        return [said for said in every if said.body and said.id not in taken and not _is_own(said)]
+
+    def visible(self, thread: ThreadNode) -> list[InlineNode]:
+        """The token sees its own account's review before that has been submitted."""
+        comments = () if thread.is_resolved else thread.comments
+        return [said for said in comments if _review_state(said) != "PENDING" and not _is_own(said)]
+
+    def inline_stands(self, said: InlineNode) -> bool:
+        approved_since = any(
+            review.state == "APPROVED" and review.author == said.author
+            for review in self._node.verdicts
+            if _when(review) > _when(said)
+        )
+        withdrawn = approved_since or _review_state(said) in ("APPROVED", "DISMISSED")
+        return self._stands(said) and not withdrawn
+
+    def _stands(self, said: CommentNode) -> bool:
+        is_over = said.is_minimized or _key(said) in self._answered
+        return self._counts(said) and not (is_over or _is_own(said))
+
+    def _counts(self, said: CommentNode) -> bool:
+        """An app's own account does not, since every workflow shares that of Actions."""
+        is_user = self._people.is_viewer(said.author) and not is_bot(said.author)
+        return is_user or self._is_maintainer(said) or self._people.is_trusted_bot(said.author)
+
+    def _is_maintainer(self, said: CommentNode) -> bool:
+        return self._people.is_maintainer(said.author, said.author_association)
+
+
+def _key(said: CommentNode) -> str:
+    return re.sub(r"[^\w-]", "-", said.id)  # older ids are Base64
+
+
+def _is_own(said: CommentNode) -> bool:
+    return re.search(MARKER, said.body) is not None
+
+
+def _when(said: CommentNode) -> float:
+    return said.created_at.timestamp() if said.created_at else 0
+
+
+def _review_state(said: InlineNode) -> str:
+    return said.review.state if said.review else ""
 
 
 def _closed_by(body: str, repo: str) -> tuple[int, ...]:
@@ -203,13 +338,18 @@ def _closed_by(body: str, repo: str) -> tuple[int, ...]:
     return tuple(sorted(set(map(int, found))))
 
 
-def _feedback(node: PrNode, is_maintainer: IsMaintainer) -> Iterator[Feedback]:
-    head = node.head_ref_oid
-    for review in node.reviews:
-        said = comment_from(review, is_maintainer)
-        if review.state == "CHANGES_REQUESTED" and said.by_maintainer:
-            on_head = review.commit is None or review.commit.oid == head
-            yield Feedback(review.id, "changes were requested", said.at, on_head, is_review=True)
+def _feedback(node: PrNode, people: People) -> Iterator[Feedback]:
+    head, talk = node.head_ref_oid, _Talk(node, people)
+    inline = (said for thread in node.review_threads for said in talk.visible(thread))
+    standing: dict[str, Iterable[CommentNode]] = {
+        "changes were requested": talk.requests(),
+        "an inline comment is unresolved": [said for said in inline if talk.inline_stands(said)],
+        "a comment asks for work": talk.asks(),
+    }
+    for what, words in standing.items():
+        for said in words:
+            by_person = not is_bot(said.author)
+            yield Feedback(_key(said), what, _when(said), is_review=True, by_person=by_person)
     pushed_at = node.commits[-1].commit.committed_date.timestamp() if node.commits else 0
     if _failing_checks(node):
         yield Feedback(f"checks-{head}", "a check fails", pushed_at)
@@ -217,14 +357,27 @@ def _feedback(node: PrNode, is_maintainer: IsMaintainer) -> Iterator[Feedback]:
         yield Feedback(f"conflict-{head}", "there is a merge conflict", pushed_at)
 
 
-def _failing_checks(node: PrNode) -> list[str]:
+def _failing_checks(node: PrNode) -> list[CheckNode]:
     rollup = node.commits[-1].commit.status_check_rollup if node.commits else None
-    failed = (
-        c
-        for c in _latest(rollup.contexts if rollup else ())
-        if (c.conclusion or c.state) in _FAILED
-    )
-    return [incoming.line(check.name or check.context, 100) for check in failed]
+    checks = _latest(rollup.contexts if rollup else ())
+    return [check for check in checks if (check.conclusion or check.state) in _FAILED]
+
+
+def _failed_check(check: CheckNode, readable: bool) -> FailedCheck:
+    name = incoming.line(check.name or check.context, 100)
+    if not readable:
+        return FailedCheck(name)
+    parts = [
+        incoming.line(check.title or check.description or ""),
+        incoming.clean((check.summary or "")[: incoming.MAX_BODY]),
+        *(
+            incoming.line(f"{note.path}:{note.location.start.line}: {note.message}", 500)
+            for note in check.annotations
+        ),
+    ]
+    is_job = check.check_suite and check.check_suite.workflow_run
+    job = (check.database_id or 0) if is_job else 0
+    return FailedCheck(name, "\n".join(filter(None, parts)), job)
 
 
 def _latest(checks: Sequence[CheckNode]) -> list[CheckNode]:

@@ -56,7 +56,10 @@ def merged(backlog: Backlog, read: Read, now: float) -> Backlog:
             old = backlog.prs.get(number, PullRequest(number))
             if wins(old.read_at):
                 prs[number] = _with_feedback_of(old, pr)
-    prs |= {n: pr for n, pr in read.prs.items() if n not in prs or wins(prs[n].read_at)}
+    for number, pr in read.prs.items():
+        old = prs.get(number, PullRequest(number))
+        facts = pr if wins(old.read_at) else old
+        prs[number] = _with_feedback_of(pr if wins(old.feedback_at) else old, facts)
     return backlog._replace(
         issues=issues,
         gone=gone,
@@ -67,9 +70,17 @@ def merged(backlog: Backlog, read: Read, now: float) -> Backlog:
     )
 
 
-def _with_feedback_of(old: PullRequest, pr: PullRequest) -> PullRequest:
-    same = old.head == pr.head
-    return pr._replace(feedback=old.feedback, feedback_at=old.feedback_at) if same else pr
+def _with_feedback_of(read: PullRequest, pr: PullRequest) -> PullRequest:
+    """What reviewers said outlives a push. A failing check and a conflict belong to one head."""
+    same_head = read.head == pr.head
+    standing = (feedback for feedback in read.feedback if same_head or feedback.is_review)
+    return pr._replace(
+        feedback=tuple(standing) if pr.state == "OPEN" else (),
+        feedback_at=read.feedback_at,
+        mergeable=read.mergeable if same_head and read.base == pr.base else "UNKNOWN",
+        checks_hidden=read.checks_hidden,
+        signs=read.signs if same_head and read.updated_at == pr.updated_at else "",
+    )
 
 
 def _renamed(backlog: Backlog, name: str) -> Backlog:

@@ -79,8 +79,8 @@ class Feedback(NamedTuple):
     key: str  # the same feedback always has the same key
     what: str
     at: float
-    on_head: bool = True  # nothing has been pushed since
-    is_review: bool = False
+    is_review: bool = False  # words, which stand until they are answered; else a fact of the head
+    by_person: bool = False  # not a check, a conflict or a trusted bot
 
 
 class PullRequest(NamedTuple):
@@ -96,7 +96,13 @@ class PullRequest(NamedTuple):
     closes: tuple[int, ...] = ()  # the issues that its body has a closing keyword for
     feedback: tuple[Feedback, ...] = ()
     read_at: float = 0
-    feedback_at: float = 0  # when that was last read
+    feedback_at: float = 0  # when that was last read, or seen to be unchanged
+    draft: bool = False
+    updated_at: float = 0
+    # These are read with the feedback, so only for a pull request that is watched.
+    mergeable: str = "UNKNOWN"
+    checks_hidden: bool = False  # the token may not read its check runs
+    signs: str = ""  # a digest that differs whenever the feedback may; "" if it has to be read
 
 
 def pr_number(url: str) -> int:
@@ -169,6 +175,7 @@ class Mutation(NamedTuple):
     progress_name: str = ""  # of the progress label, to create it
     close_reason: str = ""  # if it is not "completed"
     original: str = ""  # the id of the issue that this one duplicates
+    pr: int = 0  # the issue's pull request, if the comment goes there
 
     @property
     def key(self) -> tuple[str, int, str]:
@@ -204,15 +211,23 @@ class Thread(NamedTuple):
     comments: list[Comment]
 
 
+class FailedCheck(NamedTuple):
+    name: str
+    details: str = ""  # its title, summary and annotations
+    job: int = 0  # the Actions job whose log says more
+
+
 class Review(NamedTuple):
     """All that is open on one pull request, for a reader. It is never stored."""
 
     number: int
     url: str
-    requests: list[Comment]  # the reviews that ask for changes
-    threads: list[Thread]  # unresolved
-    failing_checks: list[str]
+    requests: list[Comment]  # the reviews that ask for changes, and still stand
+    threads: list[Thread]  # those with a comment that still stands
+    failing_checks: list[FailedCheck]
     conflicts: bool
+    asks: list[Comment]  # what starts with /tasksync, and still stands
+    context: list[Comment]  # all else that was said, oldest first, less tasksync's own
 
 
 def marker(key: str) -> str:
@@ -223,6 +238,7 @@ def marker(key: str) -> str:
 # At the start of a line only: a reply that quotes one of our comments is not ours.
 MARKER = r"(?m)^<!-- tasksync:([\w-]+) -->"
 QUESTION = "question-"  # how a question's key begins
+RUN_BRANCH = "tasksync/"  # how the name of a run's branch begins
 ANSWERED = "answered-"  # with a piece of feedback's key after it, the marker that answers it
 DRAFT = "[Draft] "  # before a title, where the repository offers no drafts
 
@@ -237,6 +253,8 @@ def assume(backlog: Backlog, result: WriteResult, now: float) -> Backlog:
     if kind == "create_label":
         progress = Label(result.detail, mutation.progress_name)
         return backlog._replace(progress_label=progress, facts_at=now)
+    if mutation.pr:
+        return _with_answers(backlog, mutation, now)
     if (issue := backlog.issues.get(number)) is None:
         return backlog
     changed = {}
@@ -261,12 +279,34 @@ def assume(backlog: Backlog, result: WriteResult, now: float) -> Backlog:
         if issue.parent and (parent := backlog.issues.get(issue.parent.number)):
             others = tuple(child for child in parent.children if child != Link(number))
             changed[parent.number] = parent._replace(children=others)
+        if mutation.original:
+            changed |= _waiting_for_original(backlog, number, mutation.original)
     changed[number] = issue
     return backlog._replace(
         issues={**backlog.issues, **changed},
         read_at={**backlog.read_at, **dict.fromkeys(changed, now)},
         unsure=tuple(sorted({*backlog.unsure, *changed})),
     )
+
+
+def _with_answers(backlog: Backlog, comment: Mutation, now: float) -> Backlog:
+    if (pr := backlog.prs.get(comment.pr)) is None:
+        return backlog
+    left = tuple(asked for asked in pr.feedback if ANSWERED + asked.key not in comment.markers)
+    answered = pr._replace(feedback=left, feedback_at=now, signs="")
+    return backlog._replace(prs={**backlog.prs, pr.number: answered})
+
+
+def _waiting_for_original(backlog: Backlog, duplicate: int, original_id: str) -> dict[int, Issue]:
+    """What a duplicate blocked, now blocked by its original. The next read shows the same."""
+    issues = backlog.issues.values()
+    return {
+        blocked.number: blocked._replace(blockers=(*blocked.blockers, Link(original.number)))
+        for original in issues
+        if original.id == original_id and original.open
+        for blocked in issues
+        if Link(duplicate) in blocked.blockers and blocked is not original
+    }
 
 
 def _with_label(issue: Issue, name: str, present: bool, by: str, now: float) -> Issue:

@@ -15,6 +15,7 @@ T = TypeVar("T")
 _OPTIONAL_FIELDS = (
     "blockedBy",
     "closedByPullRequestsReferences",
+    "duplicateOf",
     "issueDependenciesSummary",
     "issueFieldValues",
     "parent",
@@ -24,9 +25,9 @@ _OPTIONAL_FIELDS = (
 # Refusals that null only what they name, which then counts as unknown.
 _CONFINED = (
     r"(blockedBy|subIssues|pulls|issueFieldValues)\.nodes\.\d+$"
-    r"|\.(parent|pulls|defaultBranchRef|collaborators|issueFieldValues|pullRequest)$"
-    r"|\.mergeCommit$"
-    r"|\.pullRequests$|\.statusCheckRollup\b|\.pullRequest\.(commits|reviews\.nodes\.\d+\.commit)\b"
+    r"|\.(parent|duplicateOf|pulls|defaultBranchRef|collaborators|issueFieldValues)$"
+    r"|\.(pullRequest|signs|mergeCommit)$"
+    r"|\.pullRequests$|\.statusCheckRollup\b|\.(pullRequest|signs)\.commits\b"
 )
 
 

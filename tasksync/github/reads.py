@@ -1,11 +1,14 @@
 """What tasksync asks of a repository, as `Read`s that `merge` folds into the backlog."""
 
+import json
 import math
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from hashlib import sha256
 from typing import Any, TypeVar
 
-from tasksync.errors import Overloaded, Refused
+from tasksync.errors import Overloaded, Refused, Unreachable
 from tasksync.github import documents, intake
 from tasksync.github.client import Answer, Client
 from tasksync.github.merge import Read
@@ -22,6 +25,7 @@ from tasksync.github.model import (
     Question,
     Review,
 )
+from tasksync.github.people import People, is_bot
 from tasksync.github.queries import NoViewer, Queries, next_cursor
 from tasksync.github.replies import (
     Collaborators,
@@ -47,15 +51,24 @@ LOOKUPS_PER_REQUEST = 50
 PAGE_SIZES = (100, 50, 25, 10)
 
 _MAY_TRIAGE = ("TRIAGE", "MODERATE", "TRIAGE_PLUS", *MAY_PUSH)
-_INSIDERS = ("OWNER", "MEMBER", "COLLABORATOR")
+_LOG_END = 2**20  # bytes; a failure is near the end of a log
 
 
 class Reader:
-    def __init__(self, client: Client, repo: Repo, label: str, progress_label: str) -> None:
+    def __init__(
+        self,
+        client: Client,
+        repo: Repo,
+        label: str,
+        progress_label: str,
+        trusted_bots: tuple[str, ...] = (),
+    ) -> None:
         self.client, self._queries = client, Queries(client, repo)
         self.page_size = PAGE_SIZES[0]
         self._label, self._progress = label, progress_label
         self._known = Backlog(repo.name)  # the facts so far; its issues are not used
+        self._trusted_bots = trusted_bots
+        self._asked_about: set[str] = set()
 
     def start_from(self, cached: Backlog) -> None:
         self._known, self._queries.lacks = cached, cached.lacks
@@ -177,9 +190,7 @@ class Reader:
             "progress_label": progress,
             "highest": max([self._known.highest, *(node.number for node in found.newest)]),
             "maintainers": _maintainers(people),
-            "knows_everyone": bool(
-                people and people.page_info and not people.page_info.has_next_page
-            ),
+            "knows_everyone": _lists_everyone(found),
         }
         self._known = self._known._replace(**facts)
         total = 0
@@ -212,7 +223,7 @@ class Reader:
         calls: list[documents.Call] = [
             *(("lookup", {"progress": self._progress, "number": n}) for n in sorted(numbers)),
             *([("open_prs", {})] if open_prs else []),
-            *(("pr", {"number": number, "threads": False}) for number in sorted(prs)),
+            *(("pr", {"number": number}) for number in sorted(prs)),
         ]
         while calls:
             some = calls[: min(LOOKUPS_PER_REQUEST, self.page_size)]
@@ -232,7 +243,7 @@ class Reader:
             if name == "open_prs":
                 read = read._replace(open_prs=self._open_prs(answer, alias))
             elif name == "pr" and at_path(answer.data, alias, "pullRequest"):
-                prs[values["number"]] = parse(PrNode, answer.data, alias, "pullRequest")
+                prs[values["number"]] = self._with_feedback(answer, alias)
             elif name == "lookup":
                 read = read._replace(facts=self._rights(parse(RepositoryNode, answer.data, alias)))
                 self._known = self._known._replace(**read.facts)
@@ -245,24 +256,41 @@ class Reader:
                     nodes.append(node)
                 else:
                     gone[node.number] = "it does not carry the label"
-        self._ask_about(review.author for pr in prs.values() for review in pr.reviews)
-        found = {n: self._pr(pr, answer)._replace(feedback_at=read.at) for n, pr in prs.items()}
-        read = read._replace(gone=gone, prs=found)
+        read = read._replace(gone=gone, prs=prs)
         return self._with_issues(read, nodes, answer)
 
-    def comments(self, number: int) -> list[Comment]:
-        values = {"number": number}
-        nodes = list(
-            self._queries.nodes("comments", values, Page[CommentNode], "issue", "comments")
-        )
+    def changed_prs(self, prs: Sequence[PullRequest]) -> set[int]:
+        """Those whose feedback may differ from what is known of it. Twenty cost a point."""
+        changed, size = set(), min(LOOKUPS_PER_REQUEST, self.page_size)
+        for at in range(0, len(prs), size):
+            some = prs[at : at + size]
+            answer = self._queries.several([("pr_signs", {"number": pr.number}) for pr in some])
+            for index, pr in enumerate(some):
+                if _signs(answer, documents.alias(index)) != pr.signs:
+                    changed.add(pr.number)
+        return changed
+
+    def comments(self, number: int, *, on_pr: bool = False) -> list[Comment]:
+        nodes = self._comment_nodes(number, on_pr=on_pr)
         self._ask_about(node.author for node in nodes)
-        return [intake.comment_from(node, self._is_maintainer) for node in nodes]
+        return [intake.comment_from(node, self._people) for node in nodes]
+
+    def _comment_nodes(self, number: int, *, on_pr: bool) -> list[CommentNode]:
+        name, field = ("pr_comments", "pullRequest") if on_pr else ("comments", "issue")
+        values = {"number": number}
+        return list(self._queries.nodes(name, values, Page[CommentNode], field, "comments"))
 
     def markers(self, issue: Issue) -> frozenset[str]:
+        return self._markers_in(self.comments(issue.number) if issue.comments else [])
+
+    def markers_on_pr(self, number: int) -> frozenset[str]:
+        return self._markers_in(self.comments(number, on_pr=True))
+
+    def _markers_in(self, comments: Iterable[Comment]) -> frozenset[str]:
         """Anyone can write one, so an outsider's counts only if the token has no known login."""
-        viewer, comments = self._known.viewer, self.comments(issue.number) if issue.comments else []
-        ours = (one for one in comments if one.by_maintainer or viewer in ("", one.author))
-        return frozenset(key for one in ours for key in one.markers)
+        viewer = self._known.viewer
+        ours = (said for said in comments if said.by_maintainer or viewer in ("", said.author))
+        return frozenset(key for said in ours for key in said.markers)
 
     def question(self, issue: Issue, label: str) -> Question:
         askers = {self._known.viewer, issue.added.get(label.lower(), Added()).by} - {""}
@@ -279,13 +307,20 @@ class Reader:
         return parse(Named, at_path(data, documents.alias(0), "issue") or {}).id
 
     def review(self, number: int) -> Review | None:
-        answer = self._queries.one("pr", {"number": number, "threads": True})
+        answer = self._queries.one("pr", {"number": number, "details": True})
         if not at_path(answer.data, "repository", "pullRequest"):
             return None
-        node = parse(PrNode, answer.data, "repository", "pullRequest")
-        said = (*node.reviews, *(one for thread in node.review_threads for one in thread.comments))
-        self._ask_about(one.author for one in said)
-        return intake.review_from(node, self._is_maintainer)
+        node = self._whole_pr(answer, "repository")
+        return intake.review_from(node, self._people)
+
+    def job_log(self, job: int) -> str:
+        """The raw end of an Actions job's log. It only adds detail, so a failure gives ""."""
+        log = None
+        with suppress(Unreachable):
+            log = self.client.rest(f"repos/{self._known.name}/actions/jobs/{job}/logs")
+        if log and len(log) > _LOG_END:  # at a line's end, so that no secret is halved
+            log = log[-_LOG_END:].partition(b"\n")[2]
+        return (log or b"").decode(errors="replace")
 
     def closed_in_progress(self, progress: Label) -> list[int]:
         values, kind = {"progress": progress.name}, Page[LabelledNode]
@@ -304,7 +339,7 @@ class Reader:
                 if at_path(data, alias, "issue", "repository", "nameWithOwner") == names[0]:
                     node = parse(IssueNode, data, alias, "issue")
                     blank = node.model_copy(update={"title": "", "body": ""})
-                    found[node.number] = intake.issue_from(blank, *names, self._is_maintainer)
+                    found[node.number] = intake.issue_from(blank, *names, self._people)
         return found
 
     def published_as(self, key: str, login: str, since: float) -> int | None:
@@ -322,7 +357,7 @@ class Reader:
     def _with_issues(self, read: Read, nodes: Collection[IssueNode], answer: Answer) -> Read:
         self._ask_about(node.author for node in nodes if intake.suspicion(node, self._label))
         names = (self._known.name, self._label, self._progress)
-        issues = {n.number: intake.issue_from(n, *names, self._is_maintainer) for n in nodes}
+        issues = {n.number: intake.issue_from(n, *names, self._people) for n in nodes}
         # `updatedAt` has whole seconds, so it would hide another change in the second of the read.
         unsure = (n for n, issue in issues.items() if issue.updated_at >= self._on_github(answer))
         return read._replace(issues=issues, unsure=frozenset(unsure))
@@ -334,7 +369,23 @@ class Reader:
         return {node.number: self._pr(node, answer) for node in nodes}
 
     def _pr(self, node: PrNode, answer: Answer) -> PullRequest:
-        return intake.pr_from(node, self._known.name, answer.sent_at, self._is_maintainer)
+        return intake.pr_from(node, self._known.name, answer.sent_at, self._people)
+
+    def _with_feedback(self, answer: Answer, alias: str) -> PullRequest:
+        # Without the right to read Actions, only a check's workflow is refused.
+        paths = (error.get("path") or [""] for error in answer.errors)
+        hidden = any(p[0] == alias and "commits" in p and "checkSuite" not in p for p in paths)
+        pr = self._pr(self._whole_pr(answer, alias), answer)
+        signs = _signs(answer, alias)
+        return pr._replace(feedback_at=answer.sent_at, checks_hidden=hidden, signs=signs)
+
+    def _whole_pr(self, answer: Answer, alias: str) -> PrNode:
+        """With every comment, since an answer that was out of sight would bring feedback back."""
+        node = parse(PrNode, answer.data, alias, "pullRequest")
+        if at_path(answer.data, alias, "pullRequest", "comments", "pageInfo", "hasNextPage"):
+            node.comments = self._comment_nodes(node.number, on_pr=True)
+        self._ask_about(said.author for said in intake.everything_said(node))
+        return node
 
     def _rights(self, node: RepositoryNode) -> dict[str, Any]:
         return {
@@ -356,12 +407,9 @@ class Reader:
 
     # Who is a maintainer
 
-    def _is_maintainer(self, login: str, association: str) -> bool:
-        """By the real permission where the token can see that, else by the association."""
-        if association == "OWNER":
-            return True
-        assumed = association in _INSIDERS and not self._known.knows_everyone
-        return self._known.maintainers.get(login.lower(), assumed)
+    @property
+    def _people(self) -> People:
+        return People(self._known, self._trusted_bots)
 
     def _judged_anew(self, cached: Backlog) -> set[int]:
         """The issues whose author has become a maintainer, or is one no longer."""
@@ -378,17 +426,31 @@ class Reader:
 
     def _ask_about(self, people: Iterable[Named | None]) -> None:
         known = self._known
-        if known.knows_everyone or known.permission not in MAY_PUSH or not known.maintainers:
+        if known.knows_everyone or not known.may_push or not known.maintainers:
             return
-        logins = sorted({one.login.lower() for one in people if one} - set(known.maintainers))
+        persons = {person.login.lower() for person in people if person and not is_bot(person)}
+        logins = sorted(persons - set(known.maintainers) - self._asked_about)
+        self._asked_about.update(logins)
         for at in range(0, len(logins), LOOKUPS_PER_REQUEST):
             some = logins[at : at + LOOKUPS_PER_REQUEST]
             data = self._queries.several([("permission", {"login": one}) for one in some]).data
             found = dict(self._known.maintainers)
             for index, login in enumerate(some):
                 if node := at_path(data, documents.alias(index), "collaborators"):
-                    found[login] = _maintainers(parse(Collaborators, node)).get(login, False)
+                    absent = {login: False} if known.permission else {}  # see `_lists_everyone`
+                    found |= absent | _maintainers(parse(Collaborators, node))
             self._known = self._known._replace(maintainers=found)
+
+
+def _lists_everyone(repository: RepositoryNode) -> bool:
+    """To an app's token, the list can lack those who have their rights through a team."""
+    people = repository.collaborators
+    is_whole = people and people.edges and people.page_info and not people.page_info.has_next_page
+    return bool(is_whole and repository.viewer_permission)
+
+
+def _signs(answer: Answer, alias: str) -> str:
+    return sha256(json.dumps(at_path(answer.data, alias, "signs")).encode()).hexdigest()[:16]
 
 
 def _maintainers(people: Collaborators | None) -> dict[str, bool]:

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Generic, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
 from tasksync.errors import Unreachable
@@ -55,6 +55,7 @@ class Named(Reply):
     name: str = ""
     name_with_owner: str = ""
     oid: str = ""
+    kind: str = Field("", alias="__typename")
 
 
 class Milestone(Reply):
@@ -68,6 +69,8 @@ class Edge(Reply):
     state: str = ""
     repository: Named | None = None
     updated_at: datetime | None = None
+    state_reason: str | None = None
+    duplicate_of: "Edge | None" = None
 
 
 class LinkedPr(Reply):
@@ -159,6 +162,7 @@ class RepositoryNode(Reply):
 
 
 class CommentNode(Reply):
+    id: str
     url: str
     body: str = ""
     created_at: datetime | None
@@ -168,16 +172,37 @@ class CommentNode(Reply):
 
 
 class ReviewNode(CommentNode):
-    id: str
     state: str
-    commit: Named | None
+    author_can_push_to_repository: bool
+
+
+class ReviewState(Reply):
+    state: str
+
+
+class InlineNode(CommentNode):
+    review: ReviewState | None
 
 
 class ThreadNode(Reply):
     is_resolved: bool
     path: str
     line: int | None
-    comments: Nodes[CommentNode]
+    comments: Nodes[InlineNode]
+
+
+class Position(Reply):
+    line: int
+
+
+class Location(Reply):
+    start: Position
+
+
+class Annotation(Reply):
+    path: str
+    message: str
+    location: Location
 
 
 class WorkflowRun(Reply):
@@ -196,8 +221,13 @@ class CheckNode(Reply):
     conclusion: str | None = None
     started_at: datetime | None = None
     check_suite: CheckSuite | None = None
+    database_id: int | None = None
+    title: str | None = None
+    summary: str | None = None
+    annotations: Nodes[Annotation] = []
     context: str = ""
     state: str = ""
+    description: str | None = None
 
 
 class Rollup(Reply):
@@ -229,7 +259,9 @@ class PrNode(Reply):
     is_cross_repository: bool
     author: Named | None = None
     mergeable: str = ""
-    reviews: Nodes[ReviewNode] = []
+    verdicts: Nodes[ReviewNode] = []
+    remarks: Nodes[ReviewNode] = []
+    comments: Nodes[CommentNode] = []
     commits: Nodes[PrCommit] = []
     review_threads: Nodes[ThreadNode] = []
 

@@ -59,6 +59,8 @@ def _call(mutation: Mutation, backlog: Backlog) -> documents.Call:
         values["user"] = backlog.viewer_id
     elif kind == "comment":
         values["body"] = mutation.body
+        if mutation.pr:
+            values["issue"] = backlog.prs[mutation.pr].id
     elif kind == "close" and mutation.original:
         return "close_duplicate", {**values, "original": mutation.original}
     elif kind == "close":

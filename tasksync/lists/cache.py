@@ -31,7 +31,8 @@ class CacheStatus(NamedTuple):
 class Cache:
     def __init__(self, binding: ListBinding) -> None:
         settings = binding.settings
-        self.folder = paths.cache_dir(*binding.repo, settings.label, settings.progress_label)
+        labels = settings.label, settings.progress_label
+        self.folder = paths.cache_dir(*binding.repo, *labels, settings.trusted_bots)
         # For changing the cache or a list's tasks. It is never held while waiting for GitHub.
         self.lock = f"{paths.repo_dir(*binding.repo)}/lock"
         self._repo = binding.repo

@@ -49,7 +49,7 @@ class Snapshot(NamedTuple):
 # What the list did, and then the labels that follow from that.
 EntryKind = Literal[
     "started", "released", "completed", "deleted", "edited", "asked",
-    "label", "unlabel", "wait", "unwait", "receipt",
+    "label", "unlabel", "wait", "unwait", "receipt", "reworked",
 ]  # fmt: skip
 
 

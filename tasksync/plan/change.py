@@ -167,7 +167,7 @@ def _record(
         closed_at=0 if issue.open else closed_here,
         not_free=item.reason.code if states.why_not_free(item) else "",
         pr=pr if pr in issue.open_pulls else "",
-        feedback=tuple(dict.fromkeys([*told, *(one.key for _, one in item.feedback)]))[-20:],
+        feedback=prs.remembered(told, item, given.backlog),
         came_back=old.came_back or bool(item.reset_reason),
         dismissed=item.dismissed,
     )

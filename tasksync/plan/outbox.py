@@ -4,12 +4,21 @@ A journal entry is marked `sent` before its write goes out, and is dropped only 
 the result. So a success, a lost reply and a kill all end the same way: the next plan looks.
 """
 
+import math
 import shlex
 from collections.abc import Callable, Iterable, Iterator
 from hashlib import sha256
 from typing import NamedTuple
 
-from tasksync.github.model import QUESTION, Added, Mutation, MutationKind, marker
+from tasksync.github.model import (
+    ANSWERED,
+    QUESTION,
+    Added,
+    Mutation,
+    MutationKind,
+    PullRequest,
+    marker,
+)
 from tasksync.lists.model import Entry, Line
 from tasksync.plan import holds, news, prs
 from tasksync.plan.item import has_waiting_label, is_answered, label_changed_since
@@ -17,6 +26,7 @@ from tasksync.plan.model import Delivery, Item, SyncInput
 from tasksync.plan.request import WriteGroup
 from tasksync.proof import receipt
 from tasksync.text import incoming, outgoing
+from tasksync.text.wording import counted
 
 NOT_ASKED = "did not get its question"
 
@@ -224,18 +234,21 @@ def _may_ask(entry: Entry, item: Item, given: SyncInput) -> bool:
     return item.issue.open and _comments_were_read(entry, item, given)
 
 
-def _question(entry: Entry, item: Item, given: SyncInput) -> Sent:
-    heading = entry.heading or "A question from the agent that worked on this"
+def question_text(heading: str, text: str) -> str:
+    """A question's comment, less its marker. `heading` is tasksync's words, `text` the agent's."""
+    heading = heading or "A question from the agent that worked on this"
     how = "A maintainer's comment here frees the issue again."
+    return f"{heading}:\n\n{outgoing.inert(text)}\n\n{how}"
+
+
+def _question(entry: Entry, item: Item, given: SyncInput) -> Sent:
     if not _can_wait(given):
         create = shlex.join(["gh", "label", "create", given.settings.waiting_label])
         words = "waits on this machine only, as its label is missing. Ask a maintainer to run"
         yield _notice(
             item, "no-waiting-label", f"{words} `{create} --repo {given.binding.repo.key}`"
         )
-    yield _comment(
-        entry, "it has a question", f"{heading}:\n\n{outgoing.inert(entry.text)}\n\n{how}"
-    )
+    yield _comment(entry, "it has a question", question_text(entry.heading, entry.text))
 
 
 def _receipts(item: Item, given: SyncInput) -> list[Entry]:
@@ -261,6 +274,50 @@ def _receipts(item: Item, given: SyncInput) -> list[Entry]:
 
 def _receipt(entry: Entry, item: Item, given: SyncInput) -> Sent:
     yield _comment(entry, "the receipt for its close", entry.text)
+
+
+# The answer to review feedback, by which other machines know that it has been worked on
+
+
+def _reworks(item: Item, given: SyncInput) -> list[Entry]:
+    if not (given.settings.comment and item.issue.open):
+        return []
+    if waiting := _entries(item, "reworked"):
+        return waiting
+    if not (completion := item.completion) or not completion.feedback or completion.reason:
+        return []
+    # Only the push that takes up the completion owes an answer, so a refusal does not repeat.
+    hold = item.hold.code if item.hold else ""
+    is_new = given.request.retry or completion.held != hold
+    if "close" not in given.request.writes or not is_new or holds.row(hold).is_on_work:
+        return []
+    entry = Entry("reworked", completion.repo, item.number, completion.at)
+    return [entry._replace(feedback=completion.feedback)]
+
+
+def _to_answer(entry: Entry, item: Item, given: SyncInput) -> list[tuple[PullRequest, list[str]]]:
+    known = filter(None, (prs.known(url, given.backlog) for url in item.issue.open_pulls))
+    return [(pr, keys) for pr in known if (keys := prs.unanswered(pr, entry.feedback))]
+
+
+def _is_feedback_answered(entry: Entry, item: Item, given: SyncInput) -> bool:
+    return not _to_answer(entry, item, given)
+
+
+def _feedback_was_read(entry: Entry, item: Item, given: SyncInput) -> bool:
+    locked_at = given.remote.fresh.get(item.number, math.inf)
+    return all(pr.feedback_at >= locked_at for pr, _ in _to_answer(entry, item, given))
+
+
+def _answer_feedback(entry: Entry, item: Item, given: SyncInput) -> Sent:
+    for pr, keys in _to_answer(entry, item, given):
+        words = (
+            f"A Claude Code session was told of {counted(len(keys), 'review comment')} here, and "
+            f"has since completed its task. The head is now {pr.head[:7]}. To ask for more, reply "
+            "in a thread, or start a comment with `/tasksync`."
+        )
+        body = "\n".join([words, "", *(marker(ANSWERED + key) for key in keys)])
+        yield Mutation("comment", item.number, "its feedback was worked on", body, pr=pr.number)
 
 
 # The waiting label
@@ -389,6 +446,15 @@ RULES = (
         _waiting_event,
     ),
     Rule("unlabel", "answer", _answers, _never, _always, _unwait),
+    Rule(
+        "comment",
+        "close",
+        _reworks,
+        _is_feedback_answered,
+        _feedback_was_read,
+        _answer_feedback,
+        "got no comment on its pull request",
+    ),
     Rule("close", "close", _completions, _never, _may_close, _close),
     Rule("comment", "close", _receipts, is_posted, _comments_were_read, _receipt, "got no receipt"),
     Rule("unlabel", "progress", _stops, _label_changed, _always, _unlabel, "keeps its label"),

@@ -110,6 +110,8 @@ def _conditions(left_out: int, given: SyncInput) -> Iterator[Line]:
     for task_id in sorted(given.local.listing.unreadable):
         words = f"Task file {task_id}.json is not JSON or is over 4 MB. Repair or delete it."
         yield Line(f"unreadable-{task_id}", words, for_user=True)
+    if unseen := prs.why_checks_are_unseen(given.backlog):
+        yield Line("checks-hidden", unseen, for_user=True)
     if lacks := " or ".join(name for name in given.backlog.lacks if name in _WORTH_TELLING):
         words = f"This GitHub server has no {lacks}, so tasksync goes on without."
         yield Line("lacks", words, for_user=True)

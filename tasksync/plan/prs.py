@@ -1,11 +1,13 @@
 """Which pull requests belong to an issue, and what they need. Pure."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from tasksync.github.model import Backlog, Feedback, Issue, PullRequest, pr_number
+from tasksync.github.model import RUN_BRANCH, Backlog, Feedback, Issue, PullRequest, pr_number
 from tasksync.lists.model import Entry
 from tasksync.plan.model import Item
+
+_REMEMBERED = 20  # a conflict, for one, is out of sight while GitHub works it out anew
 
 
 def by_keyword(backlog: Backlog) -> dict[int, list[str]]:
@@ -54,14 +56,25 @@ def known(url: str, backlog: Backlog) -> PullRequest | None:
 def feedback_on(
     issue: Issue, backlog: Backlog, completion: Entry | None
 ) -> Iterator[tuple[PullRequest, Feedback]]:
-    """What has yet to be acted on. A push answers what came before it, and so does a completion."""
+    """What has yet to be acted on. A completion covers the feedback that its list was told of."""
     for pr in filter(None, (known(url, backlog) for url in issue.open_pulls)):
         if pr.from_fork and (not pr.author or pr.author != backlog.viewer):
             continue  # someone else's, which no agent here could push to
-        for one in pr.feedback:
-            is_later = completion and one.at - backlog.clock_offset > completion.at
-            if (one.on_head or is_later) and not (completion and one.key in completion.feedback):
-                yield pr, one
+        for feedback in pr.feedback:
+            if not (completion and feedback.key in completion.feedback):
+                yield pr, feedback
+
+
+def unanswered(pr: PullRequest, keys: Collection[str]) -> list[str]:
+    """Those of the keys that a comment has yet to answer. No comment mends a check."""
+    return [asked.key for asked in pr.feedback if asked.is_review and asked.key in keys]
+
+
+def remembered(told: Sequence[str], item: Item, backlog: Backlog) -> tuple[str, ...]:
+    """The keys that a list has been told of: all that still stand, and the latest of the rest."""
+    standing = {feedback.key for _, feedback in feedback_on(item.issue, backlog, None)}
+    kept = (key for key in told if key in standing or key in told[-_REMEMBERED:])
+    return tuple(dict.fromkeys([*kept, *(feedback.key for _, feedback in item.feedback)]))
 
 
 def in_words(feedback: Iterable[tuple[PullRequest, Feedback]]) -> str:
@@ -72,10 +85,27 @@ def in_words(feedback: Iterable[tuple[PullRequest, Feedback]]) -> str:
     return f"{' and '.join(whats)} on pull request #{pairs[0][0].number}"
 
 
-def watched(item: Item, viewer: str) -> list[int]:
-    """Feedback is read only for an issue that this list has, or that this account has claimed."""
-    issue = item.issue
-    claimed = issue.in_progress and issue.progress_by == viewer
-    # Quick work is completed before its label is set, and then only a journal has the claim.
-    ours = item.task or item.tracked.record.tracked or claimed or item.state == "done"
-    return open_here(issue) if issue.open and ours else []
+def is_of_a_run(pr: PullRequest) -> bool:
+    return pr.branch.startswith(RUN_BRANCH) and not pr.from_fork
+
+
+def watched(items: Iterable[Item], backlog: Backlog) -> set[int]:
+    """The pull requests whose feedback is read: every run's, and those of this list's issues."""
+    found = {pr.number for pr in backlog.prs.values() if pr.state == "OPEN" and is_of_a_run(pr)}
+    for item in items:
+        issue = item.issue
+        claimed = issue.in_progress and issue.progress_by == backlog.viewer
+        # Quick work is completed before its label is set, and then only a journal has the claim.
+        ours = item.task or item.tracked.record.tracked or claimed or item.state == "done"
+        found.update(open_here(issue) if issue.open and ours else ())
+    return found
+
+
+def why_checks_are_unseen(backlog: Backlog) -> str:
+    """For the user, or "" if the token has not been refused a check run."""
+    if not any(pr.checks_hidden for pr in backlog.prs.values()):
+        return ""
+    return (
+        "This token may not read check runs, so a pull request whose CI fails is not sent back "
+        "for work. Use gh's login, a classic token, or an app's token with `checks: read`."
+    )

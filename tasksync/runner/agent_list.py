@@ -45,7 +45,6 @@ class AgentList:
         self.state.store.apply([Write(None, self.task)])
         record = tracked.record._replace(status="pending", edges=(), labelled=False)
         self.state.save_snapshot(Snapshot({number: record}))
-        briefing.save(self.state, told)
         tasks = open_list(self.state.id)
         if copy := edits.workable(tasks, number):
             edits.set_status(tasks, copy, "in_progress", folder)

@@ -128,7 +128,7 @@ class Job:
             self._starts_from = f"pull request #{pr.number}"
         branch = f"{BRANCH_PREFIX}{self.number}-{lease.term[:6]}"
         work = self._work = AgentWork(place, base, branch, self.stop, self._set_step)
-        told = briefing.read(item, self._list.tasks, backlog)
+        told = briefing.read(item, self._list.tasks.binding, backlog)
         agent = self._agent = AgentList(self._list.tasks, self.number, work.folder, told)
         work.set_up(is_issues_own=bool(pr))
         saved = lease.notes.saved

@@ -3,23 +3,27 @@
 import json
 from collections.abc import Sequence
 from hashlib import sha256
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from tasksync import files
 from tasksync.github.model import Backlog, Comment, Review
-from tasksync.lists.state import ListState
-from tasksync.lists.task_list import TaskList
+from tasksync.lists.model import ListBinding
 from tasksync.plan import fields
 from tasksync.plan.model import Item
 from tasksync.plan.prs import open_here
 from tasksync.plan.request import SyncRequest
 from tasksync.sync.fetch import Fetcher
-from tasksync.text import incoming
+from tasksync.text import incoming, outgoing
+from tasksync.text.excerpt import failing_part
+
+if TYPE_CHECKING:
+    from tasksync.github.reads import Reader
 
 LIMIT = 36_000  # characters, with the description; what is printed stays under 40,000
 
 _OVERHEAD = 200  # of a comment's heading, or its keys in JSON
 _FENCE = 700  # with the note of a cut
+_CHECKS = 5_000  # for what a pull request's failed checks say
+_DETAILED = 3  # checks; each log is a request
 
 
 class Said(NamedTuple):
@@ -33,9 +37,11 @@ class PrBriefing(NamedTuple):
     url: str
     requests: list[Said]
     threads: list[tuple[str, int | None, list[Said]]]  # file, line and comments
-    failing_checks: str  # their names, fenced
+    failing_checks: str  # their names and what they say, fenced
     conflicts: bool
     withheld: int  # not by a maintainer, or past the limit
+    asks: list[Said]  # what starts with /tasksync, and has no answer yet
+    context: list[Said]  # what else maintainers have said
 
 
 class Briefing(NamedTuple):
@@ -45,30 +51,38 @@ class Briefing(NamedTuple):
     prs: list[PrBriefing]
 
 
-def save(state: ListState, briefing: Briefing) -> None:
-    """For a supervised list, which cannot ask GitHub."""
-    files.save(f"{state.folder}/briefing.json", briefing)
-
-
-def read(item: Item, tasks: TaskList, backlog: Backlog | None, *, every: bool = False) -> Briefing:
-    issue, binding = item.issue, tasks.binding
-    if binding.supervised:
-        saved = files.load(f"{tasks.state.folder}/briefing.json", Briefing) if item.task else None
-        return saved or Briefing([], issue.comments, 0, [])
+def read(
+    item: Item,
+    binding: ListBinding,
+    backlog: Backlog | None,
+    *,
+    every: bool = False,
+    reader: "Reader | None" = None,
+) -> Briefing:
+    issue = item.issue
     with Fetcher(binding, SyncRequest(dry=True)) as github:
+        reader = reader or github.reader
         if backlog:  # from a dry run, so the cache may not know who is a maintainer now
-            github.reader.start_from(backlog)
-        comments = github.reader.comments(issue.number) if issue.comments else []
-        reviews = list(filter(None, map(github.reader.review, open_here(issue)[:3])))
+            reader.start_from(backlog)
+        comments = reader.comments(issue.number) if issue.comments else []
+        reviews = list(filter(None, map(reader.review, open_here(issue)[:3])))
+        reports = [_of_checks(review, reader) for review in reviews]
     vouched = [comment for comment in comments if comment.by_maintainer]
     fixed = (fields.description_of(issue), *(step.subject for step in item.tracked.steps))
     room = 10**9 if every else LIMIT - sum(map(_size, fixed))
     # A long review must not crowd out the newest comments, which may hold an answer.
     kept = min(room // 2, sum(_size(comment.body) + _FENCE for comment in vouched))
     budget = _Budget(room - kept)
-    prs = [_of_review(review, budget) for review in reviews]
+    prs = [_of_review(*pair, budget) for pair in zip(reviews, reports, strict=True)]
     newest = _Budget(budget.left + kept).take(vouched[::-1])[::-1]
     return Briefing(newest, len(comments) - len(vouched), len(vouched) - len(newest), prs)
+
+
+def of_closed_pr(reader: "Reader", number: int) -> list[Said]:
+    """What maintainers said on a pull request that was rejected, with the newest last."""
+    review = reader.review(number)
+    said = sorted(_all_of(review) if review else (), key=lambda comment: comment.at)
+    return _Budget(LIMIT // 4).take([comment for comment in said[::-1] if comment.body])[::-1]
 
 
 def _size(text: str) -> int:
@@ -95,21 +109,50 @@ class _Budget:
         return taken
 
 
-def _of_review(review: Review, budget: _Budget) -> PrBriefing:
-    names = "\n".join(review.failing_checks[:20])
-    failing = _fenced(names, f"{review.url}/checks", "") if names else ""
+def _of_checks(review: Review, reader: "Reader") -> str:
+    """The first failed checks with what they say and their logs, and the others by name."""
+    first, others = review.failing_checks[:_DETAILED], review.failing_checks[_DETAILED:20]
+    parts, tokens = [], outgoing.tokens_in_environment()
+    for check in first:
+        room = _CHECKS // len(first)
+        log = outgoing.redact(reader.job_log(check.job), tokens) if check.job else ""
+        details = failing_part(outgoing.redact(check.details, tokens), room // 2 if log else room)
+        log = log and f"From its log:\n{failing_part(log, room - len(details))}"
+        parts.append("\n".join(filter(None, (check.name, details, log))))
+    return "\n\n".join([*parts, *(check.name for check in others)])
+
+
+def _of_review(review: Review, checks: str, budget: _Budget) -> PrBriefing:
+    """What asks for work comes first. The context gets what is left, from the newest back."""
+    # Checks take a third at most, and JSON may double them.
+    checks = failing_part(checks, max(budget.left // 6, _OVERHEAD))
+    failing = _fenced(checks, f"{review.url}/checks", "") if checks else ""
     budget.left -= _size(failing)
-    requests = budget.take(review.requests)
+    requests, asks = budget.take(review.requests), budget.take(review.asks)
     threads = [
-        (one.path, one.line, said)
-        for one in review.threads
-        if (said := budget.take(one.comments, one.path))
+        (thread.path, thread.line, said)
+        for thread in review.threads
+        if (said := budget.take(thread.comments, thread.path))
     ]
-    total = len(review.requests) + sum(len(one.comments) for one in review.threads)
-    shown = len(requests) + sum(len(said) for _, _, said in threads)
+    context = budget.take(review.context[::-1])[::-1]
+    shown = len(requests + asks + context) + sum(len(said) for _, _, said in threads)
+    withheld = len(_all_of(review)) - shown
     return PrBriefing(
-        review.number, review.url, requests, threads, failing, review.conflicts, total - shown
+        review.number,
+        review.url,
+        requests,
+        threads,
+        failing,
+        review.conflicts,
+        withheld,
+        asks,
+        context,
     )
+
+
+def _all_of(review: Review) -> list[Comment]:
+    inline = (said for thread in review.threads for said in thread.comments)
+    return [*review.requests, *review.asks, *inline, *review.context]
 
 
 def _fenced(text: str, source: str, author: str) -> str:

@@ -22,6 +22,7 @@ OWED: dict[EntryKind, Owed] = {
     "edited": Owed("comment", "comment"),
     "completed": Owed("close", "close"),
     "receipt": Owed("close", "receipt"),
+    "reworked": Owed("close", "comment"),
     "asked": Owed("question", "question"),
     "wait": Owed("question", "question"),
     "unwait": Owed("answer", "unlabel"),

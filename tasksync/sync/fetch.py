@@ -60,7 +60,9 @@ class Fetcher(ExitStack):
         self.deadline = max(self.deadline, time.monotonic() + request.patience * 0.7)
         client = Client(host, self.deadline, request.hurry, remember=not request.dry)
         labels = binding.settings.label, binding.settings.progress_label
-        reader = Reader(self.enter_context(client), binding.repo, *labels)
+        reader = Reader(
+            self.enter_context(client), binding.repo, *labels, binding.settings.trusted_bots
+        )
         reader.start_from(self.backlog)
         status = self.cache.status()
         if status.page_size and 0 <= time.time() - status.page_size_at < _DAY:
@@ -98,6 +100,23 @@ class Fetcher(ExitStack):
     ) -> None:
         if numbers or prs:
             self._save_as_they_come(self.reader.look_up(numbers, prs, open_prs=open_prs))
+
+    def read_feedback(self, numbers: Collection[int], *, in_full: Collection[int] = ()) -> None:
+        """Reading a pull request costs a point, so one that is known is first asked for changes."""
+        began = time.time()
+        cached = (self.backlog.prs.get(number) for number in numbers if number not in in_full)
+        known = [pr for pr in cached if pr and pr.signs]
+        changed = self.reader.changed_prs(known) if known else set()
+        same = {pr.number: pr.signs for pr in known if pr.number not in changed}
+
+        def confirmed(backlog: Backlog) -> Backlog:
+            current = (pr for pr in backlog.prs.values() if pr.signs == same.get(pr.number))
+            dated = {pr.number: pr._replace(feedback_at=began) for pr in current}
+            return backlog._replace(prs={**backlog.prs, **dated})
+
+        if same:
+            self.change(confirmed)
+        self.look_up((), [number for number in numbers if number not in same])
 
     def confirm(self, numbers: Collection[int], *, open_prs: bool) -> None:
         """Read those again whose read has lost to one that another run sent later.

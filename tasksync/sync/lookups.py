@@ -4,12 +4,12 @@ import time
 from collections.abc import Collection, Sequence
 
 from tasksync import files, paths
-from tasksync.github.model import Backlog, Mutation, PullRequest, WriteResult, assume
+from tasksync.github.model import Backlog, Mutation, WriteResult, assume
 from tasksync.github.repo import Repo
 from tasksync.lists.model import Entry
 from tasksync.plan.item import has_waiting_label
 from tasksync.plan.model import Remote
-from tasksync.plan.prs import watched
+from tasksync.plan.prs import open_here, watched
 from tasksync.plan.request import SyncRequest
 from tasksync.sync.fetch import Fetcher
 from tasksync.sync.list_sync import ListSync
@@ -61,7 +61,7 @@ class Lookups:
             elif outcome == "unknown":  # it has to be read again before anything is concluded
                 self._writable.discard(mutation.issue)
                 self._fetcher.read_now.pop(mutation.issue, None)
-            elif keys := mutation.markers:
+            elif (keys := mutation.markers) and not mutation.pr:
                 self._posted[mutation.issue] |= set(keys)
 
         def fold(backlog: Backlog) -> Backlog:
@@ -112,7 +112,7 @@ class Lookups:
         fetcher, fetch, backlog = self._fetcher, self._request.fetch, self._fetcher.backlog
         if fetch == "never":
             return False
-        prs, questions = set(), {}
+        questions = {}
         for run in self._runs:
             settings = run.binding.settings
             wanted = (
@@ -125,16 +125,31 @@ class Lookups:
                 now = backlog.issues.get(item.number)  # this run may have asked since the plan
                 if asks and now and now.open and now.question is None:
                     questions[item.number] = settings.waiting_label
-                for number in watched(item, backlog.viewer):
-                    age = time.time() - backlog.prs.get(number, PullRequest(number)).feedback_at
-                    if not (fetch == "stale" and 0 <= age < settings.ttl):
-                        prs.add(number)
-        prs = {number for number in prs if self._is_new("pr", number)}
-        fetcher.look_up((), prs)
+        read_prs = self._feedback()
         asked = [n for n in questions if self._is_new("question", (n, n in self._writable))]
         for number in asked[: 2 if self._request.hurry else None]:  # a request each
             fetcher.read_question(number, questions[number])
-        return bool(prs or asked)
+        return bool(read_prs or asked)
+
+    def _feedback(self) -> bool:
+        fetcher, request, backlog = self._fetcher, self._request, self._fetcher.backlog
+        items = [item for run in self._runs for item in run.items.values()]
+
+        def prs_of(issues: Collection[int]) -> set[int]:
+            return {n for item in items if item.number in issues for n in open_here(item.issue)}
+
+        due = watched(items, backlog)
+        if request.fetch == "needed":
+            due &= prs_of(fetcher.read_now)
+        # A write needs a read that was made after its issue was locked.
+        locked = prs_of(self._writable)
+        if request.fetch == "stale":
+            ttl = min(run.binding.settings.ttl for run in self._runs)
+            known = (pr for pr in backlog.prs.values() if pr.signs and pr.number not in locked)
+            due -= {pr.number for pr in known if 0 <= time.time() - pr.feedback_at < ttl}
+        due = {number for number in due if self._is_new("pr", (number, number in locked))}
+        fetcher.read_feedback(due, in_full=prs_of(request.look_up))
+        return bool(due)
 
     def _is_new(self, kind: str, name: object) -> bool:
         new = (kind, name) not in self._details

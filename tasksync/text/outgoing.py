@@ -13,6 +13,8 @@ MAX_COMMENT = 60_000  # GitHub takes 65,536
 SHORTEST_SECRET = 8  # anything shorter is no credential, and would match words
 TOKEN_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 
+_printed_tokens: list[str] = []
+
 _FENCE_LINE = r"</?untrusted-[0-9a-f]+\b[^>\n]*>"
 _CLOSING_VERB = r"(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)"
 CLOSING_WORD = rf"\b{_CLOSING_VERB}:?"
@@ -116,8 +118,16 @@ def command_line(words: Sequence[str]) -> str:
     return re.sub("…( …)+", "…", " ".join(shown[:10] + (["…"] if len(shown) > 10 else [])))
 
 
+def remember_token(token: str) -> None:
+    """For a token that a command has printed. One that was replaced may still be valid."""
+    if token not in _printed_tokens:
+        _printed_tokens.append(token)
+
+
 def tokens_in_environment() -> tuple[str, ...]:
-    return tuple(token for name in TOKEN_VARIABLES if (token := os.environ.get(name, "").strip()))
+    """With those that `token_command` has given this process."""
+    named = (os.environ.get(name, "").strip() for name in TOKEN_VARIABLES)
+    return (*filter(None, named), *_printed_tokens)
 
 
 def without_tokens(text: str, tokens: Iterable[str]) -> str:

@@ -85,3 +85,27 @@ def test_the_user_is_told_what_a_repositorys_file_writes_in_their_name(desk):
     assert desk.start("compact").user == ""
     desk.update(1, "in_progress")
     assert (issue.labels, issue.assignees) == (["tasklist", "deploy-ok"], [])
+
+
+@pytest.mark.parametrize(
+    ("others", "listed", "association", "trusted"),
+    [(0, False, "MEMBER", True), (0, False, "NONE", False), (110, True, "NONE", True)],
+    ids=["an empty list, a member", "an empty list, anyone", "a long list, a private admin"],
+)
+def test_an_apps_token_takes_nobodys_absence_for_proof(desk, others, listed, association, trusted):
+    desk.repo.permission, desk.repo.lists_collaborators = None, listed
+    desk.repo.people |= {f"person-{n}": "WRITE" for n in range(others)} | {"admin": "ADMIN"}
+    desk.repo.associations["admin"] = association
+    desk.settings('trust = "strict"')
+    desk.repo.open("Mine", "Their words", (), "admin").label("tasklist", by="admin")
+    assert ("Their words" in desk.cli("show", 1).out) == trusted
+
+
+def test_a_trusted_bots_issue_counts_only_for_lists_that_trust_it(desk):
+    desk.settings('trust = "strict"')
+    for author in ("renovate[bot]", "renovate"):
+        desk.repo.open("Bump", "Their words", (), author, age=60).label("tasklist", by=author)
+    trusting = desk.other("trusting", TASKSYNC_TRUSTED_BOTS="Renovate")
+    for session, expected in (trusting, [True, False]), (desk, [False, False]):
+        session.start()
+        assert ["Their words" in session.task(n)["description"] for n in (1, 2)] == expected

@@ -5,26 +5,10 @@ import time
 import pytest
 
 from tasksync.errors import RateLimited, Refused
-from tasksync.github import client, hosts, pulls
+from tasksync.github import hosts, pulls
 from tasksync.github.model import Backlog
-from tasksync.github.repo import Repo
+from tests.github.conftest import REPO
 from tests.support import faults
-
-REPO = Repo("github.com", "acme/app")
-
-
-@pytest.fixture
-def repo(github):
-    return github.repository(REPO.name)
-
-
-@pytest.fixture
-def connection(github, monkeypatch):
-    monkeypatch.setenv("GITHUB_GRAPHQL_URL", github.url)
-    monkeypatch.setenv("GH_TOKEN", github.token)
-    monkeypatch.setattr(client, "WRITE_GAP", 0)
-    with client.Client("github.com", time.monotonic() + 60, "", remember=True) as connection:
-        yield connection
 
 
 @pytest.fixture

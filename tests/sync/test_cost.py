@@ -45,6 +45,16 @@ def test_a_later_start_a_pull_and_gh_commands_on_500_issues(desk):
     assert desk.statuses()[3] == "completed"
 
 
+def test_20_pull_requests_that_have_not_changed_cost_one_point(desk):
+    for issue in desk.open(20):
+        pr = desk.repo.open_pr(body=f"Fixes #{issue.number}", head=f"tasksync/{issue.number}")
+        pr.thread("a.py", "Why?")
+    desk.cli("pull")
+    assert cost(desk, lambda: desk.start("resume")) == (2, ["Changes", "PrSigns"])
+    pr.threads[0].resolved = True
+    assert cost(desk, lambda: desk.start("resume")) == (3, ["Changes", "PrSigns", "Pr"])
+
+
 def five_minutes_pass(desk):
     (path,) = desk.state.glob("repos/*/*/status.json")
     status = json.loads(path.read_text())

@@ -1,7 +1,6 @@
 """What a person does that tasksync has no operation for: on github.com, and in the fake GitHub."""
 
 import json
-import subprocess
 import time
 import urllib.request
 
@@ -87,18 +86,11 @@ class Local:
         self._scratch, self._github, self._repo = scratch, github, repo
 
     def wait(self):
-        """Two seconds pass, in which GitHub tries each merge."""
+        """Two seconds pass."""
         for issue in self._repo.issues.values():
             issue.updated_at -= 2
             for event in issue.timeline:
                 event.at -= 2
-        for pull in self._repo.pulls.values():
-            if pull.state == "OPEN":
-                merge = ["git", "merge-tree", "--write-tree", pull.base, pull.head]
-                failed = subprocess.run(
-                    merge, cwd=self._repo.remote, capture_output=True
-                ).returncode
-                pull.mergeable = "CONFLICTING" if failed else "MERGEABLE"
 
     def reopen(self, number):
         self._repo.issues[number].reopen("you")

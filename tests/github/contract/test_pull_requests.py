@@ -93,7 +93,12 @@ def test_checks_belong_to_a_head_and_threads_outlive_it(scratch, maintainer, soo
     def feedback():
         review = scratch.reader.review(pr["number"])
         said = [(one.path, one.comments[0].body) for one in review.threads]
-        return scratch.pr(pr["number"]).head, review.failing_checks, said, review.requests
+        return (
+            scratch.pr(pr["number"]).head,
+            [check.name for check in review.failing_checks],
+            said,
+            review.requests,
+        )
 
     head, said = mine.commit("work"), [(mine.file, "Why?")]
     pr = open_pr(mine.push("work", head))
@@ -101,7 +106,7 @@ def test_checks_belong_to_a_head_and_threads_outlive_it(scratch, maintainer, soo
     for context, state in (("lint", "FAILURE"), ("lint", "SUCCESS"), ("tests", "ERROR")):
         maintainer.post_status(pr, context, state)
     soon(feedback, (head, ["tests"], said, []))
-    assert maintainer.cost_of("pr", number=pr["number"], threads=True) == 1
+    assert maintainer.cost_of("pr", number=pr["number"]) == 1
     mine.push("work", later := mine.commit("more work", onto=head))
     soon(feedback, (later, [], said, []))
 
