@@ -84,10 +84,7 @@ def feedback_fields(view: View, pull: PullRequest, url: str) -> Node:
         chosen = [one for one in pull.reviews if not states or one.state in states]
         return page(chosen, review, **paging)
 
-    latest = {one.by: one for one in pull.reviews if one.state not in ("COMMENTED", "PENDING")}
-    opinions = [one for one in latest.values() if one.state != "DISMISSED"]
     return {
-        "latestOpinionatedReviews": connection(opinions, review),
         "reviews": reviews,
         "reviewThreads": connection(pull.threads, thread),
         "commits": connection([pull], lambda _: {"commit": commit(pull.tip)}),  # the head alone

@@ -124,10 +124,10 @@ def add_to_stack(client: Client, repo: Repo, numbers: Sequence[int]) -> bool:
     path = f"repos/{repo.name}/stacks"
     if (listed := client.rest(f"{path}?pull_request={numbers[0]}")) is None:
         return False
-    found = None
+    found: object = listed
     with suppress(ValueError):  # `parse` explains a reply that is not JSON
         found = json.loads(listed)
-    if not (stacks := parse(Page[StackNode], {"nodes": found or []}).seen):
+    if not (stacks := parse(Page[StackNode], {"nodes": found}).seen):
         return client.rest(path, {"pull_requests": list(numbers)}) is not None
     members = {member.number for member in stacks[0].pull_requests}
     if not (missing := [number for number in numbers if number not in members]):

@@ -80,7 +80,7 @@ def test_reviews_and_checks_belong_to_a_head(repo, read):
     pull.thread("a.py", "Why?", "stranger")
     pull.check("tests", "FAILURE")
     query = """pullRequest(number: 1) {
-        latestOpinionatedReviews(first: 9) {
+        reviews(last: 9, states: [CHANGES_REQUESTED]) {
             nodes { state authorCanPushToRepository commit { oid } } }
         reviewThreads(first: 9) { nodes { comments(first: 1) { nodes { authorAssociation } } } }
         commits(last: 1) { nodes { commit { statusCheckRollup {

@@ -108,3 +108,10 @@ def test_any_close_frees_the_dependant_and_the_parent(scratch, soon, reason):
     soon(edges, ((Link(number, open=False),), (), Link(parent)))
     assert scratch.issue(number).state_reason == reason
     soon(lambda: scratch.raw(parent)["subIssuesSummary"], {"total": 1, "completed": 1})
+
+
+def test_a_blocker_that_is_a_duplicate_names_its_original(scratch, soon):
+    blocked, blocker, original = (scratch.open() for _ in range(3))
+    scratch.write("add_blocker", issue=scratch.ids[blocked], other=scratch.ids[blocker])
+    scratch.write("close_duplicate", issue=scratch.ids[blocker], original=scratch.ids[original])
+    soon(lambda: [link.number for link in scratch.issue(blocked).blockers if link.open], [original])

@@ -3,6 +3,8 @@
 import pytest
 
 from tasksync.git.command import FETCH
+from tasksync.github import pulls
+from tasksync.github.model import ANSWERED, marker
 
 
 @pytest.fixture
@@ -115,3 +117,52 @@ def test_a_conflict_shows(scratch, soon, mine, open_pr):
     base = mine.push("base", mine.commit("theirs"))
     pr = open_pr(mine.push("work", mine.commit("ours")), "", base)
     soon(lambda: scratch.reader.review(pr["number"]).conflicts, True)
+
+
+def test_ones_own_inline_comment_stands_until_it_is_answered(
+    scratch, maintainer, soon, mine, open_pr
+):
+    def standing():
+        return [
+            feedback.by_person for feedback in scratch.pr(number).feedback if feedback.is_review
+        ]
+
+    number = (pr := open_pr(mine.push("work", mine.commit("work"))))["number"]
+    maintainer.remark(pr, mine.file, "Why?")
+    soon(standing, [True])
+    soon(lambda: scratch.reader.changed_prs([scratch.pr(number)]), set())
+    before = scratch.pr(number)
+    maintainer.post_status(pr, "tests", "ERROR")
+    soon(lambda: scratch.reader.changed_prs([before]), {number})
+    key = ANSWERED + before.feedback[0].key
+    pulls.comment(scratch.client, pr["id"], f"Because.\n\n{marker(key)}")
+    assert (scratch.reader.markers_on_pr(number), standing()) == ({key}, [])
+
+
+def test_an_update_changes_only_what_it_names_and_a_new_base_links(scratch, soon, mine, open_pr):
+    def now():
+        return pulls.of_branch(scratch.client, scratch.repo, branch)
+
+    number, base = scratch.open(), scratch.facts["default_branch"]
+    branch = mine.push("work", mine.commit("work"))
+    url = open_pr(branch, f"Fixes #{number}", mine.push("base", mine.start))["url"]
+    pulls.update(scratch.client, now(), base=base)
+    pulls.make_draft(scratch.client, now())
+    pulls.disable_auto_merge(scratch.client, pr := now())
+    assert (pr.base, pr.body, pr.draft) == (base, f"Fixes #{number}", True)
+    soon(lambda: scratch.issue(number).open_pulls, (url,))
+    assert scratch.read("merge_rules", number=pr.number).errors == []
+
+
+def test_a_stack_grows_at_its_top_and_keeps_its_bases(desk, scratch, mine, open_pr):
+    desk.repo.stacks, head, base, numbers = True, mine.start, None, []
+    for name in ("bottom", "middle", "top"):
+        branch = mine.push(name, head := mine.commit(name, onto=head))
+        numbers.append(open_pr(branch, "", base)["number"])
+        base = branch
+    if not pulls.add_to_stack(scratch.client, scratch.repo, numbers[:2]):
+        pytest.skip("this repository offers no stacks")
+    assert all(pulls.add_to_stack(scratch.client, scratch.repo, numbers) for _ in range(2))
+    top = pulls.of_branch(scratch.client, scratch.repo, branch)
+    with pytest.raises(pulls.Unfit):
+        pulls.update(scratch.client, top, base=scratch.facts["default_branch"])
