@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from bench import draining, fingerprint, floors, sharing
+from bench import ageing, draining, fingerprint, floors, sharing
 from bench.rig import Bench, install
 from tasksync.fake_github.server import SECONDS_A_POINT, SECONDS_A_REQUEST, FakeGitHub
 
@@ -17,6 +17,7 @@ TABLES = (
     (_DELAY, sharing.COLUMNS, sharing.CASES),
     ("Unattended, with the same delay", draining.COLUMNS, draining.CASES),
     ("In a large checkout", fingerprint.COLUMNS, fingerprint.CASES),
+    ("With age, in CPU time", ageing.COLUMNS, ageing.CASES),
 )
 
 

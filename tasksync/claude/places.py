@@ -15,9 +15,23 @@ def teams_dir() -> str:
 
 
 def store_stamp(list_id: str) -> str:
-    """Differs whenever any task of the list does."""
-    folder = store_dir(list_id)
-    return paths.digest(repr([paths.stamp(f"{folder}/{name}") for name in paths.names_in(folder)]))
+    """Differs whenever any task of the list does. `status` takes it of each list, so it is lean."""
+    try:
+        folder = os.open(store_dir(list_id), os.O_RDONLY | os.O_DIRECTORY)
+    except (FileNotFoundError, NotADirectoryError):
+        return "0" * 16
+    stamp = 0
+    try:
+        for name in os.listdir(folder):
+            try:
+                info = os.stat(name, dir_fd=folder)
+            except OSError:  # a lock, or a task that has just been deleted
+                continue
+            if name[0] != ".":  # numbers hash alike in every process, as texts do not
+                stamp += hash((info.st_ino, info.st_mtime_ns, info.st_size))
+    finally:
+        os.close(folder)
+    return f"{stamp % 2**64:016x}"
 
 
 def settled_stamp(list_id: str) -> str:

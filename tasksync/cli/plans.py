@@ -65,7 +65,7 @@ def render(result: results.Sync) -> None:
     if len(result.lists) > 1:
         _render_summary(result)
     elif not result.lists:
-        say("No list has unpushed work or was used in the last week.")
+        say("No list is in use, and none has anything to send to GitHub.")
 
 
 def _render_list(one: results.ListSync, dry: bool) -> None:
@@ -91,14 +91,17 @@ def _render_list(one: results.ListSync, dry: bool) -> None:
 
 def _render_summary(result: results.Sync) -> None:
     table = grid("repository", "list", "tasks", "writes", "held", "")
-    for one in result.lists:
+    eventful = [one for one in result.lists if one.actions or one.error]
+    for one in eventful:
         tasks = sum(action.kind.endswith("_task") for action in one.actions)
         held = sum(action.kind in ("hold", "refuse") for action in one.actions)
         counts = map(str, (tasks, len(one.actions) - tasks - held, held))
         bad = "failed" if one.error else ("refused" if is_refused(one) else "")
         verdict = Text(bad, "bold red") if bad else Text("ok", "green")
         table.add_row(one.repo, one.list_id, *counts, verdict)
-    say()
-    draw(table)
+    if eventful:
+        say()
+        draw(table)
     failed = sum(one.error is not None for one in result.lists)
-    say(f"{counted(len(result.lists), 'list')}, {failed} failed{', dry run' * result.dry_run}.")
+    lists, unchanged = counted(len(result.lists), "list"), len(result.lists) - len(eventful)
+    say(f"{lists}, {unchanged} unchanged, {failed} failed{', dry run' * result.dry_run}.")

@@ -3,15 +3,14 @@
 from datetime import datetime
 
 from tasksync import files
-from tasksync.claude.task import PUBLISH_KEY
 from tasksync.cli import leases, results
 from tasksync.cli.options import JsonOption, RepoOption
 from tasksync.cli.terminal import emit, iso, say, verbatim
 from tasksync.git.command import GitFailed
-from tasksync.lists import claims, journal
+from tasksync.lists import claims, journal, shelving
 from tasksync.lists.cache import Cache
 from tasksync.lists.model import Entry, ListBinding
-from tasksync.lists.state import ListState, every_list, queued_at
+from tasksync.lists.state import ListState, queued_at
 from tasksync.lists.tracked import Tracked, completions, tracked_issues
 from tasksync.plan import holds
 from tasksync.sync.due import OWED
@@ -24,7 +23,7 @@ def status(repo: RepoOption = "", as_json: JsonOption = False) -> None:
     Example: tasksync status --json
     """
     files.check_format()
-    bound = ((state, state.binding()) for state in every_list())
+    bound = ((state, state.binding()) for state in shelving.lists_to_look_at())
     found = [
         _list_status(state, binding)
         for state, binding in bound
@@ -51,11 +50,7 @@ def _list_status(state: ListState, binding: ListBinding) -> results.ListStatus:
         folder=binding.folder,
         live=not binding.is_orphaned(),
         notices=_notices(state, completions(local.journal)),
-        publishing=[
-            task.id
-            for task in local.listing.tasks.values()
-            if PUBLISH_KEY in task.metadata and not task.issue
-        ],
+        publishing=shelving.unfinished_publications(local),
     )
     for number, one in tracked_issues(local, binding.repo).items():
         progress = one.progress()

@@ -12,7 +12,7 @@ from tasksync.cli.context import locate, sync_one
 from tasksync.cli.options import HERE, DryRunOption, JsonOption, Where
 from tasksync.cli.terminal import complain, console, emit, say
 from tasksync.errors import Refused, UsageError
-from tasksync.lists.state import every_list
+from tasksync.lists import journal, shelving
 from tasksync.lists.task_list import (
     TaskList,
     open_list,
@@ -55,7 +55,7 @@ def push(
 
 def sync(
     every: Annotated[
-        bool, Option("--all", help="Every list that has unpushed work or was used this week.")
+        bool, Option("--all", help="Every list that is in use or has something to send.")
     ] = False,
     force: ForceOption = False,
     exit_code: Annotated[bool, Option("--exit-code", help="Exit 1 if there is drift.")] = False,
@@ -63,12 +63,12 @@ def sync(
     where: Where = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """Pull and push in one run.
+    """Do `pull` and `push` in one run.
 
     Example: tasksync sync --all --dry-run --exit-code
     """
     request = SyncRequest(writes=EVERYTHING, retry=True, force=force, dry=dry_run)
-    lists = _all_lists(where) if every else _named_list(where, request)
+    lists = _all_lists(where, dry_run) if every else _named_list(where, request)
     _run(lists, request, as_json, drift_fails=exit_code)
 
 
@@ -78,15 +78,16 @@ def _named_list(where: Where, request: SyncRequest) -> list[TaskList]:
     return [tasks, *with_unpushed_work(orphaned_lists(tasks) if request.writes else [])]
 
 
-def _all_lists(where: Where) -> list[TaskList]:
+def _all_lists(where: Where, dry: bool) -> list[TaskList]:
     if where.label or where.session or where.list_id:
         raise UsageError("--all takes every list as it is. Drop --label, --session and --list.")
     files.check_format()
     return [
         open_list(state.id)
-        for state in every_list()
-        if state.has("journal") or time.time() - state.used_at() < _WEEK
+        for state in shelving.lists_to_look_at()
         if (saved := state.binding()) and where.repo.lower() in ("", saved.repo.name.lower())
+        if not shelving.shelve(state, dry=dry)
+        if time.time() - state.used_at() < _WEEK or journal.has_work(state, dry=True)
     ]
 
 

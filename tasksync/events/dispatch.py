@@ -40,6 +40,7 @@ def dispatch(event: Event, raw: bytes) -> Reply:
                 return reply
             if not tasks.conflict:
                 import_module(f"tasksync.events.{handler}").handle(event, tasks, reply)
+                _shelve(event, tasks)
             elif event.name == "SessionStart":
                 reply.notices.append(tasks.conflict)
                 reply.context.append(f"tasksync: {tasks.conflict} Leave its [gh#N] tasks alone.")
@@ -65,6 +66,18 @@ def _open(event: Event) -> TaskList | None:
         claims.amend(tasks.id, tasks.binding, lambda claim: claim._replace(cleared_at=time.time()))
     tasks.save(ended=None if event.background else event.name == "SessionEnd")
     return tasks
+
+
+def _shelve(event: Event, tasks: TaskList) -> None:
+    """A session shelves its own list. The refresh that nobody waits for sees to the others."""
+    is_refresh = event.background and event.name == "UserPromptSubmit"
+    if is_refresh or event.name == "SessionEnd":
+        from tasksync.lists import shelving
+
+        if is_refresh:
+            shelving.shelve_all()
+        else:
+            shelving.shelve(tasks.state)
 
 
 def _explain(error: Exception) -> TasksyncError:

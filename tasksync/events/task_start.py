@@ -7,7 +7,7 @@ from tasksync.claude.process import Process
 from tasksync.events.event import Event, Reply, guarding
 from tasksync.lists import claims
 from tasksync.lists.cache import Cache
-from tasksync.lists.state import every_list
+from tasksync.lists.state import unshelved_lists
 from tasksync.lists.task_list import TaskList
 from tasksync.lists.tracked import completions, tracked_issues
 
@@ -47,7 +47,7 @@ def _completed_by_neighbour(tasks: TaskList, number: int) -> bool:
 
 def _may_be_finished(tasks: TaskList, number: int) -> bool:
     """A quick look at file names and the cache's summary. The planner has the last word."""
-    ending, others = f"-{number}-completed.json", (x for x in every_list() if x.id != tasks.id)
+    ending, others = f"-{number}-completed.json", (x for x in unshelved_lists() if x.id != tasks.id)
     names = (name for state in others for name in paths.names_in(f"{state.folder}/journal"))
     completed = any(name.endswith(ending) for name in names)
     # In this order, because a completion leaves the journal only after the cache has its close.

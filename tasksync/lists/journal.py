@@ -29,6 +29,14 @@ def record_missed(
     return local._replace(journal=(*local.journal, *missed))
 
 
+def has_work(state: ListState, *, dry: bool = False) -> bool:
+    """Whether the list has anything to send, by its journal or by task files that no hook saw."""
+    if state.has("journal"):
+        return True
+    binding = None if state.is_settled() else state.binding()
+    return binding is not None and bool(record_missed(state, binding, dry=dry).journal)
+
+
 def record_update(
     state: ListState, binding: ListBinding, task_id: str, change: Mapping[str, Any], folder: str
 ) -> Tracked | None:

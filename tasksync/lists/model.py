@@ -44,6 +44,7 @@ class Snapshot(NamedTuple):
     records: Mapping[int, Record] = {}
     said: tuple[str, ...] = ()  # lasting conditions that were already told
     closes: Mapping[int, float] = {}  # when this list last closed each issue, for `max_closes`
+    shared: Mapping[int, str] = {}  # since the list was shelved: the file that has each record
 
 
 # What the list did, and then the labels that follow from that.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tasksync.github.repo import Repo
 from tasksync.lists import claims
 from tasksync.lists.model import Entry, Snapshot
-from tasksync.lists.state import every_list
+from tasksync.lists.state import unshelved_lists
 from tasksync.lists.tracked import completions, progress
 
 Journals = Mapping[str, tuple[Entry, ...]]  # by list id
@@ -28,7 +28,7 @@ class Assumed(NamedTuple):
 
 
 def journals(repo: Repo) -> dict[str, tuple[Entry, ...]]:
-    found = {state.id: state.journal() for state in every_list()}
+    found = {state.id: state.journal() for state in unshelved_lists()}
     return {name: one for name, one in found.items() if one and one[-1].repo == repo.key}
 
 
@@ -47,7 +47,7 @@ def peers_of(
                 done.setdefault(number, []).append(completion)
     working = {number for number, name in _holders(repo, assumed).items() if name != list_id}
     left: dict[int, bool] = {}  # whether its session died
-    for state in every_list() if labelled else ():
+    for state in unshelved_lists() if labelled else ():
         binding = state.binding()
         if state.id == list_id or not binding or binding.repo.key != repo.key:
             continue

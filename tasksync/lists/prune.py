@@ -1,17 +1,31 @@
-"""Forget what has been idle for a month, unless it holds unpushed work."""
+"""Forget what has been idle for a month, unless it holds work that was not sent."""
 
 import os
 import shutil
 import time
 from contextlib import suppress
+from itertools import chain
 
 from tasksync import files, paths
+from tasksync.lists import journal
 from tasksync.lists.state import every_list
 
 IDLE_DAYS = 30
 
 _DAY = 86_400
-_AREAS = ("sessions", "processes", "teams", "places", "hosts", "checks", "lists", "repos")
+_AREAS = (
+    "sessions",
+    "processes",
+    "teams",
+    "places",
+    "hosts",
+    "checks",
+    "lists",
+    "repos",
+    "runs",
+    "shelved",
+    "records",
+)
 
 
 def prune_daily() -> None:
@@ -21,17 +35,22 @@ def prune_daily() -> None:
     files.save(f"{folder}/pruned.json", now)
     kept = set()
     for state in every_list():
-        if state.has("journal"):
-            binding = state.binding()
-            kept |= {state.folder, paths.repo_dir(*binding.repo) if binding else ""}
+        if _is_idle(state.folder, now) and journal.has_work(state):
+            kept.add(state.folder)
+        if state.has("journal") and (binding := state.binding()):
+            kept.add(paths.repo_dir(*binding.repo))
     for area in _AREAS:
         for name in paths.names_in(f"{folder}/{area}"):
             path = f"{folder}/{area}/{name}"
-            with suppress(OSError):  # another session may be pruning too
-                if path not in kept and now - _last_use(path) > IDLE_DAYS * _DAY:
+            if path not in kept and _is_idle(path, now):
+                with suppress(OSError):  # another session may be pruning too
                     (shutil.rmtree if os.path.isdir(path) else os.unlink)(path)
 
 
-def _last_use(path: str) -> float:
+def _is_idle(path: str, now: float) -> bool:
     inside = (f"{path}/{name}" for name in paths.names_in(path))
-    return max(map(os.path.getmtime, (path, *inside)))
+    with suppress(OSError):  # it is in use, or has just been pruned
+        return all(
+            now - os.path.getmtime(file) > IDLE_DAYS * _DAY for file in chain([path], inside)
+        )
+    return False

@@ -8,15 +8,18 @@ from tasksync.github.repo import Repo
 from tasksync.lists import log
 from tasksync.lists.cache import Cache
 from tasksync.lists.model import ListBinding
-from tasksync.lists.state import ListState, every_list
+from tasksync.lists.state import ListState, every_list, unshelved_lists
 
 
-def follow(binding: ListBinding, backlog: Backlog) -> None:
-    """Move the lists that know this repository by an earlier name to the one that it has now."""
+def follow(binding: ListBinding, backlog: Backlog, *, name_is_new: bool) -> None:
+    """Move the lists that know this repository by an earlier name to the one that it has now.
+
+    Shelved lists are many, so they are looked at only when this machine first meets the name.
+    """
     new = binding.repo
     if not backlog.id or backlog.name.lower() != new.name.lower():
         return
-    for state in every_list():
+    for state in every_list() if name_is_new else unshelved_lists():
         old = state.binding()
         if not old or old.repo.key == new.key or old.repo.host != new.host:
             continue

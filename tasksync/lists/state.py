@@ -6,14 +6,14 @@ is an unlink, so hooks that never wait need no lock, and damage is confined to o
 
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any, get_args
 
 from tasksync import files, paths
 from tasksync.claude import places
 from tasksync.claude.store import Listing, Store
 from tasksync.github.repo import Repo
-from tasksync.lists.model import Entry, EntryKind, Line, ListBinding, Local, Snapshot
+from tasksync.lists.model import Entry, EntryKind, Line, ListBinding, Local, Record, Snapshot
 
 NO_LIST = ".none"  # no real list has a dot in its name, so this one is always empty
 AGENT_PREFIX = "tasksync-agent-"  # of the lists that `tasksync run` gives its agents
@@ -24,6 +24,7 @@ class ListState:
         self.id = list_id
         self.folder = paths.list_dir(list_id)
         self.store = Store(list_id)
+        self.shelf_mark = f"{paths.state_dir()}/shelved/{list_id}"  # see `shelving`
 
     @property
     def name(self) -> str | None:
@@ -46,19 +47,28 @@ class ListState:
         return files.load(f"{self.folder}/home.json", ListBinding) is not None
 
     def bind(self, binding: ListBinding) -> None:
-        files.save(f"{self.folder}/home.json", binding)
+        self._save("home.json", binding)
 
     def touch(self) -> None:
         os.utime(f"{self.folder}/home.json")
+        self.unshelve()
+
+    def unshelve(self) -> None:
+        files.remove(self.shelf_mark)
 
     def used_at(self) -> float:
         return os.path.getmtime(f"{self.folder}/home.json") if self.is_bound() else 0
 
     def snapshot(self) -> Snapshot:
-        return files.load(f"{self.folder}/snapshot.json", Snapshot) or Snapshot()
+        snapshot = files.load(f"{self.folder}/snapshot.json", Snapshot) or Snapshot()
+        if not snapshot.shared:
+            return snapshot
+        # A record that is lost is rebuilt from its task, as after any damage to a snapshot.
+        found = {n: files.load(shared_record(name), Record) for n, name in snapshot.shared.items()}
+        return snapshot._replace(records={n: record for n, record in found.items() if record})
 
     def save_snapshot(self, snapshot: Snapshot) -> None:
-        files.save(f"{self.folder}/snapshot.json", snapshot)
+        self._save("snapshot.json", snapshot._replace(shared={}))
 
     def journal(self) -> tuple[Entry, ...]:
         entries = (files.load(path, Entry) for path in self._items("journal"))
@@ -67,7 +77,7 @@ class ListState:
     def record(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
             files.stamp_format()  # format 1's release would close an issue without its proof
-            files.save(f"{self.folder}/journal/{entry.name}", entry, durable=True)
+            self._save(f"journal/{entry.name}", entry, durable=True)
 
     def forget(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
@@ -100,7 +110,7 @@ class ListState:
         if not os.path.exists(told):
             text = (
                 f"The journal entry {path} is of a kind that this release does not know, so it is "
-                "left alone. Upgrade tasksync to push it."
+                "left alone. Upgrade tasksync to send it."
             )
             self.queue([Line(f"newer-{paths.digest(path)}", text, for_user=True)])
             files.write(told, "")
@@ -111,7 +121,7 @@ class ListState:
         for line in lines:
             batches.setdefault("notices" if line.for_user else "whispers", []).append(line)
         for box, batch in batches.items():
-            files.save(f"{self.folder}/{box}/{time.time_ns()}-{os.getpid()}.json", batch)
+            self._save(f"{box}/{time.time_ns()}-{os.getpid()}.json", batch)
 
     def take_whispers(self) -> list[Line]:
         """Of several callers at once, each line goes to one."""
@@ -127,7 +137,7 @@ class ListState:
         return bool(self._items(box))
 
     def taken_over(self) -> list["ListState"]:
-        """The orphaned lists whose unpushed work this one pushes."""
+        """The orphaned lists whose unsent work this one sends."""
         names = files.load(f"{self.folder}/wards.json", list[str]) or []
         return [ListState(name) for name in names]
 
@@ -143,14 +153,32 @@ class ListState:
         """Leave a fact for the gate: `settled` or `applied`."""
         files.save(f"{self.folder}/{name}.json", value)
 
+    def _save(self, name: str, value: object, *, durable: bool = False) -> None:
+        files.save(f"{self.folder}/{name}", value, durable=durable)
+        self.unshelve()
+
     def _items(self, box: str) -> list[str]:
         return [f"{self.folder}/{box}/{name}" for name in paths.names_in(f"{self.folder}/{box}")]
 
 
-def every_list() -> Iterator[ListState]:
+def every_list(but: Container[str] = ()) -> Iterator[ListState]:
     """Not an agent's: only its supervisor may act on what that says, even after a kill."""
     names = paths.names_in(f"{paths.state_dir()}/lists")
-    return (ListState(name) for name in names if not name.startswith(AGENT_PREFIX))
+    wanted = (name for name in names if name not in but)
+    return (ListState(name) for name in wanted if not name.startswith(AGENT_PREFIX))
+
+
+def unshelved_lists() -> Iterator[ListState]:
+    """All that can have work, a label or a message. There are few, however old the machine is."""
+    return every_list(but=shelved_ids())
+
+
+def shelved_ids() -> set[str]:
+    return set(paths.names_in(f"{paths.state_dir()}/shelved"))
+
+
+def shared_record(name: str) -> str:
+    return f"{paths.state_dir()}/records/{paths.safe_name(name)}.json"
 
 
 def queued_at(path: str) -> float:

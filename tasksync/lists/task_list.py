@@ -11,7 +11,7 @@ from tasksync.lists import session as sessions
 from tasksync.lists.model import ListBinding
 from tasksync.lists.project import Project
 from tasksync.lists.session import Session
-from tasksync.lists.state import ListState, every_list
+from tasksync.lists.state import ListState, unshelved_lists
 
 
 class TaskList:
@@ -172,7 +172,7 @@ def orphaned_lists(tasks: TaskList, *, search: bool = False) -> list[TaskList]:
     found: list[TaskList] = []
     if tasks.binding.supervised:
         return found
-    for state in every_list() if search else tasks.state.taken_over():
+    for state in unshelved_lists() if search else tasks.state.taken_over():
         owes = state.id != tasks.id and (state.has("journal") or state.has("notices"))
         saved = state.binding() if owes else None
         if saved and saved.is_orphaned() and saved.shares_tracker(tasks.binding):

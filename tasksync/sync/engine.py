@@ -41,9 +41,10 @@ def sync(lists: Sequence[TaskList], request: SyncRequest) -> Outcome:
     if lists[0].checked().binding.supervised:
         request = SyncRequest("never", pull=False, dry=True)
     with Fetcher(lists[0].binding, request) as fetcher:
+        name_is_new = not fetcher.cache.status().repo_id
         fetcher.refresh(request.fetch)
         if fetcher.listed and not request.dry:
-            renames.follow(lists[0].binding, fetcher.backlog)
+            renames.follow(lists[0].binding, fetcher.backlog, name_is_new=name_is_new)
         return _Sync(fetcher, lists, request).run()
 
 

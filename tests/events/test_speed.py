@@ -19,6 +19,7 @@ before, opened, leave = set(sys.modules), [], os._exit
 sys.addaudithook(lambda name, args: name == "open" and opened.append(str(args[0])))
 def report(code):
     files = [path for path in opened if not path.endswith(".py") and "pycache" not in path]
+    files = [path for path in files if not os.path.isdir(path)]
     print(repr([sorted(set(sys.modules) - before), files]), file=sys.stderr)
     leave(code)
 os._exit, sys.argv[0] = report, "tasksync"

@@ -210,18 +210,23 @@ def test_state_from_a_newer_release_is_left_alone(desk):
 
 
 def test_state_is_private_and_pruned_unless_it_holds_work(desk):
-    desk.open()
+    desk.open(2)
     owing, idle = desk.other("owing"), desk.other("idle")
     for one in (owing, idle):
         one.start()
     owing.update(1, "completed")
+    unseen = desk.other("unseen")
+    unseen.start(), unseen.end(), unseen.edit(2, status="completed")
+    (desk.state / "runs/a-run").mkdir(parents=True)
     for n in range(2_000):
         shutil.copytree(desk.state / "sessions/idle", desk.state / f"sessions/old-{n}")
     (desk.state / "pruned.json").unlink()
     for path in desk.state.rglob("*"):
         os.utime(path, (1, 1))
     desk.start()
-    assert sorted(os.listdir(desk.state / "lists")) == ["owing", desk.session]
+    assert sorted(os.listdir(desk.state / "lists")) == ["owing", desk.session, "unseen"]
+    assert [os.listdir(desk.state / area) for area in ("runs", "records", "shelved")] == [[]] * 3
+    assert desk.repo.issues[2].state == "CLOSED"
     assert (os.listdir(desk.state / "sessions"), desk.state.stat().st_mode & 0o777) == (
         [desk.session],
         0o700,
