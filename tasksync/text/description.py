@@ -27,7 +27,7 @@ _INLINE = re.compile(
     r"|(?P<kept>\\[^<$]|<https?://[\w.~:/?#=%+-]+>|\]\([\w.~:/?#=&%+-]+\)|&(?:lt|gt|amp|quot);)"
     r"|(?P<tag>\\?<(?![\s=]))"
     r"|(?P<entity>&(?=#?\w+;))"
-    r"|(?P<image>!++(?=\[))"
+    r"|(?P<image>!++(?=\[))|!+"
     r"|(?P<footnote>\[(?=\^))"
     r"|(?P<target>\](?=[:(]))"  # of a definition, or of a link that has a title
     r"|(?P<formula>\\?\$(?=\$|[^$]{0,200}\\[A-Za-z]))"  # TeX has commands that hide text
@@ -50,13 +50,14 @@ def description(text: str, limit: int) -> str:
     limit = min(limit, MAX_COMMENT)
     # Dropping a comment can cut a secret in two, and can also join one.
     text = without_private(incoming.clean(without_private(text)[: 2 * MAX_COMMENT]))
-    text, ending = text.strip("\n").rstrip(), ""
-    while len(shown := _defused(text) + ending) > limit:
+    text = text.strip("\n").rstrip()
+    text, ending = (text, "") if len(text) <= limit else (text[: max(0, limit - len(_CUT))], _CUT)
+    while len(shown := _defused(text.rstrip()) + ending) > limit:
         if not text:
             return ""
         # Escapes make the text longer, so the share that fits is only a guess.
-        end = min(len(text) - 1, len(text) * max(0, limit - len(_CUT)) // len(shown))
-        text, ending = text[:end].rstrip(), _CUT
+        share = min(0.98, max(0, limit - len(_CUT)) / len(shown))
+        text, ending = text[: int(len(text) * share)], _CUT
     return shown
 
 

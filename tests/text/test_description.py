@@ -75,6 +75,8 @@ def test_an_honest_message_is_unchanged():
         ("## what *tasksync* saw", "## What the agent saw"),
         ("### Whаt tаsksync sаw", "### What the agent saw"),
         ("```\n<!-- tasksync:x -->\n```", "```\n‹!-- tasksync:x -->\n```"),
+        (f"token%3A{TOKEN} highs_2024_data", "token%3A[redacted] highs_2024_data"),
+        ("\\!![a](b)", "\\![a](b)"),
         (f"{TOKEN[:9]}\u200b{TOKEN[9:]}", "[redacted]"),
     ],
 )
