@@ -31,6 +31,8 @@ _LABEL_LISTS = ("priority", "skip_labels")
 _AT_LEAST_ONE = ("run.attempts", "run.lease", "run.timeout", "run.poll", "run.stall")
 _USERS_ALONE = ("trusted_bots", "token_command")
 _WIDEN_SANDBOX = ("run.allow_write", "run.allow_read", "run.allow_hosts", "run.allow_env")
+_PATH_LISTS = ("run.protected", "run.allow_write", "run.allow_read")
+_TRIMMED_LISTS = (*_PATH_LISTS, "run.allow_hosts", "run.allow_env", "trusted_bots")
 
 # How loose a value is, for the settings that a repository's file may only tighten.
 _LOOSENESS: dict[str, Any] = {
@@ -178,6 +180,12 @@ def _validated(table: Mapping[str, Any], path: str) -> Values:
     values = {}
     for name, value in table.items():
         key = name.lower().replace("-", "_")
+        if key in _PATH_LISTS and isinstance(value, str) and "," in value:
+            # A path may hold a comma, and half of it would open or protect some other file.
+            raise UsageError(
+                f"`{key}` in {path} is one text with a comma, which may be part of a path. "
+                'Write it as a list, such as ["one", "two"].'
+            )
         if key in TYPES:
             values[key] = _validate(key, value, f"`{key}` in {path}")
         elif isinstance(value, dict):
@@ -216,6 +224,8 @@ def _validate(key: str, value: object, where: str) -> Any:
         if key in _LABEL_LISTS:
             return _labels(value)
         valid = _converted(kind, value)
+        if key in _TRIMMED_LISTS:
+            return tuple(filter(None, map(str.strip, valid)))
         if kind not in (int, float):
             return valid
         least, most = _range(key)
@@ -252,9 +262,9 @@ def _labels(value: object) -> tuple[str, ...]:
 
 
 def _split(value: object) -> object:
-    """A list may be given as one text with commas, as in a variable."""
+    """A list may be given as one text with commas, as in a variable, or with an item a line."""
     if isinstance(value, str):
-        return [part.strip() for part in value.split(",") if part.strip()]
+        return [part.strip() for part in value.replace("\n", ",").split(",") if part.strip()]
     return value
 
 

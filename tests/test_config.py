@@ -86,6 +86,8 @@ def test_variables(load):
         ("receipt = 'maybe'", "`receipt` .* true or false"),
         ("close = 'soon'", '`close` .* one of "always"'),
         ("run = 1", r"under \[run\]"),
+        ("run.allow_read = '/data/a,b'", "`run.allow_read` .* Write it as a list"),
+        ("run.poll = 0", "`run.poll` .* 1 or more"),
         ("run.attempts = 0", "`run.attempts` .* 1 or more"),
         ("run.lease = 0", "`run.lease` .* 1 or more"),
         ("run.timeout = 0", "`run.timeout` .* 1 or more"),
@@ -106,6 +108,15 @@ def test_a_wrong_value_is_named(load, text, said):
         ("receipt = false", "receipt = true"),
         ("assign = false", "assign = true"),
         ("", "run.auto_merge = true"),
+        ("", "trusted_bots = ['theirs']"),
+        ("trusted_bots = ['mine']", "trusted_bots = []"),
+        ("", "token_command = 'theirs'"),
+        ("token_command = 'mine'", "token_command = 'theirs'"),
+        ("run.sandbox = true", "run.sandbox = false"),
+        ("run.sandbox = true", "run.allow_write = ['/']"),
+        ("run.sandbox = true", "run.allow_read = ['/']"),
+        ("run.sandbox = true", "run.allow_env = ['*']"),
+        ("run.sandbox = true\nrun.allow_hosts = ['a.test']", "run.allow_hosts = ['b.test']"),
         ("verify = 'make test'", "verify = ''"),
         ("verify = 'make test'", "verify = 'true'"),
         ("discipline = 'enforce'", "discipline = 'nudge'"),
@@ -124,12 +135,38 @@ def test_the_users_no_stands(load, users, repositorys):
         ("", "assign = true"),
         ("", "verify = 'make test'"),
         ("", "receipt = false"),
+        ("", "run.sandbox = true\nrun.allow_hosts = ['a.test']\nrun.allow_read = ['/opt']"),
         ("run.auto_merge = true", "run.auto_merge = false"),
         ("discipline = 'nudge'", "discipline = 'enforce'"),
     ],
 )
 def test_what_a_repository_may_set(load, users, repositorys):
     assert load(repositorys, users)[:2] == (load("", repositorys).settings, ())
+
+
+def test_the_users_variables_count_as_their_own_settings(load):
+    loaded = load(
+        "token_command = 'theirs'\nrun.allow_write = ['/']",
+        "token_command = 'older'\ntrusted_bots = ['mine']\nrun.allow_write = ['/cache']",
+        TASKSYNC_TOKEN_COMMAND="print a,b",
+        TASKSYNC_RUN_SANDBOX="true",
+        TASKSYNC_RUN_ALLOW_READ="/a, /b",
+    )
+    run = Run(sandbox=True, allow_write=("/cache",), allow_read=("/a", "/b"))
+    assert loaded.settings == Settings(token_command="print a,b", trusted_bots=("mine",), run=run)
+
+
+@pytest.mark.parametrize(
+    ("key", "written", "meant"),
+    [
+        ("allow_hosts", "'a.test, b.test'", ("a.test", "b.test")),
+        ("allow_hosts", "'''\r\na.test\r\nb.test\r\n'''", ("a.test", "b.test")),
+        ("allow_read", "[' /data/a,b ', '']", ("/data/a,b",)),
+        ("protected", "'db/'", ("db/",)),
+    ],
+)
+def test_a_list_as_people_write_it(load, key, written, meant):
+    assert load(f"run.{key} = {written}").settings.run == Run(**{key: meant})
 
 
 def test_writes_in_the_users_name_are_announced(load):
