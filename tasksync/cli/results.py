@@ -263,6 +263,8 @@ class Labels(Result):
     repo: str
     label: str
     created: list[str]
+    settings: str  # a .tasksync.toml that fits the project
+    written: bool
 
 
 class Probe(Result):

@@ -11,7 +11,7 @@ from itertools import dropwhile, groupby, pairwise
 from tasksync.git.command import Git
 
 # Each of these programs runs a file with one of these names, unless it is given another.
-_RECIPES = {
+RECIPES = {
     "make": ("GNUmakefile", "makefile", "Makefile"),
     "just": ("justfile", "Justfile", ".justfile"),
     "task": ("Taskfile.yml", "Taskfile.yaml"),
@@ -68,9 +68,9 @@ class _Walk:
         self.files.add(_joined(folder, words[0]))
         program, arguments = posixpath.basename(words[0]), words[1:]
         there = _joined(folder, _value(arguments, _FOLDER_OPTIONS))
-        if program in _RECIPES:
+        if program in RECIPES:
             named = _value(arguments, _FILE_OPTIONS)
-            self.files.update(_joined(there, n) for n in ([named] if named else _RECIPES[program]))
+            self.files.update(_joined(there, n) for n in ([named] if named else RECIPES[program]))
         elif re.fullmatch(_INTERPRETER, program):
             self.interpreted(arguments, folder)
         elif program in (*_PACKAGE_MANAGERS, *_SCRIPT_RUNNERS, "turbo", "lerna", "nx"):

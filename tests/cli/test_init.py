@@ -1,0 +1,72 @@
+"""`init` suggests settings that fit the project, and saves them only where there are none."""
+
+import pytest
+
+from tasksync import config
+from tasksync.cli.starter import settings_for
+
+NPM = {"package.json": '\ufeff{"scripts": {"test": "jest"}}'}
+PYTHON = {"pyproject.toml": "[build-system]\r\n[tool.pytest.ini_options]\r\n"}
+
+
+@pytest.mark.parametrize(
+    ("files", "verify", "setup"),
+    [
+        ({}, "", ""),
+        ({"Makefile": "\ufefflint test: build\r\n\ttrue\r\n"}, "make test", ""),
+        ({"Makefile": "test := 1\n# test:\n.PHONY: test\ncheck:\n\ttest: x\n"}, "make check", ""),
+        ({"Makefile": "build:\n", "go.mod": ""}, "go test ./...", "go mod download"),
+        ({"Makefile": "test:\n", "package-lock.json": "", **NPM}, "make test", "npm ci"),
+        ({"Makefile": "test:\n", **PYTHON}, "make test", ""),
+        ({"pnpm-lock.yaml": "", **NPM}, "pnpm test", "pnpm install"),
+        ({"yarn.lock": "", **NPM}, "yarn test", "yarn install"),
+        ({"package.json": '{"scripts": {"test": "echo no test specified && exit 1"}}'}, "", ""),
+        ({"package.json": '{"scripts": ["test"'}, "", ""),
+        (PYTHON, ".venv/bin/python -m pytest", "python3 -m venv"),
+        ({"uv.lock": 'name = "pytest"', **PYTHON}, "uv run pytest", "uv sync"),
+        ({"Cargo.toml": ""}, "cargo test", "cargo fetch"),
+        ({"pom.xml": "", "mvnw": ""}, "./mvnw -B verify", ""),
+        ({"build.gradle.kts": ""}, "gradle check", ""),
+        ({"Gemfile": "", ".rspec": ""}, "bundle exec rspec", "bundle install"),
+    ],
+)
+def test_the_settings_fit_the_project_and_load(tmp_path, files, verify, setup):
+    for name, text in files.items():
+        (tmp_path / name).write_bytes(text.encode())
+    (tmp_path / ".tasksync.toml").write_text(settings_for(str(tmp_path)))
+    loaded = config.load(str(tmp_path), {})
+    assert (loaded.settings.verify, loaded.ignored) == (verify, ())
+    assert loaded.settings.run.setup.startswith(setup)
+    assert bool(loaded.settings.run.setup) == bool(setup)
+    assert loaded.settings.run.sandbox
+
+
+def test_a_broken_package_json_is_named(tmp_path):
+    (tmp_path / "package.json").write_text('{"scripts": {"test": "jest",}}')
+    assert "package.json is not valid JSON" in settings_for(str(tmp_path))
+
+
+def test_write_saves_what_is_printed_at_the_root_and_never_replaces_it(desk):
+    path = desk.project / ".tasksync.toml"
+    (desk.project / "go.mod").touch()
+    desk.cwd = desk.project / "deep"
+    desk.cwd.mkdir()
+    printed = desk.cli("init").out
+    assert not path.exists()
+    result = desk.cli("init", "--write", "--json").json
+    assert result["written"]
+    assert 'verify = "go test ./..."' in path.read_text() == result["settings"] in printed
+    path.write_text("# mine")
+    assert "stays as it is" in desk.cli("init", "--write").out
+    assert path.read_text() == "# mine"
+
+
+def test_write_follows_no_link(desk):
+    (desk.project / ".tasksync.toml").symlink_to(desk.home / "elsewhere")
+    assert not desk.cli("init", "--write", "--json").json["written"]
+    assert not (desk.home / "elsewhere").exists()
+
+
+def test_a_label_that_was_asked_for_is_kept(desk):
+    desk.cli("init", "--write", "--label", 'for "agents" \\ é')
+    assert config.load(str(desk.project), {}).settings.label == 'for "agents" \\ é'
