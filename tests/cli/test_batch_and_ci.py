@@ -52,7 +52,11 @@ def test_20_lists_over_5_repositories(desk):
     assert (2 <= most["Sweep"] <= 4, most["Close"]) == (True, 1)
     assert {issue.state for repo in repos for issue in repo.issues.values()} == {"CLOSED"}
     assert {status for one in desks for status in one.statuses().values()} == {"completed"}
-    assert (ran.code, ran.err, ran.out.splitlines()[-1]) == (0, "", "20 lists, 0 unchanged, 0 failed.")
+    assert (ran.code, ran.err, ran.out.splitlines()[-1]) == (
+        0,
+        "",
+        "20 lists, 0 unchanged, 0 failed.",
+    )
 
 
 def test_one_repositorys_failure_stops_no_other(desk):
