@@ -21,10 +21,11 @@ CLOSING_WORD = rf"\b{_CLOSING_VERB}:?"
 
 # These are known by the prefix that their issuer gives them. An app's token holds a JWT.
 TOKEN_SHAPES = (
+    r"(?=gh|gi|gl|np|sk|rk|AK|AS|AI|xo)(?:"  # how each begins, which makes a search far quicker
     r"\bghs_\d+_[\w-]+(?:\.[\w-]+)*|\bgh[pousr]_[A-Za-z0-9]{20,}"
     r"|gh[pousr]_[A-Za-z0-9]{36,}|ghs_\d+_eyJ[\w.-]+|github_pat_\w{20,}"  # also after %3A or \n
     r"|\bglpat-[\w-]{20,}|\bnpm_[A-Za-z0-9]{30,}|\bsk-[\w-]{20,}|\b[sr]k_live_\w{16,}"
-    r"|\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\bAIza[\w-]{30,}|\bxox[abeprs]-[\w-]{10,}"
+    r"|\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\bAIza[\w-]{30,}|\bxox[abeprs]-[\w-]{10,})"
 )
 # The key's lines follow its header, also where they are quoted in a string.
 PRIVATE_KEY = (
