@@ -63,7 +63,7 @@ def demo() -> None:
         session.fire("UserPromptSubmit", "--async", prompt="Any answer?")
         _show_issue(validation)
 
-        _chapter("7. A maintainer reopens #1, and wins: the next Stop leaves it open.")
+        _chapter("7. A maintainer reopens #1, and wins: the end of the turn leaves it open.")
         parser.reopen()
         session.fire("UserPromptSubmit", "--async", prompt="Anything new?")
         session.fire("Stop")

@@ -64,8 +64,9 @@ def _render(result: results.Diagnosis) -> None:
     table = grid("", "", "")
     table.columns[1].no_wrap = True
     for probe in result.checks:
+        name = probe.name.replace("unpushed", "unsent")  # JSON keeps the name that scripts know
         remedy = f"\n{probe.remedy}" if probe.remedy else ""
         table.add_row(
-            Text(*_LOOKS[probe.status]), probe.name, Text.assemble(probe.detail, (remedy, "cyan"))
+            Text(*_LOOKS[probe.status]), name, Text.assemble(probe.detail, (remedy, "cyan"))
         )
     draw(table)

@@ -10,19 +10,30 @@ from rich.text import Text
 from tasksync.cli import results
 from tasksync.cli.terminal import console, draw, say, verbatim
 from tasksync.plan.graph import in_order, reverse
+from tasksync.plan.news import state_in_words
 from tasksync.text.incoming import line, quoted
 from tasksync.text.wording import counted
 
-_LOOKS = {
-    "in_progress": ("◐", "in progress", "yellow"),
-    "ready": ("○", "ready", "green"),
-    "blocked": ("◌", "blocked", "red"),
-    "done": ("●", "done", "cyan"),
-    "left_out": ("·", "left out", "dim"),
-    "closed": ("●", "closed", "dim"),
+_SIGNS = {
+    "in_progress": ("◐", "yellow"),
+    "ready": ("○", "green"),
+    "blocked": ("◌", "red"),
+    "done": ("●", "cyan"),
+    "left_out": ("·", "dim"),
+    "closed": ("●", "dim"),
+}
+_SIGNS_BY_REASON = {
+    "in_review": ("◕", "cyan"),
+    "assigned": ("◐", "dim"),
+    "waiting": ("?", "magenta"),
 }
 _DEEPEST = 8
 _OUTSIDE = "(outside this backlog)"  # its title is unvouched, so it is never read
+
+
+def _look(row: results.IssueRow) -> tuple[str, str, str]:
+    sign, style = _SIGNS_BY_REASON.get(row.reason or "", _SIGNS[row.state])
+    return sign, state_in_words(row.state, row.reason), style
 
 
 def _heading(result: results.Issues) -> None:
@@ -38,7 +49,7 @@ def issue_table(result: results.Issues) -> None:
     table.add_column(no_wrap=True)
     table.add_column(overflow="fold")
     for row in result.issues:
-        sign, state, style = _LOOKS[row.state]
+        sign, state, style = _look(row)
         notes = [
             row.note,
             row.priority or "",
@@ -55,7 +66,7 @@ def issue_table(result: results.Issues) -> None:
 
 @verbatim()
 def issue_detail(issue: results.IssueDetail) -> None:
-    sign, state, style = _LOOKS[issue.state]
+    sign, state, style = _look(issue)
     say((f"#{issue.number} {issue.title}", "bold"))
     say((f"{sign} {state}", style), (f"  {issue.note}" if issue.note else "", "dim"))
     for name, values in (("labels", issue.labels), ("assigned", issue.assignees)):
@@ -111,7 +122,7 @@ def tree(result: results.Graph) -> None:
     waits, names = _edges(result.issues)
     for prefix, node, above in _branches(waits):
         row = rows.get(node)
-        sign, _, style = _LOOKS[row.state if row else "left_out"]
+        sign, _, style = _look(row) if row else ("·", "", "dim")
         others = [names[other] for other in waits[node] if other != above]
         aside = f"  ({'also ' * bool(above)}after {', '.join(others[:4])})" if others else ""
         head = Text.assemble((prefix, "dim"), (f"{sign} ", style), (f"{names[node]} ", "bold"))

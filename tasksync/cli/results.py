@@ -186,6 +186,8 @@ class Working(Result):
 class Unpushed(Result):
     issue: int
     kind: str
+    reason: str | None = None
+    duplicate_of: int | None = None
 
 
 class Held(Result):
@@ -203,6 +205,7 @@ class ListStatus(Result):
     live: bool
     working: list[Working] = []
     unpushed: list[Unpushed] = []
+    sent_when: str
     publishing: list[str] = []
     holds: list[Held] = []
     notices: list[str] = []

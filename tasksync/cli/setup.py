@@ -62,7 +62,7 @@ def install(
 def uninstall(
     scope: ScopeOption = "user", dry_run: DryRunOption = False, as_json: JsonOption = False
 ) -> None:
-    """Remove what `install` added. Tasks, tasksync's settings and unpushed work stay.
+    """Remove what `install` added. Tasks, tasksync's settings and unsent work stay.
 
     Example: tasksync uninstall --scope project
     """

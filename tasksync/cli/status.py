@@ -12,13 +12,13 @@ from tasksync.lists.cache import Cache
 from tasksync.lists.model import Entry, ListBinding
 from tasksync.lists.state import ListState, queued_at
 from tasksync.lists.tracked import Tracked, completions, tracked_issues
-from tasksync.plan import holds
-from tasksync.sync.due import OWED
+from tasksync.plan import holds, news
+from tasksync.sync.due import OWED, due
 from tasksync.text import incoming, outgoing
 
 
 def status(repo: RepoOption = "", as_json: JsonOption = False) -> None:
-    """Show who works on what, what is unpushed, and why each held issue stays open.
+    """Show who works on what, what has yet to go to GitHub, and why each held issue stays open.
 
     Example: tasksync status --json
     """
@@ -49,9 +49,17 @@ def _list_status(state: ListState, binding: ListBinding) -> results.ListStatus:
         repo=binding.repo.name,
         folder=binding.folder,
         live=not binding.is_orphaned(),
+        sent_when=news.when_sent(binding),
         notices=_notices(state, completions(local.journal)),
         publishing=shelving.unfinished_publications(local),
     )
+    # The commits of a held completion may have landed since the hold was recorded.
+    unlanded = tuple(entry for entry in local.journal if holds.row(entry.held).needs_git)
+    landed = due(binding, local._replace(journal=unlanded))
+    entries = tuple(
+        entry._replace(held="") if entry in landed else entry for entry in local.journal
+    )
+    local = local._replace(journal=entries)
     for number, one in tracked_issues(local, binding.repo).items():
         progress = one.progress()
         if progress.status == "in_progress" and one.record.tracked and _is_kept(one, binding):
@@ -62,7 +70,7 @@ def _list_status(state: ListState, binding: ListBinding) -> results.ListStatus:
             )
         if progress.completion and progress.completion.held:
             result.holds.append(_held(one, progress.completion, state.id))
-        result.unpushed += (results.Unpushed(issue=number, kind=kind) for kind in _owed(one))
+        result.unpushed += (_unsent(number, kind, progress.completion) for kind in _owed(one))
     return result
 
 
@@ -95,6 +103,14 @@ def _held(one: Tracked, completion: Entry, list_id: str) -> results.Held:
     )
 
 
+def _unsent(number: int, kind: str, completion: Entry | None) -> results.Unpushed:
+    write = results.Unpushed(issue=number, kind=kind)
+    if kind == "close" and completion:
+        write.reason = completion.reason or "completed"
+        write.duplicate_of = completion.duplicate_of or None
+    return write
+
+
 def _owed(one: Tracked) -> list[str]:
     """Only the last word on the status counts: a start that was taken back owes nothing."""
     progress = one.progress()
@@ -112,7 +128,7 @@ def _owed(one: Tracked) -> list[str]:
 def _render(result: results.Status) -> None:
     leases.render(result)
     if not result.lists:
-        say("Nothing is in progress, unpushed or held on this machine.")
+        say("Nothing on this machine is in progress, held or waiting to go to GitHub.")
     for one in result.lists:
         session = "running" if one.live else "no session is running"
         say((one.repo, "bold"), (f"  list {one.list_id} ({session}), in {one.folder}", "dim"))
@@ -127,12 +143,22 @@ def _render(result: results.Status) -> None:
             say(("  held        ", "cyan"), f"#{held.issue} {held.title}: {held.reason}.")
             when = "after that: " if held.remedy == holds.SYNC else ""
             say(" " * 14, when, (held.remedy, "bold"))
-        if one.unpushed:
-            owed = ", ".join(f"{write.kind} #{write.issue}" for write in one.unpushed)
-            say(("  unpushed    ", "red"), owed, "\n", " " * 14, ("tasksync sync --all", "bold"))
+        _render_unsent(one)
         if ids := " ".join(one.publishing):
             say(("  unfinished  ", "red"), "`publish` broke off. With the options that it had, run")
             say(" " * 14, (f"tasksync publish {ids} --list {one.list_id}", "bold"))
         for notice in one.notices:
             if not any(held.reason in notice for held in one.holds):
                 say(("  notice      ", "magenta"), notice)
+
+
+def _render_unsent(status: results.ListStatus) -> None:
+    for write in status.unpushed:
+        if write.reason:
+            closes = news.closes_as(write.reason, write.duplicate_of or 0)
+            words = f"#{write.issue} {closes} {status.sent_when}, unless something holds it."
+            say(("  completed   ", "green"), words)
+    if others := [f"{write.kind} #{write.issue}" for write in status.unpushed if not write.reason]:
+        say(("  to send     ", "yellow"), f"{', '.join(others)}, {status.sent_when}.")
+    if status.unpushed:
+        say(" " * 14, "To tell GitHub now, run\n", " " * 14, (holds.SYNC, "bold"))

@@ -45,7 +45,7 @@ def push(
     where: Where = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """Send completions, progress and notes to GitHub.
+    """Send completions, progress and notes to GitHub. It pushes no commits.
 
     Example: tasksync push --force
     """
@@ -73,7 +73,7 @@ def sync(
 
 
 def _named_list(where: Where, request: SyncRequest) -> list[TaskList]:
-    """The list and, for a push, the orphaned lists that it has taken over."""
+    """The list and, for a run that writes, the orphaned lists that it has taken over."""
     tasks = locate(where, writes=not request.dry)
     return [tasks, *with_unpushed_work(orphaned_lists(tasks) if request.writes else [])]
 

@@ -17,11 +17,12 @@ from tasksync.errors import Busy, Refused, Unreachable, UsageError
 from tasksync.github.model import Issue
 from tasksync.lists import claims
 from tasksync.lists.task_list import TaskList
-from tasksync.lists.tracked import Tracked
+from tasksync.lists.tracked import Tracked, completions
 from tasksync.plan import news
 from tasksync.plan.model import Reason
 from tasksync.plan.outbox import NOT_ASKED
 from tasksync.plan.request import PROGRESS, SyncRequest
+from tasksync.plan.states import awaits_answer
 from tasksync.sync import edits, proof, taking
 from tasksync.sync.fetch import Fetcher
 from tasksync.text import outgoing
@@ -76,7 +77,7 @@ def done(
     where: Where = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """Complete an issue's task. The next Stop or push closes the issue.
+    """Complete an issue's task. The issue closes when the turn ends, unless something holds it.
 
     Example: tasksync done 12 --reason not-planned --note "Fixed upstream."
     """
@@ -110,9 +111,10 @@ def done(
         result.notes.append(objection)
     if steps := [step.id for step in tracked.steps if step.status != "completed"]:
         result.notes.append(f"Steps of it are still open: {', '.join(steps)}.")
-    closes = settings.push and settings.close != "never"
-    later = "The next Stop or push decides on closing the issue."
-    later = later if closes else "Your settings leave the issue open."
+    completion = completions(tasks.state.journal()).get(number)
+    has_obstacle = objection and not force and not settings.verify  # `later` names that one itself
+    subject = "Once that is put right, the issue" if has_obstacle else "The issue"
+    later = f"{subject} {news.after_completing(tasks.binding, completion)}."
     result.notes.append(_SUPERVISED if tasks.binding.supervised else later)
     emit(result, as_json, render_change)
 
@@ -120,7 +122,7 @@ def done(
 def _original(tasks: TaskList, number: int, original: int) -> int:
     if original == number:
         raise UsageError(f"#{number} cannot be its own duplicate. Name the other issue.")
-    # Offline, the push finds out instead.
+    # Offline, this comes out when the completion is sent.
     with suppress(Unreachable), Fetcher(tasks.binding, SyncRequest(patience=20)) as github:
         if not github.reader.issue_id(original):
             raise UsageError(
@@ -154,7 +156,9 @@ def ask(
         )
     if not (settings.push and settings.comment):
         off = "comment" if settings.push else "push"
-        raise Refused(f"`{off}` is off, so the question cannot be posted. Ask the user instead.")
+        raise Refused(
+            f"The setting `{off}` is off, so nothing can be posted. Ask the user instead."
+        )
     _check_for_secrets(text, "question")
     tracked = _tracked(tasks, number)
     assert tracked
@@ -171,10 +175,14 @@ def ask(
         failure = error
         with suppress(Unreachable, Busy):  # so that the task says that it is not free
             sync_one(tasks, SyncRequest("never", pull=False))
-    result.notes.append(f"The question is kept, and goes out later. {failure}" if failure else "")
+    if any((entry.kind, entry.issue) == ("asked", number) for entry in tasks.state.journal()):
+        queued = f"The question is queued, and is posted {news.when_sent(tasks.binding)}."
+        result.notes.append(f"{queued} {failure or ''}".strip())
+    else:
+        label_follows = f" Its label follows later. {failure}" if failure else ""
+        result.notes.append(f"The question is posted on the issue.{label_follows}")
     later = "The issue is free again once a maintainer answers. Go on with another."
     result.notes.append(_SUPERVISED if tasks.binding.supervised else later)
-    result.notes = list(filter(None, result.notes))
     emit(result, as_json, render_change)
 
 
@@ -218,6 +226,8 @@ def _set(where: Where, typed: str, status: Status) -> results.TaskChange:
     warned = {"contested"} if rival else set()
     result.notes += (x.text for x in run.lines_about(number) if x.topic not in warned)
     if item := run.items.get(number):
+        if status == "in_progress" and awaits_answer(item.issue, tasks.binding.settings):
+            result.notes.append("Its question has no answer yet.")
         if status == "in_progress" and item.waits_for:
             result.notes.append(f"It still waits for {some([x.name for x in item.waits_for])}.")
         elif status == "pending" and item.state == "in_progress":

@@ -84,7 +84,9 @@ def _push(event: Event, lists: list[TaskList], reply: Reply) -> None:
         request = SyncRequest("needed", pull, EVERYTHING, hurry="push")
         sync(lists, request, reply)
     except TasksyncError as failure:
-        reply.report(failure, "What is unpushed is kept, and goes out later.")
+        reply.report(
+            failure, "What GitHub has not got is kept, and tried again after the next turn."
+        )
 
 
 def _guard(event: Event, tasks: TaskList, local: Local, reply: Reply) -> frozenset[int]:

@@ -161,8 +161,8 @@ def _held_elsewhere(item: Item, entry: Entry, given: SyncInput) -> str:
 HOLDS = (
     Hold(
         "push",
-        "`push` to be turned on",
-        lambda item, entry, given: "" if given.settings.push else "`push` is off",
+        "the setting `push` to be turned on",
+        lambda item, entry, given: "" if given.settings.push else "the setting `push` is off",
         "TASKSYNC_PUSH=true tasksync push --list {list}",
         lifted=lambda waiting: waiting.settings.push,
         advice="",
@@ -221,7 +221,7 @@ HOLDS = (
     ),
     Hold(
         "unchecked",
-        "a check, or the next Stop",
+        "a check, or the end of the turn",
         lambda item, entry, given: _unchecked(entry.proof, given.binding),
         _FORCE,
         lifted=lambda waiting: not _unchecked(waiting.entry.proof, waiting.binding),
@@ -257,7 +257,7 @@ HOLDS = (
     ),
     Hold("label", "the label to exist", remedy="tasksync doctor --list {list}"),
 )
-_NONE = Hold("", "the next push", lifted=lambda _: True)
+_NONE = Hold("", "the end of the turn", lifted=lambda _: True)
 _BY_CODE = {hold.code: hold for hold in HOLDS}
 
 

@@ -10,6 +10,7 @@ from tasksync.lists.model import Entry, Line, ListBinding, Local, Record, Snapsh
 from tasksync.lists.peers import Peers
 from tasksync.lists.state import NO_LIST
 from tasksync.lists.tracked import Tracked
+from tasksync.plan import news
 from tasksync.plan.request import SyncRequest
 from tasksync.settings import Settings
 
@@ -96,7 +97,7 @@ class Item(NamedTuple):
 
     @property
     def standing(self) -> str:
-        return ", ".join(filter(None, (self.state.replace("_", " "), self.reason.words)))
+        return news.standing(self, news.state_in_words(self.state, self.reason.code))
 
     @property
     def is_listed(self) -> bool:

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from tasksync.github.model import Issue
-from tasksync.lists.model import Line, ListBinding, Record
+from tasksync.lists.model import Entry, Line, ListBinding, Record
+from tasksync.settings import Settings
 from tasksync.text.incoming import quoted
 from tasksync.text.wording import counted, fit
 
@@ -12,6 +13,48 @@ if TYPE_CHECKING:
     from tasksync.plan.model import Item
 
 _CLOSED_AS = {"not_planned": " as not planned", "duplicate": " as a duplicate"}
+# The state "blocked" covers these reasons too, but a reader takes that word to mean a blocker.
+_NOT_FREE_AS = {"in_review": "in review", "assigned": "assigned", "waiting": "needs input"}
+
+
+def state_in_words(state: str, reason_code: str | None) -> str:
+    return _NOT_FREE_AS.get(reason_code or "", state.replace("_", " "))
+
+
+def standing(item: "Item", state: str) -> str:
+    """The state and its reason, unless the reason says both."""
+    words = item.reason.words
+    return words if words.startswith(state) else ", ".join(filter(None, (state, words)))
+
+
+def when_sent(binding: ListBinding) -> str:
+    """When a list's journal goes to GitHub if nobody asks for that."""
+    if not binding.process.pid:
+        return "at the next `tasksync sync` or end of a turn"
+    return "when the next session starts" if binding.is_over() else "when this turn ends"
+
+
+def closes_as(reason: str, duplicate_of: int) -> str:
+    return f"closes{_CLOSED_AS.get(reason, '')}" + (f" of #{duplicate_of}" if duplicate_of else "")
+
+
+def after_completing(binding: ListBinding, completion: Entry | None = None) -> str:
+    """What the settings do with an issue whose task is completed, as the rest of a sentence."""
+    settings, when = binding.settings, when_sent(binding)
+    if not settings.push or settings.close == "never":
+        return "stays open for a person to close, as the settings say"
+    if completion and (completion.reason or (completion.proof and completion.proof.forced)):
+        return f"{closes_as(completion.reason, completion.duplicate_of)} {when}"
+    return f"closes {when}{_conditions(settings)}"
+
+
+def _conditions(settings: Settings) -> str:
+    needs = ["`tasksync verify` has passed"] if settings.verify else []
+    if settings.close == "landed":
+        needs.append('its commits are on the default branch (close = "landed")')
+    words = f", provided that {' and '.join(needs)}" if needs else ""
+    has_pull = ". An open pull request keeps it open until the merge"
+    return words if settings.close == "always" else words + has_pull
 
 
 def taken_by(issue: Issue, viewer: str, labelled_here: bool) -> tuple[str, ...]:
@@ -27,7 +70,7 @@ def about(issue: Issue, topic: str, words: str, tail: str = "") -> Line:
 
 
 def arrival(item: "Item", task_id: str) -> Iterator[Line]:
-    issue, state = item.issue, (_STATE.get(item.state, item.state) if item.state != "ready" else "")
+    issue, state = item.issue, _state_of(item) if item.state != "ready" else ""
     asides = "; ".join(filter(None, (state, *_asides(item))))
     yield about(issue, "opened", "opened", f" ({asides})" if asides else "")
     if task_id != str(issue.number):
@@ -51,11 +94,14 @@ def changes(before: Record, after: Record, issue: Issue) -> Iterator[Line]:
     freed = was_held_back and not (after.blocked or after.not_free) and after.status != "completed"
     if freed and before.blocked:
         yield about(issue, "unblocked", "unblocked")
-    elif freed and before.not_free == "waiting":
-        tail = f" (read the answer: `tasksync show {issue.number}`)"
-        yield about(issue, "freed", "is free to take again", tail)
     elif freed and after.status == "pending":
-        yield about(issue, "freed", "is free to take again")
+        # A maintainer may also free an issue by taking the waiting label off, with no answer.
+        answered = issue.question and issue.question.answered_at
+        hint = (
+            "read the answer" if answered or after.comments > before.comments else "read it again"
+        )
+        tail = f" ({hint}: `tasksync show {issue.number}`)" if before.not_free == "waiting" else ""
+        yield about(issue, "freed", "is free to take again", tail)
     elif before.labels != after.labels:
         added = [f"+{quoted(name)}" for name in after.labels if name not in before.labels]
         removed = [f"-{quoted(name)}" for name in before.labels if name not in after.labels]
@@ -81,7 +127,6 @@ def comments_hint(number: int, comments: int) -> str:
 LIMIT = 2_000
 
 _REST = "…and {:,} more: `tasksync list`"
-_STATE = {"in_progress": "in progress", "done": "done but still open"}
 
 
 def whisper(binding: ListBinding, lines: Sequence[Line]) -> str:
@@ -104,9 +149,9 @@ def opening(
     how = (
         "Work on them with `tasksync start N` and `tasksync done N`."
         if binding.storeless
-        else "They are in your task list (TaskList; load it with ToolSearch if need be). "
-        "Completing an issue's task closes the issue."
+        else "They are in your task list (TaskList; load it with ToolSearch if need be)."
     )
+    how += f" An issue that you complete {after_completing(binding)}."
     head = (
         f"tasksync: {binding.repo.name} has {counted(len(rows), 'open issue')} labelled "
         f"{quoted(binding.settings.label)}{caveat}. {how} The best come first below, "
@@ -119,11 +164,16 @@ def opening(
 
 
 def _row(item: "Item") -> str:
-    facts = [_STATE.get(item.state, item.state), item.reason.words]
+    facts = [standing(item, _state_of(item))]
     if item.task and item.task.id != str(item.number):
         facts.append(f"task {item.task.id}")
     facts += _asides(item)
     return f"#{item.number} {quoted(item.issue.title)}: {', '.join(filter(None, facts))}"
+
+
+def _state_of(item: "Item") -> str:
+    is_done = item.state == "done"
+    return "done but still open" if is_done else state_in_words(item.state, item.reason.code)
 
 
 def _asides(item: "Item") -> list[str]:

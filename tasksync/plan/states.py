@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Collection, Mapping
 
 from tasksync.github.model import Issue, Link, pr_name
-from tasksync.plan import fields, holds, outbox, prs
+from tasksync.plan import fields, holds, news, outbox, prs
 from tasksync.plan.item import has_waiting_label, is_answered, is_label_outdated
 from tasksync.plan.model import Item, Reason, State, SyncInput
 from tasksync.settings import Settings
@@ -53,6 +53,10 @@ def put_on_hold(issue: Issue, settings: Settings) -> str:
     return f"labelled {quoted(found)}" if found else ""
 
 
+def awaits_answer(issue: Issue, settings: Settings) -> bool:
+    return has_waiting_label(issue, settings) and not is_answered(issue, settings.waiting_label)
+
+
 def anyway(item: Item, given: SyncInput) -> str:
     return given.command(f"start {item.number}")
 
@@ -70,7 +74,10 @@ def _completed_here(item: Item, given: SyncInput) -> Reason | None:
         return None
     code = item.hold.code if item.hold else ""
     remedy = holds.remedy(code, item.completion, given.list_id)
-    return Reason(code or "unpushed", f"waits for {holds.row(code).waits_for}", remedy)
+    if code:
+        return Reason(code, f"waits for {holds.row(code).waits_for}", remedy)
+    closes = news.closes_as(item.completion.reason, item.completion.duplicate_of)
+    return Reason("unpushed", f"{closes} {news.when_sent(given.binding)}", remedy)
 
 
 def _completed_elsewhere(item: Item, given: SyncInput) -> Reason | None:
@@ -99,8 +106,7 @@ def _claimed(item: Item, given: SyncInput) -> Reason | None:
 
 
 def _waiting(item: Item, given: SyncInput) -> Reason | None:
-    issue, settings = item.issue, given.settings
-    labelled = has_waiting_label(issue, settings) and not is_answered(issue, settings.waiting_label)
+    labelled = awaits_answer(item.issue, given.settings)
     waits = outbox.is_asking(item, given) or labelled or item.number in given.peers.asking
     return Reason("waiting", "waits for a maintainer's answer") if waits else None
 

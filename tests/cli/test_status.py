@@ -33,7 +33,7 @@ def the_hold(shell):
 
 
 def test_who_works_on_what_and_what_is_unpushed(desk, agent, shell):
-    assert "Nothing is in progress" in shell.cli("status").out
+    assert "Nothing on this machine is in progress" in shell.cli("status").out
     desk.open(3)
     first, second = agent("first"), agent("second")
     take(first, 1)
@@ -44,10 +44,12 @@ def test_who_works_on_what_and_what_is_unpushed(desk, agent, shell):
     one, two = shell.cli("status", "--json").json["lists"]
     assert (one["list"], one["live"], one["unpushed"]) == ("first", True, [])
     assert [(work["issue"], bool(work["since"])) for work in one["working"]] == [(1, True)]
-    assert (two["live"], two["unpushed"]) == (False, [{"issue": 2, "kind": "close"}])
+    close = {"issue": 2, "kind": "close", "reason": "completed", "duplicate_of": None}
+    assert (two["live"], two["unpushed"]) == (False, [close])
     assert shell.cli("status", "--json", "--repo", "other/lib").json["lists"] == []
     printed = shell.cli("status").out
-    assert "#1 Issue 1" in printed and "close #2" in printed and desk.requests() == []
+    assert "#1 Issue 1" in printed and desk.requests() == []
+    assert "#2 closes when the next session starts" in printed
     as_printed(shell, printed.splitlines()[-1])
     assert desk.repo.issues[2].state == "CLOSED"
     assert len(shell.cli("status", "--json").json["lists"]) == 1

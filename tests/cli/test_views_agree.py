@@ -10,6 +10,7 @@ pytestmark = pytest.mark.usefixtures("unhurried")
 
 
 ISSUES = 8
+BY_REASON = {"in_review": "in review", "assigned": "assigned", "waiting": "needs input"}
 SPOKEN = {"done": "done but still open", "in_progress": "in progress"}
 SETTINGS = ["", 'milestone = "Now"', "max_tasks = 5"]
 
@@ -80,10 +81,11 @@ def test_every_view_agrees_on_every_issue(desk, seed):
             continue
 
         assert listed[number].items() <= shown.items()
-        assert state.replace("_", " ") in said and note in said
+        words = BY_REASON.get(shown["reason"], state.replace("_", " "))
+        assert words in said and note in said
         assert said.startswith(f"it is task {number}") == bool(task)
         if task or str(number) in opening:
-            assert opening[str(number)].startswith(SPOKEN.get(state, state.replace("_", " ")))
+            assert opening[str(number)].startswith(SPOKEN.get(state, words))
             assert note in opening[str(number)]
         if task:
             assert (task["status"] == "completed") == (state == "done")

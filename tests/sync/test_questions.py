@@ -157,7 +157,7 @@ def test_a_second_question_waits_for_its_own_answer(desk, asked, between):
 
 def test_asking_needs_no_network(desk, issue):
     faults.inject(desk.github, lambda *_: None)
-    assert "goes out later" in desk.cli("ask", 1, "YAML too?").out
+    assert "is queued" in desk.cli("ask", 1, "YAML too?").out
     assert unpushed(desk) == {("question", 1), ("unlabel", 1)}
     assert desk.task(1)["owner"].startswith("not free")
     faults.heal(desk.github)
@@ -178,7 +178,7 @@ def test_asking_needs_no_network(desk, issue):
 @pytest.mark.parametrize("asks_again", [False, True])
 def test_a_lost_reply_posts_the_question_once(desk, issue, lost, asks_again):
     faults.inject(desk.github, faults.lost_reply, lambda request: lost in request.query, 1)
-    assert "goes out later" in desk.cli("ask", 1, "YAML too?").out
+    assert "is queued" in desk.cli("ask", 1, "YAML too?").out
     if asks_again:
         desk.cli("ask", 1, "YAML too?")
     desk.cli("push")
