@@ -43,7 +43,7 @@ def test_a_lost_reply_and_a_repeat_post_the_note_once(desk, issue, flags, reason
     for _ in range(2):
         desk.cli("done", 1, *flags, "--note", "Fixed upstream.")
     faults.inject(desk.github, faults.lost_reply, faults.mutations, times=1)
-    assert "goes out later" in desk.stop().user
+    assert "is kept, and tried again" in desk.stop().user
     desk.cli("push")
     assert (issue.reason, len(issue.comments), issue.labels) == (reason, 1, ["tasklist"])
     assert desk.github.applied.count(("closeIssue", 1)) == 1
