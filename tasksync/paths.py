@@ -93,6 +93,14 @@ def names_in(folder: str) -> list[str]:
         return []
 
 
+def nearest_root(folder: str) -> str:
+    """The closest folder at or above this one that has a `.git`, or ""."""
+    while not os.path.exists(f"{folder}/.git"):
+        if folder == (folder := os.path.dirname(folder)):
+            return ""
+    return folder
+
+
 def stamp(path: str) -> str:
     """A text that differs whenever the file does."""
     try:

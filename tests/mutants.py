@@ -81,15 +81,15 @@ MUTANTS = [
     ),
     Mutant(
         "a linter's pass hides the tests' failure",
-        "sync/verdict.py",
-        "tuple(tool for tool in verdict.failing if tool != check.tool)",
+        "proof/checks.py",
+        "tuple(tool for tool in tally.failing if tool != check.tool)",
         "()",
     ),
     Mutant(
         "work counts as landed once it is pushed",
         "sync/delivery.py",
-        "return Delivery(unlanded, pushed,",
-        'return Delivery("" if pushed else unlanded, pushed,',
+        "verdict = landing.has_landed(work, remote, branch, merged)",
+        "verdict = landing.is_pushed(work, remote, branch)",
     ),
     Mutant(
         "a closing keyword counts only once GitHub has linked it",

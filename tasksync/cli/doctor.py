@@ -57,6 +57,7 @@ def _github(tasks: TaskList, typed: str) -> Iterator[results.Probe]:
         yield from probes.rights(outcome.backlog, binding, source)
         if number:
             yield probes.issue(number, outcome.backlog, outcome.runs[0])
+            yield from probes.completion(number, outcome.backlog, outcome.runs[0])
     yield from probes.history(binding)
 
 

@@ -17,14 +17,16 @@ from tasksync.git import checkout
 from tasksync.github.model import Backlog
 from tasksync.lists import peers
 from tasksync.lists.cache import Cache
-from tasksync.lists.model import ListBinding
+from tasksync.lists.model import ListBinding, Proof
 from tasksync.lists.project import Project
 from tasksync.lists.task_list import TaskList
 from tasksync.lists.tracked import completions
 from tasksync.plan import fields, holds
+from tasksync.proof import checks, work
+from tasksync.sync import delivery
 from tasksync.sync.list_sync import ListSync
 from tasksync.text.incoming import line, quoted
-from tasksync.text.wording import counted
+from tasksync.text.wording import counted, some
 from tasksync.version import VERSION
 
 TESTED_WITH = ("2.1.276", "2.1.358")
@@ -204,3 +206,27 @@ def issue(number: int, backlog: Backlog, run: ListSync) -> Probe:
     where = "" if run.state.name else " in a session"
     remedy = f"`{why.remedy}`{where} takes it up anyway." if why.remedy else "See `store` above."
     return (noted if item.state == "done" else failed)(name, detail, remedy)
+
+
+def completion(number: int, backlog: Backlog, run: ListSync) -> Iterator[Probe]:
+    """How this list's completion of the issue is judged, or else another list's."""
+    item = run.items.get(number)
+    if not item or not (entry := item.completion or next(iter(item.elsewhere), None)):
+        return
+    proof = entry.proof or Proof()
+    if proof.work:
+        yield passed("its work", line(work.in_words(proof.work), 500))
+    else:
+        yield noted("its work", proof.unknown or "none was recorded, so the checkout is judged")
+    for earlier in proof.earlier:
+        yield passed("earlier work", line(work.in_words(earlier), 500))
+    counting = some([f"`{command}`" for command in proof.passed]) or "none has"
+    yield passed("its checks", f"{counting} passed on the final tree")
+    verdicts = {
+        "nothing fails?": checks.nothing_fails(proof),
+        "verified?": checks.is_verified(proof),
+        "checked?": checks.needs_no_reminder(proof, run.binding),
+        "landed?": delivery.has_landed(entry, run.binding, backlog),
+    }
+    for name, verdict in verdicts.items():
+        yield (passed if verdict.is_yes else noted)(name, f"{verdict.answer}: {verdict.because}")

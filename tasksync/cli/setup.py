@@ -44,10 +44,7 @@ def install(
     root = _root()
     plan = installer.install(scope, root, discipline)
     notes = list(plan.notes)
-    if (
-        scope == "local"
-        and checkout.git(root, "check-ignore", ".claude/settings.local.json") is None
-    ):
+    if scope == "local" and not checkout.is_ignored(root, ".claude/settings.local.json"):
         notes.append(
             "Add .claude/settings.local.json to .gitignore: it has a path of this machine."
         )

@@ -14,11 +14,14 @@ from tasksync.cli import results
 from tasksync.cli.options import JsonOption
 from tasksync.cli.terminal import complain, emit
 from tasksync.errors import UsageError
-from tasksync.git.tree import fingerprint, has_edits
+from tasksync.git.command import Git
+from tasksync.git.model import Tree, is_prose
+from tasksync.git.tree import changes, files_in, fingerprint_of_check
 from tasksync.guards.effects import checks_in
 from tasksync.guards.scope import Scope
 from tasksync.lists import checks
 from tasksync.lists.project import work_out
+from tasksync.proof.run_check import as_written, run_check
 from tasksync.text import outgoing
 
 
@@ -48,17 +51,18 @@ def verify(
     # One word is a line for the shell, as the setting is. Several are a program and its arguments.
     line = setting or (command[0] if command and len(command) == 1 else shlex.join(command or ()))
     folder = project.root if setting else os.getcwd()
-    before = fingerprint(folder)
-    output = sys.stderr if as_json else None
-    code = subprocess.run(
-        ["bash", "-o", "pipefail", "-c", line], cwd=folder, stdout=output
-    ).returncode
-    after = fingerprint(folder)
-    # A check may leave reports behind, but it says nothing of an edit that was made while it ran.
-    edited = bool(before and after and has_edits(before, after))
-    tree = before if edited else after
+    before = after = fingerprint_of_check(folder)
 
-    shown, passed = outgoing.command_line(_words(line)), code == 0
+    def execute(arguments: list[str]) -> int:
+        nonlocal after
+        code = subprocess.call(arguments, cwd=folder, stdout=sys.stderr if as_json else None)
+        after = fingerprint_of_check(folder)
+        return code
+
+    code, _, verdict = run_check(line, execute, lambda: _edited(before, after))
+    # A check may leave reports behind, but it says nothing of an edit that was made while it ran.
+    tree = before if verdict.answer == "unknown" else after
+    shown, passed = as_written(line) if setting else outgoing.command_line(_words(line)), code == 0
     ran = checks_in(line, folder, Scope(project.root, project.settings.guards.verify_commands))
     tools = dict.fromkeys(one.tool for one in ran if one.decisive and not setting) or [shown]
     check = checks.Check(
@@ -69,11 +73,20 @@ def verify(
     result = results.Verification(
         command=shown, passed=passed, exit_code=code, tree=tree and tree.id
     )
-    words = f"`{shown}` passed." if passed else f"`{shown}` failed with exit code {code}."
-    if edited and passed:
-        words += " Files were edited while it ran, so it is no proof. Run it again."
+    again = ", so it is no proof. Run it again." if verdict.answer == "unknown" else "."
+    words = verdict.because.removesuffix(".") + again
     emit(result, as_json, lambda _: complain(words))
     raise Exit(0 if passed else 1)
+
+
+def _edited(before: Tree | None, after: Tree | None) -> list[str]:
+    """The committed code that differs between two fingerprints."""
+    if not (before and after) or before.id == after.id:
+        return []
+    git = Git.of(after.git_dir)
+    committed = files_in(git, after.head)
+    paths = (change.path for change in changes(git, before.id, after.id))
+    return [path for path in paths if path in committed and not is_prose(path)]
 
 
 def _words(line: str) -> list[str]:

@@ -23,7 +23,8 @@ from tasksync.plan.model import Reason
 from tasksync.plan.outbox import NOT_ASKED
 from tasksync.plan.request import PROGRESS, SyncRequest
 from tasksync.plan.states import awaits_answer
-from tasksync.sync import edits, proof, taking
+from tasksync.proof import completion
+from tasksync.sync import edits, taking
 from tasksync.sync.fetch import Fetcher
 from tasksync.text import outgoing
 from tasksync.text.wording import some
@@ -104,17 +105,17 @@ def done(
         if not settings.comment:
             result.notes.append("`comment` is off, so the note is not posted.")
     edits.set_status(tasks, tracked, "completed", os.getcwd(), outcome)
-    objection = proof.capture(tasks, number)
+    objection = completion.capture(tasks, number)
     if force:
-        result.notes.append(proof.force(tasks, number))
+        result.notes.append(completion.force(tasks, number))
     elif objection:
         result.notes.append(objection)
     if steps := [step.id for step in tracked.steps if step.status != "completed"]:
         result.notes.append(f"Steps of it are still open: {', '.join(steps)}.")
-    completion = completions(tasks.state.journal()).get(number)
+    entry = completions(tasks.state.journal()).get(number)
     has_obstacle = objection and not force and not settings.verify  # `later` names that one itself
     subject = "Once that is put right, the issue" if has_obstacle else "The issue"
-    later = f"{subject} {news.after_completing(tasks.binding, completion)}."
+    later = f"{subject} {news.after_completing(tasks.binding, entry)}."
     result.notes.append(_SUPERVISED if tasks.binding.supervised else later)
     emit(result, as_json, render_change)
 

@@ -1,7 +1,7 @@
 """Where the guards meet the sync: record the checks that a session runs, and weigh them at Stop."""
 
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 
 from tasksync import files, paths
 from tasksync.claude.task import Task, prefix
@@ -10,8 +10,6 @@ from tasksync.events.event import Event
 from tasksync.guards.scope import Scope
 from tasksync.guards.summary import TranscriptSummary, outcome
 from tasksync.guards.watch import Evidence
-from tasksync.lists import checks
-from tasksync.lists.checks import Check
 from tasksync.lists.model import ANY_SESSION, Entry, Local, Proof
 from tasksync.lists.task_list import TaskList
 from tasksync.lists.tracked import completions, tracked_issues
@@ -42,13 +40,16 @@ def record_checks(event: Event, tasks: TaskList) -> None:
     ran = [one for one in checks_in(str(asked.get("command")), cwd, scope) if one.decisive]
     if not ran:
         return
-    from tasksync.git.tree import fingerprint
+    from tasksync.git.tree import fingerprint_of_check
+    from tasksync.lists import checks
 
-    trees = {folder: fingerprint(folder) for folder in {one.folder for one in ran}}
+    trees = {folder: fingerprint_of_check(folder) for folder in {one.folder for one in ran}}
     now, found = time.time(), []
     for one in ran:
         tree = None if one.changes_after else trees[one.folder]
-        found.append(Check(now, one.tool, _shown(one.phrase), passed, one.folder, tree, call_id))
+        found.append(
+            checks.Check(now, one.tool, _shown(one.phrase), passed, one.folder, tree, call_id)
+        )
     checks.record(tasks.checkout, found)
 
 
@@ -73,51 +74,30 @@ def _is_ours(completion: Entry, tasks: TaskList) -> bool:
 def weigh(
     event: Event, tasks: TaskList, judged: Mapping[int, Task], summary: TranscriptSummary
 ) -> Evidence:
-    """What git and the record of checks say of the completions in `judged`."""
+    """Give the judge the checks that the transcript tells of, and ask about those in `judged`."""
     if not (judged or summary.unproven):
         return Evidence()
-    from tasksync.plan import holds
-    from tasksync.sync import proof
+    from tasksync.lists import checks
+    from tasksync.proof import completion
+    from tasksync.proof.checks import was_checked
 
     # The plugin and older installs have no hook that sees a check end.
     told = (
-        Check(one.at, one.tool, _shown(one.phrase), one.passed, one.folder, None, one.id)
-        for one in summary.checks
+        checks.Check(ran.at, ran.tool, _shown(ran.phrase), ran.passed, ran.folder, None, ran.id)
+        for ran in summary.checks
     )
     checks.record(tasks.checkout, told)
-    local = proof.review(tasks, tasks.state.local(tasks.binding)) if judged else Local()
-    ran = checks.load(tasks.checkout)
-    proven, objections = {}, {}
-    for number, completion in completions(local.journal).items():
-        if number not in judged or (found := completion.proof) is None:
-            continue
-        task_id = judged[number].id
-        if holds.is_exempt(completion):
-            proven[task_id] = True
-        elif objection := holds.objection(found):
-            objections[task_id] = objection
-        elif found.work and (found.passed or not found.needs_check):
-            proven[task_id] = True
-        elif _is_known_unchecked(found, ran):
-            proven[task_id] = False
-    passes = bool(summary.unproven) and proof.passes_here(tasks.checkout, event.text("cwd"))
-    return Evidence(proven, objections, passes)
-
-
-def _is_known_unchecked(proof: Proof, ran: Sequence[Check]) -> bool:
-    """Whether the trees show that the last pass is stale. If they cannot, the transcript may."""
-    if not (proof.work and proof.start):
-        return False
-    last = next((one for one in reversed(ran) if one.passed and one.at >= proof.start.at), None)
-    if last is None:
-        return True
-    # Only a completion that is held is compared with the trees that come after it.
-    return last.tree is not None and (proof.enforce or last.at <= proof.work.at)
+    local = completion.review(tasks, tasks.state.local(tasks.binding)) if judged else Local()
+    known, entries = checks.load(tasks.checkout), completions(local.journal).items()
+    verdicts = {judged[n].id: was_checked(entry, known) for n, entry in entries if n in judged}
+    cwd = event.text("cwd")
+    passes = bool(summary.unproven) and completion.passes_here(tasks.checkout, cwd).is_yes
+    return Evidence(verdicts, passes)
 
 
 def settle(tasks: TaskList, local: Local, unverified: Collection[int]) -> None:
     """Store what this Stop has decided about completions that have no check."""
-    from tasksync.sync import proof
+    from tasksync.proof.completion import amend
 
     def held_once(old: Proof) -> Proof:
         return old._replace(enforce=True, needs_check=True, session=tasks.session_id, excused=False)
@@ -125,9 +105,9 @@ def settle(tasks: TaskList, local: Local, unverified: Collection[int]) -> None:
     for number in closing(tasks, local):
         completion = completions(local.journal)[number]
         if number in unverified:
-            proof.amend(tasks, completion, held_once)
+            amend(tasks, completion, held_once)
         elif completion.proof and completion.proof.enforce and not completion.proof.excused:
-            proof.amend(tasks, completion, lambda old: old._replace(excused=True))
+            amend(tasks, completion, lambda old: old._replace(excused=True))
 
 
 def _shown(phrase: str) -> str:

@@ -37,6 +37,17 @@ def handle(event: Event, tasks: TaskList, reply: Reply) -> None:
     if event.name == "Stop":  # at SessionEnd nobody is looking, so they wait for the next session
         for one in (tasks, *orphans):
             reply.deliver_notices(one.state)
+    else:
+        _end_stretches(event, tasks)
+
+
+def _end_stretches(event: Event, tasks: TaskList) -> None:
+    from tasksync.lists import starts
+
+    if any(start.tree for start in starts.every(tasks.state).values()):
+        from tasksync.proof import stretches
+
+        stretches.end_session(tasks, event.text("cwd"))
 
 
 def _catch_up(event: Event, tasks: TaskList) -> Local:
@@ -58,9 +69,9 @@ def _catch_up(event: Event, tasks: TaskList) -> Local:
 def _reviewed(tasks: TaskList, local: Local) -> Local:
     if not any(entry.proof for entry in local.journal):
         return local
-    from tasksync.sync import proof
+    from tasksync.proof import completion
 
-    return proof.review(tasks, local)
+    return completion.review(tasks, local)
 
 
 def _owes(orphan: TaskList) -> bool:

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from tasksync.errors import TasksyncError
 from tasksync.events.event import Event, Reply
-from tasksync.lists import journal
+from tasksync.lists import journal, starts
 from tasksync.lists.task_list import TaskList
 from tasksync.sync.due import OWED
 
@@ -27,10 +27,14 @@ def _journal(event: Event, tasks: TaskList, reply: Reply) -> None:
     change = {**asked, "status": status}
     before = journal.record_update(tasks.state, tasks.binding, task_id, change, folder)
     if before and status == "completed" and task_id == before.record.task:
-        from tasksync.sync import proof
+        from tasksync.proof import completion
 
-        if objection := proof.capture(tasks, before.number):
+        if objection := completion.capture(tasks, before.number):
             reply.context.append(f"tasksync: {objection}")
+    elif before and status and (status == "in_progress" or starts.load(tasks.state, before.number)):
+        from tasksync.proof import stretches
+
+        stretches.follow(tasks, before, task_id, status, folder)
     withdrawn = before and status in ("pending", "in_progress") and before.progress().completion
     if before and withdrawn and withdrawn.reason and before.task and before.task.id == task_id:
         from tasksync.plan.fields import without_outcome

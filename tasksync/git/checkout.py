@@ -5,14 +5,15 @@ import shlex
 import subprocess
 from contextlib import suppress
 
-from tasksync.git.command import GitFailed
+from tasksync.git.command import Git, GitFailed
+from tasksync.paths import nearest_root
 
 _SECONDS = 4
 _NO_CHECKOUT = ("not a git repository", "must be run in a work tree")
 
 
 def ask(*command: str, folder: str | None = None) -> str | None:
-    """A program's output, or None if it fails, hangs or is not installed."""
+    """Another program's output, or None if it fails, hangs or is not installed."""
     try:
         done = subprocess.run(
             command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS
@@ -22,41 +23,31 @@ def ask(*command: str, folder: str | None = None) -> str | None:
     return os.fsdecode(done.stdout).strip() if done.returncode == 0 else None
 
 
-def git(folder: str, *arguments: str) -> str | None:
-    return ask("git", "--no-optional-locks", *arguments, folder=folder)
+def is_ignored(folder: str, *paths: str) -> bool:
+    """Whether git is known to ignore one of the paths."""
+    git = Git(folder, ("--no-literal-pathspecs",), seconds=_SECONDS)
+    with suppress(GitFailed):
+        return git.run("check-ignore", "--", *paths).code == 0
+    return False
 
 
 def _answer(folder: str, *arguments: str) -> str:
     """Git's output, which is empty outside a checkout. Raises if git gives no answer."""
-    if not (root := nearest_root(folder)):
-        return git(folder, *arguments) or ""  # only GIT_DIR could make this a checkout
+    root = nearest_root(folder)  # with none, only GIT_DIR or a bare repository can answer
+    named = {name: os.environ[name] for name in ("GIT_DIR", "GIT_WORK_TREE") if name in os.environ}
     try:
-        done = subprocess.run(
-            ["git", "--no-optional-locks", *arguments],
-            cwd=folder,
-            env={**os.environ, "LC_ALL": "C"},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_SECONDS,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise GitFailed(f"git gave no answer in {folder}: {error}. Try `git status`.") from None
-    said = os.fsdecode(done.stderr).strip()
-    if done.returncode in (0, 1) or any(words in said for words in _NO_CHECKOUT):
-        return os.fsdecode(done.stdout).strip()
+        code, out, said = Git(folder, env=named, seconds=_SECONDS).run(*arguments)
+    except GitFailed as error:
+        if not root:
+            return ""
+        raise GitFailed(f"git gave no answer in {folder}: {error} Try `git status`.") from None
+    if code in (0, 1) or not root or any(words in said for words in _NO_CHECKOUT):
+        return os.fsdecode(out).strip()
     if "dubious ownership" in said:
         mend = shlex.join(["git", "config", "--global", "--add", "safe.directory", root])
         raise GitFailed(f"git refuses {folder} for dubious ownership. If you trust it: `{mend}`")
-    why = said.partition("\n")[0] or f"exit code {done.returncode}"
+    why = said.partition("\n")[0] or f"exit code {code}"
     raise GitFailed(f"git failed in {folder} ({why}). Try `git status`.")
-
-
-def nearest_root(folder: str) -> str:
-    """The closest folder at or above this one that has a `.git`, or ""."""
-    while not os.path.exists(f"{folder}/.git"):
-        if folder == (folder := os.path.dirname(folder)):
-            return ""
-    return folder
 
 
 def find(folder: str) -> tuple[str, str] | None:
@@ -91,13 +82,3 @@ def default_remotes(folder: str) -> dict[str, str]:
     found = _answer(folder, "config", "--get-regexp", r"^remote\..*\.gh-resolved$")
     rows = [line.partition(" ") for line in found.splitlines()]
     return {key.removeprefix("remote.").removesuffix(".gh-resolved"): to for key, _, to in rows}
-
-
-def why_not_landed(folder: str, remote: str, branch: str) -> str:
-    """What keeps the work in `folder` off the remote's branch, or "" if nothing does."""
-    if git(folder, "status", "--porcelain", "--untracked-files=no") != "":
-        return "tracked files are modified"
-    tip = f"refs/remotes/{remote}/{branch}"
-    if git(folder, "merge-base", "--is-ancestor", "HEAD", tip) is None:
-        return f"HEAD is not on {remote}/{branch} as last fetched"
-    return ""

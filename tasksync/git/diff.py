@@ -1,22 +1,13 @@
 """What differs between trees, or what commits changed. This is the one parser of git's diffs."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from tasksync.git.command import Git, lines
+from tasksync.git.model import FileChange as FileChange
 
 SUBMODULE = "160000"  # as a mode
 
 _RAW = ("-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none")
-
-
-class FileChange(NamedTuple):
-    path: str
-    old: str  # a blob, or "" for no file
-    new: str
-    old_mode: str = ""
-    new_mode: str = ""
-    commit: str = ""  # only `in_log` sets this
 
 
 def between(git: Git, old: str, new: str) -> list[FileChange]:

@@ -14,6 +14,15 @@ class Tree(NamedTuple):
     head: str
 
 
+class FileChange(NamedTuple):
+    path: str
+    old: str  # a blob, or "" for no file
+    new: str
+    old_mode: str = ""
+    new_mode: str = ""
+    commit: str = ""  # in a log, the one that made it; in a task's work, the one that it lies on
+
+
 class Start(NamedTuple):
     """What was there when a task started. With only `at`, file times stand in for the rest."""
 
@@ -21,6 +30,7 @@ class Start(NamedTuple):
     tree: Tree | None = None
     earlier: tuple[str, ...] = ()  # commits from just before `at`: reflogs count whole seconds
     branches: Mapping[str, str] = {}  # by worktree root, to know whose they were once it is gone
+    is_set_aside: bool = False  # the work since is among the issue's earlier work
 
 
 class Work(NamedTuple):
@@ -31,12 +41,21 @@ class Work(NamedTuple):
     folders: tuple[str, ...] = ()  # the roots of all worktrees that hold some of it
     commits: tuple[str, ...] = ()  # oldest first
     files: Mapping[str, str] = {}  # each uncommitted path's blob; "" if it was deleted
-    bases: Mapping[str, str] = {}  # each of those paths' committed blob; "" if it is new
+    bases: Mapping[str, str] = {}  # format 2's, in place of `changes`: each path's committed blob
     tips: tuple[str, ...] = ()  # the commits that no other of them builds on
     branches: tuple[str, ...] = ()  # the local branches that hold the commits, as full refs
-    replaced: tuple[str, ...] = ()  # commits that the task amended, rebased or threw away
     at: float = 0.0  # when this was recorded
     ref: str = ""  # the refs under this name keep git from collecting the work
+    began: float = 0.0
+    changes: tuple[FileChange, ...] = ()  # uncommitted; a stash and a worktree may share a path
+    untracked_before: tuple[str, ...] = ()  # paths that it changed and did not make: never stored
+
+    @property
+    def uncommitted(self) -> tuple[FileChange, ...]:
+        return self.changes or tuple(
+            FileChange(path, self.bases.get(path, ""), blob, commit=self.tree.head)
+            for path, blob in self.files.items()
+        )
 
     @property
     def is_empty(self) -> bool:

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from tasksync.git.command import Git, lines
+from tasksync.git.command import Git, GitFailed, lines
+from tasksync.git.model import Start, Work
 
 STASH = "refs/stash"
 _CLOCK_SKEW = 86400  # how far back a later commit from another machine may be dated
@@ -30,6 +31,10 @@ class Worktree(NamedTuple):
     branch: str  # a full ref; "" if detached
     log: str  # the name of its HEAD's reflog
 
+    @property
+    def exists(self) -> bool:
+        return os.path.exists(f"{self.root}/.git")
+
 
 class Entry(NamedTuple):
     old: str  # "" if the ref last moved before the time asked for
@@ -46,8 +51,8 @@ class Commit(NamedTuple):
 class Made(NamedTuple):
     commits: tuple[str, ...] = ()  # oldest first
     tips: tuple[str, ...] = ()
-    replaced: tuple[str, ...] = ()
-    holders: frozenset[str] = frozenset()  # the heads asked about that reach one of the commits
+    holders: frozenset[str] = frozenset()  # the commits, and those that build on one of them
+    branches: tuple[str, ...] = ()  # the local ones that hold a commit, as full refs
 
 
 def worktrees(git_dir: str, own_root: str) -> list[Worktree]:
@@ -85,12 +90,59 @@ def read(git: Git, refs: Iterable[str], since: float) -> dict[str, list[Entry]]:
     return logs
 
 
-def written(entries: Iterable[Entry]) -> set[str]:
+def every(git: Git, worktrees: list[Worktree], since: float) -> dict[str, list[Entry]]:
+    """The reflogs of the local branches, the stash and each worktree's HEAD."""
+    heads = (worktree.log for worktree in worktrees if worktree.head)
+    return read(git, [*git.refs("refs/heads", STASH), *heads], since)
+
+
+def stashes(git: Git, since: float) -> list[Entry]:
+    return read(git, [STASH], since).get(STASH, []) if git.refs(STASH) else []
+
+
+def branches_since(git: Git, since: float) -> list[tuple[str, str]]:
+    """The name and tip of each branch with a commit that recent. Local ones come first."""
+    form = "--format=%(committerdate:unix) %(objectname) %(refname:lstrip=2)"
+    rows = map(str.split, git.text("for-each-ref", form, "refs/heads", "refs/remotes").split("\n"))
+    return [(row[2], row[1]) for row in rows if len(row) == 3 and int(row[0]) >= int(since)]
+
+
+def written_since(git: Git, work: Work) -> tuple[str, ...]:
+    """The commits that were written in this repository after the work was recorded."""
+    logs = every(git, worktrees(work.git_dir, work.tree.root), work.at)
+    found = _written(entry for ref, log in logs.items() if ref != STASH for entry in log)
+    return tuple(sorted(found - set(work.commits)))
+
+
+def made_since(git: Git, start: Start, found: list[Worktree], foreign: Mapping[str, str]) -> Made:
+    """`foreign` has the branch of each worktree that is another session's, by its root."""
+    ours = [worktree for worktree in found if worktree.root not in foreign]
+    refs = git.refs("refs/heads", "refs/remotes")
+    local = {ref: oid for ref, oid in refs.items() if ref.startswith("refs/heads/")}
+    logs = read(git, [*local, *(worktree.log for worktree in found)], start.at)
+    was = start.tree
+    if was and any(w.root == was.root and w.head != was.head and w.log not in logs for w in ours):
+        raise GitFailed("git keeps no reflog here, so new commits look like pulled ones.")
+
+    def entries(names: Iterable[str]) -> list[Entry]:
+        return [entry for name in names for entry in logs.get(name, ())]
+
+    on_heads = entries(worktree.log for worktree in ours)
+    on_branches = entries(local.keys() - foreign.values())
+    by_others = entries(worktree.log for worktree in found if worktree.root in foreign)
+    made = (_written(on_heads) | (_written(on_branches) - _written(by_others))) - set(start.earlier)
+    heads = {*local.values(), *(worktree.head for worktree in ours)}
+    pushed = {oid for ref, oid in refs.items() if ref not in local}
+    left = _surviving(git, made, on_heads + on_branches, heads, pushed, start.at)
+    return left._replace(branches=tuple(ref for ref, oid in local.items() if oid in left.holders))
+
+
+def _written(entries: Iterable[Entry]) -> set[str]:
     """The commits that these steps wrote, as opposed to moved to."""
     return {entry.new for entry in entries if not _ONLY_MOVES.match(entry.message)}
 
 
-def surviving(
+def _surviving(
     git: Git, made: set[str], entries: list[Entry], heads: set[str], pushed: set[str], since: float
 ) -> Made:
     """What has become of the commits in `made`: each stands, was rebased, or is gone."""
@@ -108,8 +160,7 @@ def surviving(
     for entry in rewrites:
         elsewhere -= _reach(graph, [entry.old]) - _reach(graph, [entry.new])
     standing = local | elsewhere
-    replaced = made - standing
-    rebased = {graph[oid].identity for oid in replaced}
+    rebased = {graph[oid].identity for oid in made - standing}
     commits = [o for o in recent if o in standing and (o in made or graph[o].identity in rebased)]
 
     built_on = _reach(graph, [parent for oid in commits for parent in graph[oid].parents])
@@ -118,7 +169,7 @@ def surviving(
         if not holders.isdisjoint(commit.parents):
             holders.add(oid)
     tips = tuple(oid for oid in commits if oid not in built_on)
-    return Made(tuple(commits), tips, tuple(sorted(replaced)), frozenset(holders & heads))
+    return Made(tuple(commits), tips, frozenset(holders))
 
 
 def _graph(git: Git, tips: set[str], since: float) -> dict[str, Commit]:

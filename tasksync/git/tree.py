@@ -1,46 +1,32 @@
-"""The fingerprint of a working tree."""
+"""The fingerprint of a working tree: a git tree whose files are hashed, and not stored."""
 
+import hashlib
 import os
 import shutil
 import tempfile
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
 
-from tasksync.git.changes import between, files_in, is_by_product
+from tasksync.git import checkout, diff
 from tasksync.git.command import Git, GitFailed
-from tasksync.git.model import Tree, is_prose
+from tasksync.git.model import FileChange, Tree
 
 _INSTALLED = {"node_modules", ".venv"}  # left out unless they are tracked
+_BY_PRODUCTS = {".tasksync", "__pycache__", ".pytest_cache"}
+_HUGE = 32 * 2**20  # bytes
+_HAS_COMMIT, _NO_COMMIT_YET = ("rev-parse", "-q", "--verify", "HEAD"), (1, b"", "")
 
 
 def fingerprint(folder: str) -> Tree | None:
-    """None with no git, outside a repository, before the first commit, and if git fails."""
-    try:
-        return _fingerprint(folder)
-    except (GitFailed, OSError):
-        return None
-
-
-def same_code(git_dir: str, tree_id: str, other_id: str) -> bool:
-    """Whether two fingerprints differ in prose at most. False if git cannot tell."""
-    try:
-        return all(is_prose(one.path) for one in between(Git.of(git_dir), tree_id, other_id))
-    except GitFailed:
-        return False
-
-
-def has_edits(before: Tree, after: Tree) -> bool:
-    """Whether code that was committed differs between two fingerprints. True if git cannot tell."""
-    git = Git.of(after.git_dir)
-    try:
-        changed = {one.path for one in between(git, before.id, after.id) if not is_prose(one.path)}
-        return bool(changed) and not changed.isdisjoint(files_in(git, after.head))
-    except GitFailed:
-        return True
-
-
-def _fingerprint(folder: str) -> Tree:
+    """None outside a repository and before its first commit. Raises GitFailed if git fails."""
     # A folder's name can hold a newline, so HEAD's id stands between the paths.
     questions = ("HEAD", "HEAD^{tree}", "--show-toplevel", "HEAD", "--git-common-dir", "HEAD")
-    answers = Git(folder).text("rev-parse", *questions, "--git-path", "index")
+    try:
+        answers = Git(folder).text("rev-parse", *questions, "--git-path", "index")
+    except GitFailed:
+        if checkout.find(folder) and Git(folder).run(*_HAS_COMMIT) != _NO_COMMIT_YET:
+            raise
+        return None
     head, committed, paths = answers.split("\n", 2)
     root, git_dir, index = (
         os.path.realpath(os.path.join(folder, path)) for path in paths.split(f"\n{head}\n")
@@ -48,25 +34,90 @@ def _fingerprint(folder: str) -> Tree:
     status = ("status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=dirty")
     rows = [(row[:2], row[3:]) for row in Git(root).fields(*status)]
     rows = [(state, path) for state, path in rows if state != "??" or _is_source(path)]
-    return Tree(root, git_dir, _write_tree(root, index, rows) if rows else committed, head)
+    try:
+        return Tree(
+            root, git_dir, _write_tree(root, index, rows, head) if rows else committed, head
+        )
+    except OSError as error:
+        raise GitFailed(f"Cannot take a fingerprint of {root}: {error}.") from error
+
+
+def fingerprint_of_check(folder: str) -> Tree | None:
+    """A check is recorded even where git fails, with no tree, and then it proves nothing."""
+    try:
+        return fingerprint(folder)
+    except GitFailed:
+        return None
+
+
+def store(root: str, paths: Iterable[str]) -> None:
+    """Put these files into the repository, so that git can merge them later."""
+    if readable := [path for path in paths if not _stand_in(f"{root}/{path}")]:
+        with tempfile.TemporaryDirectory(prefix="tasksync-") as scratch:
+            _update(_with_index(root, scratch), readable, "--add", "--remove", "--stdin")
+
+
+def changes(git: Git, old: str, new: str) -> list[FileChange]:
+    """What differs between two fingerprints or commits, less what tools leave behind."""
+    return without_by_products(diff.between(git, old, new))
+
+
+def without_by_products(found: Iterable[FileChange]) -> list[FileChange]:
+    return [change for change in found if not _is_by_product(change.path)]
+
+
+def files_in(git: Git, tree: str) -> Mapping[str, FileChange]:
+    """The version that a tree has of each path. For a path that it lacks, every field is empty."""
+    found: dict[str, FileChange] = defaultdict(lambda: FileChange("", "", ""))
+    for row in git.fields("ls-tree", "-rz", "--full-tree", tree):
+        about, _, path = row.partition("\t")
+        mode, _, blob = about.split()
+        found[path] = FileChange(path, "", blob, new_mode=mode)
+    return found
+
+
+def _is_by_product(path: str) -> bool:
+    # `git add -A` commits a subagent's worktree as if it were a submodule.
+    return path.startswith(".claude/worktrees/") or not _BY_PRODUCTS.isdisjoint(path.split("/"))
 
 
 def _is_source(untracked: str) -> bool:
     is_nested_checkout = untracked.endswith("/")
     is_installed = not _INSTALLED.isdisjoint(untracked.split("/"))
-    return not (is_nested_checkout or is_installed or is_by_product(untracked))
+    return not (is_nested_checkout or is_installed or _is_by_product(untracked))
 
 
-def _write_tree(root: str, index: str, rows: list[tuple[str, str]]) -> str:
+def _stand_in(path: str) -> str:
+    """For a file that is huge or cannot be read, a hash of its size and time. Otherwise ""."""
+    if os.path.islink(path) or not os.path.isfile(path):
+        return ""
+    info = os.stat(path)
+    if info.st_size < _HUGE and os.access(path, os.R_OK):
+        return ""
+    return hashlib.sha256(f"{info.st_size} {info.st_mtime_ns}".encode()).hexdigest()
+
+
+def _write_tree(root: str, index: str, rows: list[tuple[str, str]], head: str) -> str:
     gone = {path for state, path in rows if state[1] == "D" and state != "UD"}
     changed = {path for state, path in rows if state[1] != " "} - gone
+    unread = {path: blob for path in changed if (blob := _stand_in(f"{root}/{path}"))}
     with tempfile.TemporaryDirectory(prefix="tasksync-") as scratch:
-        git = Git(root, ("-c", "core.safecrlf=false"), {"GIT_INDEX_FILE": f"{scratch}/index"})
         # copy2 keeps the index's time, by which git knows which entries' times not to trust.
         if os.path.exists(index):
             shutil.copy2(index, f"{scratch}/index")
-        for paths, how in ((gone, ["--force-remove"]), (changed, ["--add", "--remove"])):
-            if paths:
-                listed = "".join(f"{path}\0" for path in sorted(paths))
-                git.read("update-index", *how, "--replace", "-z", "--stdin", stdin=listed)
-        return git.text("write-tree")
+        git = _with_index(root, scratch)
+        _update(git, gone, "--force-remove", "--stdin")
+        _update(git, changed - unread.keys(), "--add", "--remove", "--info-only", "--stdin")
+        entries = [f"100644 {blob[: len(head)]}\t{path}" for path, blob in unread.items()]
+        _update(git, entries, "--index-info")
+        return git.text("write-tree", "--missing-ok")
+
+
+def _with_index(root: str, scratch: str) -> Git:
+    return Git(root, ("-c", "core.safecrlf=false"), {"GIT_INDEX_FILE": f"{scratch}/index"})
+
+
+def _update(git: Git, rows: Collection[str], *how: str) -> None:
+    if rows:
+        listed = "".join(f"{row}\0" for row in sorted(rows))
+        git.read("update-index", "--replace", "-z", *how, stdin=listed)

@@ -16,7 +16,7 @@ from tasksync.git.command import (
     fetch_branch,
     tracking,
 )
-from tasksync.git.tree import fingerprint
+from tasksync.git.tree import fingerprint, store
 
 T = TypeVar("T")
 _SECONDS = 600
@@ -82,6 +82,7 @@ def commit_all(
     if not (tree := fingerprint(folder)):
         raise GitFailed(f"git cannot read the worktree {folder}. Run `git status` there.")
     git = Git(tree.root, seconds=_SECONDS)
+    store(tree.root, changes(folder, tree.head, tree.id))
     wanted, tips = tree.id, [tree.head]
     merging = git.resolve(["MERGE_HEAD"]).values()
     if leftovers:

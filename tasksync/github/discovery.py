@@ -55,7 +55,11 @@ def discover(folder: str | None, named: str = "", *, must_be_remote: bool = Fals
 
 def remotes(folder: str) -> dict[str, Repo]:
     """The remotes on known hosts, best first."""
-    urls, known = checkout.remote_urls(folder), hosts.known_hosts()
+    return _on_known_hosts(checkout.remote_urls(folder))
+
+
+def _on_known_hosts(urls: dict[str, str]) -> dict[str, Repo]:
+    known = hosts.known_hosts()
     order = sorted(urls, key=lambda name: (*_PREFERRED, name.lower()).index(name.lower()))
     found = {name: _parse_url(urls[name], known) for name in order}
     return {name: repo for name, repo in found.items() if repo and repo.host in known}
@@ -85,9 +89,10 @@ def _parse_url(url: str, known: set[str]) -> Repo | None:
 def remote_for(repo: Repo, folder: str) -> str:
     """The name of the folder's remote that leads to the repository, or ""."""
     try:
-        known, every = remotes(folder), checkout.remote_urls(folder)
+        every = checkout.remote_urls(folder)
     except GitFailed:
         return ""
+    known = _on_known_hosts(every)
     named = [name for name, found in known.items() if found.key == repo.key]
     # With GH_REPO, or a mirror behind `insteadOf`, origin's address may say nothing of GitHub.
     unknown = {"origin"}.intersection(every).difference(known)

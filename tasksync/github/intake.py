@@ -39,6 +39,7 @@ from tasksync.github.replies import (
 from tasksync.text import incoming, outgoing
 
 _UNSEEN_PR = "a pull request that this token cannot see"
+_PART_OF = r"\b(?:part(?: \w+)? of|towards?|partially (?:addresses|implements)):?"
 _FAILED = ("FAILURE", "TIMED_OUT", "STARTUP_FAILURE", "ERROR")
 _COMMAND = r"(?i)\s*/tasksync(?![\w/-])"
 
@@ -121,6 +122,7 @@ def issue_from(
     unseen = node.sub_issues_summary.total - len(node.sub_issues) if node.sub_issues_summary else 0
     children += [UNREADABLE] * min(unseen, _open_children(node) - len(children))
     labels = (one.name for one in node.labels if not has_label([one], progress_label))
+    edited_at, edited_by = _last_edit(node)
     return Issue(
         number=node.number,
         id=node.id,
@@ -147,10 +149,20 @@ def issue_from(
             if e.label and e.created_at and e not in labellings
         },
         suspect=suspect,
+        edited_by=edited_by,
+        edited_at=edited_at,
         had_hidden_text=(body != raw and incoming.hides_something(raw))
         or incoming.printable(node.title) != incoming.plain(node.title),
         **outline_of(node, repo),
     )
+
+
+def _last_edit(node: IssueNode) -> tuple[float, str]:
+    """When a person last changed the title or the body, and who."""
+    edits = [(event.created_at, event.actor) for event in node.history if not event.label]
+    edits += [(edit.edited_at, edit.editor) for edit in (node.edits.seen if node.edits else ())]
+    by_people = ((at.timestamp(), _login(who)) for at, who in edits if at and not is_bot(who))
+    return max(by_people, default=(0, ""))
 
 
 def comment_from(node: CommentNode, people: People) -> Comment:
@@ -192,6 +204,7 @@ def pr_from(node: PrNode, repo: str, read_at: float, people: People) -> PullRequ
         from_fork=node.is_cross_repository,
         author=_login(node.author),
         closes=_closed_by(node.body, repo),
+        part_of=_closed_by(node.body, repo, _PART_OF),
         feedback=tuple(_feedback(node, people)) if node.state == "OPEN" else (),
         draft=is_draft(node),
         updated_at=node.updated_at.timestamp(),
@@ -329,12 +342,12 @@ def _review_state(said: InlineNode) -> str:
     return said.review.state if said.review else ""
 
 
-def _closed_by(body: str, repo: str) -> tuple[int, ...]:
+def _closed_by(body: str, repo: str, word: str = outgoing.CLOSING_WORD) -> tuple[int, ...]:
     """A template's "<!-- Fixes #1 -->" and an example in code close nothing."""
     prose = re.sub(r"(?s)<!--.*?(?:-->|$)|```.*?(?:```|$)|`[^`\n]*`", " ", body)
     name = re.escape(repo)
     target = rf"(?:#|gh-|{name}#|https?://[\w.-]+/{name}/issues/)([1-9]\d{{0,8}})\b"
-    found = re.findall(rf"(?i){outgoing.CLOSING_WORD}[ \t]+{target}", prose)
+    found = re.findall(rf"(?i){word}[ \t]+{target}", prose)
     return tuple(sorted(set(map(int, found))))
 
 

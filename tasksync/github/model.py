@@ -71,6 +71,8 @@ class Issue(NamedTuple):
     added: Mapping[str, Added] = {}  # by lower-case name, for the other labels
     question: Question | None = None  # None until its comments have been read
     label_off_at: float = 0  # since when this machine knows that the progress label is off
+    edited_by: str = ""  # who last changed its title or its body
+    edited_at: float = 0
 
 
 class Feedback(NamedTuple):
@@ -97,6 +99,7 @@ class PullRequest(NamedTuple):
     feedback: tuple[Feedback, ...] = ()
     read_at: float = 0
     feedback_at: float = 0  # when that was last read, or seen to be unchanged
+    part_of: tuple[int, ...] = ()  # the issues that its body says it is only a part of
     draft: bool = False
     updated_at: float = 0
     # These are read with the feedback, so only for a pull request that is watched.

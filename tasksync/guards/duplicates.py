@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 from tasksync.claude.task import Task
 from tasksync.guards import likeness
-from tasksync.guards.facts import Verdict, named
+from tasksync.guards.facts import Finding, named
 from tasksync.settings import Guards
 
 
-def refusal(new: Task, tasks: Iterable[Task]) -> Verdict | None:
+def refusal(new: Task, tasks: Iterable[Task]) -> Finding | None:
     rivals = _rivals(new, tasks)
     same = [task for task in rivals if task.subject == new.subject]
     essence = likeness.essence(new.subject)
@@ -18,10 +18,10 @@ def refusal(new: Task, tasks: Iterable[Task]) -> Verdict | None:
     if not same:
         return None
     words = f"That task exists already: {named(same[:1], 1)}. Update it, or say how yours differs."
-    return Verdict("duplicate", (same[0].id,), words)
+    return Finding("duplicate", (same[0].id,), words)
 
 
-def advice(new: Task, tasks: Iterable[Task], guards: Guards) -> Verdict | None:
+def advice(new: Task, tasks: Iterable[Task], guards: Guards) -> Finding | None:
     rivals = _rivals(new, tasks)
     if same := refusal(new, rivals):
         return same
@@ -36,7 +36,7 @@ def advice(new: Task, tasks: Iterable[Task], guards: Guards) -> Verdict | None:
         )
     else:
         return None
-    return Verdict(
+    return Finding(
         "similar", (best.task.id,), f"Task #{new.id} {words.format(named([best.task], 1))}"
     )
 

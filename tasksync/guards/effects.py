@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Literal, NamedTuple
 
-from tasksync.git.checkout import git
 from tasksync.git.model import is_prose
 from tasksync.guards import checks, programs, wrappers
 from tasksync.guards.scope import Scope
@@ -204,7 +203,9 @@ class _Reading:
 @cache
 def _is_ignored(root: str, path: str) -> bool:
     """Whether git ignores it, as a file or as a folder: it may no longer be there to tell."""
-    return path != root and git(root, "check-ignore", "--", path, f"{path}/") is not None
+    from tasksync.git.checkout import is_ignored  # most calls write nothing, and need no git
+
+    return path != root and is_ignored(root, path, f"{path}/")
 
 
 def _inline(name: str) -> str:

@@ -23,7 +23,7 @@ class Facts(NamedTuple):
     progress_at: float | None = None
 
 
-class Verdict(NamedTuple):
+class Finding(NamedTuple):
     cause: str
     tasks: tuple[str, ...]
     finding: str
@@ -107,8 +107,8 @@ def named(tasks: Iterable[Task], most: int) -> str:
 
 def verdict(
     cause: str, tasks: Iterable[Task], facts: Facts, finding: str, remedy: str = ""
-) -> Verdict:
+) -> Finding:
     """A verdict whose finding ends by naming the tasks."""
     listed = list(tasks)
     finding = f"{finding}: {named(listed, facts.guards.max_named)}."
-    return Verdict(cause, tuple(task.id for task in listed), finding, remedy)
+    return Finding(cause, tuple(task.id for task in listed), finding, remedy)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tasksync.guards.facts import (
     Facts,
-    Verdict,
+    Finding,
     available,
     covered,
     in_progress,
@@ -71,7 +71,7 @@ def steps_in(prompt: str) -> int:
     return max(len(items), len(orders))
 
 
-def capture(facts: Facts, prompt: str) -> Verdict | None:
+def capture(facts: Facts, prompt: str) -> Finding | None:
     """A request of several steps should be in the list, once."""
     tasks = [task for task in facts.tasks.values() if task.status != "completed"]
     numbers = set(re.findall(r"(?:(?<![\w/])#|\bgh[#-]|\bissue |/issues/)(\d+)\b", prompt))
@@ -84,10 +84,10 @@ def capture(facts: Facts, prompt: str) -> Verdict | None:
     if not facts.has_task_tools or (steps := steps_in(prompt)) < max(1, facts.guards.request_steps):
         return None
     words = f"This request has {steps} steps that no task covers. Add them to the task list first."
-    return Verdict("uncaptured", (), words)
+    return Finding("uncaptured", (), words)
 
 
-def dispatch(facts: Facts) -> Verdict | None:
+def dispatch(facts: Facts) -> Finding | None:
     """Available tasks that no running agent covers should be started."""
     taken = covered(facts)
     if not (tasks := [task for task in available(facts) if task.id not in taken]):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tasksync.guards.facts import (
     Facts,
-    Verdict,
+    Finding,
     available,
     covered,
     in_progress,
@@ -17,7 +17,7 @@ from tasksync.guards.facts import (
 )
 
 
-def evidence(facts: Facts) -> Verdict | None:
+def evidence(facts: Facts) -> Finding | None:
     """A task was completed after a change that no test, build or lint has passed since."""
     if not facts.unproven:
         return None
@@ -44,7 +44,7 @@ def evidence(facts: Facts) -> Verdict | None:
     )
 
 
-def several(facts: Facts) -> Verdict | None:
+def several(facts: Facts) -> Finding | None:
     """One owner has several tasks in progress, and no running agents account for them."""
     taken = covered(facts)
     active = [task for task in in_progress(facts) if task.id not in taken and not is_put_off(task)]
@@ -60,7 +60,7 @@ def several(facts: Facts) -> Verdict | None:
     )
 
 
-def neglect(facts: Facts) -> Verdict | None:
+def neglect(facts: Facts) -> Finding | None:
     """Work is ready, and nobody is on it or owns it."""
     taken = covered(facts)
     tasks = [task for task in available(facts) if task.id not in taken]
@@ -96,13 +96,13 @@ def asks_a_question(message: str) -> bool:
     return False
 
 
-def untracked(facts: Facts) -> Verdict | None:
+def untracked(facts: Facts) -> Finding | None:
     """Several files changed, and no task was ever tracked."""
     changed = len(facts.summary.files)
     tracked = facts.summary.task_writes or not all(map(is_backlog, facts.tasks.values()))
     if tracked or not facts.has_task_tools or changed < max(1, facts.guards.untracked_files):
         return None
-    return Verdict(
+    return Finding(
         "untracked",
         (),
         f"{changed} files changed and no task tracks the work.",
@@ -113,7 +113,7 @@ def untracked(facts: Facts) -> Verdict | None:
 _ROUNDING = 1  # some file systems keep whole seconds
 
 
-def progress(facts: Facts) -> Verdict | None:
+def progress(facts: Facts) -> Finding | None:
     """The progress file is missing, or older than the last change."""
     if not facts.progress_file:
         return None
@@ -121,7 +121,7 @@ def progress(facts: Facts) -> Verdict | None:
     if not facts.summary.changes or (written and written + _ROUNDING >= facts.summary.changed_at):
         return None
     state = "is older than the last change" if written else "is missing"
-    return Verdict(
+    return Finding(
         "progress",
         (),
         f"The progress file {state}.",
@@ -130,7 +130,7 @@ def progress(facts: Facts) -> Verdict | None:
 
 
 # By the name of its switch in [guards]. To add a guard, copy one and list it here.
-STOP_GUARDS: dict[str, Callable[[Facts], Verdict | None]] = {
+STOP_GUARDS: dict[str, Callable[[Facts], Finding | None]] = {
     "evidence": evidence,
     "several": several,
     "neglect": neglect,
@@ -153,12 +153,12 @@ class Memory(NamedTuple):
     demanded_at: int | None = None  # the summary's launches when a dispatch was demanded
 
 
-def verdicts(facts: Facts) -> list[Verdict]:
+def verdicts(facts: Facts) -> list[Finding]:
     found = (check(facts) for name, check in STOP_GUARDS.items() if getattr(facts.guards, name))
     return [verdict for verdict in found if verdict]
 
 
-def admissible(facts: Facts, memory: Memory, *, continuing: bool) -> tuple[Verdict | None, Memory]:
+def admissible(facts: Facts, memory: Memory, *, continuing: bool) -> tuple[Finding | None, Memory]:
     """The one verdict to act on, and the memory that must be saved before acting on it."""
     if continuing or memory.blocks >= facts.guards.max_blocks:
         return None, memory

@@ -14,6 +14,7 @@ from tasksync.guards.facts import Facts, named
 from tasksync.guards.scope import Scope
 from tasksync.guards.stop_rules import Memory
 from tasksync.guards.summary import Agent, TranscriptSummary, advance, after_notification, has_said
+from tasksync.proof.verdict import Verdict
 from tasksync.settings import Settings
 
 _LAG = 0.6  # Claude Code flushes the transcript about ten times a second
@@ -29,11 +30,18 @@ class Stopping(NamedTuple):
 
 
 class Evidence(NamedTuple):
-    """What git and the record of checks say. Where they say nothing, the transcript decides."""
+    """What the judge says."""
 
-    proven: Mapping[str, bool] = {}  # by task id
-    objections: Mapping[str, str] = {}  # by task id: a hold that a second Stop does not lift
+    verdicts: Mapping[str, Verdict] = {}  # whether each completion was checked, by task id
     tree_passed: bool = False  # a check has passed on the working tree as it is now
+
+    def objection(self, task: Task) -> str:
+        """Why the task's issue stays open however often the model stops, or ""."""
+        if (verdict := self.verdicts.get(task.id)) is None or verdict.answer != "no":
+            return ""
+        from tasksync.proof.checks import UNCHECKED
+
+        return "" if verdict == UNCHECKED else verdict.because
 
 
 class Ruling(NamedTuple):
@@ -104,7 +112,7 @@ class Watch(NamedTuple):
 
         new = [task.id for task in facts.unproven]
         still = [t for t in self._unproven(facts, closing) if t.id not in (*new, *memory.warned)]
-        still = [task for task in still if task.id not in self.evidence.objections]
+        still = [task for task in still if not self.evidence.objection(task)]
         if still and enforce:
             closes = any(task in closing.values() for task in still)
             fate = " That no longer holds its issue open." if closes else ""
@@ -114,9 +122,7 @@ class Watch(NamedTuple):
         unverified = frozenset(
             number for number, task in closing.items() if enforce and task.id in new
         )
-        soon = [
-            closing[n] for n in sorted(unverified) if closing[n].id not in self.evidence.objections
-        ]
+        soon = [closing[n] for n in sorted(unverified) if not self.evidence.objection(closing[n])]
         if soon and not block:
             waiting = named(soon, 5)
             notices.append(f"No check has passed since {waiting}, so it closes at the next stop.")
@@ -146,7 +152,7 @@ class Watch(NamedTuple):
             task for task in self._unproven(facts, closing) if task.id not in memory.deferred
         ]
         facts = facts._replace(paused=asks or stop.pending, unproven=tuple(unproven))
-        objections = (self.evidence.objections.get(task.id) for task in unproven)
+        objections = map(self.evidence.objection, unproven)
         facts = facts._replace(objection=next(filter(None, objections), ""))
         if self.settings.guards.progress:
             path = progress_file.path_of(self.root, self.session_id)
@@ -161,20 +167,21 @@ class Watch(NamedTuple):
         if not facts.guards.evidence:
             return []
         unsure = summary.ends_torn or (unanswered and not summary.last_said)
-        by_git = {**self.evidence.proven, **dict.fromkeys(self.evidence.objections, False)}
+        told = () if unsure or self.evidence.tree_passed else summary.unproven
+        if not (told or self.evidence.verdicts):
+            return []
+        from tasksync.proof.checks import unchecked_tasks
+
         # A wiped task is known only to the journal and the transcript.
         known = {**summary.tasks, **{task.id: task for task in closing.values()}, **facts.tasks}
         known |= {f"#{task.issue}": task for task in facts.tasks.values() if task.is_mirror}
         known |= {f"#{number}": known[task.id] for number, task in closing.items()}
-        told = () if unsure or self.evidence.tree_passed else summary.unproven
-        tasks = {known[id].id: known[id] for id in (*told, *by_git) if id in known}
-        return [
-            task
-            for id, task in tasks.items()
-            if task.status == "completed" and not by_git.get(id)
-            if id in self.evidence.objections
-            or not any(one.metadata.get("evidence") for one in (task, summary.tasks.get(id, task)))
-        ]
+        every = (*known.values(), *summary.tasks.values())
+        waived = {task.id for task in every if task.metadata.get("evidence")}
+        ids = unchecked_tasks(
+            self.evidence.verdicts, (known[id].id for id in told if id in known), waived
+        )
+        return [known[id] for id in ids if known[id].status == "completed"]
 
     def _facts(self, summary: TranscriptSummary, agents: tuple[Agent, ...]) -> Facts:
         store = Store(self.list_id)

@@ -53,10 +53,6 @@ def record_update(
         else:
             continue
         _record(state, binding, told.entries[len(tracked.entries) :], now)
-        if change.get("status") == "in_progress" != tracked.record.status:
-            from tasksync.lists import starts
-
-            starts.begin(state, tracked.number, folder or binding.folder)
         return tracked
     return None
 

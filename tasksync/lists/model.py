@@ -57,12 +57,20 @@ EntryKind = Literal[
 ANY_SESSION = "*"  # as a proof's session: whichever stops next on the list
 
 
+class Known(NamedTuple):
+    """An issue as the model had been told of it."""
+
+    comments: int = 0
+    title: str = ""
+    body_sha: str = ""
+
+
 class Proof(NamedTuple):
     """What a completion knows of its work and its checks. It is stored, so all processes agree."""
 
     captured: bool = False  # git has been asked
     start: Start | None = None
-    work: Work | None = None  # None if git cannot tell
+    work: Work | None = None  # None outside a repository, and if it is `unknown`
     needs_check: bool = False  # code has changed, and no check is known to have passed since
     passed: tuple[str, ...] = ()  # the checks that passed on the final tree
     failing: tuple[str, ...] = ()  # the tools whose last run failed
@@ -73,6 +81,18 @@ class Proof(NamedTuple):
     process: Process = Process()
     excused: bool = False  # that Stop has let it go
     forced: bool = False
+    unknown: str = ""  # why git could not tell what the work is
+    earlier: tuple[Work, ...] = ()  # the issue's other work on this machine
+    nearby: Work | None = None  # the list's work, where the issue seems to have none
+    knew: Known | None = None  # None if the task was never started
+
+    @property
+    def works(self) -> tuple[Work, ...]:
+        return (*self.earlier, self.work) if self.work else self.earlier
+
+    @property
+    def commits(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(oid for work in self.works for oid in work.commits))
 
 
 class Entry(NamedTuple):

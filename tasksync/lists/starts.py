@@ -1,38 +1,23 @@
-"""What the checkout was like when work on an issue began, so that its work can be told apart."""
+"""What the checkout was like when a stretch of work began, and the work of those that are over."""
 
-import os
-import time
+import shutil
 
 from tasksync import files, paths
-from tasksync.git.model import Start
+from tasksync.git.model import Start, Work
+from tasksync.github.repo import Repo
 from tasksync.lists.state import ListState
 
-_ANY = "any"  # stands in for a task that is completed without having been started
+# Beside a start for each issue, a list has these two.
+LIST = "list"  # when it began
+LATELY = "any"  # when it last completed a task that was started and had work of its own
 
 
-def begin(state: ListState, number: int, folder: str) -> None:
-    """The first start counts: work from before a pause is still the issue's."""
-    if not os.path.exists(_path(state, number)):
-        from tasksync.git import work
-
-        save(state, number, work.begin(folder) or Start(time.time()))
+def load(state: ListState, name: int | str) -> Start | None:
+    return files.load(_path(state, name), Start)
 
 
-def load(state: ListState, number: int) -> Start | None:
-    return files.load(_path(state, number), Start)
-
-
-def fallback(state: ListState) -> Start | None:
-    return files.load(_path(state, _ANY), Start)
-
-
-def move_fallback(state: ListState) -> None:
-    """What has been done until now belongs to no task that comes later."""
-    files.save(_path(state, _ANY), Start(time.time()))
-
-
-def save(state: ListState, number: int, start: Start) -> None:
-    files.save(_path(state, number), start)
+def save(state: ListState, name: int | str, start: Start) -> None:
+    files.save(_path(state, name), start)
 
 
 def forget(state: ListState, number: int) -> None:
@@ -41,12 +26,33 @@ def forget(state: ListState, number: int) -> None:
 
 def copy(old: ListState, new: ListState) -> None:
     for name, start in every(old).items():
-        files.save(_path(new, name), start)
+        save(new, name, start)
 
 
 def every(state: ListState) -> dict[str, Start]:
     names = (name.removesuffix(".json") for name in paths.names_in(f"{state.folder}/starts"))
-    return {name: start for name in names if (start := files.load(_path(state, name), Start))}
+    return {name: start for name in names if (start := load(state, name))}
+
+
+def set_aside(repo: Repo, number: int, work: Work) -> None:
+    """A later record of the same stretch replaces this one."""
+    files.save(f"{_aside(repo, number)}/{work.began:.6f}.json", work)
+
+
+def work_set_aside(repo: Repo, number: int) -> list[Work]:
+    folder = _aside(repo, number)
+    return [
+        work for name in paths.names_in(folder) if (work := files.load(f"{folder}/{name}", Work))
+    ]
+
+
+def forget_work(repo: Repo, number: int) -> None:
+    if paths.names_in(_aside(repo, number)):
+        shutil.rmtree(_aside(repo, number), ignore_errors=True)
+
+
+def _aside(repo: Repo, number: int) -> str:
+    return f"{paths.repo_dir(*repo)}/work/{number}"
 
 
 def _path(state: ListState, name: int | str) -> str:

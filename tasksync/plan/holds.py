@@ -7,8 +7,12 @@ import shlex
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from tasksync.lists.model import Entry, Line, ListBinding, Local, Proof, Snapshot
+from tasksync.lists.model import Entry, Line, ListBinding, Local, Snapshot
+from tasksync.plan import prs
 from tasksync.plan.model import Delivery, Item, Reason, SyncInput
+from tasksync.proof import checks
+from tasksync.proof.checks import is_exempt
+from tasksync.proof.verdict import Verdict
 from tasksync.settings import Settings
 from tasksync.text.wording import some
 
@@ -22,7 +26,7 @@ class Waiting(NamedTuple):
 
     entry: Entry
     settings: Settings
-    unlanded: str
+    landed: Verdict
     binding: ListBinding
     closes: int  # how many it has made lately, or has waiting on max_closes
 
@@ -40,7 +44,7 @@ class Hold(NamedTuple):
     # What leads to the remedy in the notice; "" if it is the user's choice, or lifts by itself.
     advice: str = "Then run"
     is_silent: bool = False  # no notice, because Stop itself tells of it
-    needs_git: bool = False  # `lifted` looks at `unlanded`
+    needs_git: bool = False  # `lifted` looks at `landed`
 
 
 def no_rights(given: SyncInput) -> str:
@@ -67,11 +71,13 @@ def _open_pr(item: Item, entry: Entry, given: SyncInput) -> str:
     if not waits:
         return ""
     # GitHub closes the issue at the merge, whatever else is amiss, so that is said here.
-    amiss = [objection(entry.proof)]
+    amiss = [_unless(checks.allow_close(entry.proof))]
     if not given.deliveries.get(item.number, Delivery()).pushed:
         amiss.append("some of the work is only on this machine")
     although = "" if is_exempt(entry) else " and ".join(filter(None, amiss))
-    words = f"{item.issue.open_pulls[0]} will close it"
+    url = item.issue.open_pulls[0]
+    is_part = prs.is_only_part(url, item.number, given.backlog)
+    words = f"{url} is only part of it" if is_part else f"{url} will close it"
     return f"{words}, although {although}" if although else words
 
 
@@ -84,9 +90,25 @@ def _hidden_prs(item: Item, entry: Entry, given: SyncInput) -> str:
     )
 
 
+def _unless(verdict: Verdict) -> str:
+    return "" if verdict.is_yes else verdict.because
+
+
+def _landed(item: Item, given: SyncInput) -> Verdict:
+    return given.deliveries.get(item.number, Delivery()).landed
+
+
+def _cannot_tell(entry: Entry, landed: Verdict) -> str:
+    verdicts = (checks.is_verified(entry.proof), landed)
+    return next((verdict.because for verdict in verdicts if verdict.answer == "unknown"), "")
+
+
 def _unlanded(item: Item, entry: Entry, given: SyncInput) -> str:
-    why = given.deliveries.get(item.number, Delivery()).unlanded
-    return f"the work has not landed ({why}). It closes once it has" if why else ""
+    why = _unless(_landed(item, given))
+    return why and (
+        f"the work has not landed ({why}). It closes once it has. If it has landed in another "
+        f"form, delete what is left, or run `{given.command(f'done {item.number} --force')}`"
+    )
 
 
 def _rejected(item: Item, entry: Entry, given: SyncInput) -> str:
@@ -113,46 +135,13 @@ def _open_children(item: Item, entry: Entry, given: SyncInput) -> str:
     return f"it has open sub-issues: {some(names)}. It closes once they have" if names else ""
 
 
-def failing(proof: Proof | None) -> str:
-    if not proof or not proof.enforce or not proof.failing:
-        return ""
-    return f"{some([f'`{tool}`' for tool in proof.failing])} failed, and has not passed since"
-
-
-def unverified(proof: Proof | None) -> str:
-    lacking = proof and proof.verify and not proof.passed
-    return "`tasksync verify` has not passed on the final tree" if lacking else ""
-
-
-def objection(proof: Proof | None) -> str:
-    """What the checks say against a close, or ""."""
-    return failing(proof) or unverified(proof)
-
-
-def is_exempt(completion: Entry) -> bool:
-    """Work that was not done, or was forced through, waits for no check and no landing."""
-    return bool(completion.reason or (completion.proof and completion.proof.forced))
-
-
-def _unchecked(proof: Proof | None, binding: ListBinding) -> str:
-    """Only until its own session's Stop has sent the model back once."""
-    if not proof or not proof.enforce or not proof.needs_check or proof.excused:
-        return ""
-    if proof.passed and proof.work:  # with no trees to compare, a pass may be stale
-        return ""
-    # A `claude` that was started from Bash shares the list, and its end is not its parent's.
-    is_over = proof.process.is_gone() or (binding.ended and binding.process == proof.process)
-    stop_will_come = proof.session and not is_over
-    return "no check has passed since the last change" if stop_will_come else ""
-
-
 def _held_elsewhere(item: Item, entry: Entry, given: SyncInput) -> str:
     """Completing an issue again, with no work of one's own, must not get round a hold."""
     work = entry.proof and entry.proof.work
     for theirs in () if work and not work.is_empty else item.elsewhere:
         # Their own Stop may be yet to come, so their proof is judged here too.
-        code = "failing" if failing(theirs.proof) else theirs.held
-        hold = row("unverified" if unverified(theirs.proof) else code)
+        code = theirs.held if checks.nothing_fails(theirs.proof).is_yes else "failing"
+        hold = row(code if checks.is_verified(theirs.proof).is_yes else "unverified")
         if hold.is_on_work and hold.code != "elsewhere" and not is_exempt(theirs):
             return f"another session's work on it waits for {hold.waits_for}"
     return ""
@@ -204,40 +193,52 @@ HOLDS = (
     Hold(
         "failing",
         "a check that failed to pass",
-        lambda item, entry, given: failing(entry.proof),
+        lambda item, entry, given: _unless(checks.nothing_fails(entry.proof)),
         _FORCE,
-        lifted=lambda waiting: not failing(waiting.entry.proof),
+        lifted=lambda waiting: checks.nothing_fails(waiting.entry.proof).is_yes,
         is_on_work=True,
         advice="",
     ),
     Hold(
+        "unknown",
+        "work that git can find and read",
+        lambda item, entry, given: _cannot_tell(entry, _landed(item, given)),
+        _FORCE,
+        lifted=lambda waiting: not _cannot_tell(waiting.entry, waiting.landed),
+        needs_git=True,
+        advice="To close it as it is, run",
+        is_on_work=True,
+    ),
+    Hold(
         "unverified",
         "`tasksync verify` to pass",
-        lambda item, entry, given: unverified(entry.proof),
+        lambda item, entry, given: _unless(checks.is_verified(entry.proof)),
         "cd {folder} && tasksync verify && tasksync sync --all",
-        lifted=lambda waiting: not unverified(waiting.entry.proof),
+        lifted=lambda waiting: checks.is_verified(waiting.entry.proof).is_yes,
         advice="Mend whatever fails, and run",
         is_on_work=True,
     ),
     Hold(
         "unchecked",
         "a check, or the end of the turn",
-        lambda item, entry, given: _unchecked(entry.proof, given.binding),
+        lambda item, entry, given: _unless(checks.needs_no_reminder(entry.proof, given.binding)),
         _FORCE,
-        lifted=lambda waiting: not _unchecked(waiting.entry.proof, waiting.binding),
+        lifted=lambda waiting: (
+            checks.needs_no_reminder(waiting.entry.proof, waiting.binding).is_yes
+        ),
         is_on_work=True,
         is_silent=True,
     ),
+    Hold("rejected", "work that lands", _rejected, _FORCE, is_on_work=True, advice=""),
     Hold(
         "landed",
         "the work to land",
         _unlanded,
-        lifted=lambda waiting: not waiting.unlanded,
+        lifted=lambda waiting: waiting.landed.answer != "no",
         needs_git=True,
         is_on_work=True,
         advice="",
     ),
-    Hold("rejected", "work that lands", _rejected, _FORCE, is_on_work=True, advice=""),
     Hold(
         "elsewhere",
         "another session's work on it",
@@ -327,8 +328,8 @@ def worth_a_request(
     closes = len(over.union(recent_closes(local.snapshot, now)))
 
     def is_lifted(entry: Entry) -> bool:
-        unlanded = deliveries.get(entry.issue, Delivery()).unlanded
-        waiting = Waiting(entry, binding.settings, unlanded, binding, closes)
+        landed = deliveries.get(entry.issue, Delivery()).landed
+        waiting = Waiting(entry, binding.settings, landed, binding, closes)
         hold = row(entry.held)
         return hold.lifted(waiting) or (hold.is_on_work and is_exempt(entry))
 

@@ -1,15 +1,17 @@
 """One issue's status in one list, once GitHub and the list have both had their say. Pure."""
 
-from tasksync.github.model import Added, Backlog, Issue, pr_number
-from tasksync.lists.model import Entry
+from tasksync.github.model import Added, Backlog, Issue, pr_name, pr_number
+from tasksync.lists.model import Entry, Known
 from tasksync.lists.tracked import Tracked, observe, says_closed
 from tasksync.plan import fields, prs
 from tasksync.plan.model import Delivery, Item, SyncInput
+from tasksync.proof.checks import is_exempt
 from tasksync.settings import Settings
 
 _REPLICA_LAG = 60  # seconds for which GitHub may still show an issue that we closed as open
 
 REOPENED = "reopened"
+REJECTED = "its pull request was closed unmerged"
 
 
 def assess(tracked: Tracked, issue: Issue, mains: frozenset[str], given: SyncInput) -> Item:
@@ -18,7 +20,7 @@ def assess(tracked: Tracked, issue: Issue, mains: frozenset[str], given: SyncInp
     tracked = observe(fields.caught_up(tracked, issue), binding.repo, given.now, binding.folder)
     progress = tracked.progress()
     status = progress.status
-    reset_reason = _reset_reason(tracked, issue, given.backlog) if issue.open else ""
+    reset_reason = _reset_reason(tracked, issue, given) if issue.open else ""
     if reset_reason:
         stepping = tracked.task and any(step.status == "in_progress" for step in tracked.steps)
         status = "in_progress" if stepping else "pending"
@@ -58,8 +60,17 @@ def why_overruled(completion: Entry, issue: Issue, backlog: Backlog) -> str:
         return ""
     # By number, since the rest of an address changes when the repository is renamed.
     if pr_number(completion.pull) in map(pr_number, issue.closed_pulls) and not issue.open_pulls:
-        return "its pull request was closed unmerged"
+        return REJECTED
+    is_merged = completion.pull in issue.merged_pulls and not issue.open_pulls
+    if is_merged and prs.is_only_part(completion.pull, issue.number, backlog):
+        return f"{pr_name(completion.pull)} is merged, and says that it is only part of the issue"
     return prs.in_words(prs.feedback_on(issue, backlog, completion))
+
+
+def knowledge_to_check(completion: Entry) -> Known | None:
+    """What the model knew of the issue, until the first push has compared that with GitHub."""
+    is_due = not (completion.held or completion.sent or is_exempt(completion))
+    return completion.proof.knew if completion.proof and is_due else None
 
 
 def prs_of(tracked: Tracked, given: SyncInput) -> list[str]:
@@ -94,16 +105,35 @@ def label_changed_since(entry: Entry, issue: Issue) -> bool:
     return entry.sent not in ("", issue.progress_event)
 
 
-def _reset_reason(tracked: Tracked, issue: Issue, backlog: Backlog) -> str:
+def _reset_reason(tracked: Tracked, issue: Issue, given: SyncInput) -> str:
     record, progress = tracked.record, tracked.progress()
     if not record.open:
         return REOPENED
-    if progress.completion:
-        return why_overruled(progress.completion, issue, backlog)
+    if completion := progress.completion:
+        return why_overruled(completion, issue, given.backlog) or _unheard(completion, issue, given)
     # The list may never have seen it closed, but the id of the last reopening gives that away.
     if says_closed(tracked) or record.reopened != issue.reopened:
         return REOPENED
     return "it has the label again" if progress.status == "completed" else ""
+
+
+def _unheard(completion: Entry, issue: Issue, given: SyncInput) -> str:
+    """What another maintainer said between the start and the completion, unknown to the model."""
+    proof, backlog = completion.proof, given.backlog
+    if not (proof and proof.start and (knew := knowledge_to_check(completion))):
+        return ""
+    # GitHub's times have whole seconds, and its clock is known to a second.
+    began, ended = (at + backlog.clock_offset for at in (proof.start.at - 2, completion.at + 1))
+    show = f"(`tasksync show {issue.number}`)"
+    for comment in given.remote.comments.get(issue.number, ())[knew.comments :]:
+        is_theirs = comment.by_maintainer and comment.author != backlog.viewer
+        if is_theirs and not comment.markers and began <= comment.at <= ended:
+            return f"{comment.author} commented while the task was in progress {show}"
+    is_edited = (issue.title, issue.body_sha) != (knew.title, knew.body_sha)
+    is_theirs = not issue.suspect and issue.edited_by not in ("", backlog.viewer)
+    if is_edited and is_theirs and began <= issue.edited_at <= ended:
+        return f"{issue.edited_by} edited the issue while the task was in progress {show}"
+    return ""
 
 
 def _is_label_ours(item: Item, given: SyncInput) -> bool:

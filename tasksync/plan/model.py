@@ -1,17 +1,18 @@
 """What goes into a plan, and what comes out."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from tasksync.claude.store import Write
 from tasksync.claude.task import NOT_FREE, Status, Task
-from tasksync.github.model import Backlog, Feedback, Issue, Link, Mutation, PullRequest
+from tasksync.github.model import Backlog, Comment, Feedback, Issue, Link, Mutation, PullRequest
 from tasksync.lists.model import Entry, Line, ListBinding, Local, Record, Snapshot
 from tasksync.lists.peers import Peers
 from tasksync.lists.state import NO_LIST
 from tasksync.lists.tracked import Tracked
 from tasksync.plan import news
 from tasksync.plan.request import SyncRequest
+from tasksync.proof.verdict import Verdict, yes
 from tasksync.settings import Settings
 
 State = Literal["in_progress", "ready", "blocked", "done", "left_out", "closed"]
@@ -26,12 +27,13 @@ class Remote(NamedTuple):
     posted: Mapping[int, frozenset[str]] = {}  # comment markers, where they were looked for
     refusals: Mapping[tuple[str, int], str] = {}  # GitHub's words, by mutation kind and issue
     originals: Mapping[int, str] = {}  # a duplicate's original: its id, or "" if there is none
+    comments: Mapping[int, Sequence[Comment]] = {}  # where a completion may have missed some
 
 
 class Delivery(NamedTuple):
     """What git says of a completion's work."""
 
-    unlanded: str = ""  # why it is not on the default branch; asked only under `landed`
+    landed: Verdict = yes("`close` does not wait for the work to land")
     pushed: bool = True
     carried_by: tuple[str, ...] = ()  # the open pull requests that have some of it
 

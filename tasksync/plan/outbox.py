@@ -260,7 +260,7 @@ def _receipts(item: Item, given: SyncInput) -> list[Entry]:
         return []
     merged = filter(None, (prs.known(url, given.backlog) for url in item.issue.merged_pulls))
     facts = receipt.Facts(
-        commits=proof.work.commits if proof.work else (),
+        commits=proof.commits,
         uncommitted=len(proof.work.files) if proof.work else 0,
         pushed=given.deliveries.get(item.number, Delivery()).pushed,
         pr=next((pr.number for pr in merged), 0),

@@ -53,6 +53,11 @@ def known(url: str, backlog: Backlog) -> PullRequest | None:
     return pr if pr and pr.url == url else None
 
 
+def is_only_part(url: str, number: int, backlog: Backlog) -> bool:
+    pr = known(url, backlog)
+    return pr is not None and number in pr.part_of and number not in pr.closes
+
+
 def feedback_on(
     issue: Issue, backlog: Backlog, completion: Entry | None
 ) -> Iterator[tuple[PullRequest, Feedback]]:

@@ -19,8 +19,9 @@ from tasksync.lists.state import AGENT_PREFIX, ListState, every_list
 from tasksync.lists.task_list import open_list
 from tasksync.plan.model import Item
 from tasksync.plan.request import ANSWERS, EVERYTHING, PROGRESS, SyncRequest, WriteGroup
+from tasksync.proof import completion as proof
 from tasksync.runner.workplace import Workplace
-from tasksync.sync import edits, engine, proof
+from tasksync.sync import edits, engine
 from tasksync.sync.list_sync import ListSync
 
 _PATIENCE = 300  # seconds; the workers' writes take turns

@@ -38,5 +38,5 @@ def due(binding: ListBinding, local: Local) -> list[Entry]:
     if waiting := [entry for entry in local.journal if holds.row(entry.held).needs_git]:
         from tasksync.sync import delivery
 
-        deliveries = delivery.ask_git(binding, waiting, Cache(binding).load())
+        deliveries = delivery.landings(binding, waiting, Cache(binding).load())
     return holds.worth_a_request(local, binding, deliveries, time.time())

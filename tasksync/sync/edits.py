@@ -16,6 +16,7 @@ from tasksync.lists.state import ListState
 from tasksync.lists.task_list import TaskList, orphaned_lists
 from tasksync.lists.tracked import Tracked, completions, tracked_issues
 from tasksync.plan import fields
+from tasksync.proof import stretches
 from tasksync.text import incoming
 
 MAX_STEPS = 100
@@ -49,6 +50,7 @@ def set_status(
         store.update(tracked.task.id, changed)
     change = {"status": status, "metadata": outcome}
     journal.record_update(tasks.state, tasks.binding, tracked.record.task, change, folder)
+    stretches.follow(tasks, tracked, tracked.record.task, status, folder)
 
 
 def add_entry(tasks: TaskList, number: int, kind: EntryKind, text: str, heading: str = "") -> None:

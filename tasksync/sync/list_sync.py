@@ -10,6 +10,7 @@ from tasksync.lists import claims, journal, log, peers, renames, starts
 from tasksync.lists.model import Entry, Line, Local
 from tasksync.lists.task_list import TaskList
 from tasksync.lists.tracked import KIND_OF, completions, tracked_issues
+from tasksync.plan.item import REJECTED, REOPENED
 from tasksync.plan.model import Action, Change, Delivery, Item, Plan, Remote, SyncInput
 from tasksync.plan.planner import plan
 from tasksync.plan.request import SyncRequest
@@ -36,9 +37,9 @@ class ListSync:
         self._asked_git: object = None
         self._read()
         if completions(self.local.journal):  # what is due depends on each one's proof
-            from tasksync.sync import proof
+            from tasksync.proof import completion
 
-            self.local = proof.review(tasks, self.local, dry=request.dry)
+            self.local = completion.review(tasks, self.local, dry=request.dry)
         if not request.dry:
             self.state.mend(self.local)
             self.state.store.sweep()
@@ -85,20 +86,21 @@ class ListSync:
         question = [(entry.name, entry.pull) for entry in waiting.values()], open_prs
         if not waiting or question == self._asked_git:
             return
-        from tasksync.sync import delivery, proof
+        from tasksync.proof import completion
+        from tasksync.sync import delivery
 
         request, is_first = self.request, self._asked_git is None
-        self.local = proof.review(self._tasks, self.local, dry=request.dry)
+        self.local = completion.review(self._tasks, self.local, dry=request.dry)
         fetch = is_first and request.retry and not (request.dry or request.hurry)
         self._deliveries = delivery.ask_git(self.binding, self.local.journal, backlog, fetch=fetch)
         self._asked_git = question
 
     def let_git_collect(self) -> None:
         if self._settled:
-            from tasksync.sync import proof
+            from tasksync.proof import completion
 
             for entry in self._settled:
-                proof.forget(entry.proof)
+                completion.forget(entry.proof)
 
     def step(
         self,
@@ -113,7 +115,9 @@ class ListSync:
         if not request.dry and not self.state.is_bound():
             if remote.backlog.label is None:
                 return []  # a repository that has not opted in leaves no trace
-            starts.move_fallback(self.state)
+            from tasksync.proof import stretches
+
+            stretches.begin_list(self._tasks)
             self.state.bind(self.binding._replace(repo_id=remote.backlog.id))
         renames.check_same_repository(self.binding, remote.backlog)
         mutations = []
@@ -207,6 +211,8 @@ class ListSync:
             begins_anew = not item or not item.issue.open or item.reset_reason
             if begins_anew and str(change.issue) in started:
                 starts.forget(state, change.issue)
+            if item and (not item.issue.open or item.reset_reason in (REOPENED, REJECTED)):
+                starts.forget_work(self.binding.repo, change.issue)
         claims.follow(state.id, self.binding, _claimed(landed, local, after), self._read_at)
         return landed
 

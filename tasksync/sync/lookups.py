@@ -4,10 +4,10 @@ import time
 from collections.abc import Collection, Sequence
 
 from tasksync import files, paths
-from tasksync.github.model import Backlog, Mutation, WriteResult, assume
+from tasksync.github.model import Backlog, Comment, Mutation, WriteResult, assume
 from tasksync.github.repo import Repo
 from tasksync.lists.model import Entry
-from tasksync.plan.item import has_waiting_label
+from tasksync.plan.item import has_waiting_label, knowledge_to_check
 from tasksync.plan.model import Remote
 from tasksync.plan.prs import open_here, watched
 from tasksync.plan.request import SyncRequest
@@ -26,12 +26,19 @@ class Lookups:
         self._originals: dict[int, str] = {}
         self._details: set[tuple[str, object]] = set()  # what else has been asked in this run
         self._posted: dict[int, frozenset[str]] = {}
+        self._comments: dict[int, list[Comment]] = {}
         self._refusals: dict[tuple[str, int], str] = {}
 
     def remote(self) -> Remote:
         fresh, writable = dict(self._fetcher.read_now), frozenset(self._writable)
         return Remote(
-            self._fetcher.backlog, fresh, writable, self._posted, self._refusals, self._originals
+            self._fetcher.backlog,
+            fresh,
+            writable,
+            self._posted,
+            self._refusals,
+            self._originals,
+            self._comments,
         )
 
     def before_planning(self) -> None:
@@ -88,6 +95,10 @@ class Lookups:
         entries = [e for e in entries if e.issue in self._writable and e.issue in issues]
         for number in {entry.duplicate_of for entry in entries} - {0, *self._originals}:
             self._originals[number] = fetcher.reader.issue_id(number)
+        for entry in entries:
+            knew = knowledge_to_check(entry) if entry.issue in ours else None
+            if knew and issues[entry.issue].open and issues[entry.issue].comments > knew.comments:
+                self._comments[entry.issue] = fetcher.reader.comments(entry.issue)
         return any([ours, self._markers(entries), self._waiting_labels(entries)])
 
     def _markers(self, entries: Sequence[Entry]) -> bool:

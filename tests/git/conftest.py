@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tasksync.git.work import since
+from tasksync.proof.work import keep, since, store_files
 
 LINES = "".join(f"line number {n} of the app\n" for n in range(1, 31))
 
@@ -44,7 +44,9 @@ class Clone:
         return Clone(path)
 
     def work(self, start, *foreign):
-        return since(start, self.root, lambda root: root in [one.root for one in foreign])
+        work = since(start, self.root, lambda root: root in [one.root for one in foreign])
+        store_files(work)
+        return keep(work)
 
 
 @pytest.fixture

@@ -5,8 +5,10 @@ import sys
 
 import pytest
 
+from tasksync.git.command import GitFailed
 from tasksync.git.model import is_prose
-from tasksync.git.tree import fingerprint, same_code
+from tasksync.git.tree import fingerprint, store
+from tasksync.proof.work import is_same_code
 from tests.git.conftest import LINES, Clone
 
 
@@ -31,7 +33,7 @@ def test_what_is_not_source_is_left_out(repo):
     repo.git("init", "-q", "no-commit-yet")
     assert fingerprint(repo.root) == clean
     repo.git("add", ".claude", ".tasksync")
-    assert same_code(repo.git_dir, clean.id, fingerprint(repo.root).id)
+    assert is_same_code(clean, fingerprint(repo.root)).is_yes
 
 
 def test_a_submodule_counts_by_its_commit(repo, remote):
@@ -41,7 +43,7 @@ def test_a_submodule_counts_by_its_commit(repo, remote):
     lib.edit(1, "changed")
     assert fingerprint(repo.root) == clean
     lib.commit("Change the library")
-    assert not same_code(repo.git_dir, clean.id, fingerprint(repo.root).id)
+    assert is_same_code(clean, fingerprint(repo.root)).answer == "no"
 
 
 def test_the_index_is_untouched_and_no_hook_runs(repo, hooks_run):
@@ -61,7 +63,8 @@ def test_an_edit_in_the_instant_of_the_last_add_is_seen(repo):
     repo.write("app.py", LINES.upper())
     for name in ("app.py", ".git/index"):
         os.utime(repo.path / name, instant)
-    assert repo.git("show", f"{fingerprint(repo.root).id}:app.py") == LINES.upper().strip()
+    found = repo.git("rev-parse", f"{fingerprint(repo.root).id}:app.py")
+    assert found == repo.git("hash-object", "app.py")
 
 
 def test_files_and_folders_that_swap_places(repo):
@@ -81,6 +84,7 @@ def test_in_the_middle_of_a_conflict(repo, other):
         clone.commit("Edit")
     other.push()
     subprocess.run(["git", "pull", "--no-rebase"], cwd=repo.path, capture_output=True)
+    store(repo.root, ["app.py"])
     assert "<<<<<<<" in repo.git("show", f"{fingerprint(repo.root).id}:app.py")
 
 
@@ -89,22 +93,36 @@ def test_a_folder_with_a_newline_in_its_name(repo, tmp_path):
     assert fingerprint(str(odd))[:2] == (str(odd), f"{odd}/.git")
 
 
-def test_there_is_none_without_a_commit_or_git(repo, tmp_path, monkeypatch):
+def test_it_stores_no_file_and_leaves_the_repository_sound(repo):
+    repo.write("src/.env", "PASSWORD=hunter2\n")
+    tree, blob = fingerprint(repo.root), repo.git("hash-object", "src/.env")
+    assert repo.git("rev-parse", f"{tree.id}:src/.env") == blob
+    for words in ("fsck --full", "gc -q", "gc -q --cruft", "fsck --full"):
+        repo.git(*words.split())
+    assert blob not in repo.git("cat-file", "--batch-all-objects", "--batch-check")
+    repo.commit("All")
+    repo.push()
+
+
+def test_there_is_none_without_a_commit_and_a_git_that_fails_is_an_error(
+    repo, tmp_path, monkeypatch
+):
     Clone(tmp_path).git("init", "-q", "unborn")
     for name in ("home", "unborn", "gone", "remote.git"):
         assert fingerprint(str(tmp_path / name)) is None
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert fingerprint(repo.root) is None
+    with pytest.raises(GitFailed):
+        fingerprint(repo.root)
 
 
 def test_same_code(repo):
-    first = fingerprint(repo.root).id
+    first = fingerprint(repo.root)
     repo.write("CHANGELOG")
     repo.write("docs/a guide.MD")
-    assert same_code(repo.git_dir, first, fingerprint(repo.root).id)
+    assert is_same_code(first, fingerprint(repo.root)).is_yes
     repo.write("requirements.txt")
-    assert not same_code(repo.git_dir, first, fingerprint(repo.root).id)
-    assert not same_code(repo.git_dir, first, "1" * 40)
+    assert is_same_code(first, fingerprint(repo.root)).answer == "no"
+    assert is_same_code(first, first._replace(id="1" * 40)).answer == "unknown"
 
 
 @pytest.mark.parametrize("path", ["CMakeLists.txt", "license.py", "bin/changelog", "a.md/b.c"])

@@ -248,7 +248,7 @@ def test_a_fingerprint_is_taken_only_at_a_start_a_check_and_a_completion(shop, d
     shop.bash("make test")
     assert fingerprints() == 1
     shop.finish()
-    assert fingerprints() == 1
+    assert fingerprints() == 2  # the second asks whether the uncommitted file is still there
     desk.prompt()
     desk.stop()
     assert git() == []

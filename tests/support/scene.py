@@ -10,6 +10,7 @@ from tasksync.lists.peers import Peers
 from tasksync.plan.model import Delivery, Remote, SyncInput
 from tasksync.plan.planner import plan
 from tasksync.plan.request import EVERYTHING, SyncRequest
+from tasksync.proof.verdict import no
 from tasksync.settings import Settings
 
 REPO = Repo("github.com", "acme/widgets")
@@ -102,7 +103,8 @@ class Scene:
         fresh = everything if self.fresh is None else self.fresh
         read_at = dict.fromkeys(fresh, self.now)
         remote = Remote(self.backlog, read_at, fresh, {n: self.posted[n] for n in fresh})
-        deliveries = {n: Delivery(self.unlanded.get(n, "")) for n in everything}
+        deliveries = {n: Delivery() for n in everything}
+        deliveries |= {n: Delivery(no(why)) for n, why in self.unlanded.items() if why}
         made = plan(
             SyncInput(
                 self.binding, remote, self.local, self.request, self.now, self.peers, deliveries

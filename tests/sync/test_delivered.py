@@ -297,16 +297,16 @@ def test_a_named_repository_is_synced_under_its_settings_though_git_refuses(shop
     shop.write('close = "landed"', ".tasksync.toml")  # in the main checkout alone
     there.desk.env["GIT_TEST_ASSUME_DIFFERENT_OWNER"] = "1"
     assert "safe.directory" in there.desk.start().user
-    assert "has not landed" in there.finish().user
+    told = there.finish().user
+    assert "could not be read (git refuses" in told and "tasksync done 1 --force" in told
     assert issue.state == "OPEN"
 
 
 @pytest.mark.parametrize("command", ["rev-parse", "remote", "config"])
 def test_a_git_that_fails_once_is_not_remembered(desk, command):
     desk.open()
-    (fake := desk.home / "git").write_text(
-        f'#!/bin/sh\n[ "$2" = {command} ] && kill -9 $$\nexec {shutil.which("git")} "$@"\n'
-    )
+    dies = f'case " $* " in *" {command} "*) kill -9 $$;; esac'
+    (fake := desk.home / "git").write_text(f'#!/bin/sh\n{dies}\nexec {shutil.which("git")} "$@"\n')
     fake.chmod(0o755)
     assert "git" in desk.other(desk.session, PATH=f"{desk.home}:{desk.env['PATH']}").start().user
     desk.refresh()

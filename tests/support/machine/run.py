@@ -12,14 +12,14 @@ from tests.support.machine.moves import Moves
 from tests.support.machine.product import unpaced
 from tests.support.machine.world import World
 
-_IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None  # where fsync is free
+IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None  # where fsync is free
 _WITH_GIT = 16  # one seed in so many, since each git command costs as much as a step
 
 
 def play(seed):
     """Returns how much it reached. A failure carries the seed and the steps."""
     with (
-        tempfile.TemporaryDirectory(dir=_IN_MEMORY) as folder,
+        tempfile.TemporaryDirectory(dir=IN_MEMORY) as folder,
         FakeGitHub() as github,
         unpaced(),
         mock.patch.dict(os.environ, clear=True),

@@ -1,22 +1,21 @@
 """Keep each completion's proof up to date: what work it was, and which checks passed on it."""
 
-import os
 from collections.abc import Callable, Sequence
 
 from tasksync import files
-from tasksync.git import landing
-from tasksync.git import work as works
+from tasksync.git.command import GitFailed
 from tasksync.git.model import Work
-from tasksync.git.tree import fingerprint, same_code
-from tasksync.lists import checks, log, starts
+from tasksync.git.tree import fingerprint_of_check
+from tasksync.lists import log, starts
 from tasksync.lists.cache import Cache
 from tasksync.lists.checks import Check
-from tasksync.lists.model import ANY_SESSION, Entry, Line, Local, Proof
+from tasksync.lists.checks import load as checks_run_in
+from tasksync.lists.model import ANY_SESSION, Entry, Known, Line, Local, Proof, Record
 from tasksync.lists.task_list import TaskList
 from tasksync.lists.tracked import completions
-from tasksync.lists.worktrees import is_another_sessions
-from tasksync.plan import holds
-from tasksync.sync import verdict
+from tasksync.proof import checks, stretches
+from tasksync.proof import work as works
+from tasksync.proof.verdict import Verdict, no
 
 
 def review(tasks: TaskList, local: Local, *, dry: bool = False, told_of: int = 0) -> Local:
@@ -24,23 +23,25 @@ def review(tasks: TaskList, local: Local, *, dry: bool = False, told_of: int = 0
 
     `told_of` is the issue that this process has just completed.
     """
-    ran, journal = checks.load(tasks.checkout), list(local.journal)
+    ran, journal = checks_run_in(tasks.checkout), list(local.journal)
     for entry in completions(journal).values():
         if (old := entry.proof) is None or entry.reason:
             continue
-        first = old if old.captured else _captured(tasks, entry, old, dry)
+        first = old if old.captured else _begun(tasks, old, local, entry.issue)
+        if old.unknown or not old.captured:
+            first = _with_work(tasks, first, entry, entry.folder, dry)
         if entry.issue == told_of and first.session == ANY_SESSION:
             first = first._replace(session=tasks.session_id)
-        proof = _judged(tasks, _with_settings(tasks, first), entry, ran)
+        proof = _judged(tasks, _with_settings(tasks, first), entry, ran, dry)
         if proof == old:
             continue
         saved = None if dry else _save(tasks, entry, proof)
         journal[journal.index(entry)] = saved or entry._replace(proof=proof)
         # Only the work that a stored entry names is kept from git's collector.
         kept = saved.proof if saved else old
-        for one in (old, first, proof):
-            if kept and one.work != kept.work:
-                forget(one)
+        for version in (old, first, proof):
+            if kept and version.work != kept.work:
+                forget(version)
     return local._replace(journal=tuple(journal))
 
 
@@ -48,12 +49,14 @@ def capture(tasks: TaskList, number: int) -> str:
     """Record a new completion's work before anything else changes. Returns any objection to it."""
     local = review(tasks, tasks.state.local(tasks.binding), told_of=number)
     completion = completions(local.journal).get(number)
-    if not completion or holds.is_exempt(completion):
+    if not completion or checks.is_exempt(completion):
         return ""
-    if why := holds.objection(completion.proof):
-        return f"#{number} stays open for now: {why}."
+    if not (verdict := checks.allow_close(completion.proof)).is_yes:
+        return f"#{number} stays open for now: {verdict.because}."
+    from tasksync.proof.landing import is_pushed  # few completions need it, and it loads slowly
+
     work = completion.proof and completion.proof.work
-    if completion.pull and work and not landing.is_pushed(work):
+    if completion.pull and work and not is_pushed(work).is_yes:
         return f"#{number}'s pull request lacks some of this work. Commit and push it."
     return ""
 
@@ -88,11 +91,11 @@ def forget(proof: Proof | None) -> None:
         works.forget(proof.work)
 
 
-def passes_here(root: str, folder: str) -> bool:
+def passes_here(root: str, folder: str) -> Verdict:
     """Whether some check has passed on the folder's tree as it is now."""
-    passed = [check.tree for check in checks.load(root) if check.passed and check.tree]
-    tree = fingerprint(folder) if passed else None
-    return tree is not None and same_code(tree.git_dir, tree.id, passed[-1].id)
+    passed = [check.tree for check in checks_run_in(root) if check.passed and check.tree]
+    tree = fingerprint_of_check(folder) if passed else None
+    return works.is_same_code(tree, passed[-1]) if tree else no("no check has passed on this tree")
 
 
 def _save(tasks: TaskList, entry: Entry, proof: Proof) -> Entry | None:
@@ -115,44 +118,64 @@ def _with_settings(tasks: TaskList, proof: Proof) -> Proof:
     return proof._replace(enforce=proof.enforce or enforce)
 
 
-def _captured(tasks: TaskList, entry: Entry, proof: Proof, dry: bool) -> Proof:
-    own = starts.load(tasks.state, entry.issue)
-    start = own or starts.fallback(tasks.state)
-    if start and not dry:
-        if own and own.tree:
-            starts.move_fallback(tasks.state)
-        starts.save(tasks.state, entry.issue, start)
+def _begun(tasks: TaskList, proof: Proof, local: Local, number: int) -> Proof:
+    own, record = starts.load(tasks.state, number), local.snapshot.records.get(number)
     # A run from outside can find the completion in its task file before the session's hook does.
     process = tasks.binding.process
-    session = tasks.session_id or (ANY_SESSION if process.pid else "")
-    proof = proof._replace(captured=True, start=start, session=session, process=process)
-    return _with_work(tasks, proof, entry.folder)
+    return proof._replace(
+        captured=True,
+        start=own or starts.load(tasks.state, starts.LATELY),
+        session=tasks.session_id or (ANY_SESSION if process.pid else ""),
+        process=process,
+        knew=_knew(tasks, number, record) if own and record and record.known else None,
+    )
 
 
-def _with_work(tasks: TaskList, proof: Proof, folder: str) -> Proof:
+def _knew(tasks: TaskList, number: int, record: Record) -> Known:
+    """The record is ahead of the model by the news that is still waiting to be told."""
+    batches = tasks.state.waiting("whispers").values()
+    untold = {line.topic for batch in batches for line in batch if line.issue == number}
+    if "reopened" in untold:  # the task was set back since, and that only happens once
+        untold.clear()
+    return Known(
+        comments=0 if "commented" in untold else record.comments,
+        title="" if "retitled" in untold else record.title,
+        body_sha="" if "edited" in untold else record.body_sha,
+    )
+
+
+def _with_work(tasks: TaskList, proof: Proof, entry: Entry, folder: str, dry: bool) -> Proof:
     if (start := proof.start) is None:
         return proof
-    here = folder if os.path.isdir(folder) else tasks.binding.folder
-    work = works.since(start, here, lambda root: is_another_sessions(root, tasks, start))
-    return proof._replace(work=work, needs_check=works.changes_code(work)) if work else proof
+    try:
+        earlier = stretches.earlier(tasks, entry.issue, start, dry=dry)
+        if not (work := stretches.end(tasks, entry.issue, start, folder, dry=dry)):
+            return proof._replace(unknown="")
+        seems_empty = work.is_empty and not earlier and tasks.binding.settings.close == "landed"
+        nearby = stretches.nearby(tasks, folder) if seems_empty else None
+        proof = proof._replace(work=works.keep(work), earlier=earlier, nearby=nearby, unknown="")
+    except GitFailed as error:
+        why = " ".join(str(error).split())[:300].removesuffix(".")
+        return proof._replace(unknown=f"the task's work could not be read ({why})")
+    is_prose = all(works.is_only_prose(piece).is_yes for piece in proof.works)
+    return proof._replace(needs_check=not is_prose, checks_seen=-1)
 
 
-def _judged(tasks: TaskList, proof: Proof, entry: Entry, ran: Sequence[Check]) -> Proof:
+def _judged(tasks: TaskList, proof: Proof, entry: Entry, ran: Sequence[Check], dry: bool) -> Proof:
     seen = sum(check.at for check in ran[-20:])  # the transcript adds checks out of order
     if seen == proof.checks_seen:
         return proof
-    found = verdict.replay(proof, entry.at, ran, tasks.binding.root)
-    if proof.work and (folder := _folder_with_fix(proof.work, found)):
-        proof = _with_work(tasks, proof, folder)
-    return proof._replace(passed=found.passed, failing=found.failing, checks_seen=seen)
+    root = tasks.binding.root
+    tally = checks.replay(proof, entry.at, ran, root, works.is_same_code, works.is_in)
+    if proof.work and (folder := _folder_with_fix(proof.work, tally)):
+        proof = _with_work(tasks, proof, entry, folder, dry)
+    return proof._replace(passed=tally.passed, failing=tally.failing, checks_seen=seen)
 
 
-def _folder_with_fix(work: Work, found: verdict.Verdict) -> str:
+def _folder_with_fix(work: Work, tally: checks.Tally) -> str:
     """A fix that followed the completion is part of the work, if it still lies there as checked."""
-    final = found.final or work.tree
-    if not (found.is_mended or final != work.tree) or not (now := fingerprint(final.root)):
+    final = tally.final or work.tree
+    if not (tally.is_mended or final != work.tree) or not (now := fingerprint_of_check(final.root)):
         return ""
-    is_there = (
-        works.is_in(work, now) if found.is_mended else same_code(now.git_dir, now.id, final.id)
-    )
-    return now.root if is_there else ""
+    is_there = works.is_in(work, now) if tally.is_mended else works.is_same_code(now, final)
+    return now.root if is_there.is_yes else ""

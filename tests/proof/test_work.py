@@ -6,9 +6,10 @@ import time
 import pytest
 
 from tasksync.codec import decode, encode
+from tasksync.git.command import GitFailed
 from tasksync.git.model import Start, Work
 from tasksync.git.tree import fingerprint
-from tasksync.git.work import begin, changes_code, forget, is_in, since
+from tasksync.proof.work import begin, forget, is_in, is_only_prose, since
 
 
 def test_files_that_lay_there_before_do_not_count(repo):
@@ -26,7 +27,7 @@ def test_files_that_lay_there_before_do_not_count(repo):
     repo.write("new.py")
     work = repo.work(start)
     assert set(work.files) == {"draft.py", "notes.txt", "new.py"}
-    assert (work.files["notes.txt"], work.bases["new.py"], work.commits) == ("", "", ())
+    assert (work.files["notes.txt"], work.commits) == ("", ())
 
 
 def test_odd_names_are_stored_intact(repo):
@@ -144,7 +145,7 @@ def test_stashed_work_counts(repo):
     repo.git("stash", "-u")
     work = repo.work(start)
     assert set(work.files) == {"app.py", "new.py"}
-    assert not is_in(work, work.tree)
+    assert is_in(work, work.tree).answer == "no"
     repo.git("stash", "apply")
     repo.commit("All")
     assert repo.work(start).files == {}
@@ -165,13 +166,14 @@ def test_a_task_that_was_never_started(repo, monkeypatch):
 
 
 def test_what_git_cannot_tell_is_not_nothing(repo, tmp_path):
-    assert begin(str(tmp_path)) is None
+    assert begin(str(tmp_path)).tree is None
     assert since(Start(at=0), str(tmp_path), bool) is None
     repo.git("config", "core.logAllRefUpdates", "false")
     shutil.rmtree(repo.path / ".git/logs")
     start = begin(repo.root)
     repo.add("a.py")
-    assert repo.work(start) is None
+    with pytest.raises(GitFailed, match="no reflog"):
+        repo.work(start)
 
 
 def test_work_is_kept_until_it_is_forgotten(repo, tmp_path):
@@ -201,15 +203,15 @@ def test_no_hook_runs(repo, hooks_run):
     assert hooks_run() == []
 
 
-def test_changes_code(repo):
+def test_only_prose(repo):
     start = begin(repo.root)
     repo.add("README.md")
     repo.write("LICENSE")
-    assert not changes_code(repo.work(start))
+    assert is_only_prose(repo.work(start)).is_yes
     repo.write("a.py")
-    assert changes_code(repo.work(start))
+    assert is_only_prose(repo.work(start)).answer == "no"
     repo.commit("Code")
-    assert changes_code(repo.work(start))
+    assert is_only_prose(repo.work(start)).answer == "no"
 
 
 def test_commits_are_in_a_tree_until_main_is_checked_out(repo):
@@ -219,14 +221,14 @@ def test_commits_are_in_a_tree_until_main_is_checked_out(repo):
     repo.commit("Fix")
     work = repo.work(start)
     repo.edit(1, "something else entirely")
-    assert is_in(work, fingerprint(repo.root))
+    assert is_in(work, fingerprint(repo.root)).is_yes
     repo.commit("Fix", "--amend")
-    assert is_in(work, fingerprint(repo.root))
+    assert is_in(work, fingerprint(repo.root)).is_yes
     repo.git("checkout", "-q", "main")
-    assert not is_in(work, fingerprint(repo.root))
+    assert is_in(work, fingerprint(repo.root)).answer == "no"
     repo.edit(1, "another task's change")
     repo.commit("Other")
-    assert not is_in(work, fingerprint(repo.root))
+    assert is_in(work, fingerprint(repo.root)).answer == "no"
 
 
 def test_files_are_in_a_tree_until_they_are_stashed(repo):
@@ -236,13 +238,13 @@ def test_files_are_in_a_tree_until_they_are_stashed(repo):
     repo.write("scratch.py")
     work = repo.work(start)
     repo.git("stash")
-    assert not is_in(work, fingerprint(repo.root))
+    assert is_in(work, fingerprint(repo.root)).answer == "no"
     repo.git("stash", "pop")
     repo.edit(1, "something else entirely")
     (repo.path / "scratch.py").unlink()
-    assert is_in(work, fingerprint(repo.root))
+    assert is_in(work, fingerprint(repo.root)).is_yes
     repo.git("checkout", "-qb", "fix")
     repo.commit("Fix")
-    assert is_in(work, fingerprint(repo.root))
+    assert is_in(work, fingerprint(repo.root)).is_yes
     repo.git("checkout", "-q", "main")
-    assert not is_in(work, fingerprint(repo.root))
+    assert is_in(work, fingerprint(repo.root)).answer == "no"

@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from tasksync.git.landing import UNKNOWN, fetch, is_carried_by, is_pushed, why_not_landed
-from tasksync.git.work import begin
+from tasksync.proof.landing import THROWN_AWAY, fetch, has_landed, is_carried_by, is_pushed
+from tasksync.proof.work import begin
 
 NEW = "def total(items):\n    prices = [item.price for item in items]\n    return sum(prices)\n"
 
@@ -23,12 +23,13 @@ def work(repo):
 
 
 def why(work, *merged):
-    assert fetch(work, "origin", "main", 20)
-    return why_not_landed(work, "origin", "main", merged)
+    fetch(work, "origin", "main", 20)
+    verdict = has_landed(work, "origin", "main", merged)
+    return "" if verdict.is_yes else verdict.because.partition(", but in")[0]
 
 
 def carried(work, head, branch="fix"):
-    return is_carried_by(work, head, branch, "origin", "main")
+    return is_carried_by(work, head, branch, "origin", "main").is_yes
 
 
 def merge(other, how, what="origin/fix"):
@@ -79,7 +80,7 @@ def test_a_merged_pull_request_settles_it(work, other):
     head = other.commit("Review")
     other.push("fix")
     assert why(work, head, "--all", "")
-    assert fetch(work, "origin", "main", 20, [head])
+    fetch(work, "origin", "main", 20, [head])
     assert why(work, head) == ""
 
 
@@ -111,7 +112,9 @@ def test_a_commit_that_was_thrown_away_later_has_not_landed(work, repo, other):
     other.push()
     repo.git("fetch")
     repo.git("reset", "--hard", "origin/main")
-    assert why(work)
+    assert has_landed(work, "origin", "main").because.endswith("but in the branch origin/fix")
+    repo.git("push", "origin", ":fix")
+    assert has_landed(work, "origin", "main") == THROWN_AWAY
 
 
 def test_the_folder_and_the_branch_are_gone(repo, other, tmp_path):
@@ -119,11 +122,11 @@ def test_the_folder_and_the_branch_are_gone(repo, other, tmp_path):
     start = begin(agent.root)
     agent.add("a.py")
     work = agent.work(start)
-    assert not is_pushed(work)
+    assert not is_pushed(work).is_yes
     agent.push("fix")
     repo.git("worktree", "remove", agent.root)
     repo.git("branch", "-D", "fix")
-    assert is_pushed(work) and why(work)
+    assert is_pushed(work).is_yes and why(work)
     merge(other, "squash")
     assert why(work) == ""
 
@@ -136,13 +139,13 @@ def test_files_that_are_committed_later(repo, other, text):
     (repo.path / ".gitignore").unlink()
     work = repo.work(start)
     assert why(work) == "the change to '.gitignore' and 2 more is not on origin/main"
-    assert not is_pushed(work)
+    assert not is_pushed(work).is_yes
     repo.git("checkout", "-qb", "fix")
     repo.write("new.py", text)
     repo.edit(5, "timeout = compute(20) + 1")
     head = repo.commit("Later")
     repo.push("fix")
-    assert why(work) and is_pushed(work) and carried(work, head)
+    assert why(work) and is_pushed(work).is_yes and carried(work, head)
     merge(other, "squash")
     other.write("new.py", "rewritten\n")
     other.commit("After")
@@ -163,21 +166,23 @@ def test_somebody_elses_change_to_the_same_line_is_not_this_one(repo, other):
 
 def test_no_work_has_landed(repo):
     work = repo.work(begin(repo.root))
-    assert why_not_landed(work, "nowhere", "main") == ""
+    assert has_landed(work, "nowhere", "main").is_yes
 
 
 def test_what_git_cannot_tell_has_not_landed(work, repo, remote):
-    assert why_not_landed(work, "origin", "trunk") == "origin/trunk has not been fetched"
+    assert has_landed(work, "origin", "trunk").because == "origin/trunk has not been fetched"
     shutil.rmtree(remote.path)
-    assert not fetch(work, "origin", "main", 20)
+    assert why(work) == "2 commits are not on origin/main"
     shutil.rmtree(repo.path)
-    assert why_not_landed(work, "origin", "main") == UNKNOWN
-    assert not is_pushed(work)
+    assert has_landed(work, "origin", "main").answer == "unknown"
+    assert not is_pushed(work).is_yes
 
 
-def test_a_fetch_that_hangs_is_ended(work, repo):
+def test_a_fetch_that_hangs_is_ended(work, repo, other):
+    merge(other, "merge")
     repo.git("config", "remote.origin.uploadpack", "sleep 600; git-upload-pack")
-    assert not fetch(work, "origin", "main", 0.2)
+    fetch(work, "origin", "main", 0.2)
+    assert has_landed(work, "origin", "main").answer == "no"
 
 
 def test_which_pull_request_carries_the_commits(work, repo, other):

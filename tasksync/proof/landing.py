@@ -1,0 +1,262 @@
+"""Has a task's work landed? Every test here is exact, and none asks how alike two texts are.
+
+1. A commit has landed if the branch reaches it, has its patch id, or gains nothing by its merge.
+2. Other commits count file by file, as uncommitted changes do. A change has landed if the branch
+   has had a version of the file that has it.
+3. A change that has not landed holds the close while a branch, a stash or a worktree may have it.
+4. Otherwise it was dropped or rewritten, and the rest of the work decides.
+"""
+
+import re
+import tempfile
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+
+from tasksync.git import diff, reflog
+from tasksync.git.command import FETCH, Git, GitFailed, fetch_branch, tracking
+from tasksync.git.model import FileChange, Work
+from tasksync.git.tree import changes, files_in, fingerprint, store
+from tasksync.lists.model import Proof
+from tasksync.proof.verdict import Verdict, no, unknown, yes
+from tasksync.proof.work import made_by, stashed, uncommitted_in
+
+THROWN_AWAY = unknown("all of the work was thrown away, or rewritten where git cannot follow it")
+NOTHING_TO_LAND = yes("the task changed nothing")
+
+_OID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+
+
+def has_landed(work: Work, remote: str, branch: str, merged_heads: Iterable[str] = ()) -> Verdict:
+    """By the remote's branch as last fetched, and the heads of pull requests merged into it."""
+    if work.is_empty:
+        return NOTHING_TO_LAND
+    git, name, target = Git.of(work.git_dir), f"{remote}/{branch}", tracking(remote, branch)
+    try:
+        homes = git.resolve([target, *filter(_OID.fullmatch, merged_heads)])
+        if target not in homes:
+            return no(f"{name} has not been fetched")
+        return _Search(work, list(homes.values())).verdict(name)
+    except GitFailed as error:
+        return unknown(str(error))
+
+
+def is_pushed(work: Work, remote: str = "origin", branch: str = "HEAD") -> Verdict:
+    """Whether all of the work is on some branch of a remote."""
+    if work.is_empty:
+        return NOTHING_TO_LAND
+    try:
+        tips = Git.of(work.git_dir).refs("refs/remotes")
+        homes = [tips[ref] for ref in sorted(tips, key=lambda ref: ref != tracking(remote, branch))]
+        return _Search(work, homes).verdict("any remote") if homes else no("nothing is pushed")
+    except GitFailed as error:
+        return unknown(str(error))
+
+
+def of_completion(proof: Proof, of_work: Callable[[Work], Verdict]) -> Verdict:
+    """Each stretch must have landed, and one that was thrown away leaves the answer to the rest."""
+    if verdicts := [of_work(work) for work in proof.works if not work.is_empty]:
+        return min(verdicts, key=lambda verdict: (verdict == THROWN_AWAY, verdict.is_yes))
+    # Empty work is no proof: the edits may have been made before the task was started.
+    verdict = of_work(proof.nearby) if proof.nearby else NOTHING_TO_LAND
+    if verdict.is_yes or verdict == THROWN_AWAY:
+        return NOTHING_TO_LAND
+    return verdict._replace(because=f"the task changed nothing, but in this list {verdict.because}")
+
+
+def is_carried_by(work: Work, head_oid: str, its_branch: str, remote: str, branch: str) -> Verdict:
+    """Whether a pull request has some of the work that `branch` lacks.
+
+    If its head was never fetched, its branch as known here stands in.
+    """
+    git, target = Git.of(work.git_dir), tracking(remote, branch)
+    names = list(filter(_OID.fullmatch, [head_oid]))
+    if its_branch != branch:  # a fork's `main` is not ours
+        names += [tracking(remote, its_branch), f"refs/heads/{its_branch}"]
+    try:
+        known = git.resolve([target, *names])
+        if not (head := next((known[name] for name in names if name in known), "")):
+            return unknown("its head has not been fetched")
+        search = _Search(work, [known.get(target, work.tree.head)])
+        commits = search.absent_commits() if target in known else work.commits
+        if set(commits) - git.commits(commits, [head]):
+            return yes("it has a commit of the work")
+        missing = [change for change in search.changes(commits) if not search.has(change)]
+        forms = [*missing, *(form for form in search.later_forms(missing) if not search.has(form))]
+        versions = search.since_fork(head) if forms else []
+        if any(search.is_in(form, version) for form in forms for version in versions):
+            return yes("it has a change of the work")
+        return no("it has nothing of the work that is still to land")
+    except GitFailed as error:
+        return unknown(str(error))
+
+
+def branches_near(work: Work) -> set[str]:
+    """The branches that may carry the work: all local ones, and remote ones that have a commit."""
+    git, names = Git.of(work.git_dir), set()
+    with suppress(GitFailed):
+        names = {ref.removeprefix("refs/heads/") for ref in git.refs("refs/heads")}
+        for oid in work.commits[:1]:
+            names.update(
+                ref.split("/", 3)[-1] for ref in git.refs("--contains", oid, "refs/remotes")
+            )
+    return names
+
+
+def is_checkout_on(folder: str, remote: str, branch: str) -> Verdict:
+    """For a completion that knows no work: the checkout must be clean, and on the branch."""
+    git, name = Git(folder), f"{remote}/{branch}"
+    try:
+        if git.read("status", "--porcelain", "--untracked-files=no"):
+            return no("tracked files are modified")
+        if git.run("merge-base", "--is-ancestor", "HEAD", tracking(remote, branch)).code:
+            return no(f"HEAD is not on {name} as last fetched")
+    except GitFailed as error:
+        return unknown(str(error))
+    return yes(f"the checkout is clean, and on {name}")
+
+
+def fetch(work: Work, remote: str, branch: str, seconds: float, heads: Iterable[str] = ()) -> None:
+    """Try to bring the remote's branch up to date, and then to get the pull requests' `heads`."""
+    git, deadline = Git.of(work.git_dir, seconds), time.monotonic() + seconds
+    with suppress(GitFailed):
+        fetch_branch(git, remote, branch)
+        wanted = set(filter(_OID.fullmatch, heads))
+        lacking = sorted(wanted - git.resolve(wanted).keys())
+        if lacking and (left := deadline - time.monotonic()) > 0:
+            git._replace(seconds=left).read(*FETCH, "--", remote, *lacking)
+
+
+class _Search:
+    """Looks for one piece of work under `homes`, the commits where it should be."""
+
+    def __init__(self, work: Work, homes: list[str]) -> None:
+        self._git, self._work, self._homes = Git.of(work.git_dir), work, homes
+        # The work of an earlier stretch has no ref, so git may have collected what was dropped.
+        self._commits = list(self._git.resolve(work.commits)) if work.commits else []
+        self._history, self._files = cache(self._read_history), cache(partial(files_in, self._git))
+
+    def verdict(self, name: str) -> Verdict:
+        commits = self.absent_commits()
+        wanted = self.changes(commits)
+        missing = [change for change in wanted if not self.has(change)]
+        for place, versions in self._places({c.path for c in missing}) if missing else ():
+            if kept := [c for c in missing if not all(map(self.has, self._forms(c, versions)))]:
+                return no(f"{self._named(kept, commits)} not on {name}, but in {place}")
+        has_rest = len(missing) < len(wanted) or len(commits) < len(self._commits)
+        if not missing or has_rest or any(map(self.has, self.later_forms(missing))):
+            but = ", less what was dropped or rewritten" if missing else ""
+            return yes(f"the work is on {name}{but}")
+        return THROWN_AWAY
+
+    def absent_commits(self) -> list[str]:
+        """Step 1: the commits that git cannot find as commits."""
+        git, main = self._git, self._homes[0]
+        absent = git.commits(self._commits, self._homes) if self._commits else set()
+        for tip in absent.intersection(self._work.tips or self._commits):
+            # A merge sees through files that were renamed meanwhile. It needs git 2.38.
+            merge = git.run("merge-tree", "--write-tree", main, tip)
+            if merge.code == 0 and not changes(git, main, merge.out.decode().strip()):
+                absent -= git.commits([tip], [main])
+            else:
+                marks = git.text("cherry", main, tip).split("\n")
+                absent -= {row[2:] for row in marks if row.startswith("-")}
+        return [oid for oid in self._commits if oid in absent]
+
+    def changes(self, commits: Sequence[str]) -> list[FileChange]:
+        """The work file by file: what these commits come to, and what was uncommitted."""
+        paths = {change.path for change in made_by(self._git, tuple(commits))}
+        tips = [tip for tip in self._work.tips or commits if commits and tip in self._commits]
+        committed = (change for tip in tips for change in self.since_fork(tip))
+        return [*(change for change in committed if change.path in paths), *self._work.uncommitted]
+
+    def has(self, change: FileChange) -> bool:
+        """Step 2: whether a home has, or has had, a version of the file with this change."""
+        versions = [
+            self._files(self._homes[0])[change.path],
+            *self._history(change.commit)[change.path],
+        ]
+        return any(self.is_in(change, version) for version in versions)
+
+    def is_in(self, change: FileChange, version: FileChange, *, cleanly: bool = False) -> bool:
+        """Whether the version has the file as the change left it, or gains nothing by a merge."""
+        if version.path not in ("", change.path):
+            return False
+        if change.old and change.new and change.old_mode != change.new_mode != version.new_mode:
+            return False
+        if version.new == change.new or (version.new and change.old == change.new):
+            return True
+        if version.new == change.old or not (version.new and change.new):
+            return False
+        return self._gains_nothing(version.new, change.old, change.new, cleanly)
+
+    def later_forms(self, missing: list[FileChange]) -> Iterator[FileChange]:
+        """Step 4: what commits that were made here since the completion have made of these."""
+        later = made_by(self._git, reflog.written_since(self._git, self._work)) if missing else []
+        for change in missing:
+            for form in self._forms(change, later):
+                yield change._replace(path=form.path, new=form.new, new_mode=form.new_mode)
+
+    def since_fork(self, tip: str) -> list[FileChange]:
+        fork = self._git.run("merge-base", tip, *self._homes).out.decode().strip() or self._homes[0]
+        return [change._replace(commit=fork) for change in changes(self._git, fork, tip)]
+
+    def _forms(self, change: FileChange, versions: list[FileChange]) -> Iterator[FileChange]:
+        """The versions that may have the change: a new file was moved, or undoing it would show."""
+        undo = FileChange(change.path, change.new, change.old, change.new_mode, change.old_mode)
+        for version in versions:
+            is_moved = not (change.old or version.old) and version.new == change.new
+            is_same_file = version.path == change.path
+            if is_moved or (is_same_file and not self.is_in(undo, version, cleanly=True)):
+                yield version
+
+    def _places(self, paths: set[str]) -> Iterator[tuple[str, list[FileChange]]]:
+        """Step 3: each place that work can lie in, with what it has changed."""
+        git, work = self._git, self._work
+        for branch, tip in reflog.branches_since(git, work.began):
+            if tip not in self._homes:
+                yield f"the branch {branch}", self.since_fork(tip)
+        for stash in reflog.stashes(git, work.began):
+            yield "a stash", stashed(git, stash.new)
+        for worktree in reflog.worktrees(work.git_dir, work.tree.root):
+            if worktree.exists and (tree := fingerprint(worktree.root)):
+                found = uncommitted_in(git, tree)
+                store(tree.root, [c.path for c in found if c.old and c.path in paths])
+                yield (
+                    "a working tree",
+                    found + ([] if worktree.branch else self.since_fork(tree.head)),
+                )
+
+    def _read_history(self, base: str) -> dict[str, list[FileChange]]:
+        """Only what came after `base` counts, or a change back to an old version would pass."""
+        revisions = [*self._homes, f"^{base}"] if self._git.resolve([base]) else []
+        by_path = defaultdict(list)
+        for version in diff.in_log(self._git, revisions, "--diff-merges=first-parent"):
+            by_path[version.path].append(version)
+        return by_path
+
+    def _gains_nothing(self, ours: str, base: str, theirs: str, cleanly: bool) -> bool:
+        texts = [self._git.run("cat-file", "blob", blob or "-") for blob in (ours, base, theirs)]
+        if any(text.code and blob for text, blob in zip(texts, (ours, base, theirs), strict=True)):
+            return False  # it was never stored, or is a submodule
+        with tempfile.TemporaryDirectory(prefix="tasksync-") as scratch:
+            files = [Path(scratch, name) for name in ("ours", "base", "theirs")]
+            for file, text in zip(files, texts, strict=True):
+                file.write_bytes(text.out)
+            merge = self._git.run("merge-file", "-p", *map(str, files))
+            if merge.code and not cleanly:
+                # Lines that were added next to the change's own conflict with it. A merge that
+                # keeps both sides settles that, if what the change took out has stayed out.
+                has, before, after = (Counter(text.out.splitlines()) for text in texts)
+                if not (before - after) & (has - after):
+                    merge = self._git.run("merge-file", "-p", "--union", *map(str, files))
+        return merge.code == 0 and merge.out == texts[0].out
+
+    def _named(self, kept: list[FileChange], commits: list[str]) -> str:
+        if set(kept).issubset(self._work.uncommitted):
+            more = len({change.path for change in kept}) - 1
+            return f"the change to {kept[0].path!r}{f' and {more} more' if more else ''} is"
+        return f"commit {commits[0][:7]} is" if len(commits) == 1 else f"{len(commits)} commits are"
