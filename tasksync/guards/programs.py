@@ -50,7 +50,7 @@ def written_paths(words: Words) -> list[str]:
     """The paths that the command writes. "." stands for files that it does not name."""
     name, text = words[0].rpartition("/")[2], phrase(words)
     operands = [word for word in words[1:] if not word.startswith("-")]
-    if re.match(_REWRITERS, text):
+    if name in _REWRITERS and re.match(_REWRITERS, text):  # the first test spares the compiling
         return ["."]
     if name in ("sed", "gsed", "perl"):
         return _edited_in_place(name, list(words[1:]))

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 from functools import cache
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
 from typing import NamedTuple
 
-import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 MAX_SCRIPT = 200_000
@@ -34,7 +35,12 @@ def commands(script: str) -> list[Command]:
 
 @cache
 def _parser() -> Parser:
-    return Parser(Language(tree_sitter_bash.language()))
+    """The grammar is loaded without its package, whose imports cost as much as Python's start."""
+    package = find_spec("tree_sitter_bash")
+    folders = package.submodule_search_locations if package else []
+    if not (grammar := PathFinder.find_spec("tree_sitter_bash._binding", folders)):
+        raise ImportError("tree_sitter_bash has no grammar")
+    return Parser(Language(module_from_spec(grammar).language()))
 
 
 class _Walk:

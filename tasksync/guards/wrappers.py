@@ -19,7 +19,7 @@ _WRAPPERS = {
     r"sudo|doas": "-u -g",
     r"env|cross-env|dotenv( run)?|dotenvx run|env-cmd": "-u -C -e -f",
     r"time|nice|ionice|nohup|exec|stdbuf|unbuffer|chronic|caffeinate|command(?! -[vV])": "-n",
-    r"g?timeout": "-s -k --signal --kill-after",
+    r"timeout|gtimeout": "-s -k --signal --kill-after",
     r"xargs": "-n -P -I -L -d",
     r"xvfb-run|dbus-run-session|xcrun|valgrind|catchsegv|ccache|emmake|winpty": "-s -n --sdk",
     r"mpirun|mpiexec": "-n -np",
@@ -81,7 +81,9 @@ def in_container(words: Words) -> tuple[str, list[str]]:
 
 def _inside(words: list[str]) -> list[str]:
     head = _head(words)
-    if not re.match(_ANY, head):
+    # Compiling the patterns is a tenth of a Stop, and most programs are not even named in them.
+    name = head.partition(" ")[0].rstrip("0123456789.")
+    if not (name in _ANY or name.startswith("$")) or not re.match(_ANY, head):
         return []
     for start, markers in _MARKED.items():
         marked = [at for at, word in enumerate(words) if word in markers]
