@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support import faults
+from tests.support.desk import a_minute_passes
 
 pytestmark = pytest.mark.usefixtures("unhurried")
 
@@ -104,7 +105,8 @@ def test_an_apps_token_takes_nobodys_absence_for_proof(desk, others, listed, ass
 def test_a_trusted_bots_issue_counts_only_for_lists_that_trust_it(desk):
     desk.settings('trust = "strict"')
     for author in ("renovate[bot]", "renovate"):
-        desk.repo.open("Bump", "Their words", (), author, age=60).label("tasklist", by=author)
+        (issue := desk.repo.open("Bump", "Their words", (), author)).label("tasklist", by=author)
+        a_minute_passes(issue)  # or else each list would read it anew
     trusting = desk.other("trusting", TASKSYNC_TRUSTED_BOTS="Renovate")
     for session, expected in (trusting, [True, False]), (desk, [False, False]):
         session.start()

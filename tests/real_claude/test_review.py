@@ -27,7 +27,7 @@ def test_from_a_review_to_the_reworked_completion(claude, desk, model):
     steps = ToolUse("TaskList"), bash("tasksync show 1"), update(1, "in_progress"), pushes
     model.script(*steps, Text("Reworked."))
     assert rig.run_print("go on").returncode == 0
-    assert "changes were requested on pull request #2" in model.turns()[before].text
+    assert "an inline comment is unresolved on pull request #2" in model.turns()[before].text
     listed, shown, started, _ = model.tool_results()[-4:]
     assert "#1 [pending] [gh#1] Issue 1" in listed.text and "not free" not in listed.text
     assert "parser.py" in shown.text and "This drops the last line." in shown.text

@@ -101,8 +101,11 @@ def test_an_answer_that_is_refused_is_told_and_not_tried_again(desk, pr):
     desk.refresh()
     desk.repo.forbidden = {"addComment"}
     assert "got no comment on its pull request" in desk.finish(1).user
+    (other,) = desk.open()
     desk.refresh()
+    desk.finish(other.number)
     desk.stop()
+    assert other.state == "CLOSED"
     assert (desk.requests().count("Comment"), desk.task(1)["status"]) == (1, "completed")
 
 
