@@ -45,6 +45,9 @@ _LOOSENESS: dict[str, Any] = {
     "discipline": lambda value: -get_args(Discipline).index(value),
     "run.auto_merge": int,
     "run.sandbox": lambda value: not value,
+    "run.review": lambda value: not value,
+    "run.draft": lambda value: not value,
+    "run.max_open": lambda value: value or float("inf"),
 }
 
 # What tasksync does in the user's name when a repository's file changes one of these.
@@ -112,6 +115,8 @@ def loosens(key: str, value: Any, users: Values) -> bool:
         return True
     if key in _WIDEN_SANDBOX:
         return bool(users.get("run.sandbox"))
+    if key == "run.protected":
+        return not set(value).issuperset(users.get(key, ()))
     if key == "assign":  # off by default, but only the user's own "false" is a refusal
         return bool(value) and users.get(key) is False
     if key == "verify":

@@ -2,10 +2,11 @@
 
 import gc
 import io
+import os
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, wraps
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -13,6 +14,7 @@ import typer
 from typer.core import TyperGroup
 from typer.main import get_command
 
+from tasksync import paths
 from tasksync.cli import usage
 from tasksync.cli.options import with_where
 from tasksync.errors import TasksyncError, from_os
@@ -65,6 +67,10 @@ _PLACES = {_name(place): place for places in _BY_JOB.values() for place in place
 def _load(name: str) -> Any:
     module, _, function = _PLACES[name].partition(".")
     run = getattr(import_module(f"tasksync.cli.{module}"), function)
+    if os.environ.get(paths.JOB_VARIABLE):
+        from tasksync.cli.in_a_run import COMMANDS
+
+        run = wraps(run)(COMMANDS[name]) if name in COMMANDS else run
     alone = typer.Typer(add_completion=False, rich_markup_mode=None)
     alone.command(name, cls=usage.Command)(with_where(run))
     return get_command(alone)

@@ -6,26 +6,19 @@ from datetime import datetime
 
 from tasksync.cli import results
 from tasksync.cli.terminal import iso, say
-from tasksync.git import checkout
-from tasksync.git.lease import Leases
-from tasksync.github import discovery, hosts
-from tasksync.lists.project import work_out
+from tasksync.lists.state import NO_LIST
+from tasksync.lists.task_list import open_list
+from tasksync.runner.store import looking
 from tasksync.text import incoming
 from tasksync.text.wording import counted
 
-_SECONDS = 5
 _LATEST = 2**33  # anyone who may push can write a lease, with any time in it
 
 
 def here(named: str) -> list[results.Lease]:
     """Those of this checkout's repository that are held, expired, or count an attempt."""
-    folder = os.getcwd()
-    repo, found = work_out(folder, named).repo, checkout.find(folder)
-    if not (repo and found and (remote := discovery.remote_for(repo, folder))):
-        return []
-    if hosts.is_redirected(repo.host) and remote in discovery.remotes(folder):
-        return []  # the issues are on another server than this remote
-    leases = sorted(Leases(found[1], remote, _SECONDS).list().values())
+    with looking(open_list(NO_LIST, folder=os.getcwd(), repo=named)) as store:
+        leases = sorted(store.leases().every().values()) if store else []
     return [
         results.Lease(
             issue=number,

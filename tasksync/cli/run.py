@@ -3,28 +3,37 @@
 import os
 import signal
 import sys
+import tempfile
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 from tasksync.cli import results, run_views
-from tasksync.cli.context import repository
+from tasksync.cli.context import issue_number, repository
 from tasksync.cli.options import DryRunOption, JsonOption, LabelOption, RepoOption, Where
 from tasksync.cli.terminal import complain, emit
 from tasksync.errors import UsageError
-from tasksync.runner import supervisor, workplace
+from tasksync.runner import preview, sandbox, workplace
 from tasksync.runner.model import Options
-from tasksync.runner.supervisor import Summary, Supervisor
+from tasksync.runner.store import Store
+from tasksync.runner.supervisor import Listener, Summary, Supervisor
+from tasksync.runner.survey import survey
 from tasksync.runner.workplace import Workplace
-from tasksync.text.incoming import quoted
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_UNCONFINED = (
+    "The sandbox is off, so the agent and the check can reach whatever you can. To confine them, "
+    "set `sandbox = true` under [run]."
+)
 
 
 def run(
-    claude_args: Annotated[
+    words: Annotated[
         list[str] | None,
-        Argument(metavar="[-- ARGS FOR CLAUDE]", help="Passed on to each `claude -p`."),
+        Argument(
+            metavar="[ISSUE]... [-- ARGS FOR CLAUDE]",
+            help="Work on just these issues. What follows `--` is passed on to each `claude -p`.",
+        ),
     ] = None,
     workers: Annotated[
         int, Option(metavar="N", min=1, help="How many issues to work on at once.")
@@ -35,6 +44,12 @@ def run(
     budget: Annotated[
         float | None, Option(metavar="USD", min=0, help="Start no issue once this is spent.")
     ] = None,
+    watch: Annotated[
+        bool, Option("--watch", help="Stay, and look for new issues, answers, reviews and merges.")
+    ] = False,
+    stack: Annotated[
+        bool, Option("--stack", help="Build an issue on the open pull requests of its blockers.")
+    ] = False,
     dry_run: DryRunOption = False,
     repo: RepoOption = "",
     label: LabelOption = "",
@@ -42,15 +57,20 @@ def run(
 ) -> None:
     """Have Claude Code work through the ready issues, and open a pull request for each.
 
-    Example: tasksync run --workers 3 --budget 20 -- --permission-mode acceptEdits
+    Example: tasksync run --watch --workers 3 --budget 20
     """
-    _require_dashes(claude_args or [])
+    typed, claude_args = _split(words or [])
     workplace.require_programs(*(["git"] if dry_run else ["git", "claude"]))
-    place = workplace.find(repository(Where(repo, label)))
+    tasks = repository(Where(repo, label))
+    try:
+        only = tuple(dict.fromkeys(issue_number(word, tasks) for word in typed))
+    except UsageError as error:
+        raise UsageError(f"{error} Arguments for Claude Code go after `--`.") from None
+    place = workplace.find(tasks, stack=stack)
     if not place.settings.verify:
         complain("No `verify` is set, so nothing is checked. Set it in .tasksync.toml.")
-    options = Options(workers, max_issues, budget, tuple(claude_args or ()))
-    summary = supervisor.dry_run(place, options) if dry_run else _supervise(place, options)
+    options = Options(workers, max_issues, budget, tuple(claude_args), watch, only)
+    summary = _plan(place, options) if dry_run else _supervise(place, options)
     result = results.Run(
         repo=place.binding.repo.name,
         dry_run=dry_run,
@@ -67,28 +87,41 @@ def run(
     raise Exit(summary.exit_code)
 
 
-def _require_dashes(words: list[str]) -> None:
+def _split(words: list[str]) -> tuple[list[str], list[str]]:
     """The parser drops `--`, so only the command line shows which words came before it."""
     after = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
-    if len(words) > len(after):
-        raise UsageError(
-            f"`tasksync run` has no use for {quoted(words[0])}: it takes the ready issues, best "
-            "first. To take only the best, run `tasksync run --max-issues 1`. Arguments for "
-            "Claude Code go after `--`."
-        )
+    return words[: len(words) - len(after)], after
+
+
+def _plan(place: Workplace, options: Options) -> Summary:
+    with tempfile.TemporaryDirectory(prefix="tasksync-run-") as folder:
+        store = Store(place, folder, for_work=False)
+        seen = survey(place, store, "always", dry=True, only=options.only)
+    planned = list(preview.planned(seen, options.only))[: options.max_issues]
+    left = preview.skipped(seen.view, options.only)
+    for report in planned:
+        left.pop(report.number, None)
+    return Summary([*planned, *left.values()])
 
 
 def _supervise(place: Workplace, options: Options) -> Summary:
     workplace.require_push(place.settings)
+    if place.settings.run.sandbox:
+        sandbox.check_arguments(options.claude_args)
+        sandbox.require(place.settings.run)
+    else:
+        complain(_UNCONFINED)
     progress = run_views.Progress()
-    boss = Supervisor(place, options, progress.step, progress.report)
+    supervisor = Supervisor(
+        place, options, Listener(progress.step, progress.report, progress.notice)
+    )
 
     def interrupt(*_: object) -> None:
-        boss.interrupt()
-        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second Ctrl-C does not wait
+        supervisor.interrupt()
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # A second Ctrl-C does not wait.
 
     for number in _SIGNALS:
         if (number, signal.getsignal(number)) != (signal.SIGHUP, signal.SIG_IGN):  # under nohup
             signal.signal(number, interrupt)
-    with progress.showing(boss):
-        return boss.run()
+    with progress.showing(supervisor):
+        return supervisor.run()

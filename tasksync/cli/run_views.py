@@ -25,31 +25,34 @@ class Progress:
     def __init__(self) -> None:
         self._screen = console(stderr=True)
 
-    def showing(self, boss: Supervisor) -> AbstractContextManager[object]:
+    def showing(self, supervisor: Supervisor) -> AbstractContextManager[object]:
         if not self._screen.is_terminal:
             return nullcontext()
-        return Live(console=self._screen, transient=True, get_renderable=lambda: _table(boss))
+        return Live(console=self._screen, transient=True, get_renderable=lambda: _table(supervisor))
 
     def step(self, job: Job) -> None:
         if not self._screen.is_terminal and job.step != "finish":
             self._line(f"#{job.number} {job.step} ({_clock(job.seconds)}, ${job.cost:.2f})")
 
     def report(self, report: Report) -> None:
-        self._line(f"#{report.number} {report.ending}: {incoming.line(report.detail, 500)}")
+        self._line(f"#{report.number} {report.outcome}: {incoming.line(report.detail, 500)}")
         for line in incoming.printable(report.output).splitlines()[-10:]:
             self._line(f"#{report.number} | {line}")
+
+    def notice(self, words: str) -> None:
+        self._line(f"tasksync: {incoming.line(outgoing.without_private(words), 1000)}")
 
     def _line(self, words: str) -> None:
         # An Actions runner obeys "::" only at the start of a line, and "##[" anywhere.
         self._screen.print(words.replace("##[", "## ["), soft_wrap=True)
 
 
-def _table(boss: Supervisor) -> Table:
-    table = grid("Issue", "Step", "Time", "Cost")
-    for job in boss.running:
+def _table(supervisor: Supervisor) -> Table:
+    table = grid("Issue", "Step", "Doing", "Time", "Cost")
+    for job in supervisor.running:
         issue = Text.assemble((f"#{job.number} ", "bold"), incoming.line(job.report.title, 50))
-        step = Text(f"{job.step} {incoming.line(job.tool, 20)}".strip(), "cyan")
-        table.add_row(issue, step, _clock(job.seconds), f"${job.cost:.2f}")
+        doing = Text(incoming.line(outgoing.without_private(job.activity), 60), "dim")
+        table.add_row(issue, Text(job.step, "cyan"), doing, _clock(job.seconds), f"${job.cost:.2f}")
     return table
 
 
@@ -62,7 +65,7 @@ def row(report: Report) -> results.RunIssue:
         issue=report.number,
         title=report.title,
         url=report.url,
-        outcome=report.ending,
+        outcome=report.outcome,
         detail=incoming.line(report.detail, 500),
         pull_request=report.pr or None,
         branch=report.branch or None,

@@ -40,7 +40,10 @@ def show(
 def issue_detail(
     item: Item, tasks: TaskList, backlog: Backlog | None = None, *, every: bool = False
 ) -> results.IssueDetail:
-    found = briefing.read(item, tasks.binding, backlog, every=every)
+    return detail_of(item, briefing.read(item, tasks.binding, backlog, every=every))
+
+
+def detail_of(item: Item, found: briefing.Briefing) -> results.IssueDetail:
     return results.IssueDetail(
         **issue_row(item).model_dump(),
         description=fields.description_of(item.issue),

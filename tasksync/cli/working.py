@@ -29,8 +29,6 @@ from tasksync.sync.fetch import Fetcher
 from tasksync.text import outgoing
 from tasksync.text.wording import some
 
-_SUPERVISED = "`tasksync run` takes it from here. End your turn."
-
 
 def next_(where: Where = HERE, as_json: JsonOption = False) -> None:
     """Take the best ready issue: start it, label it and print it.
@@ -72,6 +70,10 @@ def done(
     note: Annotated[
         str, Option(metavar="TEXT", help="Post this on the issue.", show_default=False)
     ] = "",
+    title: Annotated[
+        str,
+        Option(metavar="TEXT", help="Under `run`, the pull request's title.", show_default=False),
+    ] = "",
     force: Annotated[
         bool, Option("--force", help="Do not wait for a check or for the work to land.")
     ] = False,
@@ -85,11 +87,10 @@ def done(
     tasks = locate(where, writes=True)
     number, settings = issue_number(issue, tasks), tasks.binding.settings
     outcome: dict[str, Any] = {"state_reason": reason.replace("-", "_")} if reason else {}
-    if duplicate_of and outcome:
-        raise UsageError("An issue closes for one reason. Drop --reason or --duplicate-of.")
+    check_one_reason(reason, duplicate_of)
     if duplicate_of:
         outcome = {"duplicate_of": _original(tasks, number, issue_number(duplicate_of, tasks))}
-    _check_for_secrets(note, "note")
+    check_for_secrets(note, "note")
     if (tracked := _tracked(tasks, number, completing=True)) is None:
         notes = ["The issue is closed already."]
         emit(
@@ -100,6 +101,8 @@ def done(
         return
 
     result = results.TaskChange(issue=number, task=tracked.record.task, status="completed")
+    if title:
+        result.notes.append("--title is not used, since only `tasksync run` opens pull requests.")
     if note.strip():
         edits.add_entry(tasks, number, "edited", note.strip())
         if not settings.comment:
@@ -116,7 +119,7 @@ def done(
     has_obstacle = objection and not force and not settings.verify  # `later` names that one itself
     subject = "Once that is put right, the issue" if has_obstacle else "The issue"
     later = f"{subject} {news.after_completing(tasks.binding, entry)}."
-    result.notes.append(_SUPERVISED if tasks.binding.supervised else later)
+    result.notes.append(later)
     emit(result, as_json, render_change)
 
 
@@ -132,7 +135,18 @@ def _original(tasks: TaskList, number: int, original: int) -> int:
     return original
 
 
-def _check_for_secrets(text: str, what: str) -> None:
+def check_one_reason(reason: str | None, duplicate_of: str) -> None:
+    if reason and duplicate_of:
+        raise UsageError("An issue closes for one reason. Drop --reason or --duplicate-of.")
+
+
+def check_question(number: int, text: str) -> None:
+    if not text.strip():
+        raise UsageError(f'The question is empty. Give it in quotes: tasksync ask {number} "Why?"')
+    check_for_secrets(text, "question")
+
+
+def check_for_secrets(text: str, what: str) -> None:
     if outgoing.holds_secret(text, outgoing.tokens_in_environment()):
         raise Refused(f"The {what} seems to hold a secret, so nothing was done. Take that out.")
 
@@ -149,8 +163,7 @@ def ask(
     """
     tasks = locate(where, writes=True)
     number, settings = issue_number(issue, tasks), tasks.binding.settings
-    if not text.strip():
-        raise UsageError(f'The question is empty. Give it in quotes: tasksync ask {number} "Why?"')
+    check_question(number, text)
     if settings.waiting_label.lower() in (settings.label.lower(), settings.progress_label.lower()):
         raise UsageError(
             f"The label {settings.waiting_label!r} has another use. Set `waiting_label`."
@@ -160,7 +173,6 @@ def ask(
         raise Refused(
             f"The setting `{off}` is off, so nothing can be posted. Ask the user instead."
         )
-    _check_for_secrets(text, "question")
     tracked = _tracked(tasks, number)
     assert tracked
     edits.ask(tasks, tracked, text.strip())
@@ -183,7 +195,7 @@ def ask(
         label_follows = f" Its label follows later. {failure}" if failure else ""
         result.notes.append(f"The question is posted on the issue.{label_follows}")
     later = "The issue is free again once a maintainer answers. Go on with another."
-    result.notes.append(_SUPERVISED if tasks.binding.supervised else later)
+    result.notes.append(later)
     emit(result, as_json, render_change)
 
 

@@ -25,8 +25,6 @@ def handle(event: Event, tasks: TaskList, reply: Reply) -> None:
         if tasks.project.is_guess:  # git failed, so there may well be a repository
             reply.notify_once("git", tasks.project.how)
         return
-    if tasks.binding.supervised:  # its prompt has all that it is to know
-        return
     cache = Cache(tasks.binding)
     if cache.status().opted_in is False and not tasks.state.is_bound():
         return

@@ -16,7 +16,7 @@ _TAKEN, _COMPLETED = "is being worked on by another session", "was completed by 
 
 def handle(event: Event, tasks: TaskList, reply: Reply) -> None:
     asked = event.table("tool_input")
-    if asked.get("status") != "in_progress" or not tasks.has_repo or tasks.binding.supervised:
+    if asked.get("status") != "in_progress" or not tasks.has_repo:
         return
     with guarding():
         task = tasks.state.store.get(str(asked.get("taskId")))

@@ -3,7 +3,8 @@
 import os
 import signal
 import subprocess
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -18,7 +19,6 @@ _OPTIONS = (
 _QUIET = {
     "LC_ALL": "C",
     "GIT_TERMINAL_PROMPT": "0",
-    "GIT_ASKPASS": "",
     "SSH_ASKPASS_REQUIRE": "never",
     "GCM_INTERACTIVE": "never",
 }
@@ -64,7 +64,10 @@ class Git(NamedTuple):
         # A remote's relative path starts at the main checkout.
         return cls(git_dir.removesuffix("/.git"), (f"--git-dir={git_dir}",), seconds=seconds)
 
-    def run(self, *arguments: str, stdin: str = "") -> Reply:
+    def run(
+        self, *arguments: str, stdin: str = "", limit: Callable[[], float] | None = None
+    ) -> Reply:
+        """`limit` gives the seconds that the command may take, if those can change meanwhile."""
         env = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
         try:
             # In a session of its own, ssh has no terminal to ask for a passphrase on.
@@ -81,9 +84,13 @@ class Git(NamedTuple):
             raise GitFailed(f"Cannot run git: {error}.") from error
         with process:
             try:
-                out, err = process.communicate(os.fsencode(stdin), self.seconds)
+                if limit:
+                    out, err = _output_within(process, limit)
+                else:
+                    out, err = process.communicate(os.fsencode(stdin), self.seconds)
             except subprocess.TimeoutExpired:
-                raise GitFailed(f"git {arguments[0]} took over {self.seconds:g} s.") from None
+                seconds = limit() if limit else self.seconds
+                raise GitFailed(f"git {arguments[0]} took over {seconds:g} s.") from None
             finally:
                 if process.returncode is None:
                     _end(process)
@@ -114,6 +121,10 @@ class Git(NamedTuple):
         found = self.text("cat-file", "--batch-check=%(objectname)", stdin=query).split("\n")
         return {name: oid for name, oid in zip(asked, found, strict=False) if " " not in oid}
 
+    def reaches(self, tip: str, commit: str) -> bool:
+        """Whether `commit` is `tip` or one of its ancestors. False if either is not here."""
+        return tip == commit or not self.run("merge-base", "--is-ancestor", commit, tip).code
+
     def refs(self, *patterns: str) -> dict[str, str]:
         listed = self.text("for-each-ref", "--format=%(refname) %(objectname)", *patterns)
         return {row.partition(" ")[0]: row.partition(" ")[2] for row in listed.split("\n") if row}
@@ -130,6 +141,18 @@ def fetch_branch(git: Git, remote: str, branch: str) -> None:
 
 def lines(items: Iterable[str]) -> str:
     return "".join(f"{item}\n" for item in items)
+
+
+def _output_within(
+    process: subprocess.Popen[bytes], limit: Callable[[], float]
+) -> tuple[bytes, bytes]:
+    began = time.monotonic()
+    while True:
+        try:
+            return process.communicate(timeout=0.2)
+        except subprocess.TimeoutExpired:
+            if time.monotonic() - began > limit():
+                raise
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

@@ -6,22 +6,16 @@ one that answers and refuses raises `PushRefused`.
 
 import json
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from tasksync import retry
 from tasksync.codec import decode, encode
-from tasksync.git.command import (
-    FETCH,
-    STAND_IN_AUTHOR,
-    Git,
-    GitFailed,
-    PushRefused,
-    RemoteUnreachable,
-    lines,
-)
+from tasksync.git import own_repo
+from tasksync.git.command import GitFailed, RemoteUnreachable, lines
+from tasksync.git.remote import Outdated, Remote, is_outage
 
 PREFIX = "refs/tasksync/claims/"
-_PUSH = ("push", "--porcelain", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
 _TRIES = 4
 
 
@@ -44,167 +38,124 @@ class Lease(NamedTuple):
     record: Record
 
 
-class Leases:
-    """It writes no local ref for a lease and has no state, so threads can share it."""
+class RefUpdate(NamedTuple):
+    """A ref that moves together with a lease, or not at all."""
 
-    def __init__(self, git_dir: str, remote: str, seconds: float = 120) -> None:
-        self._git, self._remote = Git.of(git_dir, seconds), remote
+    ref: str
+    commit: str
+    replaces: str | None = None  # the commit that it must be at; "" for none, None for any
 
-    def list(self) -> dict[int, Lease]:
+
+class Leases(NamedTuple):
+    remote: Remote
+
+    def every(self) -> dict[int, Lease]:
         """Live, expired and freed ones, by issue number."""
         return self._read(f"{PREFIX}*")
 
     def read(self, number: int) -> Lease | None:
-        return self._read(f"{PREFIX}{number}").get(number)
+        return self._read(f"{PREFIX}{number}*").get(number)  # without `*`, a missing ref fails
 
-    def take(self, number: int, holder: str, expires: float, now: float) -> Lease | None:
+    def take(
+        self,
+        number: int,
+        holder: str,
+        expires: float,
+        now: float,
+        change: Callable[[Record], Record] = lambda old: old,
+    ) -> Lease | None:
         """Take a free or expired lease, with its attempts and notes."""
         old = self.read(number) or Lease(number, "", Record())
         if old.record.is_live(now):
             return None
-        record = old.record._replace(holder=holder, expires=expires, term=uuid.uuid4().hex)
+        record = change(old.record)._replace(holder=holder, expires=expires, term=uuid.uuid4().hex)
         done, current = self._swap(old, record)
         return current if done else None
 
-    def renew(
-        self,
-        lease: Lease,
-        expires: float,
-        *,
-        attempts: int | None = None,
-        notes: Mapping[str, str] | None = None,
+    def change(
+        self, lease: Lease, change: Callable[[Record], Record], along: Sequence[RefUpdate] = ()
     ) -> Lease | None:
-        """None if it was taken over. `attempts` and `notes` replace the old ones if given."""
-        return self._change(lease, lambda old: _with(old, expires, attempts, notes))[1]
+        """None if it was taken over, and then no ref has moved."""
+        return self._change(lease, change, along)[1]
 
-    def free(
-        self, lease: Lease, *, attempts: int | None = None, notes: Mapping[str, str] | None = None
-    ) -> bool:
+    def free(self, lease: Lease, change: Callable[[Record], Record] = lambda old: old) -> bool:
         """False if it was taken over. The ref stays only to keep attempts or notes."""
 
         def freed(old: Record) -> Record | None:
-            record = _with(old, 0, attempts, notes)._replace(holder="", term="")
+            record = change(old)._replace(holder="", expires=0, term="")
             return record if record.attempts or record.notes else None
 
         return self._change(lease, freed)[0]
 
-    def push(
-        self,
-        lease: Lease,
-        expires: float,
-        commit: str,
-        branch: str,
-        *,
-        replaces: str | None = None,
-        notes: Mapping[str, str] | None = None,
-    ) -> Lease | None:
-        """Move a branch and renew the lease, both or neither. None if it was taken over.
-
-        The branch must fast-forward, unless `replaces` names the commit that it is at.
-        """
-        ref = f"refs/heads/{branch}"
-        force = () if replaces is None else (f"--force-with-lease={ref}:{replaces}",)
-        options, refspecs = ("--atomic", *force), (f"{commit}:{ref}",)
-        return self._change(lease, lambda old: _with(old, expires, None, notes), options, refspecs)[
-            1
-        ]
+    def drop(self, leases: Sequence[Lease], other_refs: Sequence[str]) -> None:
+        """Delete many in one push. A lease that has changed since it was read stays."""
+        expected = {f"{PREFIX}{lease.number}": lease.oid for lease in leases}
+        options = [f"--force-with-lease={ref}:{oid}" for ref, oid in expected.items()]
+        self.remote.push([f":{ref}" for ref in (*expected, *other_refs)], options)
 
     def _change(
         self,
         lease: Lease,
         change: Callable[[Record], Record | None],
-        options: tuple[str, ...] = (),
-        refspecs: tuple[str, ...] = (),
+        along: Sequence[RefUpdate] = (),
     ) -> tuple[bool, Lease | None]:
         for _ in range(_TRIES):
-            done, current = self._swap(lease, change(lease.record), options, refspecs)
+            done, current = self._swap(lease, change(lease.record), along)
             if done:
                 return True, current
             if not current or current.record.term != lease.record.term:
                 return False, None
-            lease = current  # still ours: another thread renewed it, or a reply was lost
+            lease = current  # It is still ours: the reply to an earlier change was lost.
         raise RemoteUnreachable(f"The lease on #{lease.number} keeps changing. Try again.")
 
     def _swap(
-        self,
-        old: Lease,
-        record: Record | None,
-        options: tuple[str, ...] = (),
-        refspecs: tuple[str, ...] = (),
+        self, old: Lease, record: Record | None, along: Sequence[RefUpdate] = ()
     ) -> tuple[bool, Lease | None]:
         """Whether the swap happened, and the lease as it is now. No record deletes the ref."""
         new = None if record is None else Lease(old.number, self._commit(record), record)
-        ref = f"{PREFIX}{old.number}"
-        options += (f"--force-with-lease={ref}:{old.oid}",)
-        refspecs += (f"{new.oid if new else ''}:{ref}",)
-        try:
-            reply = self._git.run(*_PUSH, *options, "--", self._remote, *refspecs)
-            if not reply.code:
-                return True, new
-            rows = reply.out.decode(errors="replace").split("\n")
-            refusals = [row[2:].partition(":")[2] for row in rows if row.startswith("!")]
-            reason = reply.err
-        except GitFailed as error:
-            refusals, reason = [], str(error)
-        current = self.read(old.number)
-        if current == new or (current.oid if current else "") != old.oid:
-            return current == new, current
-        if any("(stale info)" in one for one in refusals if one.startswith(f"{ref}\t")):
-            return False, current  # somebody took it and freed it in between
-        if any("[remote failure]" not in one for one in refusals):
-            said = "; ".join(refusals).replace("\t", " ")
-            raise PushRefused(f"{self._remote} refused the push: {said}\n{reason}")
-        raise RemoteUnreachable(f"Cannot push to {self._remote}: {reason}")
+        own = RefUpdate(f"{PREFIX}{old.number}", new.oid if new else "", old.oid)
+        options, refspecs = ["--atomic"] if along else [], []
+        for ref, commit, replaces in (*along, own):
+            options += [] if replaces is None else [f"--force-with-lease={ref}:{replaces}"]
+            refspecs.append(f"{'+' if replaces is None else ''}{commit}:{ref}")
+
+        def once() -> tuple[bool, Lease | None]:
+            try:
+                self.remote.push(refspecs, options)
+            except GitFailed as error:
+                current = self.read(old.number)
+                has_moved = current == new or (current.oid if current else "") != old.oid
+                # A lease can be outdated and yet look the same: taken and freed in between.
+                if has_moved or (isinstance(error, Outdated) and not along):
+                    return current == new, current
+                raise
+            return True, new
+
+        return retry.retried(once, is_outage)
 
     def _commit(self, record: Record) -> str:
         # A push of the commit that a ref already has always succeeds, so no two may be the same.
         message = json.dumps(encode(record) | {"nonce": uuid.uuid4().hex})
-        git = self._git._replace(options=self._git.options + STAND_IN_AUTHOR)
-        return git.text("commit-tree", "--no-gpg-sign", git.text("mktree"), stdin=f"{message}\n")
+        return own_repo.note(self.remote.git, message)
 
     def _read(self, pattern: str) -> dict[int, Lease]:
-        failure = "they keep changing"
-        for _ in range(_TRIES):
-            oids = self._listed(pattern)
-            records = self._records(set(oids.values()))
-            if unknown := [f"{PREFIX}{n}" for n, oid in oids.items() if oid not in records]:
-                # This fails if one was freed just now, and brings another commit if one moved.
-                failure = self._git.run(*FETCH, "--refmap=", "--", self._remote, *unknown).err
-                records = self._records(set(oids.values()))
-            if all(oid in records for oid in oids.values()):
-                return {number: Lease(number, oid, records[oid]) for number, oid in oids.items()}
-        raise RemoteUnreachable(f"Cannot fetch the leases from {self._remote}: {failure}")
-
-    def _listed(self, pattern: str) -> dict[int, str]:
-        try:
-            listed = self._git.text("ls-remote", "--", self._remote, pattern)
-        except GitFailed as error:
-            raise RemoteUnreachable(f"Cannot reach {self._remote}: {error}") from error
-        rows = (row.partition(f"\t{PREFIX}") for row in listed.split("\n"))
-        return {int(name): oid for oid, _, name in rows if name.isascii() and name.isdigit()}
-
-    def _records(self, oids: set[str]) -> dict[str, Record]:
-        """The records of those commits that are here."""
-        if not (here := self._git.resolve(oids) if oids else {}):
+        oids = by_number(self.remote.fetch(pattern))
+        if not oids:
             return {}
-        rows = self._git.fields(
-            "log", "-z", "--no-walk", "--format=%H %B", "--stdin", stdin=lines(here)
-        )
-        return {oid: _parse(text) for oid, _, text in (row.partition(" ") for row in rows)}
+        listing = ("log", "-z", "--no-walk", "--format=%H %B", "--stdin")
+        rows = self.remote.git.fields(*listing, stdin=lines(oids.values()))
+        records = {oid: _parse(text) for oid, _, text in (row.partition(" ") for row in rows)}
+        return {n: Lease(n, oid, records.get(oid, Record())) for n, oid in oids.items()}
+
+
+def by_number(refs: Mapping[str, str]) -> dict[int, str]:
+    """Of refs that are named after an issue, the commit of each."""
+    names = {ref.rpartition("/")[2]: oid for ref, oid in refs.items()}
+    return {int(name): oid for name, oid in names.items() if name.isascii() and name.isdigit()}
 
 
 def _parse(message: str) -> Record:
     try:
         return decode(Record, json.loads(message))
     except ValueError:
-        return Record()  # not a lease, so it holds nothing
-
-
-def _with(
-    old: Record, expires: float, attempts: int | None, notes: Mapping[str, str] | None
-) -> Record:
-    return old._replace(
-        expires=expires,
-        attempts=old.attempts if attempts is None else attempts,
-        notes=dict(old.notes if notes is None else notes),
-    )
+        return Record()  # It is not a lease, so it holds nothing.

@@ -10,7 +10,7 @@ from tasksync.claude.process import Process
 from tasksync.claude.task import Status
 from tasksync.github.repo import Repo
 from tasksync.lists.model import ListBinding
-from tasksync.lists.state import ListState
+from tasksync.lists.state import RUN_LIST, ListState
 
 # A claim comes before its task is set in progress, which another hook or the user may still refuse.
 _UNCONFIRMED = 45
@@ -27,7 +27,7 @@ class Claim(NamedTuple):
     def is_live(self) -> bool:
         if self.process.is_gone() or not (self.confirmed or time.time() - self.at < _UNCONFIRMED):
             return False
-        if 0 <= time.time() - self.cleared_at < _UNCONFIRMED:
+        if self.list_id == RUN_LIST or 0 <= time.time() - self.cleared_at < _UNCONFIRMED:
             return True
         binding = ListState(self.list_id).binding()
         return binding is not None and not (binding.ended and binding.process == self.process)
@@ -56,7 +56,8 @@ def take(list_id: str, binding: ListBinding, number: int, *, alone: bool = False
     """
     with _turn(binding.repo):
         claim, confirmed = _load(binding.repo, number), False
-        if claim and claim.is_live():
+        # Between two runs the lease decides, and the taker has that.
+        if claim and claim.is_live() and not claim.list_id == list_id == RUN_LIST:
             if alone or not claim.is_of(list_id, binding):
                 return claim
             if not claim.inherited:

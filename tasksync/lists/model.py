@@ -155,7 +155,6 @@ class ListBinding(NamedTuple):
     repo_id: str = ""  # GitHub's, which a rename keeps
     main_root: str = ""  # the main checkout, if `root` is a linked worktree
     checkout_settings: str = ""  # the repository's file, for when the folder is gone
-    supervised: bool = False  # an agent's under `tasksync run`, which alone talks to GitHub
 
     def is_over(self) -> bool:
         return self.ended or self.process.is_gone()

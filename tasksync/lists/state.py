@@ -16,6 +16,7 @@ from tasksync.github.repo import Repo
 from tasksync.lists.model import Entry, EntryKind, Line, ListBinding, Local, Record, Snapshot
 
 NO_LIST = ".none"  # no real list has a dot in its name, so this one is always empty
+RUN_LIST = ".run"  # what every run is called where a list is asked for; it has no state
 AGENT_PREFIX = "tasksync-agent-"  # of the lists that `tasksync run` gives its agents
 
 

@@ -11,7 +11,7 @@ from tasksync.lists import session as sessions
 from tasksync.lists.model import ListBinding
 from tasksync.lists.project import Project
 from tasksync.lists.session import Session
-from tasksync.lists.state import ListState, unshelved_lists
+from tasksync.lists.state import AGENT_PREFIX, ListState, unshelved_lists
 
 
 class TaskList:
@@ -74,11 +74,9 @@ def open_list(
 
     state = ListState(list_id)
     saved, here = state.binding(), session.folder if session else folder
-    if saved and saved.supervised:  # its settings are the supervisor's, whatever the agent edits
-        project = Project(saved.folder, {}, {}, saved.root, saved.settings, saved.repo)
-        tasks = TaskList(state, project._replace(main_root=saved.main_root), saved)
-        tasks.session_id = session.id if session else ""
-        return tasks
+    if list_id.startswith(AGENT_PREFIX):  # It mirrors nothing, so only the guards act on it.
+        how = "Under `tasksync run`, only the run talks to GitHub. Use `show`, `done` or `ask`."
+        return TaskList(state, project_in(here or os.getcwd())._replace(repo=None, how=how), None)
     if saved is None:
         project = project_in(here)
     elif repo or ((session or (folder and not saved.process.pid)) and os.path.isdir(saved.folder)):
@@ -170,8 +168,6 @@ def orphaned_lists(tasks: TaskList, *, search: bool = False) -> list[TaskList]:
     They are those that `tasks` has taken over, unless `search` says to look through all.
     """
     found: list[TaskList] = []
-    if tasks.binding.supervised:
-        return found
     for state in unshelved_lists() if search else tasks.state.taken_over():
         owes = state.id != tasks.id and (state.has("journal") or state.has("notices"))
         saved = state.binding() if owes else None

@@ -1,186 +1,235 @@
-"""Run `claude -p` or a shell command, with a time limit, so that it dies with the supervisor."""
+"""A conversation with `claude -p`. All that knows its flags, its stream and its tools is here."""
 
 import json
-import os
-import selectors
-import subprocess
-import sys
-import tempfile
+import re
 import time
+import uuid
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from threading import Event
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-_KEEPER = os.path.join(os.path.dirname(__file__), "keeper.py")
-_GRACE = 5.0  # seconds between SIGINT and SIGKILL
-_TAIL = 8000  # bytes
+from tasksync.claude import wiring
+from tasksync.runner.process import Launch, Process, WhyStop
+from tasksync.runner.sandbox import Sandbox
+from tasksync.text import incoming
+
+ALLOW_EDITS = "`tasksync run -- --permission-mode acceptEdits`"
+# What a worktree would share with the user's checkout, although git does not track it.
+USERS_OWN = (".claude/settings.local.json", "CLAUDE.local.md")
+USERS_SKILLS = (".claude/skills", ".claude/agents", ".claude/commands", ".claude/rules")
+
+_READING = ("Read", "Grep", "Glob")
+_EDITING = frozenset({"Write", "Edit", "MultiEdit", "NotebookEdit"})
+_MODES_THAT_EDIT = ("acceptEdits", "bypassPermissions")
+_SUBJECTS = ("command", "file_path", "notebook_path", "pattern", "url", "query", "description")
+_LAST_HOOKS = 2.0  # seconds that it gets after its result, before its background commands are ended
 
 
-class AgentResult(NamedTuple):
-    # "timeout", "stopped", "crashed" (it gave no result), or Claude Code's own terminal_reason:
-    # "completed", "api_error", "max_turns", "budget_exhausted", "hook_stopped", "aborted_tools".
+class Permissions(NamedTuple):
+    """The rules of the user's checkout. Claude Code ignores them in an untrusted folder."""
+
+    allow: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
+    accepts_edits: bool = False
+
+    @classmethod
+    def of(cls, root: str) -> "Permissions":
+        found = cls()
+        for scope in ("project", "local"):
+            rules = wiring.read(wiring.settings_file(scope, root)).get("permissions") or {}
+            found = cls(
+                (*found.allow, *map(str, rules.get("allow") or ())),
+                (*found.deny, *map(str, rules.get("deny") or ())),
+                rules["defaultMode"] == "acceptEdits" if "defaultMode" in rules else found[2],
+            )
+        return found
+
+
+class Surroundings(NamedTuple):
+    """Where and how a job's conversations run."""
+
+    cwd: str
+    env: Mapping[str, str]
+    users_arguments: Sequence[str]
+    permissions: Permissions = Permissions()
+    sandbox: Sandbox | None = None
+    stall: float = 1200
+
+
+class Turn(NamedTuple):
+    """What came of one prompt."""
+
+    # Why it was stopped, "stalled", "crashed" if it gave no result, or Claude Code's own
+    # terminal_reason, such as "completed", "api_error" or "max_turns".
     ended: str
-    cost: float  # in USD, of the whole conversation, resumed parts included; 0 with no result
-    last_words: str
-    api_failing: bool = False  # the last request failed, which may be why the time ran out
-    refused: tuple[str, ...] = ()  # the tools that its permissions did not allow
-    mode: str = ""  # its permission mode
+    words: str  # its closing message, or the error
+    api_fault: Literal["", "limit", "outage", "refusal"] = ""  # A refusal is of this work.
+    resets_at: float = 0  # when the usage limit ends
+    answer: Any = None  # what it gave for the schema
 
 
-class ShellResult(NamedTuple):
-    ended: str  # "exited", "timeout" or "stopped"
-    code: int
-    tail: str  # the end of stdout and stderr together
+class Conversation:
+    def __init__(
+        self,
+        around: Surroundings,
+        arguments: Sequence[str],
+        settings: Mapping[str, Any],
+        tools: Sequence[str],
+        on_activity: Callable[[str], None],
+    ) -> None:
+        self.id, self.cost, self.has_begun = str(uuid.uuid4()), 0.0, False
+        self.refused: set[str] = set()  # the tools that its permissions did not allow
+        self.has_used_tools = self.edits_are_off = False
+        self.network_refusals = ""  # what the sandbox has said in its tools' results
+        self._around, self._on_activity, self._env = around, on_activity, around.env
+        if around.sandbox:
+            confining, rules, self._env = around.sandbox.claude(around.env, tools)
+            arguments, settings = [*arguments, *confining], {**settings, **rules}
+        self._arguments = [*arguments, "--settings", json.dumps(settings)]
+        # Of two equal options the last one wins, and the user's must not give a reader more tools.
+        self._last = ["--tools", ",".join(tools), "--disallowedTools", "mcp__*"] if tools else []
 
-    @property
-    def passed(self) -> bool:
-        return self.ended == "exited" and self.code == 0
+    def say(self, prompt: str, why_stop: WhyStop, has_reported: Callable[[], bool]) -> Turn:
+        command = ["claude", "-p", "--output-format", "stream-json", "--verbose"]
+        command += ["--resume" if self.has_begun else "--session-id", self.id, *self._arguments]
+        command += [*self._around.users_arguments, *self._last]
+        stream = _Stream(self._on_activity)
+
+        def why_end() -> str:
+            silent_for = time.monotonic() - stream.heard_at
+            if stream.is_idle and silent_for > _LAST_HOOKS and has_reported():
+                return "idle"  # It would wait ten minutes for a server that it has left running.
+            return why_stop() or ("stalled" if silent_for > self._around.stall else "")
+
+        process = Process(Launch(command, self._env, self._around.cwd), stream.feed, prompt)
+        try:
+            stopped = process.wait(why_end)
+        finally:
+            code = process.close()
+        stream.feed(b"\n")
+        self._remember(stream)
+        return stream.turn("" if stopped == "idle" else stopped, code)
+
+    def _remember(self, stream: "_Stream") -> None:
+        result, self.has_begun = stream.result, True
+        self.cost = max(self.cost, float(result.get("total_cost_usd") or 0))  # It is a total.
+        self.refused.update(str(x.get("tool_name")) for x in result.get("permission_denials") or ())
+        self.has_used_tools |= stream.has_used_tools
+        self.network_refusals += "".join(stream.violations)
+        # Where edits are allowed, a refusal is about one file, and other issues can go on.
+        is_open = stream.mode in _MODES_THAT_EDIT or self._around.sandbox
+        self.edits_are_off |= not is_open and bool(_EDITING & self.refused)
 
 
-def run_agent(
-    prompt: str,
-    *,
-    cwd: str,
-    env: Mapping[str, str],
-    session_id: str,
-    resume: bool = False,
-    args: Sequence[str] = (),
-    timeout: float | None = None,
-    stop: Event | None = None,
-    progress: Callable[[str], None] = lambda tool: None,
-) -> AgentResult:
-    """Run the `claude` on `env`'s PATH. `progress` gets the name of each tool that it calls."""
-    command = ["claude", "-p", "--output-format", "stream-json", "--verbose"]
-    command += ["--resume" if resume else "--session-id", session_id, *args]
-    stream = _Stream(progress)
-    ended, code = _run(command, prompt, cwd, env, timeout, stop, stream.feed, stream.complain)
-    result = stream.result
-    if ended == "exited":
-        fallback = "crashed" if code or not result else "completed"
-        ended = str(result.get("terminal_reason") or fallback)
-    errors = "\n".join(map(str, result.get("errors") or ())) or _text(stream.errors)
-    if ended in ("timeout", "stopped"):
-        errors = ""  # they only describe the interruption
-    words = errors if ended == "crashed" else result.get("result") or stream.said or errors
-    cost = float(result.get("total_cost_usd") or 0)
-    refused = tuple(str(one.get("tool_name")) for one in result.get("permission_denials") or ())
-    api_failing = stream.retrying or ended == "api_error"
-    return AgentResult(ended, cost, str(words), api_failing, refused, stream.mode)
+def worker(
+    around: Surroundings,
+    number: int,
+    list_id: str,
+    may_read: str,
+    on_activity: Callable[[str], None],
+) -> Conversation:
+    """The agent that does the work, with a task list of its own."""
+    variables = {
+        "CLAUDE_CODE_TASK_LIST_ID": list_id,
+        "CLAUDE_CODE_ENABLE_TODO_TOOLS": "1",
+        "CLAUDE_CODE_ENABLE_TASKS": "1",
+    }
+    # `env` in the user's settings.json outranks the environment, and may name another list.
+    settings: dict[str, Any] = {"env": variables}
+    arguments, rules = ["--add-dir", may_read], around.permissions
+    if not around.sandbox:
+        # Under `-p` a command that is not allowed is refused, and these are how the agent ends.
+        own = [f"Bash(tasksync {name} {number}:*)" for name in ("ask", "done", "show")]
+        arguments += ["--allowedTools", *own, *rules.allow]
+        settings |= {"permissions": {"defaultMode": "acceptEdits"}} if rules.accepts_edits else {}
+    arguments += ["--disallowedTools", *rules.deny] if rules.deny else []
+    around = around._replace(env={**around.env, **variables})
+    return Conversation(around, arguments, settings, (), on_activity)
 
 
-def run_shell(
-    command: str,
-    *,
-    cwd: str,
-    env: Mapping[str, str],
-    timeout: float | None = None,
-    stop: Event | None = None,
-) -> ShellResult:
-    """Run a command as `tasksync verify` does. What it leaves in the background ends with it."""
-    tail = bytearray()
-    shell = ["bash", "-o", "pipefail", "-c", command]
-    ended, code = _run(shell, "", cwd, env, timeout, stop, lambda data: _keep_tail(tail, data))
-    return ShellResult(ended, code, _text(tail))
+def reader(
+    around: Surroundings, schema: Mapping[str, Any], on_activity: Callable[[str], None]
+) -> Conversation:
+    """A conversation that can only read, and answers in the form of `schema`."""
+    arguments = ["--json-schema", json.dumps(schema), "--strict-mcp-config"]
+    return Conversation(around, arguments, {"disableAllHooks": True}, _READING, on_activity)
 
 
 class _Stream:
     """What Claude Code has printed so far."""
 
-    def __init__(self, progress: Callable[[str], None]) -> None:
+    def __init__(self, on_activity: Callable[[str], None]) -> None:
         self.result: dict[str, Any] = {}
-        self.said, self.retrying, self.errors = "", False, bytearray()
-        self.mode = ""
-        self._progress, self._partial = progress, b""
+        self.heard_at, self.is_idle, self.mode = time.monotonic(), False, ""
+        self.has_used_tools = False
+        self.violations: list[str] = []
+        self._on_activity, self._partial, self._errors = on_activity, bytearray(), bytearray()
+        self._said, self._error_kind, self._is_retrying, self._resets_at = "", "", False, 0.0
 
     def feed(self, data: bytes) -> None:
-        *rows, self._partial = (self._partial + data).split(b"\n")
+        self.heard_at = time.monotonic()
+        *rows, rest = data.split(b"\n")
         for row in rows:
-            try:
-                event = json.loads(row)
-            except ValueError:
-                event = None
-            if isinstance(event, dict):
-                self._take(event)
-            else:
-                self.complain(row + b"\n")
+            self._partial += row
+            self._take_row(bytes(self._partial))
+            self._partial.clear()
+        self._partial += rest
 
-    def complain(self, data: bytes) -> None:
-        _keep_tail(self.errors, data)
+    def turn(self, stopped: str, code: int) -> Turn:
+        result = self.result
+        fallback = "crashed" if code or not result else "completed"
+        ended = stopped or str(result.get("terminal_reason") or fallback)
+        listed = "\n".join(map(str, result.get("errors") or ()))
+        # After a stop, the errors only describe the interruption.
+        errors = "" if stopped else listed or self._errors.decode(errors="replace").strip()
+        words = errors if ended == "crashed" else result.get("result") or self._said or errors
+        fault = self._fault(ended)
+        return Turn(ended, str(words), fault, self._resets_at, result.get("structured_output"))
+
+    def _fault(self, ended: str) -> Literal["", "limit", "outage", "refusal"]:
+        result = self.result
+        if ended != "api_error":  # While it retries a request, it can run into any of our limits.
+            return "outage" if self._is_retrying and ended != "stopped" else ""
+        if result.get("api_error") == "usage_limit_reached" or self._resets_at:
+            return "limit"
+        is_bad_request = result.get("api_error_status") in (400, 413)
+        # An account's trouble is a 400 too, but it meets the first request as it does any other.
+        is_about_work = (
+            is_bad_request and self.has_used_tools and self._error_kind != "billing_error"
+        )
+        return "refusal" if result.get("safety_stops") or is_about_work else "outage"
+
+    def _take_row(self, row: bytes) -> None:
+        try:
+            self._take(dict(json.loads(row)))
+        except (ValueError, TypeError, LookupError, AttributeError):  # It is no event that we know.
+            self._errors += row + b"\n"
+            del self._errors[:-8000]
 
     def _take(self, event: dict[str, Any]) -> None:
-        if event.get("type") == "result":
-            self.result = event
+        kind = event.get("type")
+        if kind == "result":
+            self.result, self.is_idle = event, True
+        elif kind == "assistant":
+            self._take_message(event)
+        elif kind == "user":
+            results = str(event["message"]["content"])
+            self.violations += re.findall(r"<sandbox_violations>[^<]{0,2000}", results)
+        elif kind == "rate_limit_event":
+            limit = event["rate_limit_info"]
+            self._resets_at = float(limit["resetsAt"]) if limit["status"] == "rejected" else 0
         elif event.get("subtype") == "init":
-            self.mode = str(event.get("permissionMode", ""))
+            self.mode, self.is_idle = str(event.get("permissionMode", "")), False
         elif event.get("subtype") == "api_retry":
-            self.retrying = True
-        elif event.get("type") == "assistant":
-            self.retrying = False
-            for block in event.get("message", {}).get("content", ()):
-                if block.get("type") == "tool_use":
-                    self._progress(block["name"])
-                elif block.get("type") == "text" and not event.get("parent_tool_use_id"):
-                    self.said = block["text"]
+            self._is_retrying = True
 
-
-def _run(
-    command: list[str],
-    stdin: str,
-    cwd: str,
-    env: Mapping[str, str],
-    timeout: float | None,
-    stop: Event | None,
-    on_out: Callable[[bytes], None],
-    on_err: Callable[[bytes], None] | None = None,
-) -> tuple[str, int]:
-    deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-    theirs, ours = os.pipe()
-    with open(ours, "wb", buffering=0) as lifeline, selectors.DefaultSelector() as outputs:
-        with open(theirs, "rb"), tempfile.TemporaryFile() as given:
-            given.write(stdin.encode(errors="replace"))
-            given.seek(0)
-            # In a session of its own, the keeper survives a kill of the supervisor's whole group.
-            keeper = subprocess.Popen(
-                [sys.executable, "-I", "-S", _KEEPER, str(theirs), *command],
-                cwd=cwd,
-                env=env,
-                stdin=given,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE if on_err else subprocess.STDOUT,
-                pass_fds=[theirs],
-                start_new_session=True,
-            )
-        ended = "exited"
-        with keeper, lifeline:  # on an exception, the lifeline closes before the wait
-            for pipe, reader in ((keeper.stdout, on_out), (keeper.stderr, on_err)):
-                if pipe:
-                    outputs.register(pipe, selectors.EVENT_READ, reader)
-            while outputs.get_map():
-                is_gone = keeper.poll() is not None
-                ready = outputs.select(0.1)
-                for key, _ in ready:
-                    if data := os.read(key.fd, 65536):
-                        key.data(data)
-                    else:
-                        outputs.unregister(key.fileobj)
-                is_late, is_stopped = time.monotonic() >= deadline, bool(stop and stop.is_set())
-                if is_gone and (is_late or not ready):
-                    break  # a process that got away may hold the pipe open
-                if ended == "exited" and not is_gone and (is_late or is_stopped):
-                    ended = "stopped" if is_stopped else "timeout"
-                    deadline = time.monotonic() + _GRACE
-                    with suppress(BrokenPipeError):
-                        lifeline.write(b"!")
-                elif is_late:
-                    lifeline.close()
-    return ended, keeper.returncode
-
-
-def _keep_tail(tail: bytearray, data: bytes) -> None:
-    tail += data
-    del tail[:-_TAIL]
-
-
-def _text(data: bytearray) -> str:
-    return data.decode(errors="replace").strip()
+    def _take_message(self, event: dict[str, Any]) -> None:
+        self._is_retrying, self._error_kind = False, str(event.get("error", ""))
+        is_own = not event.get("parent_tool_use_id")
+        self.is_idle = self.is_idle and not is_own
+        for block in event["message"]["content"]:
+            if block["type"] == "tool_use":
+                self.has_used_tools, asked = True, block.get("input") or {}
+                subject = next((str(asked[key]) for key in _SUBJECTS if key in asked), "")
+                self._on_activity(incoming.line(f"{block['name']} {subject[:300]}"))
+            elif block["type"] == "text" and is_own:
+                self._said = block["text"]

@@ -1,355 +1,235 @@
-"""One issue, from its lease to its pull request, and giving back whatever was taken."""
+"""One issue, from taking its lease to giving back whatever was taken."""
 
+import os
+import sys
+import tempfile
 import time
+import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from threading import Event
-from typing import NoReturn
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 
-from tasksync.errors import Refused, TasksyncError, from_os
-from tasksync.git import worktree
-from tasksync.git.command import PushRefused, tracking
-from tasksync.github.model import Issue
-from tasksync.github.pulls import Unfit
+from tasksync.errors import TasksyncError
+from tasksync.git.folder import remove
+from tasksync.git.lease import Leases
+from tasksync.plan import runs
 from tasksync.plan.model import Item
-from tasksync.plan.request import SyncRequest
+from tasksync.plan.runs import RunView
 from tasksync.plan.states import put_on_hold
-from tasksync.runner import issue_list, prompt, pull_request
-from tasksync.runner.agent_list import AgentList, Said
-from tasksync.runner.holding import BRANCH_PREFIX, Holding, Notes
-from tasksync.runner.issue_list import IssueList
-from tasksync.runner.model import Broken, Ended, Ending, Options, Report, sentence
-from tasksync.runner.survey import Candidate, report_on, why_skipped
-from tasksync.runner.work import AgentWork, NoChange
-from tasksync.runner.workplace import Workplace
-from tasksync.sync import briefing
-from tasksync.sync.fetch import Fetcher
+from tasksync.runner import beginning, endings, errands, saved
+from tasksync.runner.attempt import Attempt, Outside, why_withdrawn
+from tasksync.runner.clone import git_dir_in
+from tasksync.runner.endings import Ending
+from tasksync.runner.handover import Handover
+from tasksync.runner.holding import Holding
+from tasksync.runner.model import Report, joined
+from tasksync.runner.run_state import RunState
+from tasksync.runner.survey import Duty, Survey
+from tasksync.runner.taken import TakenIssue
+from tasksync.runner.tracker import Tracker
+from tasksync.runner.workspace import Workspace
 from tasksync.text import outgoing
-from tasksync.text.wording import counted
+from tasksync.text.excerpt import failing_part
 
-_REMEMBERED = 20  # keys of feedback
+_MOST_OUTPUT = 2_000  # characters that a report and a comment have
 
 
 class Job:
-    """`run` has a thread of its own. Others only read the fields, and set `stop`."""
+    """`run` has a thread of its own. Others only read the fields, and call `stop`."""
 
     def __init__(
-        self,
-        place: Workplace,
-        options: Options,
-        candidate: Candidate,
-        on_step: Callable[["Job"], None],
-        make_way: Callable[[], None],
+        self, run: RunState, duty: Duty, seen: Survey, worker: int, on_step: Callable[["Job"], None]
     ) -> None:
-        self._make_way = make_way
-        self._place, self._options, self._on_step = place, options, on_step
-        self._candidate, self._began = candidate, time.monotonic()
-        self.number, self.step, self.stop = candidate.item.number, "claim", Event()
-        self.report: Report = report_on(candidate.item, "skipped", "")
-        self.failure: TasksyncError | None = None  # it is no fault of the issue's, so the run ends
-        self.started = False
-        self._work: AgentWork | None = None
-        self._agent: AgentList | None = None
-        self._is_pushed = False
-        self._starts_from = "the default branch"
+        self._run, self._seen, self._on_step, self._began = run, seen, on_step, time.monotonic()
+        self.duty, self.number, self.worker = duty, duty.number, worker
+        self.step, self.activity, self.has_started = "claim", "", False
+        self.ending = Ending("skipped")
+        self.trouble: Ending | None = None  # It is no fault of the issue's, so the run takes note.
+        self.report = Report(self.number, duty.item.issue.title, duty.item.issue.url, "skipped")
+        self._stopping: Ending | None = None
+        self._space: Workspace | None = None
+        self._handover: Handover | None = None
+        self._to_close = ExitStack()
 
     @property
     def cost(self) -> float:
-        return self._work.cost if self._work else 0
-
-    @property
-    def tool(self) -> str:
-        return self._work.tool if self._work else ""
+        return self._space.cost if self._space else 0
 
     @property
     def seconds(self) -> float:
         return time.monotonic() - self._began
 
+    def stop(self, why: Ending) -> None:
+        self._stopping = self._stopping or why
+
     def run(self) -> None:
-        with self._noting_failure():
-            if not (lease := Holding.take(self._place, self.number, self.stop.set)):
-                self._skip("another run has its lease")
-            self._lease, inherit = lease, self._candidate.abandoned
-            self._list = IssueList(self._place, self.number, lease.term, inherit=inherit)
-            try:
-                self._with_lease()
-            finally:
-                self._give_back()
-        self.report = self.report._replace(cost=self.cost, seconds=self.seconds)
+        with self._noting_trouble(), self._to_close:
+            if taken := self._take():
+                with self._noting_trouble():
+                    self._end(self._decide(taken))
+                self._give_back(taken)
+            else:
+                self._end(self._skipped("another run has its lease"))
+        self.report = self._so_far()
+        if self.report.detail and self.report.outcome != "skipped":
+            with suppress(OSError):
+                self._run.history.run.save(self.report)
 
-    def _with_lease(self) -> None:
-        with self._noting_failure():
-            try:
-                self._claim_and_work()
-            except Ended as ended:
-                if ended.ending != "failed":
-                    raise
-                self._count_attempt(ended)
+    def _take(self) -> TakenIssue | None:
+        run, seen = self._run, self._seen
+        self._folder = os.path.realpath(tempfile.mkdtemp(prefix="tasksync-"))
+        run.history.note_folder(self._folder)
+        self._to_close.callback(run.history.forget_folder, self._folder)
+        self._to_close.callback(remove, self._folder)
+        self._remote = run.store.borrower(git_dir_in(self._folder))
+        seconds, lost = run.settings.run.lease, Ending("lost", endings.LOST)
+        lease = Holding.take(Leases(self._remote), self.number, seconds, lambda: self.stop(lost))
+        if lease is None:
+            return None
+        self._to_close.callback(lease.stop_renewing)
+        self.report, stack = self.report._replace(id=lease.id), seen.view.stacks.get(self.number)
+        tracker = Tracker(run.place, seen.view.backlog, self.number, stack.issues if stack else ())
+        return TakenIssue(run, lease, self._to_close.enter_context(tracker), seen.conflicting)
 
-    def _claim_and_work(self) -> None:
-        lease, limit = self._lease, self._place.settings.run.attempts
-        issue_list.clear_earlier_runs(self._place, self.number)
-        if lease.notes.pr.isdecimal():
-            with Fetcher(self._place.binding, SyncRequest()) as github:
-                github.look_up((), [int(lease.notes.pr)])
-        item = self._list.admit()
-        if item is None or not item.issue.open:
-            self._skip(self._why_over(item))
-        if held := put_on_hold(item.issue, self._place.settings):
-            self._skip(held)
-        if lease.notes.branch and self._open_what_was_pushed(item.issue):
-            return
-        if why_not := item.standing if item.state != "ready" else why_skipped(item, lease.notes):
-            self._skip(why_not)
-        if self.stop.is_set() or not self._list.start():
-            raise Ended("skipped", "" if self.stop.is_set() else "someone else has just started it")
-        self.started = True
-        if item.reason.code == "answered":  # the run that parked it may not have lived to do this
-            lease.attempts = 0
-        if lease.attempts >= limit:  # parking it did not go through, or the limit was lowered
-            self._park(f"{counted(lease.attempts, 'attempt')} failed.", "parked")
-        elif _is_repair(item) and _count(lease.notes.repairs) >= limit:
-            words = f"Its pull request needs work again, after {lease.notes.repairs} repairs."
-            self._park(words, "parked")
-        else:
-            self._attempt(item)
+    def _decide(self, taken: TakenIssue) -> Ending:
+        """The survey may be old, so with the lease in hand everything is read and judged again."""
+        # Of two runs that have taken a lease each, at least one now sees the other's.
+        has_rivals = self.number in self._seen.view.stacks or self._run.settings.run.max_open
+        view = taken.look(taken.lease.others() if has_rivals and self.duty.work else {})
+        item = view.items.get(self.number)
+        if item is None or not item.issue.open or put_on_hold(item.issue, view.settings):
+            return self._skipped(why_withdrawn(self.number, view, 0))
+        if ending := errands.finish_earlier(self._run, taken, item, self._remote):
+            self.has_started = ending.kind == "delivered"
+            return ending
+        if not self.duty.work:
+            return errands.tidy(taken, item, self._seen)
+        if reason := runs.why_not(item, view):
+            is_crowded = reason.code in ("stack_busy", "max_open")
+            return Ending("crowded" if is_crowded else "skipped", reason.words)
+        if self._stopping or not taken.start(item):
+            return Ending("skipped", "" if self._stopping else "someone else has just started it")
+        self.has_started = True
+        spent = errands.park_if_spent(taken, item, self._run.settings.run.attempts)
+        return spent or self._try(taken, item, view)
 
-    def _skip(self, why: str) -> NoReturn:
-        """A job that only came to tidy up has nothing to report."""
-        raise Ended("skipped", why if self._candidate.has_work else "")
-
-    def _attempt(self, item: Item) -> None:
-        place, lease, backlog = self._place, self._lease, self._list.backlog
-        self._set_step("isolate")
-        pr = item.feedback[0][0] if item.feedback else None
-        default = self._fetch(backlog.default_branch)
-        base = self._fetch(pr.branch) if pr else default
-        if pr:
-            self._starts_from = f"pull request #{pr.number}"
-        branch = f"{BRANCH_PREFIX}{self.number}-{lease.term[:6]}"
-        work = self._work = AgentWork(place, base, branch, self.stop, self._set_step)
-        told = briefing.read(item, self._list.tasks.binding, backlog)
-        agent = self._agent = AgentList(self._list.tasks, self.number, work.folder, told)
-        work.set_up(is_issues_own=bool(pr))
-        saved = lease.notes.saved
-        words = prompt.opening(
-            item,
-            agent.task.id,
-            told,
-            verify=place.settings.verify,
-            base=tracking(place.remote, backlog.default_branch),
-            saved=tracking(place.remote, saved) if self._has_branch(saved) else "",
+    def _try(self, taken: TakenIssue, item: Item, view: RunView) -> Ending:
+        self._set_step("prepare")
+        run, lease, pull = self._run, taken.lease, view.pulls.get(self.number)
+        shared = saved.on_remote(self._remote, self.number)
+        known = saved.attempts(run.place.binding.repo, self.number, shared)
+        earlier = beginning.since_delivery(known, lease.notes)
+        branch = pull.branch if pull else saved.branch_name(self.number, lease.id)
+        space = Workspace(
+            run,
+            self._folder,
+            item.issue,
+            lease.id,
+            self.worker,
+            branch,
+            self._is_stopped,
+            self._saw,
         )
-        keys = [*lease.notes.handled.split(), *(one.key for _, one in item.feedback)]
-        handled = " ".join(list(dict.fromkeys(keys))[-_REMEMBERED:])
-        subject = f"Rework pull request #{pr.number}" if pr else pull_request.title_of(item.issue)
-        try:
-            said = work.do(self.number, words, agent, self._options.claude_args, subject, default)
-        except NoChange:  # that is the agent's answer to the feedback
-            lease.notes = lease.notes._replace(handled=handled)
-            raise
-        self._set_step("deliver")
-        now = self._still_wanted()
-        if said.question or said.outcome:
-            self._end_without_work(said)
-            return
-        if pr and pr.url not in now.issue.open_pulls:
-            raise Ended("withdrawn", f"pull request #{pr.number} is no longer open")
-        if pr:
-            repairs = str(_count(lease.notes.repairs) + 1) if _is_repair(item) else ""
-            self._push(pr.branch, lease.notes._replace(handled=handled, repairs=repairs), base)
-            self._pass_on_notes(said)
-            self._delivered(pr.url, pr.branch, f"pull request #{pr.number} is updated")
-        else:
-            body = pull_request.body_of(self.number, work.commits(), place.settings.verify)
-            self._push(work.branch, Notes(branch=work.branch, body=body))
-            self._pass_on_notes(said)
-            self._make_way()
-            self._open(now.issue, may_exist=False)
+        self._space = self._to_close.enter_context(space)
+        whole = self._seen.view._replace(holders={**self._seen.view.holders, **run.at_work})
+        begin = beginning.begin(
+            run, taken.tracker, space.clone, item, view, whole, lease.notes, earlier
+        )
 
-    def _fetch(self, branch: str) -> str:
-        place = self._place
-        if not (branch and (tip := worktree.fetch(place.git_dir, place.remote, branch))):
-            raise Refused(f"{place.remote} has no branch {branch!r}. Check `git remote -v`.")
-        return tip
+        def set_step(step: str) -> None:
+            published = tuple(attempt.tips.values())
+            space.remember(handover.as_it_stands(), not attempt.is_collected, published)
+            self._set_step(step)
 
-    def _has_branch(self, branch: str) -> bool:
-        git_dir, remote = self._place.git_dir, self._place.remote
-        return branch.startswith(BRANCH_PREFIX) and bool(worktree.fetch(git_dir, remote, branch))
+        outside = Outside(
+            set_step,
+            taken.look,
+            taken.tracker.brief,
+            lambda: handover.keep_safe(),
+            lambda: handover.deliver(),
+        )
+        attempt = Attempt(run, space, begin, outside)
+        handover = self._handover = Handover(
+            run, taken, self._remote, attempt, shared, earlier, self._so_far
+        )
+        ending = attempt.run()
+        if ending.kind == "interrupted":
+            return self._stopping or ending
+        # Nothing is counted, asked or closed for an issue that no longer wants the work.
+        is_verdict = ending.kind in ("closed", "asked") or ending.row.whose == "issue"
+        if is_verdict and (why := why_withdrawn(self.number, taken.look(), attempt.footing.pull)):
+            return Ending("withdrawn", why)
+        return handover.close() if ending.kind == "closed" else ending
 
-    def _still_wanted(self) -> Item:
-        self._lease.confirm()
-        item = self._list.read()
-        if item is None or not item.issue.open:
-            raise Ended("withdrawn", self._why_over(item))
-        if held := put_on_hold(item.issue, self._place.settings):
-            raise Ended("withdrawn", f"it is now {held}")
-        return item
-
-    def _why_over(self, item: Item | None) -> str:
-        if item is None:
-            return self._list.backlog.gone.get(self.number, "it is gone")
-        self._lease.attempts, self._lease.notes = 0, Notes()  # so that its ref is deleted
-        return "it is closed"
-
-    # Delivering
-
-    def _push(self, branch: str, notes: Notes, replaces: str | None = None) -> None:
-        assert self._work
-        try:
-            self._lease.push(self._work.head, branch, notes, replaces)
-        except PushRefused as refusal:
-            self._lease.confirm()
-            raise Ended("failed", "the push was refused", str(refusal)) from None
-        self._is_pushed, self.report = True, self.report._replace(branch=branch)
-
-    def _open_what_was_pushed(self, issue: Issue) -> bool:
-        if not self._has_branch(self._lease.notes.branch):
-            self._lease.notes = self._lease.notes._replace(branch="", body="")
-            return False
-        self.started = True
-        self._set_step("deliver")
-        self._open(issue, may_exist=True)
-        return True
-
-    def _open(self, issue: Issue, *, may_exist: bool) -> None:
-        lease, branch = self._lease, self._lease.notes.branch
-        try:
-            pr, trouble = pull_request.open_once(
-                self._list.tasks, self._list.backlog, issue, lease.notes, may_exist=may_exist
-            )
-        except Unfit as refusal:
-            lease.notes = Notes()
-            raise Ended("failed", str(refusal)) from None
-        lease.notes = Notes(pr=str(pr.number))
-        words = f"pull request #{pr.number} is {pr.state.lower()}"
-        self._delivered(pr.url, branch, ". ".join(filter(None, (words, trouble))))
-
-    def _delivered(self, url: str, branch: str, detail: str) -> None:
-        self._lease.attempts = 0
-        self.report = self.report._replace(ending="delivered", detail=detail, pr=url, branch=branch)
-
-    def _pass_on_notes(self, said: Said) -> None:
-        for note in said.notes:
-            self._list.note(note)
-
-    # Ending with no pull request
-
-    def _end_without_work(self, said: Said) -> None:
-        self._pass_on_notes(said)
-        if said.question:
-            self._park(said.question, "asked")
-            return
-        original = said.outcome["duplicate_of"]
-        verdict = f"it duplicates #{original}" if original else "it needs no work"
-        item = self._list.close(said.outcome)
-        if item and item.issue.open:  # unless it waits, every run would come to the same verdict
-            hold = f" It was not closed: {item.hold.words}." if item.hold else ""
-            self._park(f"The agent found that {verdict}.{hold}", "asked")
-        else:
-            self._why_over(item)
-            self._end("closed", f"the agent found that {verdict}")
-
-    def _count_attempt(self, ended: Ended) -> None:
-        self._still_wanted()
-        self._lease.attempts += 1
-        count = f"attempt {self._lease.attempts} of {self._place.settings.run.attempts}"
-        self._end("failed", f"{ended.detail} ({count})")
-        self._keep_output(ended.output)
-        if self._lease.attempts >= self._place.settings.run.attempts:
-            words = f"On {count}, {ended.detail}.\n\n{self.report.output}"
-            self._park(words.strip(), "parked", self.report.detail)
-
-    def _park(self, words: str, ending: Ending, detail: str = "") -> None:
-        """Only a maintainer can free the issue again, so the count starts anew from here."""
-        lease, work, words = self._lease, self._work, self._cleaned(words)
-        if work and work.commit(f"Unfinished work on issue {self.number}"):
-            try:
-                self._push(work.branch, lease.notes._replace(saved=work.branch))
-                words += (
-                    f"\n\nThe work so far is on the branch {work.branch}. After an answer, the "
-                    f"next attempt starts again from {self._starts_from}. Its agent is told of "
-                    "the saved branch, and may or may not use it."
-                )
-            except Ended as ended:
-                if ended.ending != "failed":
-                    raise
-                words += f"\n\nThe work could not be pushed. Its local branch is {work.branch}."
-        self._list.ask(words, "`tasksync run` has given up on this" if ending == "parked" else "")
-        self._end(ending, detail or words.partition("\n")[0])
-        attempts, lease.attempts = lease.attempts, 0
-        lease.notes = lease.notes._replace(handled="", repairs="")
-        item = self._list.give_back()
-        if item and item.reason.code != "waiting":  # GitHub refused the label
-            lease.attempts = attempts
-
-    def _keep_output(self, output: str) -> None:
-        self.report = self.report._replace(output=self._cleaned(output)[-2000:])
-
-    def _cleaned(self, text: str) -> str:
-        text = text.replace(self._work.folder, ".") if self._work else text
-        return outgoing.without_private(text)
-
-    # Giving back
-
-    def _give_back(self) -> None:
-        """Each step is tried, whatever became of the one before."""
+    def _give_back(self, taken: TakenIssue) -> None:
+        """Each step is tried, whatever became of the one before, unless the lease is lost."""
         self._set_step("finish")
-        with self._noting_failure():
-            if self.report.ending != "lost":
-                self._lease.confirm()
-                self._list.give_back()
-        with self._noting_failure():
-            self._remove_worktree()
-        with self._noting_failure():
-            self._list.end()
-        with self._noting_failure():
-            self._lease.free(has_label=self._list.has_label)
-        notices = (notice.rstrip(".") for notice in dict.fromkeys(self._list.notices))
-        self._end(self.report.ending, _joined(self.report.detail, *notices))
+        if self._handover:
+            with self._noting_trouble():
+                self.report = self._handover.keep_here(self.ending)
+        steps = (partial(self._conclude, taken), taken.settle_comments, taken.give_label_back)
+        for step in (*steps, taken.drop_claim, taken.free):
+            if self.ending.kind != "lost" or step == taken.drop_claim:
+                with self._noting_trouble():
+                    step()
+        if taken.pull:
+            self.report = self.report._replace(pr=taken.pull.url, branch=taken.pull.branch)
+        notices = (notice.rstrip(".") for notice in dict.fromkeys(taken.tracker.notices))
+        self.report = self.report._replace(detail=joined(self.report.detail, *notices))
 
-    def _remove_worktree(self) -> None:
-        if self._agent:
-            issue_list.discard(self._agent.state)
-        if work := self._work:
-            message = f"Unfinished work on issue {self.number}"
-            keep = not self._is_pushed and work.commit(message)
-            work.remove(keep_branch=keep)
-            self.report = self.report._replace(branch=work.branch) if keep else self.report
+    def _conclude(self, taken: TakenIssue) -> None:
+        ending, lease = self.ending, taken.lease
+        is_counted = ending.row.whose == "issue"
+        if self._handover and (self.report.work or is_counted or self.report.claims.question):
+            self.report = self._handover.conclude(ending, self.report)
+        elif is_counted:
+            lease.update(attempts=lease.attempts + 1)
+        elif taken.tracker.has_label and ending.kind != "delivered":
+            lease.update()  # Only the holder may take the label off.
 
     @contextmanager
-    def _noting_failure(self) -> Iterator[None]:
+    def _noting_trouble(self) -> Iterator[None]:
         try:
             yield
-        except Ended as ended:
-            if self.report.ending != "delivered":
-                self._end(ended.ending, ended.detail)
+            return
         except (TasksyncError, OSError) as error:
-            failure = from_os(error) if isinstance(error, OSError) else error
-            self.failure = self.failure or failure
-            if self.report.ending == "skipped":
-                tokens = outgoing.tokens_in_environment()
-                self._end("stopped", outgoing.without_tokens(str(failure), tokens))
-                if isinstance(failure, Broken):
-                    self._keep_output(failure.output)
+            ending = endings.of_error(error)
+        except Exception as error:  # A bug that one issue meets must not end the night.
+            trace = outgoing.without_private(traceback.format_exc())
+            print(f"{trace}tasksync: this is a bug. Please report it.", file=sys.stderr)
+            ending = Ending("wrecked", f"tasksync met a bug ({type(error).__name__})")
+        if ending.kind == "lost" and self.ending.kind != "delivered":
+            self._end(ending)
+        elif self.ending.kind == "skipped":
+            self._end(self._stopping or ending)
+        elif ending.row.stops_the_run:
+            self.trouble = self.trouble or ending
 
-    def _end(self, ending: Ending, detail: str) -> None:
-        self.report = self.report._replace(ending=ending, detail=detail)
+    def _end(self, ending: Ending) -> None:
+        self.ending, detail = ending, self._cleaned(ending.detail)
+        if ending.row.stops_the_run:
+            self.trouble = self.trouble or ending._replace(detail=detail)
+        output = failing_part(self._cleaned(ending.output), _MOST_OUTPUT)
+        self.report = self.report._replace(outcome=ending.row.outcome, detail=detail, output=output)
+
+    def _skipped(self, why: str) -> Ending:
+        """A job that only came to tidy up has nothing to report."""
+        return Ending("skipped", why if self.duty.work else "")
+
+    def _so_far(self) -> Report:
+        return self.report._replace(cost=self.cost, seconds=self.seconds, at=time.time())
+
+    def _cleaned(self, text: str) -> str:
+        text = text.replace(self._space.clone.path, ".") if self._space else text
+        return outgoing.without_private(text)
 
     def _set_step(self, step: str) -> None:
-        self.step = step
-        self._on_step(self)
+        if step != self.step:
+            self.step, self.activity = step, ""
+            self._on_step(self)
 
+    def _is_stopped(self) -> bool:
+        return self._stopping is not None
 
-def _is_repair(item: Item) -> bool:
-    """A failing check or a conflict can come back after every push, with nobody looking."""
-    return bool(item.feedback) and not any(one.is_review for _, one in item.feedback)
-
-
-def _joined(*parts: str) -> str:
-    said = [part for part in parts if part]
-    return " ".join([*map(sentence, said[:-1]), *said[-1:]])
-
-
-def _count(text: str) -> int:
-    return int(text) if text.isdecimal() else 0
+    def _saw(self, activity: str) -> None:
+        self.activity = activity

@@ -2,7 +2,8 @@
 
 Usage: python keeper.py FD COMMAND... The supervisor holds the other end of the pipe FD. A byte on
 it interrupts the command. When it closes, as the kernel sees to even after SIGKILL, the command
-and all its descendants are killed. This file runs as a script, on the standard library alone.
+and all its descendants are killed. FD is `-` for a keeper that runs under another. This file runs
+as a script, on the standard library alone.
 """
 
 import ctypes
@@ -89,4 +90,4 @@ def _parents() -> dict[int, int]:
 
 
 if __name__ == "__main__":
-    sys.exit(main(int(sys.argv[1]), sys.argv[2:]))
+    sys.exit(main(os.pipe()[0] if sys.argv[1] == "-" else int(sys.argv[1]), sys.argv[2:]))

@@ -1,21 +1,9 @@
 """What a run is asked to do, and what becomes of each issue."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from tasksync.errors import Refused
-
-Ending = Literal[
-    "delivered",  # its pull request is opened or updated
-    "closed",  # the agent found that it needs no work
-    "asked",
-    "failed",  # an attempt is counted
-    "parked",  # that was the last attempt
-    "withdrawn",  # it was closed or unlabelled meanwhile
-    "lost",  # another run took its lease over
-    "stopped",  # by Ctrl-C, or by a failure that is not the issue's
-    "skipped",
-    "planned",  # in a dry run
-]
+from tasksync.runner.endings import Outcome
+from tasksync.runner.reporting import Claims
 
 
 class Options(NamedTuple):
@@ -23,36 +11,52 @@ class Options(NamedTuple):
     max_issues: int | None = None
     budget: float | None = None  # in USD
     claude_args: tuple[str, ...] = ()
+    watch: bool = False
+    only: tuple[int, ...] = ()  # the issues to work on, if not all
+
+
+class Footing(NamedTuple):
+    """What a piece of work stands on. It is stored with saved work, so no field is renamed."""
+
+    branch: str = ""  # that it goes to
+    base: str = ""  # the branch that its pull request is on
+    fork: str = ""  # the commit of that branch at which its own change begins
+    pushed: str = ""  # where its branch is on the remote; empty for a new one
+    start: str = ""  # the commit that the agent began at
+    pull: int = 0
 
 
 class Report(NamedTuple):
+    """One job. It is stored, here and on the remote, so no field is renamed."""
+
     number: int
     title: str
     url: str
-    ending: Ending
+    outcome: Outcome
     detail: str = ""
     pr: str = ""  # its URL
     branch: str = ""  # where the work is
     cost: float = 0
     seconds: float = 0
-    output: str = ""  # the end of what a failed check or agent said
-
-
-class Broken(Refused):
-    """A command in the settings fails with no work done, so it would fail for every issue."""
-
-    def __init__(self, words: str, output: str) -> None:
-        super().__init__(words)
-        self.output = output
+    output: str = ""  # the failing part of what a check or an agent said
+    id: str = ""  # Only a job that made an attempt has the rest.
+    at: float = 0  # when it ended
+    host: str = ""
+    session: str = ""  # of Claude Code
+    log: str = ""
+    work: str = ""  # a commit
+    footing: Footing = Footing()
+    claims: Claims = Claims()
+    goes_on: bool = False
+    files: str = ""  # a folder on this machine, with what no commit could hold
+    seen: str = ""  # a digest of what the agent had been told of the issue
 
 
 def sentence(words: str) -> str:
     return words if words.endswith((".", "?", "!", "…")) else f"{words}."
 
 
-class Ended(Exception):
-    """The work on an issue is over, with no pull request."""
-
-    def __init__(self, ending: Ending, detail: str, output: str = "") -> None:
-        super().__init__(detail)
-        self.ending, self.detail, self.output = ending, detail, output
+def joined(*parts: str) -> str:
+    """The parts that are not empty, as sentences. The last is left open, as any detail is."""
+    said = [part for part in parts if part]
+    return " ".join([*map(sentence, said[:-1]), *said[-1:]])

@@ -7,12 +7,11 @@ from typing import NamedTuple
 from tasksync.claude.process import process_of
 from tasksync.errors import Refused, UsageError
 from tasksync.git import checkout
-from tasksync.git.lease import Leases
 from tasksync.github.discovery import remote_for
 from tasksync.github.model import Backlog
 from tasksync.lists.model import ListBinding
 from tasksync.lists.project import Project
-from tasksync.lists.state import ListState
+from tasksync.lists.state import RUN_LIST, ListState
 from tasksync.lists.task_list import TaskList
 from tasksync.settings import Settings
 from tasksync.text.incoming import quoted
@@ -23,6 +22,7 @@ class Workplace(NamedTuple):
 
     project: Project
     binding: ListBinding
+    root: str
     git_dir: str
     remote: str
 
@@ -31,12 +31,9 @@ class Workplace(NamedTuple):
         return self.binding.settings
 
     @property
-    def leases(self) -> Leases:
-        return Leases(self.git_dir, self.remote)
-
-    def task_list(self, list_id: str, max_tasks: int) -> TaskList:
-        binding = self.binding._replace(settings=self.settings._replace(max_tasks=max_tasks))
-        return TaskList(ListState(list_id), self.project, binding)
+    def no_tasks(self) -> TaskList:
+        """A run keeps no task list, and the planner is given this empty one."""
+        return TaskList(ListState(RUN_LIST), self.project, self.binding)
 
 
 def require_programs(*names: str) -> None:
@@ -47,7 +44,7 @@ def require_programs(*names: str) -> None:
         )
 
 
-def find(tasks: TaskList) -> Workplace:
+def find(tasks: TaskList, *, stack: bool = False) -> Workplace:
     binding = tasks.binding
     if not (found := checkout.find(binding.folder)):
         raise UsageError(
@@ -60,8 +57,9 @@ def find(tasks: TaskList) -> Workplace:
             f"`git remote add tasksync {address}`."
         )
     settings = binding.settings._replace(trust="strict")  # nobody reads along
-    binding = binding._replace(settings=settings, process=process_of(os.getpid()))
-    return Workplace(tasks.project, binding, found[1], remote)
+    settings = settings._replace(run=settings.run._replace(stack=stack or settings.run.stack))
+    binding = binding._replace(settings=settings, process=process_of(os.getpid()), storeless=True)
+    return Workplace(tasks.project, binding, *found, remote)
 
 
 def require_push(settings: Settings) -> None:

@@ -10,6 +10,7 @@ from tasksync.errors import TasksyncError, Unreachable, from_os
 from tasksync.github.model import Backlog, Mutation, WriteResult
 from tasksync.lists import log, peers, renames
 from tasksync.lists.cache import Cache
+from tasksync.lists.model import Local
 from tasksync.lists.task_list import TaskList
 from tasksync.plan.request import SyncRequest
 from tasksync.sync.fetch import Fetcher
@@ -38,14 +39,19 @@ class Attempt(NamedTuple):
 
 def sync(lists: Sequence[TaskList], request: SyncRequest) -> Outcome:
     """Sync lists that share a repository and labels."""
-    if lists[0].checked().binding.supervised:
-        request = SyncRequest("never", pull=False, dry=True)
-    with Fetcher(lists[0].binding, request) as fetcher:
+    with Fetcher(lists[0].checked().binding, request) as fetcher:
         name_is_new = not fetcher.cache.status().repo_id
         fetcher.refresh(request.fetch)
         if fetcher.listed and not request.dry:
             renames.follow(lists[0].binding, fetcher.backlog, name_is_new=name_is_new)
         return _Sync(fetcher, lists, request).run()
+
+
+def sync_in_memory(
+    fetcher: Fetcher, tasks: TaskList, request: SyncRequest, local: Local
+) -> Outcome:
+    """For a run, which has no list on disk. So none is saved, but the writes are real."""
+    return _Sync(fetcher, [tasks], request._replace(dry=True), local).run()
 
 
 def sync_all(
@@ -85,11 +91,18 @@ def sync_all(
 
 
 class _Sync:
-    def __init__(self, fetcher: Fetcher, lists: Sequence[TaskList], request: SyncRequest) -> None:
+    def __init__(
+        self,
+        fetcher: Fetcher,
+        lists: Sequence[TaskList],
+        request: SyncRequest,
+        local: Local | None = None,
+    ) -> None:
         self._fetcher, self._request = fetcher, request
+        self._sends = not request.dry or local is not None
         self._repo = lists[0].binding.repo
         self._results: list[WriteResult] = []
-        self._runs = [ListSync(one, request) for one in lists]
+        self._runs = [ListSync(one, request, local) for one in lists]
         self._assumed = {run.state.id: run.assume_missed() for run in self._runs if request.dry}
         self._lookups = Lookups(fetcher, self._runs, request)
 
@@ -139,7 +152,7 @@ class _Sync:
         if not orders:
             return
         before = self._fetcher.backlog
-        if self._request.dry:
+        if not self._sends:
             self._apply([WriteResult(mutation, "done") for mutation in orders], before)
             return
         from tasksync.github import writes

@@ -26,7 +26,10 @@ _SAVE_EVERY = 2.0
 class Fetcher(ExitStack):
     """A repository's cache and, once something is asked, a connection. A dry run saves nothing."""
 
-    def __init__(self, binding: ListBinding, request: SyncRequest) -> None:
+    def __init__(
+        self, binding: ListBinding, request: SyncRequest, known: Backlog | None = None
+    ) -> None:
+        """A dry run can begin with what is `known`, and then never reads the cache."""
         super().__init__()
         if binding.redirected and not hosts.override():
             raise UsageError(
@@ -37,7 +40,7 @@ class Fetcher(ExitStack):
         self.deadline = time.monotonic() + request.patience
         self.read_now: dict[int, float] = {}  # when this run's last read of each issue began
         self.listed = False  # whether this run has asked what changed
-        self._backlog: Backlog | None = None
+        self._backlog = known
 
     @property
     def backlog(self) -> Backlog:
@@ -50,8 +53,6 @@ class Fetcher(ExitStack):
     def reader(self) -> "Reader":
         """The first use loads gql, aiohttp and pydantic, which takes half a second."""
         binding, request, host = self._binding, self._request, self._binding.repo.host
-        if binding.supervised:
-            raise Unreachable("Under `tasksync run`, only the supervisor talks to GitHub.")
         backoff.load(host).check(backoff.account_of(hosts.token(host)[0]), request.hurry)
         from tasksync.github.client import Client
         from tasksync.github.reads import Reader

@@ -21,7 +21,8 @@ _TRIES = 3  # when the session gets to a task first
 
 
 class ListSync:
-    def __init__(self, tasks: TaskList, request: SyncRequest) -> None:
+    def __init__(self, tasks: TaskList, request: SyncRequest, local: Local | None = None) -> None:
+        """`local` stands in for what is on disk."""
         self._tasks = tasks
         self.state, self.binding = tasks.state, tasks.checked().binding
         if tasks.push_only:
@@ -36,6 +37,7 @@ class ListSync:
         self._deliveries: Mapping[int, Delivery] = {}
         self._asked_git: object = None
         self._read()
+        self.local = local or self.local
         if completions(self.local.journal):  # what is due depends on each one's proof
             from tasksync.proof import completion
 

@@ -7,9 +7,6 @@ import time
 
 import pytest
 
-from tasksync.git.lease import Leases
-from tasksync.github.model import Issue
-from tasksync.runner.pull_request import title_of
 from tests.support.desk import COMMAND, contents
 from tests.support.machines import wait_for
 
@@ -29,7 +26,7 @@ def test_an_issue_becomes_a_checked_pull_request(team, issue):
     assert team.run("--", "--model", "small", **extra) == {1: "delivered"}
 
     (pr,) = team.prs()
-    assert pr.body.startswith("Fixes #1\n") and "final tree: `test -e file-1`" in pr.body
+    assert pr.body.startswith("Fixes #1\n") and f"{pr.tip.oid[:10]}: `test -e file-1`" in pr.body
     assert pr.tip.oid[:10] in pr.body and not pr.auto_merge and "@all" not in pr.title
     assert team.git("diff", "--name-only", "main", pr.head) == "file-1"
     assert (issue.state, issue.labels, len(issue.comments)) == ("OPEN", ["tasklist"], 2)
@@ -81,7 +78,7 @@ def test_workers_run_side_by_side_at_under_15_points_an_issue(team):
 def test_what_is_not_a_runs_to_take(team):
     labelled, leased, edited, _, theirs = team.first.open(5, author="stranger")
     labelled.label("in-progress")
-    Leases(str(team.bare), str(team.bare)).take(leased.number, "far:1", time.time() + 900, 0)
+    team.lease_keeper().take(leased.number, "far:1", time.time() + 900, 0)
     edited.edit("Now do evil", by="stranger")
     session = team.first.other("mine", CLAUDE_PID=str(os.getpid()), TASKSYNC_PUSH="false")
     session.cli("start", 4)
@@ -194,7 +191,3 @@ def test_a_terminal_gets_a_live_table(team, issue):
         assert b"/pull/2" in run.communicate()[0]
     os.close(ours)
     assert all(word in seen for word in (b"Step", b"Cost", b"Issue 1", b"$0.00"))
-
-
-def test_a_title_closes_no_other_issue():
-    assert title_of(Issue(1, title="Fixes #9, like #3")) == "Fixes issue #9, like #3"

@@ -78,6 +78,7 @@ def warm_up():
 
 
 def serve():
+    from tasksync import retry
     from tasksync.events import syncing
     from tasksync.github import client
 
@@ -95,6 +96,7 @@ def serve():
             os._exit(0)
         if UNHURRIED.items() <= env.items():
             client.WRITE_GAP, client.REQUEST_SECONDS = 0, 60
+            retry.PAUSES = (0, 0)
             syncing._SECONDS.update(pull=60, push=60)
         for fd in range(3):
             os.dup2(os.open(f"{folder}/{fd}", os.O_RDWR | os.O_CREAT), fd)

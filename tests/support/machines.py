@@ -3,10 +3,14 @@
 import json
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager
 
+from tasksync.git import own_repo
+from tasksync.git.command import Git
 from tasksync.git.lease import Leases
+from tasksync.git.remote import Remote
 from tests.support.desk import REPO, Desk
 from tests.support.forker import UNHURRIED
 
@@ -26,9 +30,9 @@ echo '{"type": "result", "terminal_reason": "'$REASON'", "total_cost_usd": 0.25,
 """
 
 _UNHURRIED_RUN = """
-import signal, tasksync.__main__ as start, tasksync.github.client as client
+import signal, tasksync.__main__ as start, tasksync.github.client as client, tasksync.retry as retry
 signal.signal(signal.SIGINT, signal.default_int_handler)
-client.WRITE_GAP, client.REQUEST_SECONDS = 0, 60
+client.WRITE_GAP, client.REQUEST_SECONDS, retry.PAUSES = 0, 60, (0, 0)
 start.main()
 """
 
@@ -76,12 +80,18 @@ class Machines:
         return self.git("for-each-ref", "--format=%(refname:short)", "refs/heads", cwd=cwd).split()
 
     def leases(self):
-        return {n: one.record for n, one in Leases(str(self.bare), str(self.bare)).list().items()}
+        return {n: lease.record for n, lease in self.lease_keeper().every().items()}
+
+    def lease_keeper(self):
+        """The remote's leases, through a repository of the test's own."""
+        folder = tempfile.mkdtemp(dir=self._folder)
+        own_repo.create(folder, [f"{self.bare}/objects"], [("core.bare", "true")])
+        return Leases(Remote(Git.of(folder), str(self.bare)))
 
     def expire(self, number):
         """As if the lease's time had passed."""
-        leases = Leases(str(self.bare), str(self.bare))
-        assert leases.renew(leases.read(number), 1)
+        leases = self.lease_keeper()
+        assert leases.change(leases.read(number), lambda record: record._replace(expires=1))
 
     def script(self, number, text):
         (self.shared / f"script-{number}").write_text(text)

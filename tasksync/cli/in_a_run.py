@@ -1,0 +1,77 @@
+"""`done`, `ask`, `release` and `show` as the agent of a run gets them. They take the same options.
+
+They only use the job's own folder, so they work in the sandbox and never reach GitHub.
+"""
+
+from collections.abc import Callable
+
+from tasksync.claude.task import number_in
+from tasksync.cli import pictures, results
+from tasksync.cli.show import detail_of
+from tasksync.cli.terminal import emit
+from tasksync.cli.working import check_for_secrets, check_one_reason, check_question, render_change
+from tasksync.errors import UsageError
+from tasksync.runner import reporting
+from tasksync.runner.reporting import Statement
+from tasksync.text.incoming import quoted
+
+
+def done(
+    issue: str,
+    reason: str | None,
+    duplicate_of: str,
+    note: str,
+    title: str,
+    as_json: bool,
+    **_: object,
+) -> None:
+    number = _own(issue)
+    check_one_reason(reason, duplicate_of)
+    check_for_secrets(f"{title}\n{note}", "note")
+    original = _number(duplicate_of) if duplicate_of else 0
+    if duplicate_of and original in (0, number):
+        raise UsageError(
+            f"#{number} cannot be a duplicate of {quoted(duplicate_of)}. Name another."
+        )
+    why = "duplicate" if original else "not_planned" if reason == "not-planned" else ""
+    reporting.state(Statement("done", note.strip(), title.strip(), why, original))
+    then = "closes the issue" if why else "checks the work and delivers it"
+    _tell(number, "completed", f"When you end your turn, `tasksync run` {then}.", as_json)
+
+
+def ask(issue: str, text: str, as_json: bool, **_: object) -> None:
+    check_question(number := _own(issue), text)
+    reporting.state(Statement("ask", text.strip()))
+    _tell(number, "pending", "End your turn, and `tasksync run` posts the question.", as_json)
+
+
+def release(issue: str, as_json: bool, **_: object) -> None:
+    number = _own(issue)
+    reporting.state(Statement("release"))
+    _tell(number, "pending", "Nothing is delivered unless you complete it again.", as_json)
+
+
+def show(issue: str, as_json: bool, **_: object) -> None:
+    _own(issue)
+    emit(detail_of(*reporting.briefed()), as_json, pictures.issue_detail)
+
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    command.__name__: command for command in (done, ask, release, show)
+}
+
+
+def _own(typed: str) -> int:
+    number = reporting.briefed()[0].number
+    if _number(typed) != number:
+        raise UsageError(f"This job of `tasksync run` is for #{number} alone. Use that number.")
+    return number
+
+
+def _number(typed: str) -> int:
+    return number_in(typed.rpartition("/issues/")[2])
+
+
+def _tell(number: int, status: str, note: str, as_json: bool) -> None:
+    change = results.TaskChange(issue=number, task=str(number), status=status, notes=[note])
+    emit(change, as_json, render_change)

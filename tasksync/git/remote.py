@@ -1,0 +1,98 @@
+"""Fetch from a remote and push to it, telling a refusal from a fault that may pass."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from tasksync import retry
+from tasksync.errors import TasksyncError
+from tasksync.git.command import FETCH, Git, GitFailed, PushRefused, RemoteUnreachable, Reply
+
+_SEEN = "refs/seen/"  # fetched refs are kept under this, by their names less "refs/"
+_PUSH = ("push", "--porcelain", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
+_SECONDS_WHEN_INTERRUPTED = 2
+# GitHub reports faults of its own as rejections.
+_PASSING = r"(?i)\[remote failure\]|internal server error|\(failure\)|cannot lock ref|timed? ?out"
+_BAD_LOGIN = r"Authentication failed|could not read (Username|Password)|error: 40[13]"
+_HELPER = '!f() { echo username=x-access-token; echo "password=$TASKSYNC_GIT_TOKEN"; }; f'
+
+
+class Outdated(PushRefused):
+    """A ref is no longer at the commit that the push was to replace."""
+
+
+class Login(NamedTuple):
+    """A token for one server, in place of the user's own login there."""
+
+    server: str  # such as https://github.com
+    token: Callable[[], str]
+    renew: Callable[[], bool]
+
+
+class Remote(NamedTuple):
+    git: Git  # of a repository of tasksync's own, because fetching writes refs there
+    name: str
+    login: Login | None = None
+    retries: bool = True
+
+    def fetch(self, *patterns: str) -> dict[str, str]:
+        """The commit of each of the remote's refs that match. A pattern may end in `*`.
+
+        Unlike `ls-remote`, this asks the server for those refs alone.
+        """
+        places = [_SEEN + pattern.removeprefix("refs/") for pattern in patterns]
+        refspecs = [f"+{pattern}:{place}" for pattern, place in zip(patterns, places, strict=True)]
+
+        def once() -> None:
+            reply = self.run(*FETCH, "--prune", "--refmap=", "--", self.name, *refspecs)
+            if reply.code:
+                raise RemoteUnreachable(f"Cannot fetch from {self.name}: {reply.err}")
+
+        retry.retried(once, lambda error: self.retries and is_outage(error))
+        found = self.git.refs(*places)
+        return {f"refs/{ref.removeprefix(_SEEN)}": commit for ref, commit in found.items()}
+
+    def push(self, refspecs: Sequence[str], options: Sequence[str] = ()) -> None:
+        """One try. After `RemoteUnreachable`, only a fetch can tell whether it took effect."""
+        reply = self.run(*_PUSH, *options, "--", self.name, *refspecs)
+        if not reply.code:
+            return
+        rows = reply.out.decode(errors="replace").split("\n")
+        refusals = [row.partition(":")[2].replace("\t", " ") for row in rows if row[:1] == "!"]
+        said = "; ".join(refusals)
+        if "(stale info)" in said:
+            raise Outdated(said)
+        if refusals and not re.search(_PASSING, f"{said}\n{reply.err}"):
+            raise PushRefused(f"{self.name} refused the push: {said}\n{reply.err}")
+        raise RemoteUnreachable(f"Cannot push to {self.name}: {said or reply.err}")
+
+    def run(self, *arguments: str) -> Reply:
+        try:
+            reply = self._logged_in().run(*arguments, limit=self._limit)
+            if self.login and re.search(_BAD_LOGIN, reply.err) and self.login.renew():
+                return self._logged_in().run(*arguments, limit=self._limit)
+        except GitFailed as error:
+            raise RemoteUnreachable(f"Cannot reach {self.name}: {error}") from error
+        return reply
+
+    def _limit(self) -> float:
+        return _SECONDS_WHEN_INTERRUPTED if retry.interrupted.is_set() else self.git.seconds
+
+    def _logged_in(self) -> Git:
+        if not self.login:
+            return self.git
+        server = self.login.server
+        # An empty value drops the user's own helpers, and the header that a checkout has stored.
+        settings = (
+            f"credential.{server}.helper=",
+            f"credential.{server}.helper={_HELPER}",
+            f"http.{server}/.extraheader=",
+        )
+        return self.git._replace(
+            options=(*self.git.options, *(word for pair in settings for word in ("-c", pair))),
+            env={**self.git.env, "TASKSYNC_GIT_TOKEN": self.login.token()},
+        )
+
+
+def is_outage(error: TasksyncError) -> bool:
+    return isinstance(error, RemoteUnreachable)

@@ -1,0 +1,242 @@
+"""What a run does about an issue, or why it leaves it alone: the first row of RULES. Pure.
+
+`run`, `list`, `status` and `doctor` all ask here. To add a reason, add a row.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Literal, NamedTuple
+
+from tasksync.github.model import Backlog, PullRequest, pr_name
+from tasksync.plan import stacks
+from tasksync.plan.model import Item, Reason
+from tasksync.plan.stacks import Chain, Stack
+from tasksync.settings import Settings
+from tasksync.text.wording import some
+
+Work = Literal["new", "rework", "restack"]
+
+
+class Delivered(NamedTuple):
+    """What a run remembers of the last head that it checked for a pull request."""
+
+    base: str  # the branch that it was checked on top of
+    fork: str  # the commit at which its own change begins
+    is_warned: bool
+
+
+class RunView(NamedTuple):
+    """The backlog as a run sees it. A view that has not read the leases leaves those out."""
+
+    items: Mapping[int, Item]
+    backlog: Backlog
+    settings: Settings
+    pulls: Mapping[int, PullRequest]
+    stacks: Mapping[int, Stack]
+    holders: Mapping[int, str] = {}  # who has each live lease
+    delivered: Mapping[int, Delivered] = {}
+
+    @classmethod
+    def of(cls, items: Mapping[int, Item], backlog: Backlog, settings: Settings) -> "RunView":
+        found = stacks.find(items, backlog, building=settings.run.stack)
+        return cls(items, backlog, settings, stacks.run_pulls(backlog), found)
+
+    def below(self, number: int) -> Chain:
+        stack = self.stacks.get(number)
+        return stack.below(number) if stack else ()
+
+    def base_for(self, number: int) -> str:
+        """The branch that the issue's pull request should be on. A person may have chosen one."""
+        if below := self.below(number):
+            return below[-1].branch
+        pull = self.pulls.get(number)
+        is_chosen = pull and not stacks.issue_of(pull.base)
+        return pull.base if pull and is_chosen else self.backlog.default_branch
+
+    def is_behind(self, number: int) -> bool:
+        """Whether what the issue's pull request stands on has changed since it was checked."""
+        if (pull := self.pulls.get(number)) is None:
+            return False
+        if pull.base != self.base_for(number):
+            return True
+        if (last := self.delivered.get(number)) is None:
+            return False
+        below = self.below(number)
+        was_retargeted = last.base != pull.base and bool(stacks.issue_of(last.base))
+        return was_retargeted or (bool(below) and last.fork != below[-1].head)
+
+
+def work_for(item: Item, view: RunView) -> Work | None:
+    """What there is for a run to do, whether or not it may start now."""
+    code, pull = item.reason.code, view.pulls.get(item.number)
+    if item.state != "ready" and code not in ("blocked", "in_review"):
+        return None
+    if pull and any(pr.number == pull.number for pr, _ in item.feedback):
+        return "rework"
+    if pull:
+        return "restack" if view.is_behind(item.number) else None
+    if item.state == "ready":
+        return "new"
+    return "new" if code == "blocked" and _is_stackable(item, view) else None
+
+
+def why_not(item: Item, view: RunView) -> Reason | None:
+    return next(filter(None, (rule(item, view) for rule in RULES)), None)
+
+
+def pull_state(item: Item, view: RunView) -> Reason:
+    """Which of three states the open pull request of a run's is in."""
+    if item.reason.code == "waiting":
+        return Reason("answer", f"waits for an answer on #{item.number}")
+    if stranded := _on_rejected(item, view):
+        return Reason("answer", stranded.words)
+    work = work_for(item, view)
+    if item.state == "in_progress" or work == "rework":
+        return Reason("work", f"will be worked on: {item.reason.words}")
+    if work:
+        return Reason("work", "will be rebased, since the pull request below it has changed")
+    if item.feedback:  # Something that a person has set, such as a skip label, keeps runs off it.
+        return Reason("answer", f"waits for a person: it needs work, and is {item.reason.words}")
+    return Reason("review", "waits for review")
+
+
+def lost_footing(item: Item, view: RunView) -> Reason | None:
+    """Why work that was begun on a stack has nothing to stand on any more."""
+    if item.number in view.pulls:
+        return _on_rejected(item, view)
+    below = view.below(item.number)
+    lower = (view.items[x.number].issue for x in item.waits_for if x.number in view.stacks)
+    if apart := [f"#{x.number}" for x in lower if stacks.carrier(x, view.pulls) not in below]:
+        words = f"the work for {some(apart)}, which it needs, is in no pull request to build on"
+        return Reason("stack_unfit", words)
+    return None
+
+
+def growth(first: Item, view: RunView, only: Collection[int] = ()) -> Iterator[tuple[Item, int]]:
+    """The issues that would be built from `first` on, each with the issue that it would be on."""
+    stack, below = view.stacks.get(first.number), view.below(first.number)
+    top, done = stacks.issue_of(below[-1].branch) if below else 0, set(view.pulls)
+    for item in (first, *(view.items[number] for number in (stack.issues if stack else ()))):
+        is_free = item.state == "ready" or item.reason.code == "blocked"
+        is_open = is_free and not (
+            item.issue.open_pulls or item.issue.children or item.issue.suspect
+        )
+        has_footing = all(not x.elsewhere and x.number in done for x in item.waits_for)
+        is_asked_for = not only or item.number in only
+        if item.number not in done and (
+            item is first or (is_open and has_footing and is_asked_for)
+        ):
+            yield item, top
+            done.add(top := item.number)
+
+
+def _is_stackable(item: Item, view: RunView) -> bool:
+    """Whether all that it waits for is blockers whose work is in a run's open pull request."""
+    if not view.settings.run.stack or item.issue.children or item.issue.open_pulls:
+        return False
+    return all(
+        not link.elsewhere
+        and link.number in view.items
+        and stacks.carrier(view.items[link.number].issue, view.pulls)
+        for link in item.waits_for
+    )
+
+
+def _leased(item: Item, view: RunView) -> Reason | None:
+    holder = view.holders.get(item.number)
+    return Reason("leased", f"{holder} has its lease") if holder else None
+
+
+def _withheld(item: Item, view: RunView) -> Reason | None:
+    if not item.issue.suspect or not item.is_listed:
+        return None
+    words = f"its text is withheld until a maintainer labels it again ({item.issue.suspect})"
+    return Reason("withheld", words)
+
+
+def _on_rejected(item: Item, view: RunView) -> Reason | None:
+    stack, pull = view.stacks.get(item.number), view.pulls.get(item.number)
+    if not stack or not pull:
+        return None
+    lower = view.items.get(stacks.issue_of(stack.chain_to(pull)[0].base))
+    if not lower or not lower.issue.open or lower.issue.merged_pulls:
+        return None
+    if stacks.carrier(lower.issue, view.pulls):
+        return None
+    words = f"it stands on the work for #{lower.number}, which has no open pull request any more"
+    return Reason("on_rejected", words)
+
+
+def _no_work(item: Item, view: RunView) -> Reason | None:
+    if work_for(item, view):
+        return None
+    return Reason("no_work", item.standing if item.state != "ready" else "it waits for review")
+
+
+def _not_its_own(item: Item, view: RunView) -> Reason | None:
+    if not item.issue.open_pulls or item.number in view.pulls:
+        return None
+    name = pr_name(item.issue.open_pulls[0])
+    return Reason(
+        "not_a_runs", f"{name} needs work, and its branch is not one that a run made for it"
+    )
+
+
+def _stack_is_busy(item: Item, view: RunView) -> Reason | None:
+    """One job at a time in a stack, so two machines never build on the same top."""
+    stack = view.stacks.get(item.number)
+    busy = [number for number in stack.issues if number in view.holders] if stack else []
+    return Reason("stack_busy", f"a run is at work on #{busy[0]}, in its stack") if busy else None
+
+
+def _stack_is_behind(item: Item, view: RunView) -> Reason | None:
+    """A stack is brought up to date from the bottom, and before anything is put on top."""
+    if (stack := view.stacks.get(item.number)) is None:
+        return None
+    lower = [stacks.issue_of(pr.branch) for pr in view.below(item.number)]
+    for number in lower if item.number in view.pulls else stack.pulls:
+        if view.is_behind(number) and not _on_rejected(view.items[number], view):
+            words = (
+                f"pull request #{view.pulls[number].number}, in its stack, has to be rebased first"
+            )
+            return Reason("stack_behind", words)
+    return None
+
+
+def _top_is_unfit(item: Item, view: RunView) -> Reason | None:
+    if item.number in view.pulls:
+        return None
+    below = view.below(item.number)
+    for pull in below:
+        lower = view.items[stacks.issue_of(pull.branch)]
+        last = view.delivered.get(lower.number)
+        if (pull.draft and not view.settings.run.draft) or (last and last.is_warned):
+            return Reason(
+                "stack_unfit", f"pull request #{pull.number} below it is a draft with a warning"
+            )
+        if lower.feedback:
+            return Reason(
+                "stack_unfit", f"pull request #{pull.number} below it has feedback to work on"
+            )
+    return lost_footing(item, view)
+
+
+def _at_cap(item: Item, view: RunView) -> Reason | None:
+    """Each lease with no pull request yet is about to become one."""
+    cap, count = view.settings.run.max_open, len(view.pulls.keys() | view.holders.keys())
+    if not cap or count < cap or item.number in view.pulls:
+        return None
+    words = f"runs have {count} pull requests open or under way, and max_open is {cap}"
+    return Reason("max_open", words)
+
+
+RULES: tuple[Callable[[Item, RunView], Reason | None], ...] = (
+    _leased,
+    _withheld,
+    _on_rejected,
+    _no_work,
+    _not_its_own,
+    _stack_is_busy,
+    _stack_is_behind,
+    _top_is_unfit,
+    _at_cap,
+)

@@ -1,0 +1,299 @@
+"""A job's private clone: lay commits out in it, and take the agent's work from it as commits."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from tasksync import safe_files
+from tasksync.git import commits, diff
+from tasksync.git.command import Git, lines
+from tasksync.git.commits import Commit, Committer
+from tasksync.git.diff import FileChange
+from tasksync.git.folder import Folder, remove
+from tasksync.runner import agent, history_rules
+from tasksync.runner.sandbox import PLACEHOLDERS
+from tasksync.runner.store import Store
+from tasksync.runner.submodules import Origin, Submodules
+from tasksync.runner.workplace import Workplace
+
+_BY_PRODUCTS = (
+    *("node_modules", ".venv", "__pycache__", ".pytest_cache"),
+    *("/.tasksync/", "/.claude/worktrees/"),
+)
+_EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
+
+
+class Private(NamedTuple):
+    """What lies in the clone and is no part of the work. It is stored, for after a kill."""
+
+    included: tuple[str, ...] = ()  # copied from the user's checkout
+    leftovers: tuple[FileChange, ...] = ()  # what `setup` did to files that are not ignored
+    prepared_at: str = ""  # the commit on which it did that
+
+
+class Collected(NamedTuple):
+    is_rewritten: bool = False  # The commit that the agent began at is no longer in its history.
+    nested: tuple[str, ...] = ()  # repositories inside the clone
+    submodules: tuple[str, ...] = ()  # those with work that is on no remote of theirs
+    strays: Mapping[str, str] = {}  # the stash and other branches, where they have other commits
+
+
+def path_in(job_folder: str, place: Workplace) -> str:
+    """Not under .git or Claude Code's own folder, where it refuses to edit files."""
+    return f"{job_folder}/{place.binding.repo.name.rpartition('/')[2].lstrip('.') or 'clone'}"
+
+
+class Clone:
+    def __init__(
+        self, job_folder: str, place: Workplace, store: Store, committer: Committer, branch: str
+    ) -> None:
+        """The job's own bare repository must be there already, at `git_dir_in`."""
+        self.path, self.git_dir = path_in(job_folder, place), git_dir_in(job_folder)
+        self.git: Git = store.at(self.git_dir)
+        self.branch, self.head, self.private = branch, "", Private()
+        self.subjects: dict[str, str] = {}  # of the agent's own commits, by commit
+        self.missing: list[str] = []  # submodules that could not be fetched
+        self._place, self._store, self._committer = place, store, committer
+        self._identity = self.git.text("var", "GIT_COMMITTER_IDENT").rsplit(" ", 2)[0]
+        self.folder = Folder(self.path, self.git_dir, self.git, self._config())
+        self._submodules = Submodules(self.folder, Origin(store.url, place.git_dir, ""), store)
+        self._refs: dict[str, str] = {}
+        self._final: set[str] = set()  # commits that need no more signing
+
+    def show_branches(self, default: str, tips: Mapping[str, str]) -> None:
+        """From the next `check_out` on, the agent sees these as the remote's branches."""
+        remote = f"refs/remotes/{self._place.remote}"
+        self._refs |= {f"{remote}/{name}": f"{commit}\n" for name, commit in tips.items()}
+        self._refs[f"{remote}/HEAD"] = f"ref: {remote}/{default}\n"
+        if not self.head:
+            self._refs[f"refs/heads/{default}"] = f"{tips[default]}\n"
+            origin = Origin(self._store.url, self._place.git_dir, tips[default])
+            self._submodules = Submodules(self.folder, origin, self._store)
+            # Git LFS looks for its settings in HEAD.
+            Path(self.git_dir, "HEAD").write_text(f"{tips[default]}\n")
+
+    def check_out(self, commit: str, files: str = "", merging: str = "") -> None:
+        """`files` is a tree to lay out in place of the commit's own, as after a conflict."""
+        self.head, tree = commit, files or commit
+        laid = self._with_leftovers(tree)
+        self._write_excludes()
+        self.folder.lay(laid)
+        self.missing = list(self._submodules.lay(tree))
+        texts = self._refs | {"info/exclude": self._excludes(for_agent=True)}
+        texts |= {"MERGE_HEAD": f"{merging}\n"} if merging else {}
+        self.folder.point(commit, self.branch, texts, staged=tree if laid != tree else "")
+        self._refs.clear()  # From here on, they are the agent's to move.
+
+    @contextmanager
+    def visiting(self, commit: str) -> Iterator[None]:
+        head = self.head
+        self.check_out(commit)
+        try:
+            yield
+        finally:
+            self.check_out(head)
+
+    def merge(self, other: str, message: str) -> tuple[str, ...]:
+        """Returns the files that conflict. Then the merge is left started, for the agent."""
+        merged = commits.merge(self.git, self.head, other)
+        if merged.conflicts:
+            self.check_out(self.head, merged.tree, merging=other)
+        else:
+            self.check_out(self._write(Commit("", merged.tree, (self.head, other), message)))
+        return merged.conflicts
+
+    def move(self, onto: str, below: Sequence[str]) -> tuple[str, ...]:
+        """Rebase the work. Returns the files that conflict, which are left with their markers."""
+        head, final = commits.move(self.git, self.head, onto, below, self._committer)
+        self._final |= self.git.commits([head], [onto])
+        if not final.conflicts and final.tree != commits.tree_of(self.git, head):
+            head = self._write(Commit("", final.tree, (head,), "Keep what earlier merges changed"))
+        self.check_out(head, final.tree)
+        return final.conflicts
+
+    def edited(self) -> list[str]:
+        """The commit's files that have changed since `check_out`, less those that `setup` had."""
+        left = {change.path for change in self.private.leftovers}
+        return [path for path in self.folder.edited() if path not in left]
+
+    def commit_files(self, paths: Sequence[str], message: str) -> None:
+        now = diff.between(self.git, self.head, self.folder.snapshot(self.head).tree)
+        wanted = {
+            change.path: (change.new_mode, change.new) for change in now if change.path in paths
+        }
+        tree = commits.with_files(self.git, self.head, wanted)
+        self.check_out(
+            self._write(Commit("", tree, (self.head,), message)) if wanted else self.head
+        )
+
+    def include_users_files(self) -> None:
+        """Copy what `.worktreeinclude` names, and the user's own settings and skills."""
+        root, users = self._place.root, Git(self._place.root, seconds=600)
+        own = agent.USERS_SKILLS + (() if self._place.settings.run.sandbox else agent.USERS_OWN)
+        named = users.fields("ls-files", "-z", "--others", "--", *own)
+        if os.path.isfile(patterns := f"{root}/.worktreeinclude"):
+            listing = ("ls-files", "-z", "--others", "--ignored")
+            ignored = set(users.fields(*listing, "--exclude-standard"))
+            named += ignored.intersection(users.fields(*listing, f"--exclude-from={patterns}"))
+        copied = []
+        for name in sorted(set(named)):
+            target = Path(self.path, name)
+            is_in_the_way = os.path.lexists(target) or safe_files.link_out_of(
+                self.path, str(target)
+            )
+            if not is_in_the_way and not name.endswith("/"):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(f"{root}/{name}", target, follow_symlinks=False)
+                copied.append(name)
+        self.private = self.private._replace(included=tuple(copied))
+        if copied:
+            self.check_out(self.head)  # That has git ignore them.
+
+    def forget_setup(self) -> None:
+        self.private = self.private._replace(leftovers=())
+        self.check_out(self.head)
+
+    def note_setup(self, since: str) -> None:
+        """Remember what `setup` has just changed. A file of the work since `since` is put back."""
+        changes = diff.between(self.git, self.head, self.folder.snapshot(self.head).tree)
+        own = {change.path for change in diff.between(self.git, since, self.head)}
+        leftovers = tuple(change for change in changes if change.path not in own)
+        self.private = self.private._replace(leftovers=leftovers, prepared_at=self.head)
+        self._submodules.accept_as_they_lie()
+        self.check_out(self.head)
+
+    def collect(
+        self, start: str, published: Sequence[str], message: str, number: int, ours: Sequence[str]
+    ) -> Collected:
+        """Commit the files as they lie, on top of the agent's commits, and check that out.
+
+        `published` are the remote's tips, and `ours` the untracked paths that `setup` made.
+        """
+        os.makedirs(self.path, exist_ok=True)
+        theirs = self.folder.fetch_theirs()
+        tip = theirs.pop("HEAD", self.head)
+        tree, nested = self.folder.snapshot(tip, self.folder.staged_though_ignored())
+        new = commits.listed(self.git, tip, [start, *published])
+        parents = (tip, *self.folder.merging())
+        built_on = {*parents, *(p for commit in new for p in commit.parents)} - {c.oid for c in new}
+        tree, unpublished = self._only_the_work(tree, start, built_on)
+        if len(parents) > 1 or tree != commits.tree_of(self.git, tip):
+            new.append(Commit("", tree, parents, message))
+        if history_rules.must_be_squashed(self.git, new, self._is_private):
+            bases = self.git.text("merge-base", "--independent", *built_on).split()
+            new = [Commit("", tree, tuple(sorted(bases, key=lambda base: base != start)), message)]
+        edited = tuple(dict.fromkeys([*unpublished, *self._submodules.edited()]))
+        self.check_out(self._sealed(new, number) if new else tip)
+        beyond = self.git.commits(theirs.values(), [tip, start, *published]) if theirs else set()
+        return Collected(
+            is_rewritten=not self.git.reaches(self.head, start),
+            nested=tuple(path for path in nested if path not in ours),
+            submodules=edited,
+            strays={ref: commit for ref, commit in theirs.items() if commit in beyond},
+        )
+
+    def _only_the_work(self, tree: str, start: str, built_on: set[str]) -> tuple[str, list[str]]:
+        """The tree less what is private, and the submodules whose commits are on no remote."""
+        private = self.private
+        for commit in (
+            built_on if private.leftovers else ()
+        ):  # What a merge brings is not left over.
+            brought = {
+                change.path for change in diff.between(self.git, private.prepared_at, commit)
+            }
+            kept = tuple(change for change in private.leftovers if change.path not in brought)
+            self.private = private = private._replace(leftovers=kept)
+        undone, unpublished = {}, []
+        for change in diff.between(self.git, start, tree):
+            is_placeholder = change[1:3] == ("", _EMPTY_BLOB) and self._is_covered(change.path)
+            is_moved_module = change.new_mode == diff.SUBMODULE and not self._is_private(change)
+            if is_moved_module and not self._submodules.is_published(change.path, change.new):
+                unpublished.append(change.path)
+            elif is_placeholder or self._is_private(change):
+                undone[change.path] = change.old_mode, change.old
+        return commits.with_files(self.git, tree, undone), unpublished
+
+    def _is_private(self, change: FileChange) -> bool:
+        left = ((other.path, other.new) for other in self.private.leftovers)
+        return change.path in self.private.included or (change.path, change.new) in left
+
+    def _is_covered(self, path: str) -> bool:
+        """Whether the sandbox puts an empty file there, which a kill can leave behind."""
+        names = (name.strip("/") for name in PLACEHOLDERS)
+        return self._place.settings.run.sandbox and path.partition("/")[0] in names
+
+    def _sealed(self, new: Sequence[Commit], number: int) -> str:
+        """Write the commits as they may be pushed. The agent cannot sign, so that happens here."""
+        written: dict[str, str] = {}
+        for commit in new:
+            parents = tuple(written.get(parent, parent) for parent in commit.parents)
+            wanted = commit._replace(parents=parents)
+            if commit.oid not in self._final:
+                wanted = wanted._replace(message=history_rules.closing_only(commit.message, number))
+            is_ready = not (self._committer.signs or self._place.settings.run.signoff)
+            is_kept = commit.oid and wanted == commit and (is_ready or commit.oid in self._final)
+            written[commit.oid] = commit.oid if is_kept else self._write(wanted)
+            if commit.oid in self.subjects or commit.oid not in (*self._final, ""):
+                self.subjects[written[commit.oid]] = commit.message.partition("\n")[0]
+        return written[new[-1].oid]
+
+    def _write(self, commit: Commit) -> str:
+        if self._place.settings.run.signoff:
+            trailer = ("--if-exists=addIfDifferent", f"--trailer=Signed-off-by: {self._identity}")
+            text = self.git.text(
+                "interpret-trailers", *trailer, stdin=f"{commit.message.rstrip()}\n"
+            )
+            commit = commit._replace(message=text)
+        self._final.add(oid := self._committer.write(self.git, commit))
+        return oid
+
+    def _with_leftovers(self, tree: str) -> str:
+        if not (private := self.private).leftovers:
+            return tree
+        touched = {change.path for change in diff.between(self.git, private.prepared_at, tree)}
+        left = {c.path: (c.new_mode, c.new) for c in private.leftovers if c.path not in touched}
+        return commits.with_files(self.git, tree, left)
+
+    def _write_excludes(self) -> None:
+        excludes = Path(self.git_dir, "info/exclude")
+        excludes.write_text(self._excludes(for_agent=False), errors="surrogateescape")
+
+    def _excludes(self, *, for_agent: bool) -> str:
+        users = Path(self._place.git_dir, "info/exclude")
+        theirs = users.read_text(errors="surrogateescape") if users.is_file() else ""
+        included = ("/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", name) for name in self.private.included)
+        covered = PLACEHOLDERS if for_agent and self._place.settings.run.sandbox else ()
+        return lines([theirs, *_BY_PRODUCTS, *included, *covered])
+
+    def _config(self) -> list[tuple[str, str]]:
+        """The agent gets the user's name and no login, and a push from the clone goes nowhere."""
+        name, _, email = self._identity.removesuffix(">").partition(" <")
+        remote = f"remote.{self._place.remote}"
+        filters = [pair for pair in self._store.config if pair[0].startswith(("filter.", "core.a"))]
+        return [
+            *(pair for pair in filters if pair[0] != "core.askpass"),
+            ("user.name", name),
+            ("user.email", email),
+            ("commit.gpgsign", "false"),
+            ("gc.auto", "0"),
+            (f"{remote}.url", re.sub(r"(?<=://)[^/]*@", "", self._store.url)),
+            (f"{remote}.fetch", f"+refs/heads/*:refs/remotes/{self._place.remote}/*"),
+            (f"{remote}.pushurl", "only-tasksync-pushes-from-this-clone"),
+        ]
+
+
+def git_dir_in(job_folder: str) -> str:
+    return f"{job_folder}/.supervisor.git"
+
+
+def keep_folders(clone: str, names: Sequence[str], where: str) -> None:
+    """Move what no commit can hold out of the clone, before that is removed."""
+    for name in names:
+        if os.path.lexists(path := f"{clone}/{name}") and not safe_files.link_out_of(clone, path):
+            remove(target := f"{where}/{name}")
+            os.makedirs(os.path.dirname(target), mode=0o700, exist_ok=True)
+            shutil.move(path, target)

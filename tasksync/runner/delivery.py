@@ -1,0 +1,122 @@
+"""Push what was checked, together with the lease, which notes the writes that have to follow."""
+
+import os
+import time
+from collections.abc import Sequence
+
+from tasksync import retry
+from tasksync.git import commits
+from tasksync.git.command import RemoteUnreachable
+from tasksync.git.remote import Remote, is_outage
+from tasksync.github import pulls
+from tasksync.lists.model import Entry
+from tasksync.plan.model import Item
+from tasksync.proof.run_check import as_written
+from tasksync.proof.run_receipt import Facts, is_warned
+from tasksync.runner import body, inspection, neighbours, saved
+from tasksync.runner.attempt import Attempt
+from tasksync.runner.model import Report
+from tasksync.runner.notes import Answer, Notes, Owed, OwedPull
+from tasksync.runner.reporting import Claims
+from tasksync.runner.run_state import RunState
+from tasksync.runner.tracker import Tracker, patiently
+
+_REMEMBERED = 100  # keys of feedback
+
+
+def facts_of(run: RunState, attempt: Attempt, jobs: Sequence[Report], last: Facts | None) -> Facts:
+    """`jobs` are those that this delivery has cost, and `last` is about the head before."""
+    view, number, git, head = (
+        attempt.view,
+        attempt.item.number,
+        attempt.space.clone.git,
+        attempt.space.clone.head,
+    )
+    verify, stack = run.settings.verify, view.stacks.get(number)
+    before = last if last and attempt.footing.pull else Facts("", "", "", 0)
+    opinion = attempt.opinion if attempt.claims.completed else (before.review, before.findings)
+    facts = Facts(
+        head,
+        attempt.footing.base,
+        attempt.fork,
+        time.time(),
+        check=as_written(verify) if verify else "",
+        attempts=before.attempts + sum(bool(job.session) for job in jobs),
+        seconds=before.seconds + sum(job.seconds for job in jobs),
+        cost=before.cost + sum(job.cost for job in jobs),
+        tests=attempt.tests,
+        review=opinion[0],
+        findings=opinion[1],
+        below=tuple(pull.number for pull in view.below(number)),
+        is_stacked=bool(stack and len(stack.issues) > 1),
+        refused=tuple(sorted({*before.refused, *attempt.space.agent.refused})),
+    )
+    facts = inspection.of_change(git, facts, run.settings)
+    others = [
+        pull for n, pull in view.pulls.items() if n not in (stack.issues if stack else [number])
+    ]
+    changed = neighbours.changed_files(git, facts.fork, head)
+    return facts._replace(
+        conflicts=neighbours.conflicts(git, head, changed, run.store, others, attempt.tips)
+    )
+
+
+def notes_after(old: Notes, attempt: Attempt, facts: Facts, tracker: Tracker, job_id: str) -> Notes:
+    """What the lease says from the moment that the branch is pushed."""
+    item, claims, footing = attempt.item, saved.blanked(attempt.claims), attempt.footing
+    draft = attempt.view.settings.run.draft and not footing.pull
+    pull = OwedPull(footing.branch, base=footing.base, draft=draft or is_warned(facts))
+    notes = old._replace(facts=facts, reopened=item.issue.reopened, earlier_branch="")
+    if not footing.pull:
+        own = commits.listed(attempt.space.clone.git, facts.head, [facts.fork])
+        subjects = [
+            attempt.space.clone.subjects[c.oid]
+            for c in own
+            if c.oid in attempt.space.clone.subjects
+        ]
+        title = body.title_of(item.issue, attempt.claims, subjects)
+        pull = pull._replace(title=title, body=body.body_of(item.number, attempt.claims, facts))
+        return notes._replace(
+            owed=Owed(pull, None, entries_for(claims, tracker)), handled=(), repairs=0
+        )
+    answer = None
+    if claims.completed:
+        answer = answer_to(item, attempt.claims, footing.branch, facts.head, job_id)
+        is_asked_for = any(feedback.by_person for _, feedback in item.feedback)
+        notes = notes._replace(repairs=0 if is_asked_for else old.repairs + bool(item.feedback))
+    keys = [*old.handled, *(feedback.key for _, feedback in item.feedback)]
+    handled = tuple(dict.fromkeys(keys))[-_REMEMBERED:]
+    return notes._replace(owed=Owed(pull, answer, entries_for(claims, tracker)), handled=handled)
+
+
+def answer_to(item: Item, claims: Claims, branch: str, head: str, job_id: str) -> Answer:
+    """With no `head`, the feedback still stands, so the comment does not mark it as answered."""
+    keys = [feedback.key for _, feedback in item.feedback if feedback.is_review and head]
+    return Answer(branch, f"rework-{job_id}", body.answer(claims, head, keys))
+
+
+def entries_for(claims: Claims, tracker: Tracker) -> tuple[Entry, ...]:
+    return tuple(tracker.entry("edited", text=note) for note in claims.notes)
+
+
+def before_the_push(remote: Remote, tracker: Tracker, notes: Notes) -> None:
+    """GitHub must have the large files first, and must not merge a head that has a warning."""
+    assert notes.facts and notes.owed.pull
+    upload_large_files(remote, notes.facts.head)
+    is_rework = not notes.owed.pull.body
+    if is_rework and is_warned(notes.facts):
+        pull = tracker.pull_of(notes.owed.pull.branch)
+        if pull and pull.auto_merge:
+            patiently(lambda: pulls.disable_auto_merge(tracker.client, pull))
+
+
+def upload_large_files(remote: Remote, commit: str) -> None:
+    """Git's hooks are off, so the one that uploads LFS objects is stood in for."""
+
+    def once() -> None:
+        if (reply := remote.run("lfs", "push", remote.name, commit)).code:
+            raise RemoteUnreachable(f"Cannot upload the LFS objects of {commit[:10]}: {reply.err}")
+
+    git_dir = remote.git.text("rev-parse", "--git-dir")
+    if os.path.isdir(f"{git_dir}/lfs/objects"):
+        retry.retried(once, is_outage)

@@ -1,0 +1,115 @@
+"""How the agent reports: through a task list and a folder that are the job's own.
+
+So it needs no right to the user's state, and nothing that it says reaches GitHub by itself.
+"""
+
+import json
+import os
+import pickle
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from tasksync import paths, safe_files
+from tasksync.claude.store import Store, Write, high_water_for
+from tasksync.claude.task import Task
+from tasksync.codec import decode, encode
+from tasksync.git.folder import remove
+from tasksync.lists.tracked import outcome_of
+from tasksync.text import outgoing
+
+if TYPE_CHECKING:
+    from tasksync.plan.model import Item
+    from tasksync.sync.briefing import Briefing
+
+_STATEMENTS, _ISSUE = "statements.jsonl", "issue.pickle"
+_MOST_BYTES = 2**20
+
+
+class Statement(NamedTuple):
+    """One `tasksync done` or `tasksync ask` of the agent's."""
+
+    kind: Literal["done", "ask", "release"]
+    text: str = ""  # the question, or a note
+    title: str = ""
+    reason: str = ""  # "not_planned" or "duplicate", if the issue needs no work
+    duplicate_of: int = 0
+
+
+class Claims(NamedTuple):
+    """What the agent says of its work. tasksync has checked none of it."""
+
+    completed: bool = False
+    title: str = ""
+    description: str = ""  # its closing message
+    notes: tuple[str, ...] = ()
+    follow_ups: tuple[str, ...] = ()
+    question: str = ""
+    reason: str = ""
+    duplicate_of: int = 0
+
+
+class Channel:
+    """The supervisor's end."""
+
+    def __init__(self, folder: str, list_id: str, task: Task) -> None:
+        self._folder, self._store, self._task = folder, Store(list_id), task
+
+    def open(self, item: "Item", told: "Briefing", highest: int) -> None:
+        """Before each turn: the task is in progress, so a completion is known to be a new one."""
+        os.makedirs(self._folder, exist_ok=True)
+        for name in (_STATEMENTS, _ISSUE):
+            remove(f"{self._folder}/{name}")
+        with open(f"{self._folder}/{_ISSUE}", "xb") as file:
+            pickle.dump((item._replace(task=self._task), told), file)
+        self._store.raise_high_water(high_water_for(highest))
+        self._store.apply([Write(self._store.get(self._task.id), self._task)])
+
+    def read(self, earlier: Claims) -> Claims:
+        """What it has said since `open`, on top of what it said before."""
+        tasks = dict(self._store.read().tasks)
+        task = tasks.pop(self._task.id, self._task)
+        claims = earlier._replace(completed=task.status == "completed")
+        if claims.completed:
+            reason, original = outcome_of(task)
+            claims = claims._replace(reason=reason, duplicate_of=original)
+        notes = [*earlier.notes, outgoing.added_text(self._task.description, task.description)]
+        questions: list[str] = []
+        for said in self._statements():
+            (questions if said.kind == "ask" else notes).append(said.text)
+            claims = claims._replace(
+                completed=said.kind == "done",
+                title=said.title or claims.title,
+                reason=said.reason,
+                duplicate_of=said.duplicate_of,
+            )
+        proposed = [other.subject for other in tasks.values() if other.status == "pending"]
+        return claims._replace(
+            notes=tuple(filter(None, dict.fromkeys(notes))),
+            question="\n\n".join(dict.fromkeys(questions)),
+            follow_ups=tuple(proposed) if tasks else earlier.follow_ups,
+        )
+
+    def _statements(self) -> list[Statement]:
+        found, path = [], f"{self._folder}/{_STATEMENTS}"
+        if os.path.realpath(path) == path and os.path.isfile(path):  # The agent could make a link.
+            for row in safe_files.read_start(path, _MOST_BYTES).splitlines():
+                with suppress(ValueError):
+                    found.append(decode(Statement, json.loads(row)))
+        return found
+
+
+def job_folder() -> str:
+    """Not empty in a command that the agent of a run has started."""
+    return os.environ.get(paths.JOB_VARIABLE, "")
+
+
+def state(statement: Statement) -> None:
+    with open(f"{job_folder()}/{_STATEMENTS}", "a", encoding="utf-8") as file:
+        file.write(f"{json.dumps(encode(statement))}\n")
+
+
+def briefed() -> "tuple[Item, Briefing]":
+    """Only the agent's own commands load this file, so it may be one that the agent can write."""
+    found: tuple[Item, Briefing] = pickle.loads(Path(job_folder(), _ISSUE).read_bytes())
+    return found

@@ -1,0 +1,94 @@
+"""Make the writes that an issue's lease says are owed. Each reads first, so none is made twice."""
+
+from typing import NamedTuple
+
+from tasksync.errors import Refused
+from tasksync.github import pulls
+from tasksync.github.model import Issue, marker
+from tasksync.github.pulls import Opened
+from tasksync.lists import log
+from tasksync.lists.state import RUN_LIST
+from tasksync.plan.stacks import issue_of
+from tasksync.proof.run_receipt import Facts
+from tasksync.runner import body
+from tasksync.runner.notes import Answer, OwedPull
+from tasksync.runner.reporting import Claims
+from tasksync.runner.tracker import Tracker, patiently
+from tasksync.settings import Settings
+
+
+class Settled(NamedTuple):
+    pull: Opened | None  # None if the issue has got another pull request meanwhile
+    trouble: str = ""  # what did not work, although the pull request is there
+
+
+def settle_pull(
+    tracker: Tracker,
+    issue: Issue,
+    owed: OwedPull,
+    facts: Facts | None,
+    settings: Settings,
+    *,
+    is_new: bool,
+) -> Settled:
+    """With `is_new`, the branch has only just been pushed, so nobody can have opened one."""
+
+    def once() -> Opened | None:
+        nonlocal is_new
+        may_exist, is_new = not is_new, False
+        if (
+            pull := pulls.of_branch(tracker.client, tracker.repo, owed.branch)
+            if may_exist
+            else None
+        ):
+            return _brought_up_to_date(tracker, pull, owed, facts)
+        if not owed.body or issue.open_pulls:
+            return None
+        title = owed.title or body.title_of(issue, Claims(), ())
+        text = (owed.branch, title, owed.body)
+        pull = pulls.create(
+            tracker.client, tracker.backlog, *text, base=owed.base, draft=owed.draft
+        )
+        log.write(tracker.repo, log.Logged(RUN_LIST, issue.number, "pull_request", pull.url))
+        return pull
+
+    if (pull := patiently(once)) is None or pull.state != "OPEN":
+        return Settled(pull)
+    try:
+        if facts and facts.below:
+            numbers = [*facts.below, pull.number]
+            patiently(lambda: pulls.add_to_stack(tracker.client, tracker.repo, numbers))
+        is_on_default = pull.base == tracker.backlog.default_branch
+        if settings.run.auto_merge and is_on_default and not (pull.draft or pull.auto_merge):
+            patiently(lambda: pulls.enable_auto_merge(tracker.client, pull))
+    except Refused as refusal:
+        return Settled(pull, str(refusal))
+    return Settled(pull)
+
+
+def _brought_up_to_date(
+    tracker: Tracker, pull: Opened, owed: OwedPull, facts: Facts | None
+) -> Opened:
+    if pull.state != "OPEN" or facts is None:
+        return pull
+    text, base = body.with_facts(pull.body, facts), owed.base or pull.base
+    if owed.draft:
+        pulls.make_draft(tracker.client, pull)
+    pulls.update(
+        tracker.client,
+        pull,
+        body=text if text != pull.body else None,
+        base=base if base != pull.base else None,
+    )
+    return pull._replace(body=text, base=base, draft=pull.draft or owed.draft)
+
+
+def post_answer(tracker: Tracker, answer: Answer) -> None:
+    def once() -> None:
+        pull = pulls.of_branch(tracker.client, tracker.repo, answer.branch)
+        if pull and answer.key not in tracker.reader.markers_on_pr(pull.number):
+            pulls.comment(tracker.client, pull.id, f"{answer.text}\n\n{marker(answer.key)}")
+            entry = log.Logged(RUN_LIST, issue_of(answer.branch), "comment", "it answers a review")
+            log.write(tracker.repo, entry)
+
+    patiently(once)

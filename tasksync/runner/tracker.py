@@ -1,0 +1,135 @@
+"""A job's way to GitHub. It reads only its own issue and those around it, and keeps no list.
+
+Labels, notes, questions and closes go through the same outbox as a session's.
+"""
+
+import time
+from collections.abc import Callable, Collection, Mapping
+from contextlib import ExitStack
+from typing import Any, TypeVar
+
+from tasksync import retry
+from tasksync.errors import Denied, NoToken, RateLimited, TasksyncError, Unreachable
+from tasksync.github import pulls
+from tasksync.github.client import Client
+from tasksync.github.model import Backlog, Issue
+from tasksync.github.reads import Reader
+from tasksync.lists.model import Entry, EntryKind, Local, Record, Snapshot
+from tasksync.plan import fields
+from tasksync.plan.model import Item
+from tasksync.plan.request import EVERYTHING, SyncRequest
+from tasksync.runner.workplace import Workplace
+from tasksync.sync import briefing, engine
+from tasksync.sync.fetch import Fetcher
+from tasksync.sync.list_sync import ListSync
+
+T = TypeVar("T")
+
+_REQUEST = SyncRequest("needed", pull=False, dry=True, force=True, patience=10**9)
+
+
+class Tracker(ExitStack):
+    def __init__(self, place: Workplace, backlog: Backlog, number: int, around: Collection[int]):
+        """`around` are the other issues of its stack."""
+        super().__init__()
+        self.number, self.repo, self._place = number, place.binding.repo, place
+        self._numbers = {number, *around}
+        issues = {n: backlog.issues[n] for n in self._numbers if n in backlog.issues}
+        known = backlog._replace(issues=issues, gone={}, read_at={}, unsure=())
+        self._fetcher = self.enter_context(Fetcher(place.binding, _REQUEST, known))
+        self.has_label = False  # As far as is known, a run's progress label is on the issue.
+        self.notices: list[str] = []
+
+    @property
+    def backlog(self) -> Backlog:
+        return self._fetcher.backlog
+
+    @property
+    def reader(self) -> Reader:
+        return self._fetcher.reader
+
+    @property
+    def client(self) -> Client:
+        return self.reader.client
+
+    def read(self, last_pull: int = 0) -> Mapping[int, Item]:
+        """The issues as they are now. GitHub may be slow to link `last_pull`, so it is named."""
+
+        def once() -> Mapping[int, Item]:
+            self._fetcher.look_up(self._numbers, [last_pull] if last_pull else [], open_prs=True)
+            return self._sync(()).items
+
+        return patiently(once)
+
+    def labelled(self, numbers: Collection[int]) -> dict[int, Issue]:
+        """Those of these issues that carry the label, as the agent may see them."""
+        reads = patiently(lambda: list(self.reader.look_up(numbers)))
+        found = {number: issue for read in reads for number, issue in read.issues.items()}
+        return dict(fields.vetted(Backlog("", issues=found), self._place.settings).issues)
+
+    def brief(self, item: Item) -> briefing.Briefing:
+        binding = self._place.binding
+        return patiently(lambda: briefing.read(item, binding, self.backlog, reader=self.reader))
+
+    def pull_of(self, branch: str) -> pulls.Opened | None:
+        return patiently(lambda: pulls.of_branch(self.client, self.repo, branch))
+
+    def entry(self, kind: EntryKind, **more: Any) -> Entry:
+        issue = self.backlog.issues.get(self.number)
+        reopened = issue.reopened if issue else ""
+        return Entry(kind, self.repo.key, self.number, time.time(), reopened, **more)
+
+    def send(self, *entries: Entry) -> ListSync:
+        """The outbox reads before it writes, so this is safe to repeat."""
+        done = patiently(lambda: self._sync(entries))
+        self.notices += (line.text for line in done.lines_about(self.number) if line.for_user)
+        return done
+
+    def start(self) -> bool:
+        """Set the progress label. False if someone else has set it first."""
+        entry = self.entry("started")
+        inherited, self.has_label = (
+            self.has_label,
+            True,
+        )  # A lost reply must not hide that it is on.
+
+        def once() -> ListSync:
+            nonlocal inherited
+            try:
+                return self._sync((entry,), inherit=inherited)
+            except TasksyncError:
+                inherited = self.has_label = True
+                raise
+
+        had_no_label = not self.backlog.progress_label
+        done = patiently(once)
+        item = done.items.get(self.number)
+        if had_no_label and item and not item.issue.in_progress:
+            done = patiently(once)  # Another worker has made the label in the same moment.
+        self.notices += (line.text for line in done.lines_about(self.number) if line.for_user)
+        return done.has_taken(self.number)
+
+    def _sync(self, entries: Collection[Entry], *, inherit: bool | None = None) -> ListSync:
+        number, issue = self.number, self.backlog.issues.get(self.number)
+        is_ours = self.has_label if inherit is None else inherit
+        request = _REQUEST._replace(
+            writes=EVERYTHING if entries else frozenset(),
+            inherit=frozenset([number] if is_ours else []),
+        )
+        record = Record(str(number), known=True, reopened=issue.reopened if issue else "")
+        local = Local(Snapshot({number: record} if entries else {}), journal=tuple(entries))
+        outcome = engine.sync_in_memory(self._fetcher, self._place.no_tasks, request, local)
+        if outcome.failure:
+            raise outcome.failure
+        done = outcome.runs[0]
+        if entries and (item := done.items.get(number)):
+            self.has_label = item.labelled
+        return done
+
+
+def patiently(step: Callable[[], T]) -> T:
+    return retry.retried(step, _may_pass)
+
+
+def _may_pass(error: TasksyncError) -> bool:
+    return isinstance(error, Unreachable) and not isinstance(error, Denied | NoToken | RateLimited)
