@@ -94,7 +94,7 @@ def summary(result: results.Run) -> None:
 
 def why_stopped(result: results.Run) -> str:
     """Empty if a row says it already."""
-    words = incoming.line(result.stopped or "", 500)
+    words = incoming.line(result.stopped or "", 500).removesuffix(".")
     return "" if any(words in one.detail for one in result.issues) else result.stopped or ""
 
 

@@ -35,7 +35,7 @@ def settle_pull(
 
     def once() -> Opened | None:
         nonlocal is_new
-        may_exist, is_new = not is_new, False
+        may_exist, is_new = not (is_new and owed.body), False
         if (
             pull := pulls.of_branch(tracker.client, tracker.repo, owed.branch)
             if may_exist

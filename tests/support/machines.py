@@ -110,6 +110,7 @@ class Machines:
         """The outcome of each issue. The whole answer is in `last`."""
         self.last = (on or self.first).run("run", "--json", *arguments, **env)
         assert self.last.code == code, self.last
+        print(self.last.err)  # pytest shows this if the test fails
         return outcomes(self.last.out)
 
     @contextmanager
