@@ -12,7 +12,7 @@ from hashlib import sha256
 from tasksync import files, paths
 from tasksync.claude import places
 from tasksync.claude.task import PUBLISH_KEY
-from tasksync.lists import journal
+from tasksync.lists import journal, starts
 from tasksync.lists.cache import Cache
 from tasksync.lists.model import ListBinding, Local, Record
 from tasksync.lists.state import ListState, every_list, shared_record, shelved_ids, unshelved_lists
@@ -42,6 +42,8 @@ def shelve(state: ListState, *, dry: bool = False) -> bool:
     local = journal.record_missed(state, binding, dry=dry)
     if local.journal or unfinished_publications(local) or _has_an_issue(local, binding):
         return False
+    if any(start.tree and not start.is_set_aside for start in starts.every(state).values()):
+        return False  # it was killed at work, and whoever completes that issue has to find the work
     if dry:
         return True
     shared = {number: _share(record) for number, record in local.snapshot.records.items()}

@@ -7,6 +7,7 @@ is an unlink, so hooks that never wait need no lock, and damage is confined to o
 import os
 import time
 from collections.abc import Container, Iterable, Iterator
+from contextlib import suppress
 from typing import Any, get_args
 
 from tasksync import files, paths
@@ -58,7 +59,9 @@ class ListState:
         files.remove(self.shelf_mark)
 
     def used_at(self) -> float:
-        return os.path.getmtime(f"{self.folder}/home.json") if self.is_bound() else 0
+        with suppress(FileNotFoundError, NotADirectoryError):
+            return os.path.getmtime(f"{self.folder}/home.json")
+        return 0
 
     def snapshot(self) -> Snapshot:
         snapshot = files.load(f"{self.folder}/snapshot.json", Snapshot) or Snapshot()

@@ -7,7 +7,7 @@ from tasksync import paths
 from tasksync.git.model import Start
 from tasksync.lists import starts
 from tasksync.lists.session import load_session
-from tasksync.lists.state import every_list
+from tasksync.lists.state import ListState, every_list, shelved_ids
 from tasksync.lists.task_list import TaskList
 
 
@@ -20,7 +20,8 @@ def is_another_sessions(root: str, tasks: TaskList, start: Start) -> bool:
     for path in glob.glob(f"{glob.escape(paths.config_dir())}/projects/*/*/subagents/{agent}"):
         session = load_session(path.split("/")[-3])
         return session is None or session.list_id != tasks.id
-    for state in every_list():
+    unused = {name for name in shelved_ids() if ListState(name).used_at() <= start.at}
+    for state in every_list(but=unused):
         if state.id != tasks.id and (binding := state.binding()):
             theirs = {one.tree.root for one in starts.every(state).values() if one.tree}
             active = not binding.is_over() or state.used_at() > start.at

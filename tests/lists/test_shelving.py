@@ -6,7 +6,8 @@ import pytest
 
 from tests.lists.test_upgrade import restore
 from tests.support.desk import contents
-from tests.support.views import unpushed
+from tests.support.views import held, unpushed
+from tests.support.workshop import Workshop
 
 pytestmark = pytest.mark.usefixtures("unhurried")
 
@@ -107,3 +108,19 @@ def test_an_earlier_releases_list_is_shelved_once_it_has_sent_its_work(desk):
     assert synced(desk) == []
     desk.start("resume"), desk.stop()
     assert (desk.statuses(), desk.github.applied) == (statuses, writes)
+
+
+def test_a_killed_sessions_work_still_holds_the_issue_after_its_label_is_taken_off(desk):
+    desk.settings('close = "landed"')
+    project = Workshop(desk).furnish()
+    (issue,) = desk.open()
+    killed = desk.other("killed", CLAUDE_PID="4999999")
+    killed.start(), killed.update(1, "in_progress")
+    project.commit("feature")
+    project.sh("git checkout -q main")
+    issue.unlabel("in-progress")
+    desk.start(), desk.cli("pull"), synced(desk)
+    desk.update(1, "in_progress")
+    project.commit(text="version = 3", push=True, name="other.py")
+    desk.finish(1)
+    assert (issue.state, held(desk)) == ("OPEN", {1: "landed"})
