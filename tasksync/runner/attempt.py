@@ -7,6 +7,7 @@ so most steps can return `_work`.
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 from tasksync import paths
@@ -16,19 +17,17 @@ from tasksync.plan import runs
 from tasksync.plan.model import Item
 from tasksync.plan.runs import RunView
 from tasksync.plan.states import put_on_hold
-from tasksync.proof.run_check import as_written
-from tasksync.runner import agent, footing, history_rules, inspection, prompt, review
+from tasksync.runner import blame, footing, inspection, obstacles, prompt, review, turns
 from tasksync.runner.agent import Conversation, Turn
 from tasksync.runner.checking import Checked
 from tasksync.runner.clone import Collected
 from tasksync.runner.endings import Ending
-from tasksync.runner.model import Footing, sentence
+from tasksync.runner.model import Footing
 from tasksync.runner.reporting import Claims
 from tasksync.runner.run_state import RunState
 from tasksync.runner.workspace import Workspace
 from tasksync.sync.briefing import Briefing
 from tasksync.text import incoming, outgoing
-from tasksync.text.wording import some
 
 TRIES = 3  # in a row to hand in work that passes, so a failure goes back to the agent twice
 _REPAIRS = 2  # how often a check may change files before it has to leave them as they are
@@ -83,7 +82,8 @@ class Attempt:
             if self.is_collected or isinstance(error, RemoteUnreachable):
                 raise
             return Ending("wrecked", f"the agent left its clone unreadable: {error}")
-        return self._with_refusals(step) if step.row.whose in ("issue", "project") else step
+        is_failure = step.row.whose in ("issue", "project")
+        return blame.with_refusals(step, self.space, self._settings) if is_failure else step
 
     @property
     def has_work(self) -> bool:
@@ -116,11 +116,11 @@ class Attempt:
         if self._settings.run.setup:
             self._outside.set_step("setup")
         if (ran := self.space.checker.set_up(self.footing.start)).stopped:
-            return self._cut_short(ran.stopped)
+            return turns.cut_short(ran.stopped, self._settings)
         if ran.code:
             failure = Ending("broke_setup", f"`setup` failed with exit code {ran.code}", ran.output)
             is_default = self._clone.head == self.tips[self.view.backlog.default_branch]
-            return _setup_fails(ran.code, ran.output) if is_default else self._blame(failure)
+            return blame.setup_fails(ran.code, ran.output) if is_default else self._blame(failure)
         self._catch_up(to_the_tip=self._begin.is_resumed and not self.footing.pull)
         wanted = {feedback.key.partition("-")[0] for _, feedback in self.item.feedback}
         if "conflict" in wanted and not self._words:
@@ -154,41 +154,18 @@ class Attempt:
                 self.view.backlog.default_branch, self.footing.base
             )
         self.collect()
-        return self._after(turn)
-
-    def _after(self, turn: Turn) -> Step:
-        claims, agents = self.claims, self.space.agent
-        if turn.ended == "stopped":
-            return self._cut_short(turn.ended)
-        if agents.edits_are_off and not self.has_work:
-            return Ending("edits_refused", "the agent changed nothing")
-        if claims.question:
-            return Ending("asked", claims.question.partition("\n")[0])
-        if claims.completed and claims.reason:
-            return Ending("closed")
-        if claims.completed:  # Finished work is delivered, whatever became of the last request.
-            late = time.monotonic() + self._settings.run.timeout / 4
-            self.space.deadline = max(self.space.deadline, late)
-            return self._screen
-        if turn.api_fault == "refusal":
-            return Ending("model_refused", f"the model's API refused the work: {_last(turn.words)}")
-        if turn.api_fault:
-            kind = "usage_limit" if turn.api_fault == "limit" else "outage"
-            return Ending(kind, f"Claude Code could not use the model's API: {_last(turn.words)}")
-        if turn.ended in ("timeout", "stalled"):
-            return self._cut_short(turn.ended)
-        if turn.ended == "crashed" and not agents.has_used_tools and not self.has_work:
-            return Ending(
-                "no_agent",
-                f"Claude Code did not start: {_last(turn.words)} Check the arguments after `--`, "
-                "and that `claude -p hello` works.",
-            )
-        how = "" if turn.ended == "completed" else f" ({turn.ended.replace('_', ' ')})"
-        return Ending("unfinished", f"the agent ended{how} without completing its task", turn.words)
+        if ending := turns.ending_of(turn, self.claims, space.agent, self.has_work, self._settings):
+            return ending
+        # Finished work is delivered, however late it is.
+        space.deadline = max(space.deadline, time.monotonic() + self._settings.run.timeout / 4)
+        return self._screen
 
     def _screen(self) -> Step:
         """Whether there is work, and all of it can be pushed."""
-        if reasons := self._obstacles():
+        start, published = self.footing.start, [*self.tips.values()]
+        if reasons := obstacles.to_pushing(
+            self._clone, self.collected, start, published, has_work=self.has_work
+        ):
             failure = Ending("undeliverable", f"its work cannot be delivered: {reasons[0]}")
             return self._send_back(prompt.undeliverable(reasons), failure)
         is_moved = self.footing.pull and self._clone.head != self.footing.pushed
@@ -206,7 +183,7 @@ class Attempt:
         self._outside.set_step("verify")
         checked = self.space.checker.check(self.footing.start)
         if checked.ran.stopped:
-            return self._cut_short(checked.ran.stopped)
+            return turns.cut_short(checked.ran.stopped, self._settings)
         if checked.result.edited and self._count("repairs") <= _REPAIRS:
             self._clone.commit_files(checked.result.edited, "Keep what the check changed")
             return self._screen
@@ -241,7 +218,7 @@ class Attempt:
         text = review.request(self.item.issue, self.told.comments, self._clone.git, self.fork, head)
         turn = self._say(self.space.new_reader(review.SCHEMA), text, lambda: True)
         if turn.ended == "stopped":
-            return self._cut_short(turn.ended)
+            return turns.cut_short(turn.ended, self._settings)
         self.opinion = review.opinion_in(turn.answer)
         if self.opinion.findings and self._count("reviews") <= review.ROUNDS:
             self._words.append(prompt.findings(self.opinion.findings))
@@ -262,7 +239,7 @@ class Attempt:
     def _look_again(self) -> Step:
         """Nothing is delivered that a maintainer has corrected or pushed to meanwhile."""
         if self.space.why_stop() == "stopped":
-            return self._cut_short("stopped")
+            return turns.cut_short("stopped", self._settings)
         view = self._outside.look()
         number, pull = self.item.number, self.footing.pull
         if why := why_withdrawn(number, view, pull):
@@ -324,30 +301,6 @@ class Attempt:
         names = (self.view.backlog.default_branch, base, self.footing.branch)
         return {name: self.tips[name] for name in names if name in self.tips}
 
-    def _obstacles(self) -> list[str]:
-        found, start = self.collected, self.footing.start
-        if found.is_rewritten:
-            return [
-                f"Its history no longer has commit {start[:10]}, which must stay. If the files are "
-                f"as they should be, run `git reset --soft {start[:10]}`."
-            ]
-        reasons = [
-            f"{path} is a git repository of its own, so no commit holds its files. Remove "
-            f"{path}/.git, or all of {path} if the work does not need it."
-            for path in found.nested
-        ]
-        reasons += (
-            f"{path} is a submodule with work that is on no remote of its own, and only this "
-            "repository is pushed. Undo that, or ask a maintainer."
-            for path in found.submodules
-        )
-        if found.strays and not self.has_work:
-            reasons.append(f"The only work is in {some(list(found.strays))}. Check it out.")
-        unfit = history_rules.unfit_in(
-            self._clone.git, start, self._clone.head, [*self.tips.values()]
-        )
-        return reasons + [problem.because for problem in unfit]
-
     def _send_back(self, words: str, failure: Ending) -> Step:
         if self._count("tries") >= TRIES:
             return failure
@@ -355,81 +308,16 @@ class Attempt:
         return self._work
 
     def _blame(self, failure: Ending, if_code: int = 0) -> Ending:
-        """It is the project's trouble if the default branch fails too. If unknown, the issue's."""
-        with self._clone.visiting(self.tips[self.view.backlog.default_branch]):
-            checked = self.space.checker.check(self._clone.head, is_other_code=True)
-        code, output = checked.result.code, checked.ran.output
-        if checked.ran.stopped == "stopped":
-            return self._cut_short("stopped")
-        if checked.ran.stopped or not code or if_code not in (0, code):
-            return failure
-        if checked.is_setup:
-            return _setup_fails(code, output)
-        words = (
-            f"`{as_written(self._settings.verify)}` fails with exit code {code} on the default "
-            "branch too. Mend the default branch, correct `verify`, or install what it needs with "
-            "`setup` under [run]"
-        )
-        if failure.kind != "red_check":
-            return failure
-        self._run.failed_tip = self.tips[self.view.backlog.default_branch]
-        return Ending("red_default", words, output)
+        default = self.tips[self.view.backlog.default_branch]
+        return blame.after_trying(default, failure, self._run, self.space, if_code)
 
     def _say(self, conversation: Conversation, text: str, has_reported: Callable[[], bool]) -> Turn:
-        """Under `--watch`, a usage limit is waited out, and then the same conversation goes on."""
-        while True:
-            self._wait_for_reset()
-            if self.space.why_stop() == "stopped":
-                return Turn("stopped", "")
-            self.space.log(f"Told Claude Code ({conversation.id}):\n{text}")
-            turn = conversation.say(text, self.space.why_stop, has_reported)
-            self.space.log(f"Claude Code ended ({turn.ended}):\n{turn.words}")
-            if turn.api_fault != "limit":
-                return turn
-            self._run.pause_until(turn.resets_at)
-            is_done = conversation is self.space.agent and has_reported()
-            if is_done or not self._run.options.watch:
-                return turn
-            text = prompt.go_on()
-
-    def _wait_for_reset(self) -> None:
-        began = time.monotonic()
-        while self._run.options.watch and time.time() < self._run.paused_until:
-            self._outside.set_step("paused")
-            if self.space.why_stop() == "stopped":
-                break
-            time.sleep(0.2)
-        self.space.deadline += time.monotonic() - began
+        on_pause = partial(self._outside.set_step, "paused")
+        return turns.take(self._run, self.space, conversation, text, has_reported, on_pause)
 
     def _has_reported(self) -> bool:
         claims = self.space.channel.read(Claims())
         return claims.completed or bool(claims.question)
-
-    def _cut_short(self, why: str) -> Ending:
-        if why == "stopped":
-            return Ending("interrupted", "it was interrupted")
-        if why == "stalled":
-            return Ending(why, f"the agent was silent for {self._settings.run.stall} s (`stall`)")
-        return Ending("timeout", f"it ran into the timeout of {self._settings.run.timeout} s")
-
-    def _with_refusals(self, ending: Ending) -> Ending:
-        """A failure that follows a refusal names it, and the setting that lifts it."""
-        agents, detail = self.space.agent, ending.detail
-        if refused := ", ".join(sorted(agents.refused)):
-            remedy = (
-                "Allow what the work needs in its settings, or with `--allowedTools` after `--`"
-            )
-            if self._settings.run.sandbox:
-                remedy = "`allow_write` and `allow_read` under [run] widen the sandbox"
-            elif agents.edits_are_off:
-                remedy = f"To allow edits, run {agent.ALLOW_EDITS}"
-            detail = f"{sentence(detail)} Claude Code refused {refused}. {remedy}"
-        if hosts := self.space.denied_hosts():
-            detail = (
-                f"{sentence(detail)} The sandbox denied the host {some(hosts)}. If the work needs "
-                "it, add it to `allow_hosts` under [run]"
-            )
-        return ending._replace(detail=detail)
 
     def _count(self, what: str) -> int:
         self._counts[what] += 1
@@ -459,16 +347,3 @@ def seen_of(item: Item, told: Briefing) -> str:
     """Differs once there is something new for an agent to hear."""
     keys: Sequence[str] = [feedback.key for _, feedback in item.feedback if feedback.is_review]
     return paths.digest(repr((item.issue.title, item.issue.body_sha, told.comments, sorted(keys))))
-
-
-def _setup_fails(code: int, output: str) -> Ending:
-    words = (
-        f"`setup` failed with exit code {code} on the default branch. Mend it, or change `setup` "
-        "under [run]"
-    )
-    return Ending("setup_fails", words, output)
-
-
-def _last(output: str) -> str:
-    words = incoming.line(outgoing.redact(output, outgoing.tokens_in_environment())[-300:])
-    return sentence(words or "no reason was given")
