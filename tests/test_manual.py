@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from tests.support.desk import ROOT
-from tests.support.manual import Story, steady
+from tests.support.manual import Story, replayed, steady
 
 PAGES = [
     str(path.relative_to(ROOT))
@@ -16,9 +16,9 @@ PAGES = [
 
 
 @pytest.mark.parametrize("name", PAGES)
-def test_the_output_is_what_the_commands_print(desk, name, request):
+def test_the_output_is_what_the_commands_print(desk, name, request, tmp_path, forker):
     written = (ROOT / name).read_text()
-    printed = Story(desk).replayed(written)
+    printed = replayed(written, desk, tmp_path, forker)
     if request.config.getoption("--rewrite-manual") and steady(printed) != steady(written):
         (ROOT / name).write_text(written := printed)
     assert steady(printed) == steady(written)

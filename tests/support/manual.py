@@ -4,7 +4,28 @@ import re
 import shlex
 import subprocess
 
+from tasksync.fake_github.server import FakeGitHub
+from tests.support.scripted_runs import FIX_WITH_TEST, ScriptedRuns
+
 BLOCK = r"(?ms)^```console\n(.*?)^```$"
+# The quotation below this line is a pull request as a reviewer sees it.
+_PULL_REQUEST = r"(?m)^(<!-- pull request (\d+) -->\n)(?:>.*\n)*"
+_FIRST_RUN = r"(?m)^```console\n\$ tasksync run\b"
+
+_DESCRIPTION = """\
+`page_count` rounded down, so a last page that was not full was never shown. It now rounds up.
+
+An empty list still has 0 pages. Please check that this is what the pager expects."""
+
+
+def replayed(page, desk, folder, forker):
+    """The page with real output. From its first `tasksync run` on, it tells the story of a run."""
+    at = found.start() if (found := re.search(_FIRST_RUN, page)) else len(page)
+    before = Story(desk).replayed(page[:at])
+    if not found:
+        return before
+    with FakeGitHub() as github:
+        return before + RunStory(ScriptedRuns(folder, github, forker)).replayed(page[at:])
 
 
 class Story:
@@ -43,7 +64,8 @@ class Story:
             output = self._gh(*words[1:])
         elif words[0] == "tasksync" and "|" not in words:
             ran = self.desk.run(*words[1:])
-            output = ran.out + ran.err
+            # The progress lines of a run come in no fixed order, so a page shows its summary.
+            output = ran.out if words[1] == "run" and not ran.code else ran.out + ran.err
         else:
             options = {"cwd": self.desk.cwd, "env": self.desk.env, "capture_output": True}
             output = subprocess.run(command, shell=True, check=True, text=True, **options).stdout
@@ -78,7 +100,31 @@ class Story:
         return ""
 
 
+class RunStory(Story):
+    """A project with a bug (#1), and an issue that leaves a decision open (#2)."""
+
+    def __init__(self, runs):
+        self.desk, self.repo = runs.first, runs.repo
+        self.desk.env |= {"COLUMNS": "100", "TZ": "UTC", "TASKSYNC_RUN_REVIEW": "true"}
+        runs.open()
+        work = f"{FIX_WITH_TEST}; git commit -qam 'Count a last page that is not full'"
+        runs.turn(1, work, _DESCRIPTION, total_cost_usd=0.31)
+        approval = {"approve": True, "findings": []}
+        runs.turn("reviewer", structured_output=approval, total_cost_usd=0.07)
+        runs.open("Limit the page size", "A huge `per_page` makes the list slow.")
+        question = "tasksync ask 2 'Should a page size over the limit be an error, or be lowered?'"
+        runs.turn(2, question, finishes=False, total_cost_usd=0.09)
+
+    def replayed(self, page):
+        return re.sub(_PULL_REQUEST, self._quoted, super().replayed(page))
+
+    def _quoted(self, found):
+        pull = self.repo.pulls[int(found[2])]
+        shown = re.sub(r"(?m)^<!--.*-->\n?", "", f"**{pull.title}**\n\n{pull.body}")
+        return found[1] + "".join(f"> {row}".rstrip() + "\n" for row in shown.splitlines())
+
+
 def steady(text):
     """The text without what differs from run to run: times, hashes and GitHub's ids."""
-    text = re.sub(r"\d{4}-\d\d-\d\d|\d\d:\d\d(:\d\d)?", "TIME", text)
+    text = re.sub(r"\d{4}-\d\d-\d\d|\d?\d:\d\d(:\d\d)?|(\d+ min )?\d+ s\b", "TIME", text)
     return re.sub(r"\b[0-9a-f]{7,}\b|\b(E|PRR)_\d+", "ID", text)
