@@ -1,4 +1,7 @@
-"""Plant each fault in a copy of the package, and see that the state machine alone catches it."""
+"""Plant each fault in a copy of the package, and see that the test that it names catches it.
+
+`python -m tests.mutants WORD...` plants only those that have one of the words in their name.
+"""
 
 import os
 import re
@@ -12,6 +15,7 @@ from typing import NamedTuple
 from tests.support.desk import ROOT
 
 PROMISES = "tests/sync/test_promises.py::test_the_promises_hold_through_random_moves_and_faults"
+GIT_LIFE = "tests/proof/test_git_life.py"
 
 
 class Mutant(NamedTuple):
@@ -19,6 +23,7 @@ class Mutant(NamedTuple):
     file: str  # under tasksync/
     old: str
     new: str
+    catcher: str = PROMISES  # a test that fails with `Broken`
 
     def planted(self):
         text = (ROOT / "tasksync" / self.file).read_text()
@@ -109,18 +114,37 @@ MUTANTS = [
         "elif found.by and one.by_maintainer and not one.markers:",
         "elif found.by and not one.markers:",
     ),
+    Mutant(
+        "unknown counts as yes",
+        "proof/verdict.py",
+        'Verdict("unknown", because)',
+        'Verdict("yes", because)',
+        GIT_LIFE,
+    ),
+    Mutant(
+        "the progress label goes before the close",
+        "plan/outbox.py",
+        '(item.status == "pending" or not item.issue.open)',
+        '(item.status != "in_progress" or not item.issue.open)',
+    ),
+    Mutant(
+        "the progress label is taken off while another session works on the issue",
+        "plan/outbox.py",
+        "in_use = item.issue.open and item.number in given.peers.working",
+        "in_use = False",
+    ),
 ]
 
 
 def broken_promise(mutant):
-    """What the machine says is broken, or None. A mutant that merely crashes proves nothing."""
+    """What its catcher says is broken, or None. A mutant that merely crashes proves nothing."""
     with tempfile.TemporaryDirectory() as folder:
         copy, unwanted = Path(folder), shutil.ignore_patterns("node_modules", "__pycache__")
         for package in ("tasksync", "tests"):
             shutil.copytree(ROOT / package, copy / package, ignore=unwanted)
         (copy / "tasksync" / mutant.file).write_text(mutant.planted())
         ran = subprocess.run(
-            [sys.executable, "-m", "pytest", "-q", "--tb=short", "--color=no", PROMISES],
+            [sys.executable, "-m", "pytest", "-q", "--tb=short", "--color=no", mutant.catcher],
             cwd=copy,  # which `-m` puts ahead of the installed package
             env={"PATH": os.defpath, "HOME": folder},
             capture_output=True,
@@ -132,11 +156,14 @@ def broken_promise(mutant):
     return found and found[1]
 
 
-def main():
+def main(words):
     for mutant in MUTANTS:
         mutant.planted()  # a stale row fails at once
+    chosen = [mutant for mutant in MUTANTS if any(word in mutant.name for word in words or [""])]
+    if not chosen:
+        sys.exit("No mutant has such a word in its name. They are listed in tests/mutants.py.")
     missed = False
-    for mutant in MUTANTS:
+    for mutant in chosen:
         broken = broken_promise(mutant)
         print(
             f"caught  {mutant.name}: {broken}" if broken else f"missed  {mutant.name}", flush=True
@@ -146,4 +173,4 @@ def main():
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(sys.argv[1:]))

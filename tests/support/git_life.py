@@ -12,7 +12,7 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections import Counter, defaultdict
+from collections import Counter
 from pathlib import Path
 from random import Random
 from types import SimpleNamespace
@@ -34,9 +34,10 @@ class Life:
         unwatched = SimpleNamespace(watching=lambda out: contextlib.nullcontext())
         self.desk = desk = InProcess(folder, github, unwatched)
         self.random, self.log, self.reached = random, [], Counter()
-        self.wrote = defaultdict(set)  # by issue
+        self.wrote = {1: set(), 2: set()}  # by issue
         self.unreadable = {}  # the mark in each such file
         self.completed, self.current = set(), 0
+        self.alone = 0  # an issue whose work is only what it wrote: no revert, nothing of another's
         self.serial = itertools.count()
         self.slots, self.scripts = random.sample(range(SLOTS), SLOTS), list(range(SCRIPTS))
         rows = (f"slot {n}.\n" + f"filler {n}\n" * random.choice((1, 4)) for n in range(SLOTS))
@@ -59,7 +60,7 @@ class Life:
 
     def play(self):
         for number in self.random.choice(((1, 2), (1, 2), (1, 2, 1))):
-            is_given_back = number == 1 and not self.wrote and self.random.random() < 0.3
+            is_given_back = not self.current and self.random.random() < 0.3
             self.work_on(number, "pending" if is_given_back else "completed")
             for _ in range(self.random.randint(1, 4)):
                 self.move(self.MOVES)
@@ -72,7 +73,7 @@ class Life:
             return
         self.log.append(f"start #{number}")
         self.desk.update(number, "in_progress", background=False)
-        self.current = number
+        is_first, self.current = not self.current, number
         self.move(self.WRITES)
         for _ in range(self.random.randint(1, 5)):
             self.move(self.WRITES + self.MOVES)
@@ -80,7 +81,9 @@ class Life:
         self.log.append(f"#{number} is {ending}" + (", with no index to read" if is_blind else ""))
         index.chmod(0 if is_blind else 0o644)
         self.desk.update(number, ending, background=False)
-        self.completed |= {number} if ending == "completed" else set()
+        if ending == "completed":
+            self.completed.add(number)
+            self.alone = number if is_first and not self.reached["revert"] else self.alone
         told = self.desk.stop().user
         index.chmod(0o644)
         self.reached["unknown"] += "could not be read" in told
@@ -206,10 +209,12 @@ class Life:
             if issue.state == "CLOSED":
                 only_here = sorted(self.wrote[number] & here - landed)
                 require(not only_here, f"#{number} closed while {only_here} was only local")
-                self.reached["closed"] += bool(self.wrote.pop(number, None))
+                self.reached["closed"] += bool(self.wrote[number])
+                self.wrote[number].clear()
             elif number in self.completed:
                 self.reached["held"] += 1
                 has_landed = is_tidy and self.wrote[number] & landed
+                has_landed = has_landed or (number == self.alone and self.wrote[number] <= landed)
                 require(not has_landed, f"#{number} stays open, though its work has landed")
 
 

@@ -34,6 +34,7 @@ AT_LEAST = Counter(
         "lost replies": 12,
         "kills": 12,
         "labels": 20,
+        "labels kept": 6,
         "comments": 50,
         "completions given up": 10,
         "publications": 4,

@@ -49,6 +49,9 @@ class Moves:
                 world.rate_limit_resets()
             method(self)
         world.calm_down()
+        if self.chance(0.3):
+            self.give_back_what_another_session_works_on()
+            self.keep_the_label_until_the_close()
 
     # Choices
 
@@ -385,6 +388,35 @@ class Moves:
         world.edit_issue(issue, "title")
         overlap = Overlap(self.one_of(0, 1, 1, 1), True, meanwhile)
         world.prompt(self.one_of(self.desk, self.desk, self.other), overlap)
+
+    # These two are played last, on a new issue, so that nothing else takes its label off.
+
+    def _start_a_new_issue(self):
+        self.world.open_issue(True)
+        for desk in self.world.desks:
+            self.world.prompt(desk, None)
+        self.world.set_progress(self.desk, issue := self.world.issues[-1], "in_progress", None)
+        return issue
+
+    def give_back_what_another_session_works_on(self):
+        world, issue = self.world, self._start_a_new_issue()
+        world.set_progress(self.other, issue, "in_progress", None)
+        world.set_progress(self.desk, issue, "pending", self.one_of(None, "error"))
+        world.stop(self.desk, None)
+        require(PROGRESS in issue.labels, f"#{issue.number} lost its label while it was worked on")
+        world.promises.reached["labels kept"] += 1
+
+    def keep_the_label_until_the_close(self):
+        world, issue = self.world, self._start_a_new_issue()
+        if self.chance(0.5):
+            world.pull_request(issue, "OPEN")
+        world.complete(self.desk, issue)
+        world.stop(self.desk, self.one_of(None, "not applied", "lost reply"))
+        story = [(event.kind, event.what) for event in issue.timeline]
+        until_closed = story[: story.index(("ClosedEvent", ""))] if issue.state != "OPEN" else story
+        last = [kind for kind, what in until_closed if what == PROGRESS][-1]
+        require(last == "LabeledEvent", f"#{issue.number} lost its label before its close")
+        world.promises.reached["labels kept"] += 1
 
     # Single steps
 
