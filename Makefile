@@ -2,13 +2,17 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint format soak mutants bench manual picture
+.PHONY: demo test quick lint format soak mutants bench manual picture
 
 demo: $(VENV)/.installed
 	$(BIN)/tasksync demo
 
 test: $(VENV)/.dev tests/node_modules/.installed
 	$(BIN)/python -m tests.isolated $(BIN)/python -m pytest -q -n 3 --dist worksteal $(ARGS)
+
+# The tests that start no process.
+quick: $(VENV)/.dev
+	$(BIN)/python -m tests.isolated $(BIN)/python -m pytest -q -rfE --quick $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -26,9 +30,9 @@ SEED ?= 1
 soak: $(VENV)/.dev
 	$(BIN)/python -m tests.soak $(STEPS) $(SEED)
 
-# Plants faults in a copy of the package. The state machine must catch each.
+# Plants faults in a copy of the package. The test that each names must catch it.
 mutants: $(VENV)/.dev
-	$(BIN)/python -m tests.mutants
+	$(BIN)/python -m tests.mutants $(ARGS)
 
 bench: $(VENV)/.dev
 	$(BIN)/python -m bench.speed $(ARGS)

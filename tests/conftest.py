@@ -1,5 +1,6 @@
 import os
 import subprocess
+import sys
 
 import pytest
 from hypothesis import settings
@@ -22,12 +23,33 @@ def pytest_addoption(parser):
     parser.addoption("--cold", action="store_true", help="start the installed command every time")
     parser.addoption("--rewrite-manual", action="store_true", help="put real output in the docs")
     parser.addoption("--live", metavar="OWNER/NAME", help="run the contract test on github.com")
+    parser.addoption("--quick", action="store_true", help="only the tests that start no process")
+
+
+def pytest_configure(config):
+    if config.getoption("--quick"):
+        settings.register_profile("quick", settings.get_profile("seeded"), max_examples=20)
+        settings.load_profile("quick")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Most tests that start a process say so by a fixture. The others are skipped when they try."""
+    if not config.getoption("--quick"):
+        return
+
+    def skip_at_a_start(event, _):
+        if event in ("subprocess.Popen", "os.fork", "os.forkpty", "os.posix_spawn"):
+            pytest.skip("it starts a process")
+
+    sys.addaudithook(skip_at_a_start)
+    config.hook.pytest_deselected(items=[item for item in items if "forker" in item.fixturenames])
+    items[:] = [item for item in items if "forker" not in item.fixturenames]
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
+def pytest_runtest_makereport(item):
     report = yield
-    if IN_CI and report.skipped:
+    if IN_CI and report.skipped and not item.config.getoption("--quick"):
         report.outcome, report.longrepr = "failed", f"A skip is a failure in CI: {report.longrepr}"
     return report
 

@@ -1,6 +1,6 @@
 """Record the transcript fixtures from the real Claude Code, with the paths made neutral.
 
-Run it as `python -m tests.isolated python -m tests.support.record`.
+Run it as `.venv/bin/python -m tests.isolated .venv/bin/python -m tests.support.record`.
 """
 
 import json
