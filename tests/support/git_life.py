@@ -11,17 +11,13 @@ import os
 import re
 import subprocess
 import sys
-import tempfile
 from collections import Counter
-from pathlib import Path
 from random import Random
 from types import SimpleNamespace
-from unittest import mock
 
-from tasksync.fake_github.server import FakeGitHub
-from tests.support.machine.product import InProcess, unpaced
+from tests.support.machine.product import InProcess
 from tests.support.machine.promises import require
-from tests.support.machine.run import IN_MEMORY
+from tests.support.machine.run import clean_slate
 from tests.support.workshop import Workshop
 
 SLOTS = 40
@@ -219,13 +215,8 @@ class Life:
 
 
 def play(seed):
-    with (
-        tempfile.TemporaryDirectory(dir=IN_MEMORY) as folder,
-        FakeGitHub() as github,
-        unpaced(),
-        mock.patch.dict(os.environ, clear=True),
-    ):
-        life = Life(Path(folder), github, Random(seed))
+    with clean_slate() as (folder, github):
+        life = Life(folder, github, Random(seed))
         try:
             life.play()
         except Exception as failure:

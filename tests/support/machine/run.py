@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 from random import Random
 from unittest import mock
@@ -12,20 +13,27 @@ from tests.support.machine.moves import Moves
 from tests.support.machine.product import unpaced
 from tests.support.machine.world import World
 
-IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None  # where fsync is free
+_IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None  # where fsync is free
 _WITH_GIT = 16  # one seed in so many, since each git command costs as much as a step
 
 
-def play(seed):
-    """Returns how much it reached. A failure carries the seed and the steps."""
+@contextmanager
+def clean_slate():
+    """An empty folder and a fake GitHub, with nothing in the environment."""
     with (
-        tempfile.TemporaryDirectory(dir=IN_MEMORY) as folder,
+        tempfile.TemporaryDirectory(dir=_IN_MEMORY) as folder,
         FakeGitHub() as github,
         unpaced(),
         mock.patch.dict(os.environ, clear=True),
     ):
+        yield Path(folder), github
+
+
+def play(seed):
+    """Returns how much it reached. A failure carries the seed and the steps."""
+    with clean_slate() as (folder, github):
         kind, moves = (World, Moves) if seed % _WITH_GIT else (GitWorld, GitMoves)
-        world = kind(Path(folder), github)
+        world = kind(folder, github)
         try:
             moves(world, Random(seed)).play()
         except Exception as failure:
