@@ -112,7 +112,7 @@ def test_a_refused_edit_stops_the_run_unless_edits_are_allowed(team, desk, model
     assert (team.leases(), issue.labels, issue.comments) == ({}, ["tasklist"], [])
 
     model.script(write("../outside"), Text("I may not write there."), lane=lane(1))
-    allowed = "--max-issues", 1, "--", "--permission-mode", "acceptEdits"
+    allowed = 1, "--", "--permission-mode", "acceptEdits"
     assert team.run(*allowed, code=1) == {1: "failed"} and "refused Write" in team.last.err
 
 
@@ -138,6 +138,7 @@ def test_the_users_own_hooks_stay_offline_in_the_agent(team, desk, model, wiring
         ToolUse("TaskUpdate", {"taskId": "1", "status": "in_progress"}),
         bash("env; echo broken > file; tasksync show 1; tasksync pull; tasksync verify"),
         bash("gh issue close 2 --help; true"),
+        Text("That is all."),
         complete(1),
         Text("Done."),
         Text("Still done."),
@@ -157,7 +158,7 @@ def test_the_users_own_hooks_stay_offline_in_the_agent(team, desk, model, wiring
     assert "[gh#1]" in listed.text and not started.is_error and "Navy, please" in shown.text
     told = model.turns(lane(1))[-1].text
     assert other.title not in told and team.github.token not in told and "No token" not in told
-    assert "tasksync: #1 stays open for now" in told  # so the hooks did run
+    assert "Stop hook" in told  # So the guards did run.
     assert requests[0] == requests[1] and not (desk.state / "last-error.txt").exists()
     assert desk.run("sync", "--all").code == 0 and not [*desk.state.glob("lists/*")]
     assert (issue.state, issue.labels, len(team.prs())) == ("OPEN", ["tasklist"], 1)

@@ -2,55 +2,48 @@
 
 import os
 import signal
-from pathlib import Path
 
 import pytest
 
 from tasksync.fake_github.server import Response
-from tests.support.machines import outcomes, wait_for
-
-
-def is_running(pid):
-    stat = Path(f"/proc/{pid.strip()}/stat")
-    try:
-        return stat.read_text().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
-        return False
+from tests.support.machines import is_running, outcomes, wait_for
 
 
 def is_given_back(team, issue):
     return issue.labels == ["tasklist"] and not team.prs() and not issue.comments
 
 
-@pytest.mark.parametrize(
-    ("script", "env", "words"),
-    [
-        ("finish", {"TASKSYNC_RUN_SETUP": "touch litter"}, "changed nothing"),
-        ("work", {"TASKSYNC_VERIFY": "false | cat"}, "still failed after 3 tries"),
-        ("pause", {"TASKSYNC_RUN_TIMEOUT": "1"}, "timeout"),
-        ("touch half", {}, "without completing its task"),
-    ],
-)
-def test_a_failure_counts_one_attempt(team, issue, script, env, words):
-    team.script(1, script)
-    assert team.run(code=1, **env) == {1: "failed"} and words in team.last.out
-    assert is_given_back(team, issue) and team.branches() == ["main"]
-    assert (team.leases()[1].holder, team.leases()[1].attempts) == ("", 1)
+def test_a_failure_counts_one_attempt(team):
+    issues = team.first.open(3)
+    team.script(1, "finish")
+    team.script(2, "touch red; work")
+    team.script(3, "touch half")
+    env = {"TASKSYNC_RUN_SETUP": "touch litter", "TASKSYNC_VERIFY": "test ! -e red | cat"}
+    assert team.run(code=1, **env) == dict.fromkeys((1, 2, 3), "failed")
+    assert "changed nothing" in team.detail(1) and "still failed after 3 tries" in team.detail(2)
+    assert "without completing its task" in team.detail(3)
+    issues += team.first.open()
+    team.script(4, "pause")
+    assert team.run(4, code=1, TASKSYNC_RUN_TIMEOUT="1") == {4: "failed"}
+    assert "timeout" in team.detail(4) and team.branches() == ["main"]
+    assert all(is_given_back(team, issue) for issue in issues)
+    assert [(lease.holder, lease.attempts) for lease in team.leases().values()] == [("", 1)] * 4
 
 
 def test_the_last_attempt_parks_it_until_a_maintainer_answers(team, issue):
     second = team.machine("second")
-    red = {"TASKSYNC_VERIFY": "echo @all $PWD/x $MY_KEY; false", "MY_KEY": "made-up-and-private"}
+    verify = "echo @all $PWD/x $MY_KEY; test ! -e file-1"
+    red = {"TASKSYNC_VERIFY": verify, "MY_KEY": "made-up-and-private"}
     team.run(code=1, **red)
     assert team.run(on=second, code=1, **red) == {1: "parked"}
-    (comment,), (saved,) = issue.comments, set(team.branches()) - {"main"}
+    (comment,), (kept,) = issue.comments, team.kept(1, on=second)
     assert issue.labels == ["tasklist", "needs-input"] and not team.prs()
-    assert "still failed" in comment and saved in comment and " ./x [redacted]" in comment
-    assert "@all" not in comment and team.git("show", f"{saved}:file-1")
-    assert team.run() == {}
+    assert "still failed" in comment and kept in comment and " ./x [redacted]" in comment
+    assert "@all" not in comment and team.git("show", "refs/tasksync/saved/1^:file-1")
+    assert team.branches() == ["main"] and team.run() == {}
     issue.comment("Try again")
     assert team.run(code=1, **red) == {1: "failed"} and team.leases()[1].attempts == 1
-    assert issue.labels == ["tasklist"] and saved in team.read("prompt-1")
+    assert issue.labels == ["tasklist"] and "tasksync-earlier-attempt" in team.read("prompt-1")
 
 
 def test_with_comments_off_it_is_parked_by_the_label_alone(team, issue):
@@ -61,10 +54,12 @@ def test_with_comments_off_it_is_parked_by_the_label_alone(team, issue):
 
 def test_a_question_parks_it(team, issue):
     team.script(1, "touch half; tasksync ask 1 'Which blue?'")
-    assert team.run() == {1: "asked"} and "End your turn" in team.read("said")
+    assert "asked" in (ran := team.first.run("run")).out and "End your turn" in team.read("said")
+    assert ran.code == 0 and "Which blue? The work is on" in ran.out
     (comment,) = issue.comments
     assert "Which blue?" in comment and issue.labels == ["tasklist", "needs-input"]
-    assert len(team.branches()) == 2 and not team.prs() and not team.leases()[1].attempts
+    assert team.saved() == [1] and team.kept(1)[0] in comment and "`tasksync start 1`" in comment
+    assert not team.prs() and not any(lease.attempts for lease in team.leases().values())
 
 
 @pytest.mark.parametrize(
@@ -160,17 +155,21 @@ def test_a_takeover_in_the_last_moment_stops_the_push(team, issue):
     assert team.run(code=1) == {1: "lost"} and team.branches() == ["main"]
 
 
-@pytest.mark.parametrize("closed", [True, False])
-def test_closed_or_unlabelled_meanwhile(team, issue, closed):
+def test_closed_unlabelled_or_put_on_hold_meanwhile(team):
+    closed, unlabelled, held = issues = team.first.open(3)
+    changes = {1: closed.close, 2: lambda: unlabelled.unlabel("tasklist")}
+    changes[3] = lambda: held.label("on hold")
+
     def meanwhile(request, execute):
-        if team.starts():
-            issue.close() if closed else issue.unlabel("tasklist")
+        for number in changes.keys() & team.starts():
+            changes.pop(number)()
         return execute()
 
     team.github.intercept = meanwhile
-    assert team.run() == {1: "withdrawn"}
-    assert team.branches() == ["main"] and not team.prs() and not issue.comments
-    assert not closed or (issue.labels, team.leases()) == (["tasklist"], {})
+    assert team.run() == dict.fromkeys((1, 2, 3), "withdrawn") and "on hold" in team.detail(3)
+    assert team.branches() == ["main"] and not team.prs()
+    assert not any(issue.comments for issue in issues)
+    assert closed.labels == ["tasklist"] and 1 not in team.leases()
 
 
 @pytest.mark.parametrize("arrived", [True, False])
@@ -181,8 +180,9 @@ def test_a_lost_reply_to_the_pull_request(team, issue, arrived):
         return execute() and None if arrived else None
 
     team.github.intercept = drop
-    team.run(code=3)
-    team.github.intercept = lambda _, execute: execute()
+    if not arrived:  # Otherwise the run finds the pull request when it tries again.
+        team.run(code=3)
+        team.github.intercept = lambda _, execute: execute()
     assert team.run(on=team.machine("second")) == {1: "delivered"}
     assert (len(team.prs()), team.starts(), issue.labels) == (1, [1], ["tasklist"])
     assert team.run() == {}
@@ -227,28 +227,18 @@ def test_the_label_of_a_killed_run_goes_even_if_the_issue_has_closed(team, issue
 
 
 def test_a_lost_reply_to_the_push(team, issue):
-    """The push lands, and the remote then fails it and the read that follows."""
+    """The push lands, and the remote then fails it and all that follows."""
     git = team.shared / "git"
     git.write_text(
         '#!/bin/sh\ncase "$*" in *--atomic*) /usr/bin/git "$@" > "$SHARED/down"; exit 128;; esac\n'
-        'case "$*" in *ls-remote*) rm "$SHARED/down" 2> /dev/null && exit 128;; esac\n'
+        'case "$*" in *" origin +refs/"*) test -e "$SHARED/down" && exit 128;; esac\n'
         'exec /usr/bin/git "$@"\n'
     )
     git.chmod(0o755)
     assert team.run(code=3) == {1: "stopped"}
     git.unlink()
+    team.expire(1)
     assert team.run() == {1: "delivered"} and team.starts() == [1]
-
-
-def test_an_issue_that_is_put_on_hold_meanwhile_is_not_delivered(team, issue):
-    def meanwhile(request, execute):
-        if team.starts():
-            issue.label("on hold")
-        return execute()
-
-    team.github.intercept = meanwhile
-    assert team.run() == {1: "withdrawn"} and "on hold" in team.last.out
-    assert team.branches() == ["main"] and not team.prs()
 
 
 def test_what_was_pushed_waits_out_a_hold_and_keeps_the_agents_note(team, issue):

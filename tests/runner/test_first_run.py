@@ -3,10 +3,12 @@
 import pytest
 
 
-@pytest.mark.parametrize("words", [["3"], ["3", "--", "--model", "small"]])
-def test_a_word_before_the_dashes_is_a_usage_error(team, issue, words):
-    team.run(*words, code=2)
-    assert '"3"' in team.last.err and "--max-issues" in team.last.err and not team.starts()
+def test_a_word_before_the_dashes_names_an_issue(team):
+    team.first.open(3)
+    team.run("small", "--", "--model", code=2)
+    assert '"small"' in team.last.err and "after `--`" in team.last.err and not team.starts()
+    assert team.run(3, "--", "--model", "small") == {3: "delivered"}
+    assert team.read("args").endswith("--model small\n")
 
 
 def test_with_no_check_set_it_says_so_first(team, issue):
@@ -32,11 +34,13 @@ def test_a_refused_edit_stops_the_run(team, issue, ending):
     assert "Edit" in detail and "`tasksync run -- --permission-mode acceptEdits`" in detail
 
 
-@pytest.mark.parametrize(("tool", "script"), [("Bash", "true"), ("Write", "touch half")])
-def test_another_refusal_is_named_and_counts(team, issue, tool, script):
-    team.script(1, f"{refusing(tool)}; {script}")
-    assert team.run(code=1) == {1: "failed"} and team.leases()[1].attempts == 1
-    assert f"refused {tool}" in team.last.out
+def test_another_refusal_is_named_and_counts(team):
+    team.first.open(2)
+    team.script(1, refusing("Bash"))
+    team.script(2, f"{refusing('Write')}; touch half")
+    assert team.run(code=1) == {1: "failed", 2: "failed"}
+    assert [lease.attempts for lease in team.leases().values()] == [1, 1]
+    assert "refused Bash" in team.detail(1) and "refused Write" in team.detail(2)
 
 
 def test_a_check_that_cannot_run_anywhere_stops_the_run(team, issue):
@@ -47,10 +51,14 @@ def test_a_check_that_cannot_run_anywhere_stops_the_run(team, issue):
     assert team.git("show", f"{kept}:file-1", cwd=team.first.project) and kept in team.last.out
 
 
-def test_a_check_that_the_agent_broke_goes_back_to_it(team, issue):
+def test_a_check_that_the_agent_broke_goes_back_to_it_unless_setup_makes_it_again(team):
+    team.first.open(2)
+    team.commit({"check": "./made\n"})
     team.script(1, "rm -f check; work")
-    env = {"TASKSYNC_RUN_SETUP": "echo true > check; chmod +x check", "TASKSYNC_VERIFY": "./check"}
-    assert team.run(code=1, **env) == {1: "failed"} and team.starts() == [1, 1, 1]
+    team.script(2, "rm made; work")
+    env = {"TASKSYNC_RUN_SETUP": "echo true > made; chmod +x made", "TASKSYNC_VERIFY": "sh check"}
+    assert team.run(code=1, **env) == {1: "failed", 2: "delivered"}
+    assert team.starts() == [1, 1, 1, 2]
 
 
 def test_the_row_has_the_cause_of_a_stop_once(team, issue):
@@ -58,9 +66,3 @@ def test_the_row_has_the_cause_of_a_stop_once(team, issue):
     assert "#1 stopped: `setup` failed with exit code 9" in ran.err
     assert "#1 | one\n#1 | two\n" in ran.err
     assert ran.err.count("exit code 9") == ran.out.count("exit code 9") == 1
-
-
-def test_a_question_keeps_its_mark_and_the_comment_says_where_work_resumes(team, issue):
-    team.script(1, "touch half; tasksync ask 1 'Which?'")
-    assert "Which? The work is on" in team.first.run("run").out
-    assert "starts again from the default branch" in issue.comments[0]

@@ -1,30 +1,25 @@
-"""What `setup` and `verify` leave in the worktree is no part of the work."""
-
-import pytest
+"""What `setup` and `verify` leave in the clone is no part of the work."""
 
 SETUP = "echo secret > .env; echo local >> README; echo draft > notes"
 COMMIT = "git add -A; git -c user.name=a -c user.email=a@example.invalid commit -qm Mine"
 MERGE = "git -c user.name=a -c user.email=a@example.invalid merge origin/main -m Merge"
 
 
-def pushed(team, branch):
-    """Every file that any of its commits touches."""
-    return set(team.git("log", "--format=", "--name-only", f"main..{branch}").split())
-
-
-@pytest.mark.parametrize("then", ["true", "git add -A", COMMIT])
-def test_only_what_the_agent_touched_is_pushed(team, issue, then):
-    team.script(1, f"echo mine >> notes; work; {then}")
-    verify = "test -e .env && echo ran >> log && test $(wc -l < file-1) = 2"
-    assert team.run(TASKSYNC_RUN_SETUP=SETUP, TASKSYNC_VERIFY=verify) == {1: "delivered"}
-    assert pushed(team, team.prs()[0].head) == {"file-1", "notes"}
+def test_only_what_the_agent_touched_is_pushed(team):
+    team.first.open(3)
+    for number, then in enumerate(("true", "git add -A", COMMIT), 1):
+        team.script(number, f"echo mine >> notes; work; {then}")
+    verify = "test -e .env && echo ran >> log && test $(cat file-* | wc -l) = 2"
+    env = {"TASKSYNC_RUN_SETUP": SETUP, "TASKSYNC_VERIFY": verify}
+    assert team.run(**env) == dict.fromkeys((1, 2, 3), "delivered")
+    for number in (1, 2, 3):
+        assert team.changed(team.head(number)) == {f"file-{number}", "notes"}
 
 
 def test_parked_work_leaves_them_out_too(team, issue):
-    env = {"TASKSYNC_VERIFY": "touch log; false", "TASKSYNC_RUN_ATTEMPTS": "1"}
+    env = {"TASKSYNC_VERIFY": "touch log; test ! -e file-1", "TASKSYNC_RUN_ATTEMPTS": "1"}
     assert team.run(code=1, TASKSYNC_RUN_SETUP=SETUP, **env) == {1: "parked"}
-    (saved,) = set(team.branches()) - {"main"}
-    assert pushed(team, saved) == {"file-1"}
+    assert team.changed("refs/tasksync/saved/1") == {"file-1"}
 
 
 def test_a_merge_survives_the_removal(team, issue):
@@ -39,7 +34,7 @@ def test_a_merge_survives_the_removal(team, issue):
     team.script(1, f"work; {COMMIT}; {MERGE}")
     assert team.run(TASKSYNC_RUN_SETUP=SETUP) == {1: "delivered"}
     assert team.git("rev-parse", f"{pr.head}^@").split() == [before, team.git("rev-parse", "main")]
-    assert pushed(team, pr.head) == {"file-1"}
+    assert team.changed(pr.head) == {"file-1"}
 
 
 def test_what_a_merge_brings_is_no_leftover(team, issue):

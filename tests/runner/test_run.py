@@ -83,8 +83,8 @@ def test_what_is_not_a_runs_to_take(team):
     session = team.first.other("mine", CLAUDE_PID=str(os.getpid()), TASKSYNC_PUSH="false")
     session.cli("start", 4)
     team.repo.open_pr("Mine", f"Fixes #{theirs.number}").review("CHANGES_REQUESTED")
-    assert team.run() == {2: "skipped", 3: "skipped", 5: "skipped"}
-    assert all(words in team.last.err for words in ("far:1", "withheld", "not one that a run made"))
+    assert team.run() == {2: "skipped", 3: "skipped"}
+    assert all(words in team.last.err for words in ("far:1", "withheld"))
     assert team.starts() == [] and team.github.applied == []
 
 
@@ -110,7 +110,7 @@ def test_a_red_check_goes_back_and_the_agent_cannot_change_it(team, issue):
     assert "lines: 1" in team.read("prompt-1")
 
 
-def test_feedback_is_worked_on_once_even_if_nothing_comes_of_it(team, issue):
+def test_a_rework_that_changes_nothing_is_tried_again_and_then_waits(team, issue):
     team.run()
     (pr,), second = team.prs(), team.machine("second")
     pr.review("CHANGES_REQUESTED", body="Darker")
@@ -119,8 +119,8 @@ def test_feedback_is_worked_on_once_even_if_nothing_comes_of_it(team, issue):
     pr.review("CHANGES_REQUESTED", body="Darker still")
     team.script(1, "finish")
     assert team.run(code=1) == {1: "failed"}
-    assert team.run(on=second) == {1: "skipped"}
-    assert team.starts() == [1, 1, 1] and issue.labels == ["tasklist"]
+    assert team.run(on=second, code=1) == {1: "parked"} and team.run() == {}
+    assert team.starts() == [1, 1, 1, 1] and issue.labels == ["tasklist", "needs-input"]
 
 
 def test_ci_that_stays_red_is_not_repaired_for_ever(team, issue):

@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 from tasksync.git import own_repo
 from tasksync.git.command import Git
@@ -18,6 +19,7 @@ from tests.support.forker import UNHURRIED
 AGENT = r"""#!/bin/sh
 N=$(ls "$CLAUDE_CONFIG_DIR/tasks/$CLAUDE_CODE_TASK_LIST_ID" | sed -n 's/\.json$//p')
 echo "$N" >> "$SHARED/starts"; echo "$*" >> "$SHARED/args"; cat >> "$SHARED/prompt-$N"
+TURN=$(grep -cx "$N" "$SHARED/starts")
 finish() {
   sed -i 's/"status": *"in_progress"/"status": "completed"/' \
     "$CLAUDE_CONFIG_DIR/tasks/$CLAUDE_CODE_TASK_LIST_ID/$N.json"
@@ -42,6 +44,28 @@ def wait_for(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+def leases_through(git_dir, remote):
+    return Leases(Remote(Git.of(git_dir, 120), remote))
+
+
+def own_leases(parent, url, borrows=()):
+    """The leases at this address, through a new repository, as each job has one."""
+    own_repo.create(folder := tempfile.mkdtemp(dir=parent), borrows, [("core.bare", "true")])
+    return leases_through(folder, url)
+
+
+def with_fields(**fields):
+    """A change to a lease's record."""
+    return lambda record: record._replace(**fields)
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid.strip()}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
 
 
 class Machines:
@@ -84,14 +108,44 @@ class Machines:
 
     def lease_keeper(self):
         """The remote's leases, through a repository of the test's own."""
-        folder = tempfile.mkdtemp(dir=self._folder)
-        own_repo.create(folder, [f"{self.bare}/objects"], [("core.bare", "true")])
-        return Leases(Remote(Git.of(folder), str(self.bare)))
+        return own_leases(self._folder, str(self.bare), [f"{self.bare}/objects"])
+
+    def saved(self):
+        """The numbers of the issues that have a saved ref on the remote."""
+        refs = self.git("for-each-ref", "--format=%(refname:lstrip=3)", "refs/tasksync/saved")
+        return sorted(map(int, refs.split()))
+
+    def kept(self, number, on=None):
+        """The local branches that hold work on this issue."""
+        names = self.branches((on or self.first).project)
+        return [name for name in names if name.startswith(f"tasksync/{number}-")]
+
+    def commit(self, files, message="More"):
+        """A maintainer pushes these files to main, from the first machine."""
+        for name, text in files.items():
+            (path := self.first.project / name).parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+        self.first.git("add", "--force", "--", *files)
+        self.first.git("commit", "-qm", message)
+        self.first.git("push", "-q", "origin", "main")
+
+    def head(self, number):
+        """The branch of the issue's one pull request."""
+        (pr,) = [pr for pr in self.prs() if pr.head.startswith(f"tasksync/{number}-")]
+        return pr.head
+
+    def changed(self, ref):
+        """Every file that any of its commits beyond main touches."""
+        return set(self.git("log", "--format=", "--name-only", f"main..{ref}").split())
+
+    def detail(self, number):
+        """What the last run's row says."""
+        return next(row["detail"] for row in self.last.json["issues"] if row["issue"] == number)
 
     def expire(self, number):
         """As if the lease's time had passed."""
         leases = self.lease_keeper()
-        assert leases.change(leases.read(number), lambda record: record._replace(expires=1))
+        assert leases.change(leases.read(number), with_fields(expires=1))
 
     def script(self, number, text):
         (self.shared / f"script-{number}").write_text(text)
