@@ -12,7 +12,10 @@ _SEEN = "refs/seen/"  # fetched refs are kept under this, by their names less "r
 _PUSH = ("push", "--porcelain", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
 _SECONDS_WHEN_INTERRUPTED = 2
 # GitHub reports faults of its own as rejections.
-_PASSING = r"(?i)\[remote failure\]|internal server error|\(failure\)|cannot lock ref|timed? ?out"
+_PASSING = (
+    r"(?i)\[remote failure\]|internal server error|\(failure\)|timed? ?out"
+    r"|cannot lock ref(?!.* exists; cannot create)"  # A branch that is in the way will stay there.
+)
 _BAD_LOGIN = r"Authentication failed|could not read (Username|Password)|error: 40[13]"
 _HELPER = '!f() { echo username=x-access-token; echo "password=$TASKSYNC_GIT_TOKEN"; }; f'
 

@@ -110,9 +110,16 @@ class Lookups:
         return bool(unread)
 
     def _waiting_labels(self, entries: Sequence[Entry]) -> bool:
-        asking = [entry for entry in entries if entry.kind in ("asked", "wait", "unwait")]
-        owing = (run for run in self._runs if any(entry in run.local.journal for entry in asking))
-        names = {run.binding.settings.waiting_label for run in owing}
+        """The next plan can take an answered issue's label off before that has an entry."""
+        issues = self._fetcher.backlog.issues
+        names = {
+            run.binding.settings.waiting_label
+            for run in self._runs
+            for entry in entries
+            if entry in run.local.journal
+            if entry.kind in ("asked", "wait", "unwait")
+            or has_waiting_label(issues[entry.issue], run.binding.settings)
+        }
         unread = [name for name in sorted(names) if self._is_new("label", name)]
         for name in unread:
             self._fetcher.find_label(name)

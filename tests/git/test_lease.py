@@ -89,5 +89,3 @@ def test_an_unreachable_remote_is_not_a_lost_race(mine, repo, remote):
     for step in (mine.every, lambda: mine.remote.fetch("refs/heads/main*")):
         with pytest.raises(RemoteUnreachable):
             step()
-
-

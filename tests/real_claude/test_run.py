@@ -138,7 +138,7 @@ def test_the_users_own_hooks_stay_offline_in_the_agent(team, desk, model, wiring
         ToolUse("TaskUpdate", {"taskId": "1", "status": "in_progress"}),
         bash("env; echo broken > file; tasksync show 1; tasksync pull; tasksync verify"),
         bash("gh issue close 2 --help; true"),
-        Text("That is all."),
+        ToolUse("TaskCreate", {"subject": "Paint the rest", "description": "Later"}),
         complete(1),
         Text("Done."),
         Text("Still done."),
