@@ -36,6 +36,10 @@ def _look(row: results.IssueRow) -> tuple[str, str, str]:
     return sign, state_in_words(row.state, row.reason), style
 
 
+def _run_note(row: results.IssueRow) -> str:
+    return f"a run leaves it alone: {row.run_note}" if row.run_note else ""
+
+
 def _heading(result: results.Issues) -> None:
     count = counted(len(result.issues), "issue")
     which = "".join(f", {words}" for words in result.filters)
@@ -52,6 +56,7 @@ def issue_table(result: results.Issues) -> None:
         sign, state, style = _look(row)
         notes = [
             row.note,
+            _run_note(row),
             row.priority or "",
             counted(row.comment_count, "comment") if row.comment_count else "",
         ]
@@ -69,6 +74,8 @@ def issue_detail(issue: results.IssueDetail) -> None:
     sign, state, style = _look(issue)
     say((f"#{issue.number} {issue.title}", "bold"))
     say((f"{sign} {state}", style), (f"  {issue.note}" if issue.note else "", "dim"))
+    if issue.run_note:
+        say((_run_note(issue), "yellow"))
     for name, values in (("labels", issue.labels), ("assigned", issue.assignees)):
         if values:
             say((f"{name}: ", "dim"), ", ".join(values))
@@ -131,6 +138,13 @@ def tree(result: results.Graph) -> None:
         screen.print(Text.assemble(head, title, (aside, "dim")), soft_wrap=True)
     for group in result.cycles:
         say(("cycle: ", "bold red"), " ".join(f"#{number}" for number in group))
+    for stack in result.stacks:
+        levels = (f"#{level.issue}{_in_pull(level)}" for level in stack)
+        say(("stack, from the bottom: ", "bold cyan"), " → ".join(levels))
+
+
+def _in_pull(level: results.StackLevel) -> str:
+    return f" (PR {level.pull_request})" if level.pull_request else ""
 
 
 def _edges(rows: Sequence[results.IssueRow]) -> tuple[dict[int, list[int]], dict[int, str]]:
@@ -160,7 +174,9 @@ def _branches(waits: dict[int, list[int]]) -> Iterator[tuple[str, int, int]]:
                 stack.append((indent + fork, indent + rail, child, number))
 
 
-def mermaid(rows: Sequence[results.IssueRow]) -> str:
+def mermaid(
+    rows: Sequence[results.IssueRow], stacks: Sequence[Sequence[results.StackLevel]] = ()
+) -> str:
     titles = {row.number: line(row.title, 60) for row in rows}
     waits, names = _edges(rows)
     ids = {node: f"n{node}" if node > 0 else f"elsewhere{-node}" for node in waits}
@@ -174,6 +190,10 @@ def mermaid(rows: Sequence[results.IssueRow]) -> str:
         )
         lines.append(f'    {ids[node]}["{safe}"]')
         lines += [f"    {ids[other]} --> {ids[node]}" for other in waits[node]]
+    for count, stack in enumerate(stacks, 1):
+        order = " → ".join(f"#35;{level.issue}" for level in stack)
+        lines.append(f'    subgraph stack{count} ["Stack: {order}"]')
+        lines += [*(f"        {ids[level.issue]}" for level in stack), "    end"]
     return "\n".join(lines)
 
 

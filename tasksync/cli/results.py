@@ -60,6 +60,8 @@ class IssueRow(Result):
     assignees: list[str]
     comment_count: int
     caution: str | None
+    run_note: str | None = None  # why `tasksync run` leaves it alone, if its state does not say
+    run_reason: str | None = None
 
 
 class Issues(Result):
@@ -109,8 +111,14 @@ class IssueDetail(IssueRow):
     pull_requests: list[PullRequest]
 
 
+class StackLevel(Result):
+    issue: int
+    pull_request: int | None
+
+
 class Graph(Issues):
     cycles: list[list[int]]
+    stacks: list[list[StackLevel]]  # each from the bottom
 
 
 class LogEntry(Result):

@@ -13,10 +13,12 @@ from tasksync.cli.options import HERE, JsonOption, Where
 from tasksync.cli.terminal import complain, emit, iso, say
 from tasksync.errors import UsageError
 from tasksync.lists.log import read as history
-from tasksync.plan import fields
+from tasksync.plan import fields, runs
 from tasksync.plan.graph import cycles
 from tasksync.plan.model import Item
 from tasksync.plan.request import SyncRequest
+from tasksync.plan.runs import RunView
+from tasksync.plan.stacks import carrier
 from tasksync.sync.list_sync import ListSync
 from tasksync.text import incoming
 
@@ -32,8 +34,9 @@ def item_of(run: ListSync, number: int) -> Item:
     )
 
 
-def issue_row(item: Item) -> results.IssueRow:
-    issue = item.issue
+def issue_row(item: Item, view: RunView | None = None) -> results.IssueRow:
+    """With a `view`, the row also says why a run leaves the issue alone."""
+    issue, skipped = item.issue, runs.left_alone(item, view) if view else None
     return results.IssueRow(
         number=issue.number,
         title=issue.title,
@@ -50,21 +53,26 @@ def issue_row(item: Item) -> results.IssueRow:
         assignees=list(issue.assignees),
         comment_count=issue.comments,
         caution=issue.suspect or None,
+        run_note=skipped.words if skipped else None,
+        run_reason=skipped.code if skipped else None,
     )
 
 
-def _issues(where: Where) -> results.Issues:
+def _issues(where: Where, *, stack: bool = False) -> tuple[results.Issues, RunView]:
     tasks = locate(where, writes=False)
     outcome, settings = sync_one(tasks, SyncRequest(dry=True)), tasks.binding.settings
     if outcome.backlog.label is None:
         label = incoming.quoted(settings.label)
         complain(f"{outcome.backlog.name} has no label {label}. `tasksync init` makes it.")
-    return results.Issues(
+    settings = settings._replace(run=settings.run._replace(stack=stack or settings.run.stack))
+    view = RunView.of(outcome.runs[0].items, outcome.backlog, settings)
+    result = results.Issues(
         repo=tasks.binding.repo.name,
         label=settings.label,
         filters=fields.filters(settings),
-        issues=[issue_row(item) for item in outcome.runs[0].items.values() if item.is_listed],
+        issues=[issue_row(item, view) for item in view.items.values() if item.is_listed],
     )
+    return result, view
 
 
 def list_(
@@ -76,7 +84,7 @@ def list_(
 
     Example: tasksync list --ready
     """
-    result = _issues(where)
+    result, _ = _issues(where)
     if ready:
         result.filters.append("ready")
         result.issues = [row for row in result.issues if row.state == "ready"]
@@ -85,21 +93,33 @@ def list_(
 
 def graph(
     form: Annotated[GraphFormat, Option("--format", case_sensitive=False)] = "tree",
+    stack: Annotated[
+        bool, Option("--stack", help="Show the stacks that `run --stack` would build.")
+    ] = False,
     where: Where = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """Draw which issue waits for which.
+    """Draw which issue waits for which, and the stacks of pull requests.
 
     Example: tasksync graph --format mermaid
     """
-    found = _issues(where)
+    found, view = _issues(where, stack=stack)
     shown = {row.number for row in found.issues}
     knots = cycles({row.number: shown.intersection(row.waits_for) for row in found.issues})
-    result = results.Graph(**dict(found), cycles=knots)
+    result = results.Graph(**dict(found), cycles=knots, stacks=_stacks(view))
     if form == "tree":
         emit(result, as_json, pictures.tree)
     else:
-        emit(result, as_json, lambda _: say(pictures.mermaid(result.issues)))
+        emit(result, as_json, lambda _: say(pictures.mermaid(result.issues, result.stacks)))
+
+
+def _stacks(view: RunView) -> list[list[results.StackLevel]]:
+    def level(number: int) -> results.StackLevel:
+        pull = carrier(view.items[number].issue, view.pulls)
+        return results.StackLevel(issue=number, pull_request=pull.number if pull else None)
+
+    distinct = {stack.issues[0]: stack for stack in view.stacks.values() if len(stack.issues) > 1}
+    return [list(map(level, stack.from_the_bottom())) for stack in distinct.values()]
 
 
 def log(

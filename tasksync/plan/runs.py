@@ -3,15 +3,15 @@
 `run`, `list`, `status` and `doctor` all ask here. To add a reason, add a row.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
-from tasksync.github.model import Backlog, PullRequest, pr_name
+from tasksync.github.model import Backlog, Link, PullRequest, pr_name
 from tasksync.plan import stacks
 from tasksync.plan.model import Item, Reason
 from tasksync.plan.stacks import Chain, Stack
 from tasksync.settings import Settings
-from tasksync.text.wording import some
+from tasksync.text.wording import counted, some
 
 Work = Literal["new", "rework", "restack"]
 
@@ -83,6 +83,12 @@ def why_not(item: Item, view: RunView) -> Reason | None:
     return next(filter(None, (rule(item, view) for rule in RULES)), None)
 
 
+def left_alone(item: Item, view: RunView) -> Reason | None:
+    """For a view: why a run skips the issue, where its state does not say so already."""
+    is_news = item.state == "ready" or work_for(item, view) or _on_rejected(item, view)
+    return why_not(item, view) if is_news else None
+
+
 def pull_state(item: Item, view: RunView) -> Reason:
     """Which of three states the open pull request of a run's is in."""
     if item.reason.code == "waiting":
@@ -103,9 +109,7 @@ def lost_footing(item: Item, view: RunView) -> Reason | None:
     """Why work that was begun on a stack has nothing to stand on any more."""
     if item.number in view.pulls:
         return _on_rejected(item, view)
-    below = view.below(item.number)
-    lower = (view.items[x.number].issue for x in item.waits_for if x.number in view.stacks)
-    if apart := [f"#{x.number}" for x in lower if stacks.carrier(x, view.pulls) not in below]:
+    if apart := _lacking([item], view.below(item.number), view):
         words = f"the work for {some(apart)}, which it needs, is in no pull request to build on"
         return Reason("stack_unfit", words)
     return None
@@ -114,8 +118,10 @@ def lost_footing(item: Item, view: RunView) -> Reason | None:
 def growth(first: Item, view: RunView, only: Collection[int] = ()) -> Iterator[tuple[Item, int]]:
     """The issues that would be built from `first` on, each with the issue that it would be on."""
     stack, below = view.stacks.get(first.number), view.below(first.number)
-    top, done = stacks.issue_of(below[-1].branch) if below else 0, set(view.pulls)
-    for item in (first, *(view.items[number] for number in (stack.issues if stack else ()))):
+    members = [view.items[number] for number in stack.issues] if stack else []
+    top = stacks.issue_of(below[-1].branch) if below else 0
+    done = {item.number for item in members if stacks.carrier(item.issue, view.pulls) in below}
+    for item in (first, *members):
         is_free = item.state == "ready" or item.reason.code == "blocked"
         is_open = is_free and not (
             item.issue.open_pulls or item.issue.children or item.issue.suspect
@@ -127,6 +133,13 @@ def growth(first: Item, view: RunView, only: Collection[int] = ()) -> Iterator[t
         ):
             yield item, top
             done.add(top := item.number)
+
+
+def _lacking(items: Iterable[Item], chain: Chain, view: RunView) -> list[str]:
+    """The stacked issues that these wait for, and whose work is not in the chain."""
+    needed = {x.number for item in items for x in item.waits_for if not x.elsewhere}
+    lower = (view.items[number].issue for number in sorted(needed) if number in view.stacks)
+    return [f"#{x.number}" for x in lower if stacks.carrier(x, view.pulls) not in chain]
 
 
 def _is_stackable(item: Item, view: RunView) -> bool:
@@ -154,16 +167,25 @@ def _withheld(item: Item, view: RunView) -> Reason | None:
 
 
 def _on_rejected(item: Item, view: RunView) -> Reason | None:
-    stack, pull = view.stacks.get(item.number), view.pulls.get(item.number)
-    if not stack or not pull:
+    """A chain whose base has no open pull request moves only once all that it needs has a place."""
+    stack = view.stacks.get(item.number)
+    if not stack or not (chain := stack.chains.get(item.number)):
         return None
-    lower = view.items.get(stacks.issue_of(stack.chain_to(pull)[0].base))
-    if not lower or not lower.issue.open or lower.issue.merged_pulls:
+    if not (under := stacks.issue_of(chain[0].base)):
         return None
-    if stacks.carrier(lower.issue, view.pulls):
-        return None
-    words = f"it stands on the work for #{lower.number}, which has no open pull request any more"
-    return Reason("on_rejected", words)
+    members = [view.items[n] for n, other in stack.chains.items() if other[0] == chain[0]]
+    if lower := view.items.get(under):
+        is_missing = lower.issue.open and not stacks.carrier(lower.issue, view.pulls)
+    else:
+        is_missing = any(Link(under) in member.waits_for for member in members)
+    if is_missing:
+        words = f"it stands on the work for #{under}, which has no open pull request any more"
+        return Reason("on_rejected", words)
+    together = (*stack.main, *(view.pulls[member.number] for member in members))
+    if apart := _lacking(members, together, view):
+        words = f"it cannot be rebased until the work for {some(apart)} is in the stack below it"
+        return Reason("on_rejected", words)
+    return None
 
 
 def _no_work(item: Item, view: RunView) -> Reason | None:
@@ -184,7 +206,7 @@ def _not_its_own(item: Item, view: RunView) -> Reason | None:
 def _stack_is_busy(item: Item, view: RunView) -> Reason | None:
     """One job at a time in a stack, so two machines never build on the same top."""
     stack = view.stacks.get(item.number)
-    busy = [number for number in stack.issues if number in view.holders] if stack else []
+    busy = [number for number in view.holders if stack and view.stacks.get(number) is stack]
     return Reason("stack_busy", f"a run is at work on #{busy[0]}, in its stack") if busy else None
 
 
@@ -192,12 +214,12 @@ def _stack_is_behind(item: Item, view: RunView) -> Reason | None:
     """A stack is brought up to date from the bottom, and before anything is put on top."""
     if (stack := view.stacks.get(item.number)) is None:
         return None
-    lower = [stacks.issue_of(pr.branch) for pr in view.below(item.number)]
-    for number in lower if item.number in view.pulls else stack.pulls:
+    below = view.below(item.number)
+    for number, pull in stack.pulls.items():
+        if item.number in view.pulls and pull not in below:
+            continue
         if view.is_behind(number) and not _on_rejected(view.items[number], view):
-            words = (
-                f"pull request #{view.pulls[number].number}, in its stack, has to be rebased first"
-            )
+            words = f"pull request #{pull.number}, in its stack, has to be rebased first"
             return Reason("stack_behind", words)
     return None
 
@@ -205,15 +227,14 @@ def _stack_is_behind(item: Item, view: RunView) -> Reason | None:
 def _top_is_unfit(item: Item, view: RunView) -> Reason | None:
     if item.number in view.pulls:
         return None
-    below = view.below(item.number)
-    for pull in below:
-        lower = view.items[stacks.issue_of(pull.branch)]
-        last = view.delivered.get(lower.number)
+    for pull in view.below(item.number):
+        number = stacks.issue_of(pull.branch)
+        lower, last = view.items.get(number), view.delivered.get(number)
         if (pull.draft and not view.settings.run.draft) or (last and last.is_warned):
             return Reason(
                 "stack_unfit", f"pull request #{pull.number} below it is a draft with a warning"
             )
-        if lower.feedback:
+        if lower.feedback if lower and lower.is_listed else pull.feedback:
             return Reason(
                 "stack_unfit", f"pull request #{pull.number} below it has feedback to work on"
             )
@@ -225,7 +246,7 @@ def _at_cap(item: Item, view: RunView) -> Reason | None:
     cap, count = view.settings.run.max_open, len(view.pulls.keys() | view.holders.keys())
     if not cap or count < cap or item.number in view.pulls:
         return None
-    words = f"runs have {count} pull requests open or under way, and max_open is {cap}"
+    words = f"runs have {counted(count, 'pull request')} open or under way, and max_open is {cap}"
     return Reason("max_open", words)
 
 

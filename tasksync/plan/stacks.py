@@ -17,27 +17,25 @@ Chain = tuple[PullRequest, ...]  # from the bottom up
 
 
 class Stack(NamedTuple):
-    issues: tuple[int, ...]  # in an order that their blockers allow
+    issues: tuple[int, ...]  # in the order in which runs take them, which their blockers allow
     pulls: Mapping[int, PullRequest]  # the open ones that runs have made, by issue
+    chains: Mapping[int, Chain]  # each of those and the open ones below it, as they are on GitHub
     main: Chain  # the longest chain that stands on a branch which is not a run's
     is_growing: bool  # more issues are to be built on it, so it has to be one chain
 
-    def chain_to(self, pull: PullRequest) -> Chain:
-        """The pull request and the open ones below it, as they stand on GitHub."""
-        by_branch = {other.branch: other for other in self.pulls.values()}
-        chain = [pull]
-        while (lower := by_branch.get(chain[0].base)) and lower not in chain:
-            chain.insert(0, lower)
-        return tuple(chain)
-
     def below(self, number: int) -> Chain:
         """What the issue's pull request should stand on."""
-        if (pull := self.pulls.get(number)) is None:
+        if (chain := self.chains.get(number)) is None:
             return self.main
-        chain = self.chain_to(pull)
         is_loose = self.is_growing or issue_of(chain[0].base)
-        first_apart = next((other for other in chain if other not in self.main), None)
-        return self.main if is_loose and first_apart == pull else chain[:-1]
+        is_first_apart = chain[:-1] == self.main[: len(chain) - 1] and chain[-1] not in self.main
+        return self.main if is_loose and is_first_apart else chain[:-1]
+
+    def from_the_bottom(self) -> list[int]:
+        """Its issues: those of the main chain, of the other pull requests, and those to come."""
+        chains = (self.main, *self.chains.values())
+        built = (issue_of(pull.branch) for chain in chains for pull in chain)
+        return list(dict.fromkeys([*(n for n in built if n in self.pulls), *self.issues]))
 
 
 def issue_of(branch: str) -> int:
@@ -63,7 +61,9 @@ def carrier(issue: Issue, pulls: Mapping[int, PullRequest]) -> PullRequest | Non
 def find(items: Mapping[int, Item], backlog: Backlog, *, building: bool) -> dict[int, Stack]:
     """The stack of each issue that is in one. Unless `building`, only pull requests join issues."""
     issues = {number: item.issue for number, item in items.items() if item.is_listed}
-    pulls = {number: pr for number, pr in run_pulls(backlog).items() if number in issues}
+    # An open pull request carries those above it, even if its issue has left the backlog.
+    pulls = run_pulls(backlog)
+    by_branch = {pull.branch: pull for pull in pulls.values()}
     blockers = {
         number: [x.number for x in issue.blockers if not x.elsewhere and x.number in issues]
         for number, issue in issues.items()
@@ -78,16 +78,29 @@ def find(items: Mapping[int, Item], backlog: Backlog, *, building: bool) -> dict
     for first, second in joins:
         neighbours[first].add(second)
         neighbours[second].add(first)
+    turns = {n: turn for turn, n in enumerate(sorted(issues, key=lambda n: items[n].rank))}
     stacks: dict[int, Stack] = {}
     for group in graph.cycles(neighbours):  # With edges both ways, these are the joined groups.
-        members = issues.keys() & group
-        order = graph.in_order({n: members.intersection(blockers[n]) for n in members})
-        is_growing = building and any(not issues[number].open_pulls for number in members)
-        stack = Stack(tuple(order), {n: pulls[n] for n in order if n in pulls}, (), is_growing)
-        stacks |= dict.fromkeys(order, stack._replace(main=_main_chain(stack)))
+        order = _in_order({number: turns[number] for number in group if number in turns}, blockers)
+        own = {number: pulls[number] for number in order if number in pulls}
+        chains = {number: _chain_to(pull, by_branch) for number, pull in own.items()}
+        grounded = (chain for chain in chains.values() if not issue_of(chain[0].base))
+        main = max(grounded, key=lambda chain: (len(chain), -chain[-1].number), default=())
+        is_growing = building and any(not issues[number].open_pulls for number in order)
+        stacks |= dict.fromkeys(order, Stack(order, own, chains, main, is_growing))
     return stacks
 
 
-def _main_chain(stack: Stack) -> Chain:
-    chains = map(stack.chain_to, sorted(stack.pulls.values(), key=lambda pr: pr.number))
-    return max((chain for chain in chains if not issue_of(chain[0].base)), key=len, default=())
+def _in_order(turns: Mapping[int, int], blockers: graph.Graph) -> tuple[int, ...]:
+    """Each issue after its blockers, and otherwise by its turn."""
+    numbers = {turn: number for number, turn in turns.items()}
+    waits = {turn: {turns[x] for x in blockers[n] if x in turns} for n, turn in turns.items()}
+    return tuple(numbers[turn] for turn in graph.in_order(waits))
+
+
+def _chain_to(pull: PullRequest, by_branch: Mapping[str, PullRequest]) -> Chain:
+    downwards = {pull.branch: pull}
+    while pull.base in by_branch and pull.base not in downwards:
+        pull = by_branch[pull.base]
+        downwards[pull.branch] = pull
+    return tuple(reversed(downwards.values()))
