@@ -5,6 +5,7 @@ import secrets
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from tasksync.fake_github import remote
@@ -137,11 +138,24 @@ class PullRequest(Conversation):
     def merge(self, how: str = "merge") -> None:
         if self.state != "OPEN" or how not in ("merge", "squash", "rebase"):
             raise ValueError(f"Cannot {how} #{self.number}, which is {self.state.lower()}.")
-        still_open = [pull for pull in self.stack if pull.state == "OPEN"] or [self]
+        reachable = takewhile(lambda pull: pull.state != "CLOSED", self.stack or [self])
+        still_open = [pull for pull in reachable if pull.state == "OPEN"]
+        if self not in still_open:
+            raise ValueError(f"Cannot {how} #{self.number}, which is above a closed one.")
         while self.state == "OPEN":
             lowest = still_open.pop(0)
             lowest._merge_alone(how)
             lowest._restack(still_open)
+
+    def delete_branch(self) -> None:
+        """The pull requests on a merged branch get its base. Those on another are closed."""
+        for pull in self.repository.pulls.values():
+            if pull.state == "OPEN" and pull.base == self.head and self.state == "MERGED":
+                pull.edit(base=self.base)
+            elif pull.state == "OPEN" and self.head in (pull.base, pull.head):
+                pull.close()
+        if bare := self.repository.remote:
+            remote.delete(bare, self.head)
 
     def _restack(self, above: list["PullRequest"]) -> None:
         """After this one's merge. From a conflict upwards, the branches stay as they are."""
@@ -216,6 +230,8 @@ class PullRequest(Conversation):
 
     def _end(self, state: str, by: str) -> None:
         self._tip, self.state = self.tip, state
+        if self._is_pushed():
+            remote.keep_head(self.repository.remote or "", self.number, self._tip)
         if self.listed_in is not None:
             self.listed_in[self.number] = state
         self._note("ClosedEvent", by)

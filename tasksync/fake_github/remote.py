@@ -55,6 +55,15 @@ def add_empty_commit(bare: str | Path, branch: str) -> None:
     _git(bare, "update-ref", ref, _git(bare, "commit-tree", f"{ref}^{{tree}}", "-p", ref, "-mMore"))
 
 
+def delete(bare: str | Path, branch: str) -> None:
+    _git(bare, "update-ref", "-d", f"refs/heads/{branch}")
+
+
+def keep_head(bare: str | Path, number: int, head: Commit) -> None:
+    """A pull request's last head can be fetched, whatever becomes of its branch."""
+    _git(bare, "update-ref", f"refs/pull/{number}/head", head.oid)
+
+
 def merge(bare: str | Path, head: str, base: str, how: str, message: str) -> None:
     """A conflict raises, and leaves the repository as it was."""
     theirs, ours = f"origin/{head}", f"origin/{base}"

@@ -37,13 +37,15 @@ def answer(view: View, method: str, target: str, body: Mapping[str, Any]) -> Res
         stacks = repo.stacked.items()
         numbers = [n for n, stack in stacks if wanted <= {pull.number for pull in stack}]
         return Response([_stack(repo, number) for number in reversed(numbers)])
-    if not (stack := re.fullmatch(r"POST stacks(?:/(\d+)/add)?", route)):
+    if not (stack := re.fullmatch(r"POST stacks(?:/(\d+)/(add|unstack))?", route)):
         return _NOT_FOUND
     if view.permission(repo) in ("READ", "TRIAGE") or "stacks" in repo.forbidden:
         return _FORBIDDEN
     if stack[1] and int(stack[1]) not in repo.stacked:
         return _NOT_FOUND
-    return _add(repo, int(stack[1] or len(repo.stacked) + 1), body["pull_requests"])
+    if stack[2] == "unstack":
+        return _unstack(repo, int(stack[1]))
+    return _add(repo, int(stack[1] or max(repo.stacked, default=0) + 1), body["pull_requests"])
 
 
 def _log(repo: Repository, job: int, path: str) -> Response:
@@ -67,6 +69,14 @@ def _add(repo: Repository, number: int, numbers: list[int]) -> Response:
         return Response({"message": "Pull requests must form a stack"}, 422)
     repo.stacked[number] = [*below, *new]
     return Response(_stack(repo, number), 200 if below else 201)
+
+
+def _unstack(repo: Repository, number: int) -> Response:
+    repo.stacked[number] = [pull for pull in repo.stacked[number] if pull.state == "MERGED"]
+    if repo.stacked[number]:
+        return Response(_stack(repo, number))
+    del repo.stacked[number]
+    return Response(b"", 204)
 
 
 def _stack(repo: Repository, number: int) -> dict[str, Any]:
