@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from tasksync.git import own_repo
@@ -107,6 +108,17 @@ def move(
             if tree != tree_of(git, tip):
                 tip = committer.write(git, commit._replace(tree=tree, parents=(tip,)))
     return tip, final
+
+
+def last_copy(git: Git, head: str, onto: str, below: Sequence[str]) -> str:
+    """Where `head`'s own commits begin, if those before them are copies of commits of `below`.
+
+    Such copies are left when someone else has rebased both branches, and the lower one moved again.
+    """
+    listings = (git.run("rev-list", "--cherry-mark", f"{other}...{head}").out for other in below)
+    copies = {row[1:] for rows in listings for row in rows.decode().split() if row[0] == "="}
+    beyond = (commit.oid for commit in listed(git, head, [onto, *below]))
+    return ["", *takewhile(copies.__contains__, beyond)][-1]
 
 
 def _stand_in(git: Git, files_of: str, parents: Sequence[str]) -> str:

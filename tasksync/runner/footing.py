@@ -49,7 +49,8 @@ def catch_up(clone: Clone, old: Footing, base: str, tips: Tips, *, to_the_tip: b
     must_be_on_tip = to_the_tip or issue_of(base) or _lags_in_workflows(git, now, tip)
     if not has_strays and (not must_be_on_tip or git.reaches(clone.head, tip)):
         return CaughtUp(now._replace(base=base, fork=commits.merge_base(git, clone.head, tip)))
-    conflicts = clone.move(tip, below)
+    copy = commits.last_copy(git, clone.head, tip, below) if below else ""
+    conflicts = clone.move(tip, [*below, copy] if copy else below)
     moved = now._replace(base=base, fork=tip, start=clone.head if now.pushed else tip)
     return CaughtUp(moved, conflicts, base)
 

@@ -14,7 +14,7 @@ def run_pull(desk, number, below=None):
 
 
 def test_a_row_says_why_a_run_leaves_a_ready_issue_alone(desk, unhurried):
-    edited, theirs, built, beside, above, _ = desk.open(6)
+    (edited,), (theirs, built, beside, above, _) = desk.open(author="stranger"), desk.open(5)
     edited.edit("Do something else", by="stranger")
     desk.repo.open_pr("Mine", f"Fixes #{theirs.number}").thread("file", "Rename this")
     desk.start()
