@@ -178,6 +178,7 @@ def _comment(node: CommentNode, counts: bool) -> Comment:
         body=incoming.clean(node.body) if vouched else "",
         by_maintainer=vouched,
         markers=tuple(re.findall(MARKER, node.body)),
+        key=_key(node),
     )
 
 

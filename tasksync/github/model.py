@@ -206,6 +206,7 @@ class Comment(NamedTuple):
     body: str
     by_maintainer: bool
     markers: tuple[str, ...]
+    key: str  # as feedback
 
 
 class Thread(NamedTuple):

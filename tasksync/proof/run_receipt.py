@@ -9,6 +9,8 @@ from typing import NamedTuple
 from tasksync.text.outgoing import code
 from tasksync.text.wording import counted, some
 
+FINDING_LIMIT = 600  # characters
+
 _MOST_ROWS = 20  # of one kind, so that the section stays short whatever the change
 
 
@@ -49,13 +51,15 @@ class Facts(NamedTuple):
 
 def warnings(facts: Facts) -> Iterator[str]:
     for path, what in facts.weakened[:_MOST_ROWS]:
-        yield f"The check may be weaker: {code(path)}: {what}."
+        words, _, tests = what.partition(": ")  # The names of tests are a stranger's text.
+        named = f": {code(tests)}" if tests else "."
+        yield f"The check may be weaker in {code(path)}: {words}{named}"
     if (more := len(facts.weakened) - _MOST_ROWS) > 0:
         yield f"The check may be weaker in {counted(more, 'more place')}."
     if facts.review == "no verdict":
         yield "A second opinion was asked for, and gave no verdict."
     for finding in facts.findings[:_MOST_ROWS]:
-        yield f"A second opinion did not approve: {code(finding)}"
+        yield f"A second opinion did not approve: {code(finding, FINDING_LIMIT)}"
 
 
 def is_warned(facts: Facts) -> bool:
@@ -65,7 +69,7 @@ def is_warned(facts: Facts) -> bool:
 def rows(facts: Facts) -> Iterator[str]:
     yield from (f"**Warning.** {warning}" for warning in warnings(facts))
     for pull, files in facts.conflicts[:_MOST_ROWS]:
-        yield f"Conflicts with #{pull} in {some([code(path) for path in files])}."
+        yield f"Conflicts with #{pull} in {some([code(path, 150) for path in files])}."
     if facts.check:
         yield f"The check passed on commit {facts.head[:10]}: {code(facts.check)}"
     else:
@@ -75,9 +79,11 @@ def rows(facts: Facts) -> Iterator[str]:
     if facts.review == "approved":
         yield "A second opinion, from a fresh conversation, found nothing."
     if facts.refused:
-        yield f"Claude Code refused the agent {some([code(tool) for tool in facts.refused], 10)}."
+        tools = [code(tool, 100) for tool in facts.refused]
+        yield f"Claude Code refused the agent {some(tools, 10)}."
     size = f"{counted(facts.files, 'file')}, +{facts.added:,} -{facts.removed:,}"
-    took = f"{int(facts.seconds // 60)} min {int(facts.seconds % 60)} s"
+    minutes, seconds = divmod(int(facts.seconds), 60)
+    took = f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
     yield (
         f"{size}, in {counted(facts.commits, 'commit')}. "
         f"{counted(facts.attempts, 'attempt')}, {took}, ${facts.cost:.2f}."

@@ -151,6 +151,10 @@ def reader(
 ) -> Conversation:
     """A conversation that can only read, and answers in the form of `schema`."""
     arguments = ["--json-schema", json.dumps(schema), "--strict-mcp-config"]
+    # Claude Code would show it the agent's words: commit subjects, memories and CLAUDE.md.
+    sources = ("GIT_INSTRUCTIONS", "AUTO_MEMORY", "CLAUDE_MDS")
+    variables = {f"CLAUDE_CODE_DISABLE_{source}": "1" for source in sources}
+    around = around._replace(env={**around.env, **variables})
     return Conversation(around, arguments, {"disableAllHooks": True}, _READING, on_activity)
 
 

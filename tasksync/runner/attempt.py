@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeAlias
 from tasksync import paths
 from tasksync.git import commits
 from tasksync.git.command import GitFailed, RemoteUnreachable
+from tasksync.github.model import Feedback
 from tasksync.plan import runs
 from tasksync.plan.model import Item
 from tasksync.plan.runs import RunView
@@ -95,6 +96,13 @@ class Attempt:
         return bool(has_merge) or commits.tree_of(git, head) != commits.tree_of(git, start)
 
     @property
+    def feedback(self) -> list[Feedback]:
+        """What the agent was told of. A briefing is read later than its item, and has a limit."""
+        latest = self.view.items[self.item.number]
+        known = {asked.key: asked for _, asked in (*self.item.feedback, *latest.feedback)}
+        return [asked for asked in known.values() if self.told.has(asked)]
+
+    @property
     def seen(self) -> str:
         return seen_of(self.item, self.told)
 
@@ -138,16 +146,18 @@ class Attempt:
 
     def _work(self) -> Step:
         space, was_completed = self.space, self.claims.completed
-        opening = [] if space.agent.has_begun else [self._begin.opening()]
-        text, self._words = "\n\n".join([*opening, *self._words]), []
+        words, self._words = self._words, []
+        parts = [*words, prompt.AGAIN] if space.agent.has_begun else [self._begin.opening(), *words]
         space.channel.open(self.item, self.told, self.view.backlog.highest)
         self.claims, self.is_collected = self.claims._replace(completed=False), False
         self._outside.set_step("work")
-        turn = self._say(space.agent, text, self._has_reported)
+        turn = self._say(space.agent, "\n\n".join(parts), self._has_reported)
         claims = space.channel.read(self.claims)
         is_finished = claims.completed or (was_completed and turn.ended == "completed")
         description = claims.description if turn.api_fault else turn.words or claims.description
         self.claims = claims._replace(completed=is_finished, description=description)
+        if self.footing.pull:  # To say that no work is needed only answers the feedback.
+            self.claims = self.claims._replace(reason="", duplicate_of=0)
         if turn.ended != "stopped" and self._clone.folder.has_fetched():
             # Others' commits that the agent has fetched must not be taken for its own.
             self.tips = self._run.store.branches(
@@ -155,7 +165,7 @@ class Attempt:
             )
         self.collect()
         if ending := turns.ending_of(turn, self.claims, space.agent, self.has_work, self._settings):
-            return ending
+            return self._unless_news(ending) if ending.kind in ("asked", "closed") else ending
         # Finished work is delivered, however late it is.
         space.deadline = max(space.deadline, time.monotonic() + self._settings.run.timeout / 4)
         return self._screen
@@ -174,8 +184,10 @@ class Attempt:
         issue = self.item.issue
         if issue.sub_issues and not issue.children and not self.footing.pull:
             self.claims = self.claims._replace(reason="completed")
-            return Ending("closed")
-        return Ending("no_change", "the agent changed nothing", self.claims.description)
+            return self._unless_news(Ending("closed"))
+        where = f" in pull request #{self.footing.pull}" if self.footing.pull else ""
+        words = f"the agent changed nothing{where}"
+        return self._unless_news(Ending("no_change", words, self.claims.description))
 
     def _check(self) -> Step:
         if not self._settings.verify or self._passed == self._clone.head:
@@ -209,13 +221,13 @@ class Attempt:
         return self._blame(failure) if step is failure else step
 
     def _review(self) -> Step:
-        head = self._clone.head
+        head, pull = self._clone.head, self.footing.pull
         is_only_rebased = not self.claims.completed
         if not self._settings.run.review or is_only_rebased:
             return self._try_tests
         self._outside.keep_safe()
         self._outside.set_step("review")
-        text = review.request(self.item.issue, self.told.comments, self._clone.git, self.fork, head)
+        text = review.request(self.item.issue, self.told, pull, self._clone.git, self.fork, head)
         turn = self._say(self.space.new_reader(review.SCHEMA), text, lambda: True)
         if turn.ended == "stopped":
             return turns.cut_short(turn.ended, self._settings)
@@ -238,20 +250,10 @@ class Attempt:
 
     def _look_again(self) -> Step:
         """Nothing is delivered that a maintainer has corrected or pushed to meanwhile."""
-        if self.space.why_stop() == "stopped":
-            return turns.cut_short("stopped", self._settings)
-        view = self._outside.look()
-        number, pull = self.item.number, self.footing.pull
-        if why := why_withdrawn(number, view, pull):
-            return Ending("withdrawn", why)
-        item, self.view = view.items[number], view
-        told = self._outside.brief(item)
-        if self._count("looks") > _LOOKS:
-            return Ending("crowded", "its issue or its branch keeps changing, so the work is saved")
-        if news := prompt.news(item.issue, self.item.issue, told, self.told, pull):
-            self.item, self.told = item, told
-            self._words.append(news)
-        base, head = view.base_for(number), self._clone.head
+        if ending := self._read_news():
+            return ending
+        view = self.view
+        base, head = view.base_for(self.item.number), self._clone.head
         self.tips = self._run.store.branches(view.backlog.default_branch, base)
         if base not in self.tips:
             return Ending("withdrawn", f"the branch {base} below it is gone")
@@ -265,7 +267,32 @@ class Attempt:
         self._outside.set_step("deliver")
         return self._outside.deliver() or self._look_again
 
+    def _unless_news(self, verdict: Ending) -> Step:
+        """A question, or the verdict that nothing is to be done, may have been overtaken too."""
+        if (ending := self._read_news()) or not self._words:
+            return ending or verdict
+        notes = () if verdict.kind == "closed" else self.claims.notes  # They gave its reason.
+        self.claims = self.claims._replace(completed=False, reason="", duplicate_of=0, notes=notes)
+        return self._work
+
     # What the steps share
+
+    def _read_news(self) -> Ending | None:
+        """What maintainers have said meanwhile is kept for the agent's next turn."""
+        if self.space.why_stop() == "stopped":
+            return turns.cut_short("stopped", self._settings)
+        view = self._outside.look()
+        number, pull = self.item.number, self.footing.pull
+        if why := why_withdrawn(number, view, pull):
+            return Ending("withdrawn", why)
+        item, self.view = view.items[number], view
+        told = self._outside.brief(item)
+        if self._count("looks") > _LOOKS:
+            return Ending("crowded", "its issue or its branch keeps changing, so the work is saved")
+        if news := prompt.news(item.issue, self.item.issue, told, self.told, pull):
+            self.item, self.told = item, told
+            self._words.append(news)
+        return None
 
     @property
     def fork(self) -> str:

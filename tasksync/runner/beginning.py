@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from tasksync.github.model import PullRequest
 from tasksync.plan.model import Item
 from tasksync.plan.runs import RunView
 from tasksync.runner import footing, neighbours, prompt, saved
@@ -62,6 +63,8 @@ def begin(
         )
     reference = worked.work if worked and not start.is_resumed else tips.get(notes.earlier_branch)
     shown = {default: tips[default]}
+    if (rejected := _rejected(notes, view)) and rejected.branch in tips:
+        shown[rejected.branch] = tips[rejected.branch]
     name = notes.earlier_branch if reference and not worked else _EARLIER
     clone.show_branches(default, shown | ({name: reference} if reference else {}))
 
@@ -69,9 +72,10 @@ def begin(
         past = prompt.Past(
             last, start.is_resumed, f"{run.place.remote}/{name}" if reference else ""
         )
-        if notes.rejected and not pull:
-            said = patiently(lambda: briefing.of_closed_pr(tracker.reader, notes.rejected))
-            past = past._replace(rejected=notes.rejected, rejection=said)
+        if rejected and not pull:
+            said = patiently(lambda: briefing.of_closed_pr(tracker.reader, rejected.number))
+            work_at = f"{run.place.remote}/{rejected.branch}" if rejected.branch in shown else ""
+            past = past._replace(rejection=prompt.Rejection(rejected.number, said, work_at))
         around = neighbours.of(item.issue, tracker, run.store, whole, view.pulls, tips)
         below = view.below(number)
         return prompt.opening(
@@ -85,6 +89,12 @@ def begin(
         )
 
     return start._replace(opening=opening)
+
+
+def _rejected(notes: Notes, view: RunView) -> PullRequest | None:
+    """The issue's last pull request, if a person has closed it unmerged."""
+    last = view.backlog.prs.get(notes.pr)
+    return last if last and last.state == "CLOSED" else None
 
 
 def _fits(worked: Report, start: Begin) -> bool:

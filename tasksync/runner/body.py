@@ -14,14 +14,18 @@ from tasksync.text.description import description
 LIMIT = 65_000  # characters; GitHub takes 65,536
 
 _BEGIN = marker("facts")
-_SECTION = rf"(?s){_BEGIN}(.*?)<!-- tasksync:end-([\w-]*) -->"
+_SECTION = rf"(?s){_BEGIN}((?:(?!{_BEGIN}).)*?)<!-- tasksync:end-([\w-]*) -->"
 # What release 0.2 wrote.
 _EARLIER_SECTION = (
     r"Made by Claude Code under `tasksync run`\. What tasksync saw:\s*"
-    r"(?:- (?:Commits:|Passed on the final tree|No check is set).*\n?)*"
+    r"(?:- (?:Commits:|Passed on the final tree|No check is set).*\n*)*"
 )
 _HOW_TO_ASK = (
     "To ask for a change, leave an inline comment, or a comment that starts with `/tasksync`."
+)
+_UNCHANGED = (
+    "The agent changed nothing, so the feedback still stands. Unless you withdraw it, an agent "
+    "tries again while attempts are left, and then the issue waits for you. Its answer:"
 )
 _MOST_FOLLOW_UPS = 20
 
@@ -63,12 +67,12 @@ def carrying(body: str, number: int, pull: int) -> str:
 def answer(claims: Claims, head: str, keys: Sequence[str]) -> str:
     """The comment after a rework. With no `head`, nothing has changed."""
     heading = (
-        f"The agent has worked on the feedback, and the pull request is now at {head[:10]}."
+        f"The agent has worked on this pull request, which is now at {head[:10]}. Its answer:"
         if head
-        else "The agent has read the feedback, and changed nothing."
+        else _UNCHANGED
     )
     said = _agents_part(claims, outgoing.MAX_COMMENT - 100 * len(keys))
-    return f"{heading} Its answer:\n\n{said}\n\n{answered(keys)}".rstrip()
+    return f"{heading}\n\n{said}\n\n{answered(keys)}".rstrip()
 
 
 def answered(keys: Sequence[str]) -> str:

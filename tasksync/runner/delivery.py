@@ -10,7 +10,6 @@ from tasksync.git.command import RemoteUnreachable
 from tasksync.git.remote import Remote, is_outage
 from tasksync.github import pulls
 from tasksync.lists.model import Entry
-from tasksync.plan.model import Item
 from tasksync.proof.run_check import as_written
 from tasksync.proof.run_receipt import Facts, is_warned
 from tasksync.runner import body, inspection, neighbours, saved
@@ -26,12 +25,8 @@ _REMEMBERED = 100  # keys of feedback
 
 def facts_of(run: RunState, attempt: Attempt, jobs: Sequence[Report], last: Facts | None) -> Facts:
     """`jobs` are those that this delivery has cost, and `last` is about the head before."""
-    view, number, git, head = (
-        attempt.view,
-        attempt.item.number,
-        attempt.space.clone.git,
-        attempt.space.clone.head,
-    )
+    view, number, clone = attempt.view, attempt.item.number, attempt.space.clone
+    git, head = clone.git, clone.head
     verify, stack = run.settings.verify, view.stacks.get(number)
     before = last if last and attempt.footing.pull else Facts("", "", "", 0)
     opinion = attempt.opinion if attempt.claims.completed else (before.review, before.findings)
@@ -68,31 +63,29 @@ def notes_after(old: Notes, attempt: Attempt, facts: Facts, tracker: Tracker, jo
     pull = OwedPull(footing.branch, base=footing.base, draft=draft or is_warned(facts))
     notes = old._replace(facts=facts, reopened=item.issue.reopened, earlier_branch="")
     if not footing.pull:
-        own = commits.listed(attempt.space.clone.git, facts.head, [facts.fork])
-        subjects = [
-            attempt.space.clone.subjects[c.oid]
-            for c in own
-            if c.oid in attempt.space.clone.subjects
-        ]
+        clone = attempt.space.clone
+        own = commits.listed(clone.git, facts.head, [facts.fork])
+        subjects = [clone.subjects[commit.oid] for commit in own if commit.oid in clone.subjects]
         title = body.title_of(item.issue, attempt.claims, subjects)
         pull = pull._replace(title=title, body=body.body_of(item.number, attempt.claims, facts))
         return notes._replace(
             owed=Owed(pull, None, entries_for(claims, tracker)), handled=(), repairs=0
         )
     answer = None
-    if claims.completed:
-        answer = answer_to(item, attempt.claims, footing.branch, facts.head, job_id)
-        is_asked_for = any(feedback.by_person for _, feedback in item.feedback)
-        notes = notes._replace(repairs=0 if is_asked_for else old.repairs + bool(item.feedback))
-    keys = [*old.handled, *(feedback.key for _, feedback in item.feedback)]
-    handled = tuple(dict.fromkeys(keys))[-_REMEMBERED:]
-    return notes._replace(owed=Owed(pull, answer, entries_for(claims, tracker)), handled=handled)
+    if claims.completed:  # If not, it was only rebased or merged, and no agent has read anything.
+        answer, feedback = answer_to(attempt, facts.head, job_id), attempt.feedback
+        is_asked_for = any(asked.by_person for asked in feedback)
+        keys = dict.fromkeys([*old.handled, *(asked.key for asked in feedback)])
+        repairs = 0 if is_asked_for else old.repairs + bool(feedback)
+        notes = notes._replace(repairs=repairs, handled=tuple(keys)[-_REMEMBERED:])
+    return notes._replace(owed=Owed(pull, answer, entries_for(claims, tracker)))
 
 
-def answer_to(item: Item, claims: Claims, branch: str, head: str, job_id: str) -> Answer:
+def answer_to(attempt: Attempt, head: str, job_id: str) -> Answer:
     """With no `head`, the feedback still stands, so the comment does not mark it as answered."""
-    keys = [feedback.key for _, feedback in item.feedback if feedback.is_review and head]
-    return Answer(branch, f"rework-{job_id}", body.answer(claims, head, keys))
+    keys = [asked.key for asked in attempt.feedback if asked.is_review and head]
+    text = body.answer(attempt.claims, head, keys)
+    return Answer(attempt.footing.branch, f"rework-{job_id}", text)
 
 
 def entries_for(claims: Claims, tracker: Tracker) -> tuple[Entry, ...]:

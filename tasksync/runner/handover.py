@@ -114,8 +114,8 @@ class Handover:
         lease, tracker, attempt = self._lease, self._taken.tracker, self._attempt
         claims, limit = saved.blanked(attempt.claims), self._run.settings.run.attempts
         attempts, owed, question, heading = lease.attempts, lease.notes.owed, claims.question, ""
-        if ending.kind == "no_change" and (footing := attempt.footing).pull:
-            answer = delivery.answer_to(attempt.item, attempt.claims, footing.branch, "", lease.id)
+        if ending.kind == "no_change" and attempt.footing.pull:
+            answer = delivery.answer_to(attempt, "", lease.id)
             owed = owed._replace(answer=answer)
         if ending.row.whose == "issue":
             attempts += 1

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from hashlib import sha256
 from typing import TYPE_CHECKING, NamedTuple
 
-from tasksync.github.model import Backlog, Comment, Review
+from tasksync.github.model import Backlog, Comment, Feedback, Review
 from tasksync.lists.model import ListBinding
 from tasksync.plan import fields
 from tasksync.plan.model import Item
@@ -30,6 +30,7 @@ class Said(NamedTuple):
     author: str
     at: float
     fenced: str
+    key: str  # as feedback
 
 
 class PrBriefing(NamedTuple):
@@ -49,6 +50,16 @@ class Briefing(NamedTuple):
     withheld: int  # hidden, or not by a maintainer
     omitted: int  # older ones, for lack of room
     prs: list[PrBriefing]
+
+    def has(self, feedback: Feedback) -> bool:
+        """False for words that did not fit, or came later. A check or a conflict always fits."""
+        groups = (
+            group
+            for pr in self.prs
+            for group in (pr.requests, pr.asks, *(said for _, _, said in pr.threads))
+        )
+        keys = (said.key for group in groups for said in group)
+        return not feedback.is_review or feedback.key in keys
 
 
 def read(
@@ -97,14 +108,14 @@ class _Budget:
     def take(self, comments: Sequence[Comment], heading: str = "") -> list[Said]:
         """The maintainers' comments in order, for as long as they fit. The first may be cut."""
         taken: list[Said] = []
-        for one in (comment for comment in comments if comment.by_maintainer):
-            room, body = self.left - _FENCE - len(heading), one.body[: incoming.MAX_BODY + 1]
+        for said in (comment for comment in comments if comment.by_maintainer):
+            room, body = self.left - _FENCE - len(heading), said.body[: incoming.MAX_BODY + 1]
             if _size(body) > room:
                 if taken or room < 2 * _OVERHEAD:
                     break
                 start = body[: (room - _OVERHEAD) // 2]  # JSON may double it
-                body = f"{start}\n[Cut. The rest is at {one.url}]"
-            taken.append(Said(one.author, one.at, _fenced(body, one.url, one.author)))
+                body = f"{start}\n[Cut. The rest is at {said.url}]"
+            taken.append(Said(said.author, said.at, _fenced(body, said.url, said.author), said.key))
             self.left -= _size(taken[-1].fenced) + len(heading)
         return taken
 

@@ -97,10 +97,10 @@ def closing_nothing(text: str, but: int = 0) -> str:
     return re.sub(rf"(?i)(?<![a-z0-9]){_CLOSING_VERB}{gap}{spared}{reference}", reworded, text)
 
 
-def code(text: str) -> str:
+def code(text: str, limit: int = 300) -> str:
     """One line of a stranger's text as a code span that it cannot break out of."""
     # Bots, and git in a squashed commit's message, read code as they read any other text.
-    text = closing_nothing(unmentioned(line(text)))
+    text = closing_nothing(unmentioned(line(text, limit)))
     text = re.sub("`{21,}", "`" * 20 + "…", text)  # GitHub knows no span with very many
     ticks = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{ticks} {text} {ticks}" if "`" in text or not text else f"`{text}`"
