@@ -1,5 +1,7 @@
 """What can go wrong, by what the user should do about it. Each message names cause and remedy."""
 
+TRY_AGAIN = "Try again later with `tasksync sync --all`."
+
 
 class TasksyncError(Exception):
     """An expected failure. A session is told of each topic once."""

@@ -17,7 +17,7 @@ from gql import GraphQLRequest
 from gql.transport.aiohttp import AIOHTTPTransport
 from gql.transport.exceptions import TransportError, TransportProtocolError
 
-from tasksync.errors import Denied, Overloaded, TasksyncError, Unreachable
+from tasksync.errors import TRY_AGAIN, Denied, Overloaded, TasksyncError, Unreachable
 from tasksync.github import backoff, hosts, network
 from tasksync.github.backoff import Backoff, Hurry
 from tasksync.text import incoming, outgoing
@@ -30,7 +30,6 @@ WRITE_GAP = 1.0
 WRITES_A_MINUTE = 60  # GitHub allows 80
 
 _FAIR_CHANCE = 2.0  # a request that had fewer seconds says nothing about the host
-_AGAIN = "Try again later with `tasksync sync --all`."
 _REST_ANSWERS = (201, 301, 302, 307, 400, 403, 404, 409, 410, 422)  # beside 200
 _ONE_WRITE_AT_A_TIME = threading.Lock()
 
@@ -115,7 +114,7 @@ class Client:
         with _ONE_WRITE_AT_A_TIME:
             while time.monotonic() < Client._wrote_at + WRITE_GAP or not self._book_a_write():
                 if time.monotonic() > self.deadline:
-                    raise Unreachable(f"There was no time left to write to GitHub. {_AGAIN}")
+                    raise Unreachable(f"There was no time left to write to GitHub. {TRY_AGAIN}")
                 time.sleep(0.02)
             try:
                 yield
@@ -225,7 +224,7 @@ class Client:
         if status == 407 and self._proxy:
             raise Unreachable(f"The proxy in {self._proxy.variable} wants a login. Add it there.")
         kind = Overloaded if status in (500, 502, 504) else Unreachable
-        raise kind(f"GitHub answered HTTP {status}. {_AGAIN}")
+        raise kind(f"GitHub answered HTTP {status}. {TRY_AGAIN}")
 
     def _read_the_clock(self, sent_at: float) -> None:
         with suppress(KeyError, ValueError):
@@ -241,7 +240,7 @@ class Client:
             return cause
         through = f" through the proxy in {self._proxy.variable}" if self._proxy else ""
         if isinstance(error, TransportProtocolError):
-            return Unreachable(f"GitHub's answer{through} was not GraphQL. {_AGAIN}")
+            return Unreachable(f"GitHub's answer{through} was not GraphQL. {TRY_AGAIN}")
         if isinstance(cause, aiohttp.ClientConnectorCertificateError):
             return Unreachable(
                 f"The certificate of {self.host}{through} is not trusted. Add your company's root "
@@ -253,7 +252,9 @@ class Client:
             detail = "the address is not a URL"
         else:
             detail = self.said({"message": str(cause) or type(cause).__name__})
-        return Unreachable(f"Cannot reach GitHub{through}: {detail}. Check the network. {_AGAIN}")
+        return Unreachable(
+            f"Cannot reach GitHub{through}: {detail}. Check the network. {TRY_AGAIN}"
+        )
 
     def _back_off(self) -> TasksyncError:
         wait = backoff.load(self.host).next_pause()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
-from tasksync.errors import Denied, Overloaded, TasksyncError, Unreachable
+from tasksync.errors import TRY_AGAIN, Denied, Overloaded, TasksyncError, Unreachable
 from tasksync.github import documents
 from tasksync.github.client import Answer, Client
 from tasksync.github.replies import Page, parse
@@ -95,7 +95,7 @@ class Queries:
             "timeout|executing your query", said
         )
         return (Overloaded if heavy else Unreachable)(
-            f"GitHub could not answer: {said}. Try again later with `tasksync sync --all`."
+            f"GitHub could not answer: {said}. {TRY_AGAIN}"
         )
 
 

@@ -74,5 +74,9 @@ class Cache:
         with files.locked(self.lock, 30):
             self._save_status(**status)
 
+    def expire(self, ttl: int) -> None:
+        """Have the next command or prompt sweep, however fresh the cache is."""
+        self.note(checked_at=0, fetched_at=min(self.status().fetched_at, time.time() - ttl))
+
     def _save_status(self, **changes: Any) -> None:
         files.save(f"{self.folder}/status.json", self.status()._replace(**changes))

@@ -5,7 +5,7 @@ To add an ending, add a row to ENDINGS. The job, the supervisor and the exit cod
 
 from typing import Literal, NamedTuple
 
-from tasksync.errors import TasksyncError, Unreachable, from_os
+from tasksync.errors import TRY_AGAIN, TasksyncError, Unreachable, from_os
 from tasksync.git.command import GitFailed, PushRefused
 from tasksync.text import outgoing
 
@@ -93,6 +93,7 @@ class LeaseLost(TasksyncError):
 def of_error(error: TasksyncError | OSError) -> Ending:
     failure = from_os(error) if isinstance(error, OSError) else error
     words = outgoing.without_tokens(str(failure), outgoing.tokens_in_environment())
+    words = words.replace(f" {TRY_AGAIN}", "")  # A sync does not finish a run's work.
     if isinstance(failure, LeaseLost):
         return Ending("lost", words)
     may_pass = isinstance(failure, Unreachable | GitFailed) or failure.exit_code == 3

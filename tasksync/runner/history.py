@@ -16,6 +16,8 @@ from tasksync.git.folder import remove
 from tasksync.github.repo import Repo
 from tasksync.runner.model import Report
 
+KILLED = "The run was killed."
+
 
 class RunRecord(NamedTuple):
     repo: Repo
@@ -88,6 +90,12 @@ def past_runs(repo: Repo | None = None) -> Iterator[PastRun]:
     for folder in sorted(folders, key=lambda name: name.split("-")[-2:], reverse=True):
         if record := files.load(f"{folder}/run.json", RunRecord):
             yield PastRun(folder, record)
+
+
+def last_stoppers(repo: Repo) -> set[int]:
+    """The issues that were under way in the last run that trouble brought to an end."""
+    last = next((run for run in past_runs(repo) if run.record.stopped not in ("", KILLED)), None)
+    return {x.number for x in last.reports() if x.outcome == "stopped"} if last else set()
 
 
 def reports_on(repo: Repo, number: int) -> list[Report]:

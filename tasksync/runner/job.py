@@ -59,6 +59,15 @@ class Job:
     def seconds(self) -> float:
         return time.monotonic() - self._began
 
+    @property
+    def needs_a_worker(self) -> bool:
+        return self.step not in ("deliver", "finish")
+
+    @property
+    def has_rivals(self) -> bool:
+        """Whether another issue's job can take its place, in a stack or under `max_open`."""
+        return self.number in self._seen.view.stacks or bool(self._run.settings.run.max_open)
+
     def stop(self, why: Ending) -> None:
         self._stopping = self._stopping or why
 
@@ -94,8 +103,7 @@ class Job:
     def _decide(self, taken: TakenIssue) -> Ending:
         """The survey may be old, so with the lease in hand everything is read and judged again."""
         # Of two runs that have taken a lease each, at least one now sees the other's.
-        has_rivals = self.number in self._seen.view.stacks or self._run.settings.run.max_open
-        view = taken.look(taken.lease.others() if has_rivals and self.duty.work else {})
+        view = taken.look(taken.lease.others() if self.has_rivals and self.duty.work else {})
         item = view.items.get(self.number)
         if item is None or not item.issue.open or put_on_hold(item.issue, view.settings):
             return self._skipped(why_withdrawn(self.number, view, 0))

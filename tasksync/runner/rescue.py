@@ -104,7 +104,7 @@ def _clear_away(run: RunState, past: PastRun) -> None:
             remove(folder)
         files.remove(naming)
     remove(past.record.store)
-    record = past.record._replace(ended=time.time(), stopped="The run was killed.")
+    record = past.record._replace(ended=time.time(), stopped=history.KILLED)
     files.save(f"{past.folder}/run.json", record)
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from tasksync import files
-from tasksync.errors import TasksyncError, Unreachable, from_os
+from tasksync.errors import TRY_AGAIN, TasksyncError, Unreachable, from_os
 from tasksync.github.model import Backlog, Mutation, WriteResult
 from tasksync.lists import log, peers, renames
 from tasksync.lists.cache import Cache
@@ -169,7 +169,7 @@ class _Sync:
             if failure:
                 raise failure
         if unknown:
-            again = "Try again later with `tasksync sync --all`."
+            again = TRY_AGAIN
             raise Unreachable(f"GitHub failed to {unknown[0]}. {again}")
 
     def _apply(self, results: list[WriteResult], before: Backlog) -> None:

@@ -209,8 +209,7 @@ class Fetcher(ExitStack):
         if backlog.filling or (is_all and known == backlog.total):
             return True
         if not can_sweep and not self._request.dry:  # it would end too late: the next prompt sweeps
-            expired = min(self.cache.status().fetched_at, began - self._binding.settings.ttl)
-            self.cache.note(checked_at=0, fetched_at=expired)
+            self.cache.expire(self._binding.settings.ttl)
         return not can_sweep
 
     def _sweep(self, began: float) -> None:

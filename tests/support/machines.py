@@ -26,7 +26,7 @@ finish() {
 }
 work() { echo more >> "file-$N"; finish; }
 pause() { echo $$ > "$SHARED/up-$N"; until [ -e "$SHARED/go" ]; do sleep 0.05; done; }
-REASON=completed
+REASON=completed; exec 3>&1
 if [ -e "$SHARED/script-$N" ]; then . "$SHARED/script-$N" >> "$SHARED/said" 2>&1; else work; fi
 echo '{"type": "result", "terminal_reason": "'$REASON'", "total_cost_usd": 0.25, "result": "Bye"}'
 """
