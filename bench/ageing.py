@@ -1,7 +1,6 @@
 """A machine on which 500 sessions have ended, against one with two. Times are CPU time."""
 
 import json
-import resource
 import shutil
 import subprocess
 import uuid
@@ -9,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from bench.rig import Bench, Row
+from bench.rig import Bench, Row, cpu_of
 
 COLUMNS = ("After 2", "After 500", "Ratio")
 LIST = 50  # tasks in a full list, as by default
@@ -55,16 +54,10 @@ def _command(b: Bench, *words: str) -> str:
     return done.stdout
 
 
-def _cpu(act: Callable[[], object]) -> float:
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    act()
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-
-
 def _compare(act: Callable[[Bench], object], most: float, b: Bench) -> Row:
     """The two machines take turns, so that a busy moment slows both."""
     machines = [_machine(b, 2), _machine(b, SESSIONS)]
-    rounds = [[_cpu(partial(act, machine)) for machine in machines] for _ in range(_RUNS)]
+    rounds = [[cpu_of(partial(act, machine)) for machine in machines] for _ in range(_RUNS)]
     young, old = map(min, zip(*rounds, strict=True))
     cells = (f"{young * 1000:.0f} ms", f"{old * 1000:.0f} ms", f"{old / young:.2f}")
     return Row(cells, f"{most} times", old <= most * young)

@@ -1,8 +1,6 @@
 """The fingerprint of a large working tree, against `git status`."""
 
 import os
-import subprocess
-import time
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
@@ -11,34 +9,15 @@ from timeit import timeit
 from unittest import mock
 
 from bench.rig import Bench, Row
-from bench.workplace import checkout
+from bench.workplace import add_files, checkout, git
 from tasksync.git.tree import fingerprint
 
 COLUMNS = ("Median", "git status", "Ratio")
 
 
-def _git(folder: Path, words: str) -> None:
-    settings = (
-        "-c",
-        "user.name=Bench",
-        "-c",
-        "user.email=bench@example.invalid",
-        "-c",
-        "gc.auto=0",
-    )
-    subprocess.run(["git", *settings, *words.split()], cwd=folder, check=True, capture_output=True)
-
-
 @cache
 def _large_checkout(folder: Path) -> Path:
-    checkout(folder, "acme/large")
-    for package in range(200):
-        (folder / f"p{package}").mkdir()
-        for module in range(100):
-            (folder / f"p{package}/m{module}.py").write_text(f"x = {module}\n")
-    time.sleep(1)  # git reads every file again that is as new as the index
-    _git(folder, "add .")
-    _git(folder, "commit -qm Begin")
+    add_files(checkout(folder, "acme/large"), 20_000)
     return folder
 
 
@@ -51,7 +30,7 @@ def compare(changes: int, b: Bench) -> Row:
             (folder / f"p{package}/new.py").write_text("new = True\n")
         if not clean or (fingerprint(str(folder)) != clean) != bool(changes):
             raise RuntimeError("the fingerprint does not follow the tree")
-        both = partial(_git, folder, "status"), partial(fingerprint, str(folder))
+        both = partial(git, folder, "status"), partial(fingerprint, str(folder))
         pairs = [[timeit(one, number=1) for one in both] for _ in range(15)]
     base, seconds = map(median, zip(*pairs, strict=True))
     cells = (f"{seconds * 1e3:.0f} ms", f"{base * 1e3:.0f} ms", f"{seconds / base:.2f}")

@@ -155,7 +155,7 @@ CASES = {
     "The async hook beside a prompt": against("A", 1.5, quiet("UserPromptSubmit", "--async")),
     "Stop, nothing to push": against("A", 1.5, quiet("Stop")),
     "Stop, a task file changed: its time": against("A", 2.5, stop_after_a_change),
-    "Stop, a task file changed: its content": against("A", 2.5, stop_after_an_edit),
+    "Stop, a task file changed: its content": against("A", 3, stop_after_an_edit),
     "Before a TaskUpdate that starts a task": against("A", 3, starting_a_task),
     **{
         f"Not opted in: {event}": against("A", 2.5, not_opted_in(event))

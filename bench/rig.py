@@ -2,9 +2,11 @@
 
 import copy
 import json
+import resource
 import subprocess
 import sys
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -123,6 +125,13 @@ class Bench:
         with self.transcript.open("a") as file:
             for kind, block in blocks.items():
                 print(json.dumps({"type": kind, "message": {"content": [block]}}), file=file)
+
+
+def cpu_of(act: Callable[[], object]) -> float:
+    """The CPU time of the processes that it starts."""
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    act()
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
 def install(folder: Path) -> str:

@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from bench import ageing, draining, fingerprint, floors, sharing
+from bench import ageing, draining, fingerprint, floors, night, sharing
 from bench.rig import Bench, install
 from tasksync.fake_github.server import SECONDS_A_POINT, SECONDS_A_REQUEST, FakeGitHub
 
@@ -15,7 +15,7 @@ _DELAY = f"With a delay of {SECONDS_A_REQUEST} s a request and {SECONDS_A_POINT}
 TABLES = (
     ("Without the server's time", floors.COLUMNS, floors.CASES),
     (_DELAY, sharing.COLUMNS, sharing.CASES),
-    ("Unattended, with the same delay", draining.COLUMNS, draining.CASES),
+    ("Unattended", draining.COLUMNS, draining.CASES | night.CASES),
     ("In a large checkout", fingerprint.COLUMNS, fingerprint.CASES),
     ("With age, in CPU time", ageing.COLUMNS, ageing.CASES),
 )

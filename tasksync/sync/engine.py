@@ -169,8 +169,7 @@ class _Sync:
             if failure:
                 raise failure
         if unknown:
-            again = TRY_AGAIN
-            raise Unreachable(f"GitHub failed to {unknown[0]}. {again}")
+            raise Unreachable(f"GitHub failed to {unknown[0]}. {TRY_AGAIN}")
 
     def _apply(self, results: list[WriteResult], before: Backlog) -> None:
         self._results += results
