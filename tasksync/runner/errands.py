@@ -4,11 +4,12 @@ from tasksync.git.remote import Remote
 from tasksync.plan import runs
 from tasksync.plan.item import has_waiting_label
 from tasksync.plan.model import Item
+from tasksync.plan.runs import RunView
 from tasksync.runner import body, ended_pull
 from tasksync.runner.endings import Ending
 from tasksync.runner.notes import Answer, Owed
 from tasksync.runner.run_state import RunState
-from tasksync.runner.survey import Survey, has_ended_pull
+from tasksync.runner.survey import has_ended_pull
 from tasksync.runner.taken import GIVEN_UP, TakenIssue
 from tasksync.text.wording import counted
 
@@ -35,17 +36,15 @@ def finish_earlier(run: RunState, taken: TakenIssue, item: Item, remote: Remote)
     return None
 
 
-def tidy(taken: TakenIssue, item: Item, seen: Survey) -> Ending:
+def tidy(taken: TakenIssue, item: Item, view: RunView) -> Ending:
     """For an issue with no work: mark the feedback that is done, and heed an answer."""
-    pull, keys = seen.view.pulls.get(item.number), seen.unmarked.get(item.number)
+    pull, keys = view.pulls.get(item.number), taken.unmarked
     if pull and keys:
         text = f"This feedback was worked on earlier.\n\n{body.answered(keys)}"
         answer = Answer(pull.branch, f"earlier-{keys[-1]}", text)
         taken.lease.update(taken.lease.notes._replace(owed=Owed(answer=answer)))
-    is_answered = (
-        has_waiting_label(item.issue, seen.view.settings) and item.reason.code != "waiting"
-    )
-    if is_answered and not runs.work_for(item, seen.view):
+    is_answered = has_waiting_label(item.issue, view.settings) and item.reason.code != "waiting"
+    if is_answered and not runs.work_for(item, view):
         taken.tracker.send(taken.tracker.entry("unwait"))
     return Ending("skipped")
 

@@ -5,12 +5,13 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from tasksync.git.command import GitFailed, PushRefused
+from tasksync.git.command import GitFailed, PushRefused, RemoteUnreachable
 from tasksync.git.lease import RefUpdate
 from tasksync.git.remote import Outdated, Remote
+from tasksync.proof.run_receipt import Facts
 from tasksync.runner import delivery, rescue, saved
 from tasksync.runner.attempt import Attempt
-from tasksync.runner.endings import Ending
+from tasksync.runner.endings import Ending, LeaseLost
 from tasksync.runner.model import Report, sentence
 from tasksync.runner.run_state import RunState
 from tasksync.runner.taken import GIVEN_UP, TakenIssue
@@ -32,6 +33,7 @@ class Handover:
         self._shared, self._earlier, self._so_far = shared, earlier, so_far
         self._space, self._lease = attempt.space, taken.lease
         self._is_kept_safe = self._is_pushed = False
+        self._unconfirmed: Facts | None = None  # of a push that got no reply
 
     def as_it_stands(self) -> Report:
         attempt, space = self._attempt, self._space
@@ -70,6 +72,9 @@ class Handover:
             return None
         except PushRefused as refusal:
             return self._after_refusal(refusal)
+        except RemoteUnreachable:
+            self._unconfirmed = facts
+            raise
         self._run.refused_push, self._is_pushed = 0, True
         self._run.make_way()
         ending = self._taken.settle_pull(attempt.item.issue, is_new=True)
@@ -83,6 +88,9 @@ class Handover:
         if not attempt.is_collected:
             with suppress(GitFailed, OSError):  # Then the clone's files are kept as they lie.
                 attempt.collect()
+        if self._unconfirmed:
+            with suppress(GitFailed, LeaseLost):  # Work that may not have been pushed is kept.
+                self._is_pushed = self._lease.notes.facts == self._unconfirmed
         report = self.as_it_stands()._replace(goes_on=ending.row.goes_on)
         if self._is_pushed:
             return report._replace(branch=attempt.footing.branch)

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
-from tasksync.git.command import GitFailed
+from tasksync.git.command import GitFailed, RemoteUnreachable
 from tasksync.git.lease import Lease, Leases, Record, RefUpdate
 from tasksync.runner.endings import LOST, LeaseLost
 from tasksync.runner.notes import Notes
@@ -19,8 +19,8 @@ def holder_name() -> str:
 class Holding:
     """Renews the lease until it is freed. `on_loss` is called if another run may have it.
 
-    `notes` and `attempts` are what the remote has. So after a lost reply, the next renewal shows
-    whether the change took effect.
+    `notes` and `attempts` are what the remote has. After a change that got no reply they ask it
+    first, so nothing is decided or overwritten on a guess. They can then raise as `update` does.
     """
 
     def __init__(
@@ -28,6 +28,7 @@ class Holding:
     ) -> None:
         self._leases, self._lease, self._seconds, self._on_loss = leases, lease, seconds, on_loss
         self._turn, self._over = threading.Lock(), threading.Event()
+        self._is_unsure = False
         self.id = lease.record.term[:6]
         threading.Thread(target=self._keep, daemon=True).start()
 
@@ -45,11 +46,11 @@ class Holding:
 
     @property
     def notes(self) -> Notes:
-        return Notes.of(self._lease.record)
+        return Notes.of(self._confirmed())
 
     @property
     def attempts(self) -> int:
-        return self._lease.record.attempts
+        return self._confirmed().attempts
 
     def update(
         self,
@@ -63,9 +64,14 @@ class Holding:
             return _with(old, notes, attempts)._replace(expires=time.time() + self._seconds)
 
         with self._turn:
-            if (lease := self._leases.change(self._lease, changed, along)) is None:
+            try:
+                lease = self._leases.change(self._lease, changed, along)
+            except RemoteUnreachable:
+                self._is_unsure |= notes is not None or attempts is not None
+                raise
+            if lease is None:
                 raise LeaseLost(LOST)
-            self._lease = lease
+            self._lease, self._is_unsure = lease, False
 
     def others(self) -> dict[int, Record]:
         with self._turn:  # Two fetches into one repository can fail on a lock.
@@ -79,6 +85,11 @@ class Holding:
 
     def stop_renewing(self) -> None:
         self._over.set()
+
+    def _confirmed(self) -> Record:
+        if self._is_unsure:
+            self.update()
+        return self._lease.record
 
     def _keep(self) -> None:
         while not self._over.wait(min(self._seconds / 3, 3600)):

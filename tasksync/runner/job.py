@@ -111,7 +111,7 @@ class Job:
             self.has_started = ending.kind == "delivered"
             return ending
         if not self.duty.work:
-            return errands.tidy(taken, item, self._seen)
+            return errands.tidy(taken, item, view)
         if reason := runs.why_not(item, view):
             is_crowded = reason.code in ("stack_busy", "max_open")
             return Ending("crowded" if is_crowded else "skipped", reason.words)

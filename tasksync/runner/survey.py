@@ -41,7 +41,6 @@ class Survey(NamedTuple):
     view: RunView
     duties: list[Duty]  # A rule may still keep one from starting.
     conflicting: frozenset[str]  # the heads that git finds a conflict for, before GitHub does
-    unmarked: Mapping[int, list[str]]  # the feedback that was worked on, and lacks its answer
 
 
 def survey(
@@ -83,8 +82,7 @@ def survey(
         with suppress(GitFailed):  # Another run was quicker, or the next look tries again.
             store.leases().drop([leases[number] for number in some if number in leases], refs)
     duties.sort(key=lambda duty: (_urgency(duty), duty.item.rank))
-    unmarked = {n: handled_before(items[n], records[n]) for n in records.keys() & items.keys()}
-    return Survey(view, duties, conflicting, unmarked)
+    return Survey(view, duties, conflicting)
 
 
 def view_of(

@@ -22,7 +22,7 @@ from tasksync.runner.holding import Holding
 from tasksync.runner.model import joined
 from tasksync.runner.notes import Notes, Owed
 from tasksync.runner.run_state import RunState
-from tasksync.runner.survey import view_of
+from tasksync.runner.survey import handled_before, view_of
 from tasksync.runner.tracker import Tracker
 
 GIVEN_UP = "`tasksync run` has given up on this"
@@ -34,6 +34,7 @@ class TakenIssue:
     ) -> None:
         self.lease, self.tracker, self.number = lease, tracker, tracker.number
         self.pull: Opened | None = None  # the one that this job has opened or brought up to date
+        self.unmarked: list[str] = []  # the feedback that was worked on, and lacks its answer
         self._run, self._conflicting = run, conflicting
         self._is_closed = self._is_parked = self._is_pull_settled = self._is_rest_settled = False
         tracker.has_label = lease.notes.has_label
@@ -42,11 +43,10 @@ class TakenIssue:
         """The issue and its stack as they are now. `others` are the other issues' leases."""
         notes = self.lease.notes._replace(owed=Owed())
         items = self.tracker.read(notes.pr)
-        self._is_closed = self.number in items and not items[self.number].issue.open
-        records = {
-            **others,
-            self.number: Record(attempts=self.lease.attempts, notes=notes.stored()),
-        }
+        record = Record(attempts=self.lease.attempts, notes=notes.stored())
+        if item := items.get(self.number):
+            self._is_closed, self.unmarked = not item.issue.open, handled_before(item, record)
+        records = {**others, self.number: record}
         return view_of(items, self.tracker.backlog, self._run.settings, records, self._conflicting)
 
     def start(self, item: Item) -> bool:
@@ -111,9 +111,10 @@ class TakenIssue:
         if owed.answer and settings.comment:
             settling.post_answer(self.tracker, owed.answer)
         if owed.entries:
-            after = self.tracker.send(*owed.entries).items.get(self.number)
+            was_waiting = self._is_waiting()  # If it has been answered since, the label goes now.
+            self.tracker.send(*owed.entries)
             has_asked = any(entry.kind == "asked" for entry in owed.entries)
-            self._is_parked = bool(has_asked and after and has_waiting_label(after.issue, settings))
+            self._is_parked = has_asked and (was_waiting or self._is_waiting())
         self._is_rest_settled = True
 
     def give_label_back(self) -> None:
@@ -136,3 +137,7 @@ class TakenIssue:
             )
 
         self.lease.free(final, 0 if self._is_parked or self._is_closed else None)
+
+    def _is_waiting(self) -> bool:
+        issue = self.tracker.backlog.issues.get(self.number)
+        return issue is not None and has_waiting_label(issue, self._run.settings)
