@@ -24,11 +24,12 @@ format: $(VENV)/.dev
 	$(BIN)/ruff check --fix-only -q .
 	$(BIN)/ruff format -q .
 
-# The state machine on every core, for STEPS steps from SEED.
-STEPS ?= 100000
+# The state machines on every core, from SEED: the sync's for STEPS, the runner's for RUN_STEPS.
+STEPS ?= 250000
+RUN_STEPS ?= 5000
 SEED ?= 1
 soak: $(VENV)/.dev
-	$(BIN)/python -m tests.soak $(STEPS) $(SEED)
+	$(BIN)/python -m tests.soak $(STEPS) $(RUN_STEPS) $(SEED)
 
 # Plants faults in a copy of the package. The test that each names must catch it.
 mutants: $(VENV)/.dev

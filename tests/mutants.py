@@ -16,6 +16,7 @@ from tests.support.desk import ROOT
 
 PROMISES = "tests/sync/test_promises.py::test_the_promises_hold_through_random_moves_and_faults"
 GIT_LIFE = "tests/proof/test_git_life.py"
+RUNS = "tests/runner/test_promises.py::test_the_promises_hold_through_random_moves_and_faults"
 
 
 class Mutant(NamedTuple):
@@ -133,6 +134,41 @@ MUTANTS = [
         "in_use = item.issue.open and item.number in given.peers.working",
         "in_use = False",
     ),
+    Mutant(
+        "run: a lease holds nobody off",
+        "git/lease.py",
+        "return bool(self.holder) and now < self.expires",
+        "return False",
+        RUNS,
+    ),
+    Mutant(
+        "run: the check sees the ignored files that the agent left",
+        "runner/checking.py",
+        "with self._without(litter):",
+        "with self._without(()):",
+        RUNS,
+    ),
+    Mutant(
+        "run: work that an outage kept from being delivered is not gone on from",
+        "runner/endings.py",
+        '"outage": _NOBODY,',
+        '"outage": _NOBODY._replace(goes_on=False),',
+        RUNS,
+    ),
+    Mutant(
+        "run: saved work goes to a branch among the user's own",
+        "runner/saved.py",
+        'f"{commit}:refs/heads/{branch}"',
+        'f"+{commit}:refs/heads/saved"',
+        RUNS,
+    ),
+    Mutant(
+        "run: an answer is posted without a look for the first",
+        "runner/settling.py",
+        "if pull and answer.key not in tracker.reader.markers_on_pr(pull.number):",
+        "if pull:",
+        RUNS,
+    ),
 ]
 
 
@@ -146,7 +182,7 @@ def broken_promise(mutant):
         ran = subprocess.run(
             [sys.executable, "-m", "pytest", "-q", "--tb=short", "--color=no", mutant.catcher],
             cwd=copy,  # which `-m` puts ahead of the installed package
-            env={"PATH": os.defpath, "HOME": folder},
+            env={"PATH": os.defpath, "HOME": folder, "RUN_MACHINE_SEEDS": "30"},
             capture_output=True,
             text=True,
         )

@@ -23,9 +23,10 @@ UNHURRIED = {"FORKER_UNHURRIED": "1"}
 
 
 class Forker:
-    def __init__(self):
+    def __init__(self, script=__file__):
+        """`script` calls `serve`."""
         self._server = subprocess.Popen(
-            [sys.executable, "-P", __file__],
+            [sys.executable, "-P", script],
             stdin=subprocess.PIPE,
             env={"LANG": "C.UTF-8"},
             stdout=subprocess.PIPE,

@@ -38,6 +38,6 @@ def play(seed):
             moves(world, Random(seed)).play()
         except Exception as failure:
             failure.add_note("\n".join(world.log))
-            failure.add_note(f"To play it again: make soak SEED={seed} STEPS=1")
+            failure.add_note(f"To play it again: make soak SEED={seed} STEPS=1 RUN_STEPS=0")
             raise
     return world.promises.reached

@@ -1,0 +1,95 @@
+"""The runner's state machine, briefly, and the stories in which it has found a bug."""
+
+import os
+from collections import Counter
+
+import pytest
+
+from tests.support.run_machine.promises import visibly_waits
+from tests.support.run_machine.run import fresh_world, play
+
+SEEDS = range(1, 1 + int(os.environ.get("RUN_MACHINE_SEEDS", 2)))  # `make mutants` asks for more
+# About half of what two seeds reach. Below that, the machine has gone quiet.
+AT_LEAST = Counter(
+    {"steps": 180, "overlaps": 15, "lost replies": 4, "checked heads": 4, "answered wishes": 2}
+)
+TRIES = 3  # of a push, and of the fetch after each
+
+
+def test_the_promises_hold_through_random_moves_and_faults():
+    reached = sum(map(play, SEEDS), Counter())
+    assert not AT_LEAST - reached, reached
+
+
+@pytest.fixture
+def world():
+    with fresh_world() as world:
+        world.open_issue()
+        yield world
+
+
+def turns(world, *kinds):
+    """The next turns. It fails if there is one more."""
+    world.choose_turn = iter(kinds).__next__
+
+
+def lose_the_reply_to_a_push(world, desk):
+    """The push goes through, and the remote is away until the run has given up on it."""
+    world.go_on(desk, ["pushed"])
+    world.cut(desk, "git", TRIES * (1 + TRIES))
+    world.go_on(desk)
+
+
+def test_a_machine_that_did_not_ask_takes_the_answered_issue_up(world):
+    (first, second), (issue,) = world.desks, world.open_issues()
+    turns(world, "asks", "works")
+    world.go_on(first)
+    world.answer(issue)
+    world.go_on(second)
+    assert world.open_pulls() and issue.labels == ["tasklist"]
+
+
+def test_a_delivery_whose_reply_was_lost_is_not_forgotten(world):
+    first, second = world.desks
+    turns(world, "works")
+    world.go_on(first, ["checked"])
+    lose_the_reply_to_a_push(world, first)
+    world.go_on(second)
+    assert world.team.branches() == ["main", world.open_pulls()[0].head]
+
+
+def test_a_question_is_asked_although_the_reply_to_its_note_was_lost(world):
+    (first, _), (issue,) = world.desks, world.open_issues()
+    turns(world, "asks")
+    world.go_on(first, ["worked"])
+    lose_the_reply_to_a_push(world, first)
+    assert visibly_waits(issue)
+
+
+def test_an_old_survey_does_not_answer_feedback_again(world):
+    first, second = world.desks
+    world.go_on(first)
+    world.ask_for_change(pull := world.open_pulls()[0], "comment")
+    world.go_on(first, ["checked"])
+    world.go_on(first, ["pushed"])
+    world.kill(first)
+    world.leases_run_out(False)
+    world.go_on(second, ["read"])
+    world.go_on(second, ["fetch"])
+    world.go_on(first)
+    world.go_on(second)
+    assert len(pull.comments) == 2
+
+
+def test_an_answer_counts_although_the_run_that_gave_up_was_killed(world):
+    (first, second), (issue,) = world.desks, world.open_issues()
+    first.env["TASKSYNC_RUN_ATTEMPTS"] = second.env["TASKSYNC_RUN_ATTEMPTS"] = "1"
+    turns(world, "gives up", "works")
+    world.go_on(first, ["worked"])
+    while not visibly_waits(issue):
+        world.go_on(first, ["written"])
+    world.kill(first)
+    world.answer(issue)
+    world.leases_run_out(False)
+    world.go_on(second)
+    assert world.open_pulls()
