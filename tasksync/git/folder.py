@@ -13,6 +13,7 @@ from typing import NamedTuple
 from tasksync import safe_files
 from tasksync.git import own_repo
 from tasksync.git.command import FETCH, Git, lines
+from tasksync.git.remote import Login, logged_in
 
 _THEIRS = "refs/theirs/"
 _HALF_DONE = (
@@ -34,10 +35,11 @@ class Folder:
         self._git = bare._replace(folder=path, options=options)
         self._dot_git = f"{path}/.git"
 
-    def lay(self, tree: str) -> None:
-        """Make the tracked files those of this tree."""
+    def lay(self, tree: str, login: Login | None) -> None:
+        """Make the tracked files those of this tree. Git LFS may need the login to fetch some."""
         os.makedirs(self.path, exist_ok=True)
-        self._git.read("read-tree", "-u", "--reset", "--no-recurse-submodules", tree)
+        git = logged_in(self._git, login)
+        git.read("read-tree", "-u", "--reset", "--no-recurse-submodules", tree)
 
     def snapshot(self, tracked_in: str, also: Collection[str] = ()) -> Snapshot:
         """The files as they lie: those of that tree, those named, and any others not ignored."""

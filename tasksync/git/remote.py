@@ -10,7 +10,7 @@ from tasksync.git.command import FETCH, Git, GitFailed, PushRefused, RemoteUnrea
 
 _SEEN = "refs/seen/"  # fetched refs are kept under this, by their names less "refs/"
 _PUSH = ("push", "--porcelain", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
-_SECONDS_WHEN_INTERRUPTED = 2
+_SECONDS_WHEN_INTERRUPTED = 4  # enough for a push over SSH that gives a lease back
 # GitHub reports faults of its own as rejections.
 _PASSING = (
     r"(?i)\[remote failure\]|internal server error|\(failure\)|timed? ?out"
@@ -71,9 +71,9 @@ class Remote(NamedTuple):
 
     def run(self, *arguments: str) -> Reply:
         try:
-            reply = self._logged_in().run(*arguments, limit=self._limit)
+            reply = logged_in(self.git, self.login).run(*arguments, limit=self._limit)
             if self.login and re.search(_BAD_LOGIN, reply.err) and self.login.renew():
-                return self._logged_in().run(*arguments, limit=self._limit)
+                return logged_in(self.git, self.login).run(*arguments, limit=self._limit)
         except GitFailed as error:
             raise RemoteUnreachable(f"Cannot reach {self.name}: {error}") from error
         return reply
@@ -81,20 +81,20 @@ class Remote(NamedTuple):
     def _limit(self) -> float:
         return _SECONDS_WHEN_INTERRUPTED if retry.interrupted.is_set() else self.git.seconds
 
-    def _logged_in(self) -> Git:
-        if not self.login:
-            return self.git
-        server = self.login.server
-        # An empty value drops the user's own helpers, and the header that a checkout has stored.
-        settings = (
-            f"credential.{server}.helper=",
-            f"credential.{server}.helper={_HELPER}",
-            f"http.{server}/.extraheader=",
-        )
-        return self.git._replace(
-            options=(*self.git.options, *(word for pair in settings for word in ("-c", pair))),
-            env={**self.git.env, "TASKSYNC_GIT_TOKEN": self.login.token()},
-        )
+
+def logged_in(git: Git, login: Login | None) -> Git:
+    if not login:
+        return git
+    # An empty value drops the user's own helpers, and the header that a checkout has stored.
+    settings = (
+        f"credential.{login.server}.helper=",
+        f"credential.{login.server}.helper={_HELPER}",
+        f"http.{login.server}/.extraheader=",
+    )
+    return git._replace(
+        options=(*git.options, *(word for pair in settings for word in ("-c", pair))),
+        env={**git.env, "TASKSYNC_GIT_TOKEN": login.token()},
+    )
 
 
 def is_outage(error: TasksyncError) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from tasksync.claude import wiring
+from tasksync.errors import UsageError
 from tasksync.runner.process import Launch, Process, WhyStop
 from tasksync.runner.sandbox import Sandbox
 from tasksync.text import incoming
@@ -35,13 +36,22 @@ class Permissions(NamedTuple):
     def of(cls, root: str) -> "Permissions":
         found = cls()
         for scope in ("project", "local"):
-            rules = wiring.read(wiring.settings_file(scope, root)).get("permissions") or {}
+            path = wiring.settings_file(scope, root)
+            if not isinstance(rules := wiring.read(path).get("permissions") or {}, dict):
+                raise UsageError(f"`permissions` in {path} is not an object. Fix it.")
+            mode = rules.get("defaultMode")
             found = cls(
-                (*found.allow, *map(str, rules.get("allow") or ())),
-                (*found.deny, *map(str, rules.get("deny") or ())),
-                rules["defaultMode"] == "acceptEdits" if "defaultMode" in rules else found[2],
+                (*found.allow, *_rules(rules.get("allow"))),
+                (*found.deny, *_rules(rules.get("deny"))),
+                mode == "acceptEdits" if mode else found.accepts_edits,
             )
         return found
+
+
+def _rules(listed: object) -> list[str]:
+    """They become arguments, so one that `claude` would take for an option is left out."""
+    texts = map(str, listed) if isinstance(listed, list) else ()
+    return [text for text in texts if not text.startswith("-")]
 
 
 class Surroundings(NamedTuple):
@@ -135,11 +145,11 @@ def worker(
     }
     # `env` in the user's settings.json outranks the environment, and may name another list.
     settings: dict[str, Any] = {"env": variables}
-    arguments, rules = ["--add-dir", may_read], around.permissions
-    if not around.sandbox:
+    arguments, rules = list[str](), around.permissions
+    if not around.sandbox:  # In the sandbox, `--add-dir` would make the folder writable.
         # Under `-p` a command that is not allowed is refused, and these are how the agent ends.
         own = [f"Bash(tasksync {name} {number}:*)" for name in ("ask", "done", "show")]
-        arguments += ["--allowedTools", *own, *rules.allow]
+        arguments += ["--add-dir", may_read, "--allowedTools", *own, *rules.allow]
         settings |= {"permissions": {"defaultMode": "acceptEdits"}} if rules.accepts_edits else {}
     arguments += ["--disallowedTools", *rules.deny] if rules.deny else []
     around = around._replace(env={**around.env, **variables})

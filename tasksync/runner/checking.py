@@ -59,16 +59,16 @@ class Checker:
             ran = self._shell.run(in_shell(line), self._why_stop, may_linger=True)
             self._log(f"`setup` ended with exit code {ran.code}:\n{ran.output}")
             clone.note_setup(since)
-        self._made, self._is_spoiled = self._stamps(clone.folder.untracked()), False
+        self._made, self._is_spoiled = self._stamps(clone.untracked()), False
         return ran
 
     def check(self, since: str, *, is_other_code: bool = False) -> Checked:
         """With `is_other_code`, `setup` is run for this check alone."""
-        untracked = self._clone.folder.untracked()
+        untracked = self._clone.untracked()
         litter = tuple(path for path in untracked if path not in self._made)
         ours = [path for path in untracked if path in self._made]
         with self._without(litter):
-            if is_other_code or self._is_spoiled or self._differs(ours):
+            if is_other_code or self._is_spoiled or not self._has_shell() or self._differs(ours):
                 for path in ours:
                     remove(f"{self._clone.path}/{path}")
                 self._clone.forget_setup()
@@ -78,7 +78,7 @@ class Checker:
                     return Checked(CheckResult(ran.code, (), verdict), ran, litter, is_setup=True)
             checked = self._once(alone=False)
             # Two checks at once can want one port, and that is no fault of the work.
-            if checked.result.code and len(self._run.at_work) > 1 and not checked.ran.stopped:
+            if checked.result.code and len(self._run.at_work) > 1 and self._has_shell():
                 checked = self._once(alone=True)
         return checked._replace(set_aside=litter)
 
@@ -87,15 +87,19 @@ class Checker:
         self._is_spoiled = True
 
     def litter(self) -> list[str]:
-        return [path for path in self._clone.folder.untracked() if path not in self._made]
+        return [path for path in self._clone.untracked() if path not in self._made]
 
     def close(self) -> None:
         if self._shell:
             self._shell.close()
             self._shell = None
 
+    def _has_shell(self) -> bool:
+        """When the shell ends, as after a stop, so does all that `setup` has started."""
+        return self._shell is not None and self._shell.is_running
+
     def _once(self, *, alone: bool) -> Checked:
-        shell, folder, ran = self._shell, self._clone.folder, Ran(1, "")
+        shell, ran = self._shell, Ran(1, "")
         assert shell
 
         def execute(command: list[str]) -> int:
@@ -106,8 +110,7 @@ class Checker:
         with self._turn(alone=alone):
             result = run_check(self._run.settings.verify, execute, self._clone.edited)
         self._log(f"{result.verdict.because} on commit {self._clone.head}:\n{ran.output}")
-        self._is_spoiled |= bool(ran.stopped)  # The shell has ended, with all that `setup` started.
-        untracked = folder.untracked()
+        untracked = self._clone.untracked()
         for path in set(untracked) - self._made.keys():
             remove(f"{self._clone.path}/{path}")
         self._made = self._stamps([path for path in untracked if path in self._made])
@@ -157,8 +160,9 @@ class Checker:
             try:
                 if os.path.islink(full) or not os.path.isdir(full):
                     found[path] = (info := os.lstat(full)).st_size, info.st_mtime_ns
-                elif os.path.basename(path) not in _CACHES:
-                    found[path] = None
+                    continue
+                found[path] = None
+                if os.path.basename(path) not in _CACHES:
                     waiting += (f"{path}/{name}" for name in os.listdir(full))
             except OSError:  # A server that `setup` started has just removed it.
                 continue

@@ -60,7 +60,7 @@ class Clone:
         self._place, self._store, self._committer = place, store, committer
         self._identity = self.git.text("var", "GIT_COMMITTER_IDENT").rsplit(" ", 2)[0]
         self.folder = Folder(self.path, self.git_dir, self.git, self._config())
-        self._submodules = Submodules(self.folder, Origin(store.url, place.git_dir, ""), store)
+        self._submodules = Submodules(self.folder, store)
         self._refs: dict[str, str] = {}
         self._final: set[str] = set()  # commits that need no more signing
 
@@ -71,8 +71,7 @@ class Clone:
         self._refs[f"{remote}/HEAD"] = f"ref: {remote}/{default}\n"
         if not self.head:
             self._refs[f"refs/heads/{default}"] = f"{tips[default]}\n"
-            origin = Origin(self._store.url, self._place.git_dir, tips[default])
-            self._submodules = Submodules(self.folder, origin, self._store)
+            self._submodules.origin = Origin(self._store.url, self._place.git_dir, tips[default])
             # Git LFS looks for its settings in HEAD.
             Path(self.git_dir, "HEAD").write_text(f"{tips[default]}\n")
 
@@ -81,12 +80,17 @@ class Clone:
         self.head, tree = commit, files or commit
         laid = self._with_leftovers(tree)
         self._write_excludes()
-        self.folder.lay(laid)
+        self.folder.lay(laid, self._store.remote.login)
         self.missing = list(self._submodules.lay(tree))
         texts = self._refs | {"info/exclude": self._excludes(for_agent=True)}
         texts |= {"MERGE_HEAD": f"{merging}\n"} if merging else {}
         self.folder.point(commit, self.branch, texts, staged=tree if laid != tree else "")
         self._refs.clear()  # From here on, they are the agent's to move.
+
+    def recall(self, head: str, private: Private) -> None:
+        """Take over a clone that a killed run had left at this commit."""
+        self.head, self.private = head, private
+        self._submodules.recall(head)
 
     @contextmanager
     def visiting(self, commit: str) -> Iterator[None]:
@@ -119,6 +123,10 @@ class Clone:
         """The commit's files that have changed since `check_out`, less those that `setup` had."""
         left = {change.path for change in self.private.leftovers}
         return [path for path in self.folder.edited() if path not in left]
+
+    def untracked(self) -> list[str]:
+        """Ignored or not, and in its submodules too."""
+        return [*self.folder.untracked(), *self._submodules.untracked()]
 
     def commit_files(self, paths: Sequence[str], message: str) -> None:
         now = diff.between(self.git, self.head, self.folder.snapshot(self.head).tree)
@@ -180,7 +188,7 @@ class Clone:
         new = commits.listed(self.git, tip, [start, *published])
         parents = (tip, *self.folder.merging())
         built_on = {*parents, *(p for commit in new for p in commit.parents)} - {c.oid for c in new}
-        tree, unpublished = self._only_the_work(tree, start, built_on)
+        tree, unpublished, embedded = self._only_the_work(tree, start, built_on)
         if len(parents) > 1 or tree != commits.tree_of(self.git, tip):
             new.append(Commit("", tree, parents, message))
         if history_rules.must_be_squashed(self.git, new, self._is_private):
@@ -191,31 +199,33 @@ class Clone:
         beyond = self.git.commits(theirs.values(), [tip, start, *published]) if theirs else set()
         return Collected(
             is_rewritten=not self.git.reaches(self.head, start),
-            nested=tuple(path for path in nested if path not in ours),
+            nested=tuple(path for path in (*nested, *embedded) if path not in ours),
             submodules=edited,
             strays={ref: commit for ref, commit in theirs.items() if commit in beyond},
         )
 
-    def _only_the_work(self, tree: str, start: str, built_on: set[str]) -> tuple[str, list[str]]:
-        """The tree less what is private, and the submodules whose commits are on no remote."""
+    def _only_the_work(
+        self, tree: str, start: str, built_on: set[str]
+    ) -> tuple[str, list[str], list[str]]:
+        """The tree less what is private, the submodules whose commits are on no remote, and the
+        repositories that `git add` has made look like submodules."""
         private = self.private
-        for commit in (
-            built_on if private.leftovers else ()
-        ):  # What a merge brings is not left over.
+        # What a merge brings is not left over.
+        for commit in built_on if private.leftovers else ():
             brought = {
                 change.path for change in diff.between(self.git, private.prepared_at, commit)
             }
             kept = tuple(change for change in private.leftovers if change.path not in brought)
             self.private = private = private._replace(leftovers=kept)
-        undone, unpublished = {}, []
+        undone, unpublished, embedded = {}, list[str](), list[str]()
         for change in diff.between(self.git, start, tree):
             is_placeholder = change[1:3] == ("", _EMPTY_BLOB) and self._is_covered(change.path)
             is_moved_module = change.new_mode == diff.SUBMODULE and not self._is_private(change)
             if is_moved_module and not self._submodules.is_published(change.path, change.new):
-                unpublished.append(change.path)
-            elif is_placeholder or self._is_private(change):
+                (unpublished if change.old_mode == diff.SUBMODULE else embedded).append(change.path)
+            if is_placeholder or self._is_private(change) or change.path in embedded:
                 undone[change.path] = change.old_mode, change.old
-        return commits.with_files(self.git, tree, undone), unpublished
+        return commits.with_files(self.git, tree, undone), unpublished, embedded
 
     def _is_private(self, change: FileChange) -> bool:
         left = ((other.path, other.new) for other in self.private.leftovers)
@@ -223,8 +233,7 @@ class Clone:
 
     def _is_covered(self, path: str) -> bool:
         """Whether the sandbox puts an empty file there, which a kill can leave behind."""
-        names = (name.strip("/") for name in PLACEHOLDERS)
-        return self._place.settings.run.sandbox and path.partition("/")[0] in names
+        return self._place.settings.run.sandbox and f"/{path}" in PLACEHOLDERS
 
     def _sealed(self, new: Sequence[Commit], number: int) -> str:
         """Write the commits as they may be pushed. The agent cannot sign, so that happens here."""

@@ -116,7 +116,7 @@ class Shell:
         self._ended.clear()
         self._process.type(f"{line} </dev/null; printf '%s %03d' {self._mark.decode()} $?\n")
         stopped = ""
-        while not self._ended.wait(_TICK) and self._process.is_running:
+        while not self._ended.wait(_TICK) and self.is_running:
             if stopped := why_stop():
                 break
         if not self._ended.is_set():
@@ -126,6 +126,10 @@ class Shell:
             self._output.clear()
         code = int(rest[:4]) if rest and not stopped else 1
         return Ran(code, output.decode(errors="replace").strip(), stopped)
+
+    @property
+    def is_running(self) -> bool:
+        return self._process.is_running
 
     def close(self) -> None:
         self._process.close()

@@ -41,8 +41,8 @@ def keep(
     """
     branch = saved.branch_name(report.number, job_id)
     if report.work:
-        saved.keep_locally(place.git_dir, clone.git_dir, report.work, branch)
-        report = report._replace(branch=branch)
+        kept = saved.keep_locally(place.git_dir, clone.git_dir, report.work, branch)
+        report = report._replace(branch=kept)
     if collected is None:
         names = [name for name in os.listdir(clone.path) if name not in _CACHES]
     else:
@@ -122,7 +122,7 @@ def _rescued(run: RunState, past: PastRun, folder: str, left: Unfinished) -> Rep
     clone, collected = None, None
     with suppress(GitFailed, OSError):
         clone = Clone(folder, run.place, run.store, run.committer, report.footing.branch)
-        clone.head, clone.private = report.work or start, left.private
+        clone.recall(report.work or start, left.private)
         # At any other moment the clone may show another commit, or what a check has written.
         collected = Collected()
         if left.is_agents_turn:

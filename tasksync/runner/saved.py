@@ -70,16 +70,20 @@ def branch_name(number: int, job_id: str) -> str:
     return f"{RUN_BRANCH}{number}-{job_id}"
 
 
-def keep_locally(users_git_dir: str, source: str, commit: str, branch: str) -> None:
-    """Make a branch in the user's repository, from a bare one of tasksync's own.
+def keep_locally(users_git_dir: str, source: str, commit: str, branch: str) -> str:
+    """Make a branch in the user's repository, from a bare one of tasksync's own. Returns its name.
 
     A branch of that name which has moved on is the user's by now, and stays as it is.
     """
     users = Git.of(users_git_dir, 600)
+    in_the_way = f"refs/heads/{RUN_BRANCH.removesuffix('/')}"
+    if in_the_way in users.refs(in_the_way):  # A branch cannot also be a folder of branches.
+        branch = branch.replace("/", "-")
     if not users.refs(f"refs/heads/{branch}"):
         options = (*users.options, "-c", "protocol.file.allow=always", "-c", "protocol.version=2")
         users._replace(options=options).read(*FETCH, "--", source, f"{commit}:refs/heads/{branch}")
         copy_files(f"{source}/lfs/objects", f"{users_git_dir}/lfs/objects")
+    return branch
 
 
 def bring_back(git: Git, users_git_dir: str, commit: str) -> bool:

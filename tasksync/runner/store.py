@@ -5,6 +5,7 @@ So a run neither fetches into the user's repository nor pushes from it.
 
 import os
 import re
+import shutil
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping
@@ -61,6 +62,8 @@ class Store:
         self.url = Git(place.root).text("remote", "get-url", "--", place.remote)
         self.remote = self._made(self.git_dir, [f"{place.git_dir}/objects"] if borrows else [])
         self.git = self.remote.git
+        if borrows and os.path.exists(shallow := f"{place.git_dir}/shallow"):
+            shutil.copy(shallow, self.git_dir)  # Or the remote would leave out what lies before.
 
     def borrower(self, git_dir: str) -> Remote:
         """Another bare repository, for one job, so that no two jobs share a ref or an object."""

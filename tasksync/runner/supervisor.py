@@ -188,6 +188,8 @@ class Supervisor:
     def _may_start_more(self) -> bool:
         has_room = len(self._busy_workers()) < self._options.workers
         is_held = time.time() < self._run.paused_until or any(x.trouble for x in self._running)
+        # After a refused push, the next one shows whether any other issue is worth starting.
+        is_held |= bool(self._run.refused_push) and any(x.step == "deliver" for x in self._running)
         return has_room and not is_held and not self._why_stop()
 
     def _busy_workers(self) -> list[int]:

@@ -1,13 +1,15 @@
 """`tasksync run` with the real Claude Code as its agent."""
 
+import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.conftest import ISOLATED
 from tests.real_claude.conftest import NEW, binary
-from tests.support.claude_rig import MockModel, Rig, Text, ToolUse
-from tests.support.machines import Machines
+from tests.support.claude_rig import ApiError, MockModel, Rig, Text, ToolUse, usage_limit
+from tests.support.machines import Machines, is_running
 
 
 @pytest.fixture
@@ -79,25 +81,9 @@ def test_three_machines_drain_six_issues(team, model):
     assert [issue.state for issue in issues] == ["CLOSED"] + ["OPEN"] * 5
 
 
-def test_default_permissions_let_it_finish_and_ask_and_no_more(team, desk, model):
-    first, _ = desk.open(2)
+def test_it_may_do_what_the_users_checkout_allows_and_no_more(team, desk, model):
+    first, second, _ = desk.open(3)
     rig = with_claude(desk, model, permissions={}, env={"CLAUDE_CODE_TASK_LIST_ID": "mine"})
-    steps = bash("touch x; git push"), bash('tasksync ask 1 "Which blue?"'), Text("Asked.")
-    model.script(*steps, lane=lane(1))
-
-    def write(request):
-        (folder,) = (rig.root / "tmp").glob("tasksync-*/widgets")
-        return ToolUse("Write", {"file_path": str(folder / "made"), "content": "x"})
-
-    model.script(write, complete(2), Text("Done."), lane=lane(2))
-    assert team.run("--max-issues", 1) == {1: "asked"} and "Which blue?" in first.comments[0]
-    assert [one.is_error for one in model.tool_results(lane(1))] == [True, False]
-    assert team.run("--", "--permission-mode", "acceptEdits") == {2: "delivered"}
-
-
-def test_a_refused_edit_stops_the_run_unless_edits_are_allowed(team, desk, model):
-    issue, _ = desk.open(2)
-    rig = with_claude(desk, model, permissions={})
 
     def write(name):
         def call(request):
@@ -106,14 +92,63 @@ def test_a_refused_edit_stops_the_run_unless_edits_are_allowed(team, desk, model
 
         return call
 
-    model.script(write("made"), Text("I may not write."), lane=lane(1))
-    assert team.run(code=1) == {1: "stopped"} and "refused Write" in team.last.err
-    assert "tasksync run -- --permission-mode acceptEdits" in team.last.err
-    assert (team.leases(), issue.labels, issue.comments) == ({}, ["tasklist"], [])
+    steps = bash("touch x; git push"), bash('tasksync ask 1 "Which blue?"'), Text("Asked.")
+    model.script(*steps, lane=lane(1))
+    model.script(write("made"), Text("I may not write."), lane=lane(2))
+    assert team.run(code=1) == {1: "asked", 2: "stopped"} and "Which blue?" in first.comments[0]
+    assert [result.is_error for result in model.tool_results(lane(1))] == [True, False]
+    assert "refused Write" in team.detail(2) and "-- --permission-mode acceptEdits" in team.last.err
+    assert (team.leases(), second.labels, second.comments) == ({}, ["tasklist"], [])
 
-    model.script(write("../outside"), Text("I may not write there."), lane=lane(1))
-    allowed = 1, "--", "--permission-mode", "acceptEdits"
-    assert team.run(*allowed, code=1) == {1: "failed"} and "refused Write" in team.last.err
+    # Claude Code has never been told to trust this checkout.
+    allowed = ["Bash(git add:*)", "Skill", "--dangerously-skip-permissions"]
+    team.commit({".claude/settings.json": json.dumps({"permissions": {"allow": allowed}})})
+    local = {"permissions": {"allow": ["Bash(git commit:*)"]}, "env": {"GIT_AUTHOR_NAME": "Local"}}
+    (desk.project / ".claude/settings.local.json").write_text(json.dumps(local))
+    (skill := desk.project / ".claude/skills/paint/SKILL.md").parent.mkdir(parents=True)
+    skill.write_text("---\ndescription: How to paint\n---\nAlways use two coats.\n")
+    steps = write("made"), bash("git add -A"), bash("git commit -m Mine"), bash("git tag mine")
+    paint = ToolUse("Skill", {"skill": "paint"})
+    model.script(*steps, paint, complete(2), Text("Done."), lane=lane(2))
+    model.script(write("../outside"), Text("I may not write there."), lane=lane(3))
+    outcomes = team.run("--", "--permission-mode", "acceptEdits", code=1)
+    assert outcomes == {2: "delivered", 3: "failed"} and "refused Write" in team.detail(3)
+    refused = [result.input for result in model.tool_results(lane(2))[1:] if result.is_error]
+    assert refused == [{"command": "git tag mine"}] and "two coats" in model.turns(lane(2))[-1].text
+    assert team.git("log", "--format=%an %s", f"main..{team.head(2)}") == "Local Mine"
+    assert team.changed(team.head(2)) == {"made"}
+
+
+def raising(error):
+    def step(request):
+        raise error
+
+    return step
+
+
+def test_a_content_filter_a_server_that_is_left_running_and_the_usage_limit(team, desk, model):
+    desk.open(4)
+    second, limit = team.machine("second"), raising(usage_limit(time.time() + 3600))
+    for machine in (desk, second):
+        with_claude(machine, model)
+        machine.settings('verify = "ls file-*"')
+        machine.env["CLAUDE_CODE_OAUTH_TOKEN"] = machine.env.pop("ANTHROPIC_API_KEY")
+    filtered = ApiError(400, "invalid_request_error", "Output blocked by content filtering policy")
+    server = {"command": "echo $$ > $SHARED/server; exec sleep 900", "run_in_background": True}
+    model.script(raising(filtered), lane=lane(1))
+    steps = ToolUse("Bash", server), bash("touch file-2"), complete(2), Text("Done.")
+    model.script(*steps, lane=lane(2))
+    model.script(bash("touch half"), limit, lane=lane(3))
+    outcomes = team.run(code=3, TASKSYNC_RUN_STALL="120")
+    assert outcomes == {1: "failed", 2: "delivered", 3: "stopped"}
+    assert "refused the work" in team.detail(1) and not is_running(team.read("server"))
+    assert {n: lease.attempts for n, lease in team.leases().items()} == {1: 1, 2: 0}
+    (log,) = desk.state.glob("runs/*/2-*.log")
+    assert "Claude Code ended (completed)" in log.read_text()  # It was not given up as silent.
+
+    model.script(bash("touch file-3"), complete(3), limit, lane=lane(3))
+    assert team.run(3, 4, on=second) == {3: "delivered"} and not model.turns(lane(4))
+    assert team.changed(team.head(3)) == {"half", "file-3"} and "limit" in team.last.json["stopped"]
 
 
 @pytest.mark.parametrize("wiring", ["install", "plugin"])
