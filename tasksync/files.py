@@ -13,7 +13,7 @@ from tasksync import paths
 from tasksync.codec import decode, encode
 from tasksync.errors import Busy, NewerState
 
-FORMAT = 2
+FORMAT = 3
 
 T = TypeVar("T")
 

@@ -80,7 +80,7 @@ class ListState:
 
     def record(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
-            files.stamp_format()  # format 1's release would close an issue without its proof
+            files.stamp_format()  # An earlier release would close an issue without its proof.
             self._save(f"journal/{entry.name}", entry, durable=True)
 
     def forget(self, entries: Iterable[Entry]) -> None:

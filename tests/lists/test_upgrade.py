@@ -5,8 +5,11 @@ import sys
 
 import pytest
 
+from tasksync.lists.state import ListState
+from tasksync.runner.history import past_runs
 from tests.support.crowd import cached
 from tests.support.desk import ROOT, Said
+from tests.support.views import held
 
 pytestmark = pytest.mark.usefixtures("unhurried")
 
@@ -69,7 +72,7 @@ def test_format_1_is_stamped_anew_only_by_work_that_its_release_would_misread(de
     desk.cli("list")
     assert (desk.state / "format").read_text() == "1"
     desk.cli("done", 5, "--reason", "not-planned")
-    assert (desk.state / "format").read_text() == "2"
+    assert (desk.state / "format").read_text() == "3"
 
 
 def test_format_2_opens_whole(desk):
@@ -84,4 +87,29 @@ def test_format_2_opens_whole(desk):
     listed = desk.cli("list", "--json").json["issues"]
     reasons = {one["number"]: one["reason"] for one in listed}
     assert reasons == {1: "unverified", 3: "waiting", 4: "started", 5: "skipped"}
+    assert not list(desk.state.rglob("*.damaged"))
+
+
+def test_a_list_is_not_shelved_behind_an_earlier_releases_back(desk):
+    desk.open()
+    desk.start()
+    (desk.state / "format").write_text("2")
+    desk.end()
+    assert (desk.state / "format").read_text() == "3"
+
+
+def test_format_3_opens_whole(desk, monkeypatch):
+    restore(desk, "state-3")
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(desk.config))
+    (run,) = past_runs()
+    assert [(one.number, one.outcome) for one in run.reports()] == [(4, "failed")]
+    assert sorted(ListState("ended").snapshot().records) == [1, 2, 3, 4]
+    completed, *rework = ListState("session-one").journal()
+    assert [change.path for change in completed.proof.work.changes] == ["made"]
+    assert {entry.kind for entry in rework} == {"completed", "reworked"}
+
+    unlanded, reworked, *_ = desk.open(4)
+    desk.repo.open_pr("The work", "Fixes #2", author="you")
+    desk.cli("sync", "--all")
+    assert (unlanded.state, reworked.state) == ("OPEN", "OPEN") and sorted(held(desk)) == [1, 2]
     assert not list(desk.state.rglob("*.damaged"))
