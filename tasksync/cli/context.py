@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from tasksync.sync.engine import Outcome
 
 _SESSION_ID_LENGTH = 36
+_ISSUE_URL = r"(?i)https?://(.+)/issues/(\d+)(?:[/?#].*)?"
 
 
 def session_id(where: Where) -> str:
@@ -80,6 +81,19 @@ def locate(where: Where, *, writes: bool, source: str = "") -> TaskList:
     return tasks
 
 
+def is_plain_shell(where: Where) -> bool:
+    """Whether nothing names a list: no option, no session and no variable."""
+    return not (where.list_id or session_id(where) or os.environ.get("CLAUDE_CODE_TASK_LIST_ID"))
+
+
+def locate_for_work(where: Where, *, writes: bool = True, begins: bool = False) -> TaskList:
+    """A person in a plain shell has one list for each repository, which `start` `begins`."""
+    if is_plain_shell(where) and (repo := project.work_out(os.getcwd(), where.repo).repo):
+        own = paths.safe_name(f"shell-{repo.name.lower()}-{paths.digest(repo.key)}")
+        where = where._replace(list_id=own) if begins or ListState(own).binding() else where
+    return locate(where, writes=writes)
+
+
 def repository(where: Where) -> TaskList:
     """The empty list, for commands that are about the repository here, whatever list is live."""
     files.check_format()
@@ -100,9 +114,15 @@ def sync_one(tasks: TaskList, request: "SyncRequest") -> "Outcome":
 
 def issue_number(typed: str, tasks: TaskList) -> int:
     repo = tasks.binding.repo
-    url = re.fullmatch(r"(?i)https?://(.+)/issues/(\d+)(?:[/?#].*)?", typed.strip())
-    if url and url[1].lower().removeprefix("www.") != repo.key:
-        raise UsageError(f"{quoted(typed, 200)} is not an issue of {repo.name}.")
-    if number := number_in(url[2] if url else typed):
+    if number := number_named(typed, repo.key):
         return number
+    if re.fullmatch(_ISSUE_URL, typed.strip()):
+        raise UsageError(f"{quoted(typed, 200)} is not an issue of {repo.name}.")
     raise UsageError(f"{quoted(typed)} is not an issue. Type 12, '#12', gh-12 or its URL.")
+
+
+def number_named(typed: str, repo_key: str) -> int:
+    """0 unless it is an issue's number, or its URL in this repository."""
+    if url := re.fullmatch(_ISSUE_URL, typed.strip()):
+        return number_in(url[2]) if url[1].lower().removeprefix("www.") == repo_key else 0
+    return number_in(typed)

@@ -5,12 +5,14 @@ They only use the job's own folder, so they work in the sandbox and never reach 
 
 from collections.abc import Callable
 
-from tasksync.claude.task import number_in
+from tasksync import paths
 from tasksync.cli import pictures, results
+from tasksync.cli.context import number_named
 from tasksync.cli.show import detail_of
 from tasksync.cli.terminal import emit
 from tasksync.cli.working import check_for_secrets, check_one_reason, check_question, render_change
 from tasksync.errors import UsageError
+from tasksync.plan.model import Item
 from tasksync.runner import reporting
 from tasksync.runner.reporting import Statement
 from tasksync.text.incoming import quoted
@@ -62,14 +64,25 @@ COMMANDS: dict[str, Callable[..., None]] = {
 
 
 def _own(typed: str) -> int:
-    number = reporting.briefed()[0].number
-    if _number(typed) != number:
+    if _number(typed) != (number := _item().number):
         raise UsageError(f"This job of `tasksync run` is for #{number} alone. Use that number.")
     return number
 
 
 def _number(typed: str) -> int:
-    return number_in(typed.rpartition("/issues/")[2])
+    """0 if it names no issue of the job's repository."""
+    repo_key = _item().issue.url.partition("://")[2].rpartition("/issues/")[0]
+    return number_named(typed, repo_key.lower())
+
+
+def _item() -> Item:
+    try:
+        return reporting.briefed()[0]
+    except FileNotFoundError:
+        raise UsageError(
+            f"{paths.JOB_VARIABLE} names a job of `tasksync run` that is over, so nothing was "
+            f"done. Outside a run, use `unset {paths.JOB_VARIABLE}`."
+        ) from None
 
 
 def _tell(number: int, status: str, note: str, as_json: bool) -> None:

@@ -46,6 +46,14 @@ def failed(name: str, detail: str, remedy: str = "") -> Probe:
     return Probe(name=name, status="fail", detail=detail, remedy=remedy)
 
 
+def as_note(probe: Probe) -> Probe:
+    """For a fault in something that this user may have no use for."""
+    return noted(probe.name, probe.detail, probe.remedy) if probe.status == "fail" else probe
+
+
+NO_HOOKS = failed("hooks", "not installed", _INSTALL)
+
+
 def command() -> Probe:
     if found := shutil.which("tasksync"):
         return passed("command", f"{VERSION} at {found}")
@@ -74,7 +82,7 @@ def _hooks(scopes: dict[wiring.Scope, wiring.Json], project: Project) -> Probe:
     if any(map(wiring.has_plugin, scopes.values())):
         sources.append("the plugin")
     if not sources:
-        return failed("hooks", "not installed", _INSTALL)
+        return NO_HOOKS
     if any(one.get("disableAllHooks") for one in scopes.values()):
         return failed("hooks", "disableAllHooks is set", "Remove it from settings.json.")
     for scope, events in wired.items():

@@ -101,6 +101,21 @@ class PullRequest(Result):
     context: list[Comment]
 
 
+class Attempt(Result):
+    at: str
+    host: str
+    outcome: str
+    cost: float
+    seconds: float
+    failure: str | None
+    last_words: str | None
+    work: str | None
+    branch: str | None = None  # This and the rest are known only on the machine that made it.
+    files: str | None = None
+    log: str | None = None
+    resume: str | None = None
+
+
 class IssueDetail(IssueRow):
     description: str
     steps: list[Step]
@@ -109,6 +124,9 @@ class IssueDetail(IssueRow):
     comments_omitted: int
     comments_command: str | None  # prints those too
     pull_requests: list[PullRequest]
+    attempts: list[Attempt] = []
+    attempts_omitted: int = 0
+    attempts_error: str | None = None
 
 
 class StackLevel(Result):
@@ -157,6 +175,11 @@ class TaskChange(Result):
     status: str
     main: bool = True
     notes: list[str] = []
+
+
+class Start(TaskChange):
+    branch: str | None = None
+    last_words: str | None = None
 
 
 class Draft(Result):
@@ -227,12 +250,6 @@ class Lease(Result):
     attempts: int
 
 
-class Status(Result):
-    lists: list[ListStatus]
-    leases: list[Lease] = []
-    leases_error: str | None = None
-
-
 class RunIssue(Result):
     issue: int
     title: str
@@ -251,6 +268,46 @@ class Run(Result):
     issues: list[RunIssue]
     cost: float
     stopped: str | None
+
+
+class PastIssue(RunIssue):
+    at: str
+    needs_person: bool = False
+
+
+class PastRun(Result):
+    repo: str
+    state: Literal["running", "ended", "stopped", "killed"]
+    began: str
+    ended: str | None
+    stopped: str | None
+    cost: float
+    issues: list[PastIssue]
+
+
+class RunPull(Result):
+    issue: int
+    title: str
+    url: str
+    state: str
+    detail: str
+
+
+class LeftAlone(Result):
+    issue: int
+    reason: str
+    note: str
+
+
+class Status(Result):
+    lists: list[ListStatus]
+    leases: list[Lease] = []
+    leases_error: str | None = None
+    runs: list[PastRun] = []
+    pull_requests: list[RunPull] = []
+    pull_requests_at: str | None = None
+    pull_requests_error: str | None = None
+    left_alone: list[LeftAlone] = []
 
 
 class Expansion(Result):

@@ -5,16 +5,16 @@ from typing import Annotated
 
 from typer import Option
 
-from tasksync.cli import pictures, results
-from tasksync.cli.context import issue_number, locate, sync_one
+from tasksync.cli import attempts, pictures, results
+from tasksync.cli.context import is_plain_shell, issue_number, locate, sync_one
 from tasksync.cli.options import HERE, IssueArgument, JsonOption, Where
 from tasksync.cli.terminal import emit, iso
 from tasksync.cli.views import issue_row, item_of
-from tasksync.github.model import Backlog
 from tasksync.lists.task_list import TaskList
 from tasksync.plan import fields
 from tasksync.plan.model import Item
 from tasksync.plan.request import SyncRequest
+from tasksync.plan.runs import RunView
 from tasksync.sync import briefing
 from tasksync.sync.briefing import Said
 from tasksync.text import incoming
@@ -26,26 +26,36 @@ def show(
     where: Where = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """Print one issue, with its steps, the maintainers' comments and any review feedback.
+    """Print one issue, with its steps, maintainers' comments, review feedback and attempts.
 
     Example: tasksync show 12
     """
     tasks = locate(where, writes=False)
     number = issue_number(issue, tasks)
     outcome = sync_one(tasks, SyncRequest("changes", look_up=frozenset({number}), dry=True))
-    detail = issue_detail(item_of(outcome.runs[0], number), tasks, outcome.backlog, every=every)
-    emit(detail, as_json, pictures.issue_detail)
+    item = item_of(outcome.runs[0], number)
+    view = RunView.of(outcome.runs[0].items, outcome.backlog, tasks.binding.settings)
+    told = briefing.read(item, tasks.binding, outcome.backlog, every=every)
+    detail = detail_of(item, told, view)
+    if is_plain_shell(where) or attempts.is_run_used(tasks, outcome.backlog, number):
+        attempts.add_to(detail, tasks)
+
+    def render(_: object) -> None:
+        pictures.issue_detail(detail)
+        attempts.render(detail)
+
+    emit(detail, as_json, render)
 
 
-def issue_detail(
-    item: Item, tasks: TaskList, backlog: Backlog | None = None, *, every: bool = False
+def issue_detail(item: Item, tasks: TaskList) -> results.IssueDetail:
+    return detail_of(item, briefing.read(item, tasks.binding, None))
+
+
+def detail_of(
+    item: Item, found: briefing.Briefing, view: RunView | None = None
 ) -> results.IssueDetail:
-    return detail_of(item, briefing.read(item, tasks.binding, backlog, every=every))
-
-
-def detail_of(item: Item, found: briefing.Briefing) -> results.IssueDetail:
     return results.IssueDetail(
-        **issue_row(item).model_dump(),
+        **issue_row(item, view).model_dump(),
         description=fields.description_of(item.issue),
         steps=[
             results.Step(id=step.id, subject=incoming.line(step.subject), status=step.status)

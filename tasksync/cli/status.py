@@ -1,12 +1,11 @@
-"""`status`: what the lists on this machine are doing. It asks GitHub's API nothing."""
+"""`status`: what this machine's lists and runs are doing. It asks GitHub's API nothing."""
 
 from datetime import datetime
 
 from tasksync import files
-from tasksync.cli import leases, results
+from tasksync.cli import leases, past_runs, results
 from tasksync.cli.options import JsonOption, RepoOption
 from tasksync.cli.terminal import emit, iso, say, verbatim
-from tasksync.git.command import GitFailed
 from tasksync.lists import claims, journal, shelving
 from tasksync.lists.cache import Cache
 from tasksync.lists.model import Entry, ListBinding
@@ -14,11 +13,10 @@ from tasksync.lists.state import ListState, queued_at
 from tasksync.lists.tracked import Tracked, completions, tracked_issues
 from tasksync.plan import holds, news
 from tasksync.sync.due import OWED, due
-from tasksync.text import incoming, outgoing
 
 
 def status(repo: RepoOption = "", as_json: JsonOption = False) -> None:
-    """Show who works on what, what has yet to go to GitHub, and why each held issue stays open.
+    """Show who works on what, what is held or unsent, and what the recent runs have done.
 
     Example: tasksync status --json
     """
@@ -27,7 +25,7 @@ def status(repo: RepoOption = "", as_json: JsonOption = False) -> None:
     found = [
         _list_status(state, binding)
         for state, binding in bound
-        if binding and repo.lower() in ("", binding.repo.name.lower(), binding.repo.key)
+        if binding and past_runs.is_named(binding.repo, repo)
     ]
     busy = [
         one
@@ -35,10 +33,8 @@ def status(repo: RepoOption = "", as_json: JsonOption = False) -> None:
         if one.working or one.unpushed or one.publishing or one.holds or one.notices
     ]
     result = results.Status(lists=busy)
-    try:
-        result.leases = leases.here(repo)
-    except GitFailed as error:
-        result.leases_error = incoming.line(outgoing.redact(str(error), ()))
+    view = leases.add_to(result, repo)
+    result.runs = past_runs.recent(repo, view)
     emit(result, as_json, _render)
 
 
@@ -126,8 +122,9 @@ def _owed(one: Tracked) -> list[str]:
 
 @verbatim()
 def _render(result: results.Status) -> None:
+    past_runs.render(result.runs)
     leases.render(result)
-    if not result.lists:
+    if not (result.lists or result.runs or result.leases or result.pull_requests):
         say("Nothing on this machine is in progress, held or waiting to go to GitHub.")
     for one in result.lists:
         session = "running" if one.live else "no session is running"

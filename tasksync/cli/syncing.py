@@ -8,7 +8,7 @@ from typer import Exit, Option
 
 from tasksync import files
 from tasksync.cli import plans, results
-from tasksync.cli.context import locate, sync_one
+from tasksync.cli.context import locate, locate_for_work, sync_one
 from tasksync.cli.options import HERE, DryRunOption, JsonOption, Where
 from tasksync.cli.terminal import complain, console, emit, say
 from tasksync.errors import Refused, UsageError
@@ -74,7 +74,7 @@ def sync(
 
 def _named_list(where: Where, request: SyncRequest) -> list[TaskList]:
     """The list and, for a run that writes, the orphaned lists that it has taken over."""
-    tasks = locate(where, writes=not request.dry)
+    tasks = locate_for_work(where, writes=not request.dry)
     return [tasks, *with_unpushed_work(orphaned_lists(tasks) if request.writes else [])]
 
 

@@ -7,15 +7,16 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from tasksync.claude.task import Status
-from tasksync.cli import pictures, results
-from tasksync.cli.context import issue_number, locate, sync_one
+from tasksync.cli import attempts, pictures, results
+from tasksync.cli.context import is_plain_shell, issue_number, locate, locate_for_work, sync_one
 from tasksync.cli.options import HERE, IssueArgument, JsonOption, Where
 from tasksync.cli.show import issue_detail
-from tasksync.cli.terminal import emit, say
+from tasksync.cli.terminal import emit, say, verbatim
 from tasksync.cli.views import item_of
 from tasksync.errors import Busy, Refused, Unreachable, UsageError
 from tasksync.github.model import Issue
 from tasksync.lists import claims
+from tasksync.lists.cache import Cache
 from tasksync.lists.task_list import TaskList
 from tasksync.lists.tracked import Tracked, completions
 from tasksync.plan import news
@@ -50,11 +51,28 @@ def next_(where: Where = HERE, as_json: JsonOption = False) -> None:
 
 
 def start(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = False) -> None:
-    """Set an issue's task in progress, and label the issue.
+    """Set an issue in progress and label it, and fetch the work that a run has saved for it.
 
     Example: tasksync start 12
     """
-    emit(_set(where, issue, "in_progress"), as_json, render_change)
+    tasks = locate_for_work(where, begins=True)
+    tracked = _tracked(tasks, number := issue_number(issue, tasks))
+    # The start may take the waiting label off, which is a sign of a run.
+    is_person = is_plain_shell(where)
+    may_have_work = is_person or attempts.is_run_used(tasks, Cache(tasks.binding).load(), number)
+    result = results.Start(**dict(_set(tasks, tracked, "in_progress")))
+    if is_person:
+        result.notes.append(f"To give it back, run `tasksync release {number}`.")
+    if may_have_work:
+        attempts.take_over(result, tasks)
+
+    def render(_: object) -> None:
+        render_change(result)
+        if result.last_words:
+            with verbatim():
+                say("\n", ("The agent's last words", "bold"), f"\n{result.last_words}")
+
+    emit(result, as_json, render)
 
 
 def done(
@@ -84,7 +102,7 @@ def done(
 
     Example: tasksync done 12 --reason not-planned --note "Fixed upstream."
     """
-    tasks = locate(where, writes=True)
+    tasks = locate_for_work(where)
     number, settings = issue_number(issue, tasks), tasks.binding.settings
     outcome: dict[str, Any] = {"state_reason": reason.replace("-", "_")} if reason else {}
     check_one_reason(reason, duplicate_of)
@@ -161,7 +179,7 @@ def ask(
 
     Example: tasksync ask 12 "Should this also cover YAML?"
     """
-    tasks = locate(where, writes=True)
+    tasks = locate_for_work(where)
     number, settings = issue_number(issue, tasks), tasks.binding.settings
     check_question(number, text)
     if settings.waiting_label.lower() in (settings.label.lower(), settings.progress_label.lower()):
@@ -204,7 +222,9 @@ def release(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = Fal
 
     Example: tasksync release 12
     """
-    emit(_set(where, issue, "pending"), as_json, render_change)
+    tasks = locate_for_work(where)
+    tracked = _tracked(tasks, issue_number(issue, tasks))
+    emit(_set(tasks, tracked, "pending"), as_json, render_change)
 
 
 def _tracked(tasks: TaskList, number: int, *, completing: bool = False) -> Tracked | None:
@@ -217,10 +237,9 @@ def _tracked(tasks: TaskList, number: int, *, completing: bool = False) -> Track
     raise Refused(f"The task for #{number} cannot be written. Run `tasksync doctor`.")
 
 
-def _set(where: Where, typed: str, status: Status) -> results.TaskChange:
-    tasks = locate(where, writes=True)
-    tracked = _tracked(tasks, number := issue_number(typed, tasks))
+def _set(tasks: TaskList, tracked: Tracked | None, status: Status) -> results.TaskChange:
     assert tracked
+    number = tracked.number
     edits.set_status(tasks, tracked, status, os.getcwd())
     result = results.TaskChange(issue=number, task=tracked.record.task, status=status)
     if edits.withdraw_elsewhere(tasks, number):

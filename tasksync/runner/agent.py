@@ -20,7 +20,7 @@ USERS_SKILLS = (".claude/skills", ".claude/agents", ".claude/commands", ".claude
 
 _READING = ("Read", "Grep", "Glob")
 _EDITING = frozenset({"Write", "Edit", "MultiEdit", "NotebookEdit"})
-_MODES_THAT_EDIT = ("acceptEdits", "bypassPermissions")
+MODES_THAT_EDIT = ("acceptEdits", "bypassPermissions")
 _SUBJECTS = ("command", "file_path", "notebook_path", "pattern", "url", "query", "description")
 _LAST_HOOKS = 2.0  # seconds that it gets after its result, before its background commands are ended
 
@@ -126,7 +126,7 @@ class Conversation:
         self.has_used_tools |= stream.has_used_tools
         self.network_refusals += "".join(stream.violations)
         # Where edits are allowed, a refusal is about one file, and other issues can go on.
-        is_open = stream.mode in _MODES_THAT_EDIT or self._around.sandbox
+        is_open = stream.mode in MODES_THAT_EDIT or self._around.sandbox
         self.edits_are_off |= not is_open and bool(_EDITING & self.refused)
 
 

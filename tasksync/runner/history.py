@@ -4,17 +4,19 @@ Each run has a folder: its record, and a report and a log for each job. The run 
 for as long as it lives, so a killed one can be told from one that is at work.
 """
 
+import fcntl
 import glob
 import os
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 from tasksync import files, paths
 from tasksync.git.folder import remove
 from tasksync.github.repo import Repo
 from tasksync.runner.model import Report
+from tasksync.text import outgoing
 
 KILLED = "The run was killed."
 
@@ -44,8 +46,13 @@ class PastRun(NamedTuple):
         return {name: files.load(name, str) or "" for name in names}
 
     def is_live(self) -> bool:
-        with files.open_lock(self.lock) as take:
-            return not take()
+        """This makes no file, and shares the lock, so two who ask do not see each other."""
+        try:
+            with suppress(FileNotFoundError), open(self.lock, "rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        return False
 
     @property
     def lock(self) -> str:
@@ -83,6 +90,12 @@ class History(ExitStack):
         return f"{self.run.folder}/jobs/{os.path.basename(job_folder)}"
 
 
+def note_failure(repo: Repo, why: str) -> None:
+    """For a run that could not begin, which nobody may have been there to see."""
+    with suppress(OSError), History(repo, "", "") as history:
+        history.end(outgoing.redact(why, outgoing.tokens_in_environment()))
+
+
 def past_runs(repo: Repo | None = None) -> Iterator[PastRun]:
     """Newest first."""
     start = _prefix(repo) if repo else f"{paths.state_dir()}/runs/"
@@ -96,6 +109,10 @@ def last_stoppers(repo: Repo) -> set[int]:
     """The issues that were under way in the last run that trouble brought to an end."""
     last = next((run for run in past_runs(repo) if run.record.stopped not in ("", KILLED)), None)
     return {x.number for x in last.reports() if x.outcome == "stopped"} if last else set()
+
+
+def has_runs(repo: Repo) -> bool:
+    return next(past_runs(repo), None) is not None
 
 
 def reports_on(repo: Repo, number: int) -> list[Report]:

@@ -289,6 +289,7 @@ def test_doctor_passes_a_healthy_chain(desk, issues):
     desk.cli("install")
     tool(desk, "claude", "echo '2.1.358 (Claude Code)'")
     checks = desk.cli("doctor", 1, "--json").json["checks"]
+    checks = [check for check in checks if not check["name"].startswith("run: ")]
     assert {check["status"] for check in checks} == {"pass"}
     assert [check["name"] for check in checks] == [
         *("command", "hooks", "task tools", "Claude Code", "live list", "store", "settings"),

@@ -139,12 +139,13 @@ def test_the_remedy_of_doctor_for_an_issue_with_no_task(desk, shell):
     assert desk.statuses()[1] == "in_progress"
 
 
-def test_the_remedy_of_a_list_with_no_session_says_where_it_runs(desk, shell):
+def test_the_remedy_of_a_list_with_no_session_runs_there(desk, shell):
     desk.open()[0].assign("colleague")
     shell.cwd = desk.project
     (row,) = shell.cli("list", "--json").json["issues"]
     assert row["remedy"] == "tasksync start 1"
-    assert "--list" in shell.cli("start", 1, code=2).err
+    assert "--list" in shell.cli("done", 1, code=2).err
+    assert "tasksync release 1" in shell.cli("start", 1).out
 
 
 def test_one_close_a_push_does_not_get_round_max_closes(desk, shell):

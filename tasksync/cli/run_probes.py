@@ -1,0 +1,210 @@
+"""What `tasksync run` needs, as `doctor` tries it: with the run's own functions, and no agent."""
+
+import re
+import shutil
+import uuid
+from collections.abc import Callable, Iterator
+
+from tasksync import config
+from tasksync.claude import wiring
+from tasksync.cli.leases import view_from
+from tasksync.cli.probes import failed, noted, passed
+from tasksync.cli.results import Probe
+from tasksync.errors import TasksyncError
+from tasksync.git import commits, lease, own_repo
+from tasksync.git.command import Git
+from tasksync.github import hosts
+from tasksync.github.model import Backlog
+from tasksync.lists.task_list import TaskList
+from tasksync.plan import prs, runs
+from tasksync.runner import agent, history, sandbox, saved, workplace
+from tasksync.runner.store import Store, looking
+from tasksync.runner.workplace import Workplace
+from tasksync.settings import Run
+from tasksync.text import incoming, outgoing
+from tasksync.text.wording import counted
+
+PREFIX = "run: "
+
+_ALLOW_LISTS = ("allow_read", "allow_write", "allow_hosts", "allow_env")
+_WORK = {
+    "new": "start it",
+    "rework": "rework its pull request",
+    "restack": "rebase its pull request",
+}
+
+
+def is_wanted(tasks: TaskList, *, has_hooks: bool) -> bool:
+    """Whether this user means to use `run`. A repository's `[run]` may be a colleague's."""
+    if tasks.project.error or not tasks.has_repo:
+        return False
+    own = [key for key in config.read_file(config.user_file()) if key.startswith("run.")]
+    own += [name for name in config.environment() if name.startswith(config.variable("run."))]
+    is_shared = tasks.binding.settings.run != Run()
+    return bool(own) or (is_shared and not has_hooks) or history.has_runs(tasks.binding.repo)
+
+
+def every(
+    tasks: TaskList, backlog: Backlog | None, number: int, *, is_wanted: bool
+) -> Iterator[Probe]:
+    """There is no `backlog` if GitHub gave no answer, and no `number` unless one was asked for."""
+    yield _tried("programs", _programs)
+    try:
+        place = workplace.find(tasks)
+    except TasksyncError as error:
+        yield _failure("checkout", error)
+        return
+    yield _tried("check", _check, place)
+    yield _tried("sandbox", _sandbox, place)
+    yield _tried("permissions", _permissions, place)
+    yield _tried("git", _git, place)
+    if backlog:
+        yield _tried("rights", _rights, place, backlog)
+        yield _tried("CI", _check_runs, place, backlog)
+    with looking(tasks) as store:
+        yield _tried("commits", _commits, place, store, is_wanted)
+        yield _tried("push", _push, place, store)
+        if store and place.settings.token_command:
+            yield _tried("token_command", _token_command, place, store)
+        if backlog and number:
+            yield _tried(f"issue #{number}", _issue, place, store, backlog, number)
+
+
+def _tried(name: str, probe: Callable[..., Probe], *arguments: object) -> Probe:
+    try:
+        return probe(f"{PREFIX}{name}", *arguments)
+    except TasksyncError as error:
+        return _failure(name, error)
+
+
+def _failure(name: str, error: TasksyncError) -> Probe:
+    return failed(f"{PREFIX}{name}", _cleaned(str(error)))
+
+
+def _cleaned(words: str) -> str:
+    return incoming.line(outgoing.redact(words, outgoing.tokens_in_environment()), 1000)
+
+
+def _programs(name: str) -> Probe:
+    workplace.require_programs("git", "claude")
+    return passed(name, "git and claude are on PATH")
+
+
+def _check(name: str, place: Workplace) -> Probe:
+    if verify := place.settings.verify:
+        return passed(name, f"`{_cleaned(verify)}`, which was not run now")
+    remedy = "`tasksync init` prints a .tasksync.toml that has one."
+    return noted(name, "no `verify` is set, so nothing is checked", remedy)
+
+
+def _sandbox(name: str, place: Workplace) -> Probe:
+    run = place.settings.run
+    if run.sandbox:
+        sandbox.require(run)
+        return passed(name, "srt confined a command")
+    lists = ", ".join(key for key in _ALLOW_LISTS if getattr(run, key))
+    ignored = f"; ignored without it: {lists}" if lists else ""
+    detail = f"off, so the agent and the check can reach whatever you can{ignored}"
+    return noted(name, detail, "Set `sandbox = true` under [run].")
+
+
+def _permissions(name: str, place: Workplace) -> Probe:
+    rules = agent.Permissions.of(place.root)
+    if place.settings.run.sandbox:
+        count = counted(len(rules.allow), "allow rule")
+        ignored = f"; ignored there: {count} of this checkout's" if rules.allow else ""
+        return passed(name, f"in the sandbox the agent may edit and run any command{ignored}")
+    users = wiring.read(wiring.settings_file("user", place.root)).get("permissions") or {}
+    allowed = [*rules.allow, *map(str, users.get("allow") or ())]
+    may_edit = rules.accepts_edits or users.get("defaultMode") in agent.MODES_THAT_EDIT
+    if may_edit or any(re.match(r"(Edit|Write)\b", rule) for rule in allowed):
+        return passed(name, f"the agent may edit, and has {counted(len(allowed), 'allow rule')}")
+    return noted(name, "no setting lets the agent edit a file", f"Start it as {agent.ALLOW_EDITS}.")
+
+
+def _git(name: str, place: Workplace) -> Probe:
+    git = Git(place.root, ("--no-literal-pathspecs",))
+    release = re.search(r"(\d+)\.(\d+)\S*", git.text("version"))
+    if not release or (int(release[1]), int(release[2])) < (2, 38):
+        return failed(name, "git before 2.38 cannot merge without a checkout", "Upgrade git.")
+    if not git.read("ls-files", "-z", "--", ":(attr:filter=lfs)"):
+        return passed(name, release[0])
+    if shutil.which("git-lfs") and not git.run("config", "filter.lfs.clean").code:
+        return passed(name, f"{release[0]}, with Git LFS")
+    remedy = "Install git-lfs, and run `git lfs install`."
+    return failed(name, "the project keeps files in Git LFS, which is not set up", remedy)
+
+
+def _rights(name: str, place: Workplace, backlog: Backlog) -> Probe:
+    workplace.require_push(place.settings)
+    workplace.require_rights(backlog)
+    if backlog.permission:
+        return passed(name, "the token's account may push")
+    remedy = "It needs to write contents, issues and pull requests."
+    return noted(name, "GitHub does not say what an app's or a job's token may do", remedy)
+
+
+def _check_runs(name: str, place: Workplace, backlog: Backlog) -> Probe:
+    if words := prs.why_checks_are_unseen(backlog):
+        return noted(name, words)
+    if any(pr.feedback_at for pr in backlog.prs.values()):
+        return passed(name, "the token was refused no check run")
+    if hosts.token(place.binding.repo.host)[0].startswith("github_pat_"):
+        detail = "a fine-grained token cannot read check runs, so red CI is not repaired"
+        return noted(name, detail, "Use gh's login, a classic token or an app's.")
+    return noted(name, "whether the token may read check runs shows with the first pull request")
+
+
+def _commits(name: str, place: Workplace, store: Store | None, is_wanted: bool) -> Probe:
+    users = Git(place.root)
+    if (identity := users.run("var", "GIT_COMMITTER_IDENT")).code:
+        remedy = "Set user.name and user.email with `git config --global`."
+        return noted(name, "git has no identity, so commits are by tasksync", remedy)
+    who = incoming.line(identity.out.decode(errors="replace").rpartition(" <")[0])
+    if users.run("config", "--type=bool", "commit.gpgsign").out.strip() != b"true":
+        return passed(name, f"by {who}, unsigned")
+    if not (store and is_wanted):  # A key may ask for a touch, which would puzzle anyone else.
+        return noted(name, f"by {who}; signing was not tried")
+    errors: list[str] = []
+    committer = commits.Committer(signs=True, on_unsigned=errors.append)
+    committer.write(store.git, commits.Commit("", own_repo.EMPTY_TREE, (), "A trial"))
+    if errors:
+        detail = f"they cannot be signed with nobody there, and go unsigned ({_cleaned(errors[0])})"
+        return noted(name, detail, "Unlock the key before the run.")
+    return passed(name, f"by {who}, signed")
+
+
+def _push(name: str, place: Workplace, store: Store | None) -> Probe:
+    if store is None:
+        return noted(name, "not tried, since GITHUB_GRAPHQL_URL names another server than git does")
+    commit, trial = own_repo.note(store.git, "A trial"), uuid.uuid4().hex
+    refs = (f"{lease.PREFIX}{trial}", f"refs/heads/{saved.branch_name(0, trial)}")
+    try:
+        store.remote.push([f"{commit}:{ref}" for ref in refs], ["--dry-run", "--atomic"])
+    except TasksyncError as error:
+        remedy = "git must push with no prompt: run `gh auth setup-git`, or set `token_command`."
+        return failed(name, _cleaned(str(error)), remedy)
+    return passed(name, f"{place.remote} takes a dry run, which tries no branch rule")
+
+
+def _token_command(name: str, place: Workplace, store: Store) -> Probe:
+    if not hosts.renew_token(place.binding.repo.host):
+        return failed(name, "it fails when it is run again", "Run it in your home folder.")
+    if store.remote.login:
+        return passed(name, "it can be run again, and serves git too")
+    return noted(name, f"git does not use it, since {place.remote} is not GitHub over HTTPS")
+
+
+def _issue(
+    name: str, place: Workplace, store: Store | None, backlog: Backlog, number: int
+) -> Probe:
+    try:
+        leases = store.leases().every() if store else {}
+    except TasksyncError as error:
+        return noted(name, f"its lease is unknown. {_cleaned(str(error))}")
+    view = view_from(place, backlog, {n: found.record for n, found in leases.items()})
+    if (item := view.items.get(number)) is None:
+        return noted(name, f"a run leaves it alone: {backlog.gone.get(number, 'it is gone')}")
+    if reason := runs.why_not(item, view):
+        return noted(name, f"a run leaves it alone: {_cleaned(reason.words)}")
+    return passed(name, f"a run would {_WORK[runs.work_for(item, view) or 'new']}")

@@ -1,0 +1,101 @@
+"""The part of `doctor` that tries what a run needs."""
+
+import pytest
+
+from tests.support.desk import contents
+
+
+def doctor(desk, *arguments, code=0, **env):
+    """The probes by name. It is a plain shell unless a session is given."""
+    ran = desk.run("doctor", "--json", *arguments, **env)
+    assert ran.code == code, ran
+    return {check["name"]: check for check in ran.json["checks"]}
+
+
+def having(status, probes):
+    return [name for name, probe in probes.items() if probe["status"] == status]
+
+
+def tool(team, name, script):
+    (team.shared / name).write_text(f"#!/bin/sh\n{script}\n")
+    (team.shared / name).chmod(0o755)
+
+
+@pytest.fixture
+def desk(team):
+    """It has what a run needs, and no hooks."""
+    tool(team, "claude", 'echo "$*" >> "$SHARED/args"; echo 2.1.358')
+    team.first.settings('verify = "true"\n[run]\nattempts = 3')
+    team.first.git("config", "user.name", "Dev")
+    team.first.git("config", "user.email", "dev@example.invalid")
+    return team.first
+
+
+def test_a_machine_for_runs_alone_is_healthy_and_nothing_is_written(team, desk):
+    desk.open()
+    (desk.project / ".tasksync.toml").write_text("[run]\nauto_merge = true\nallow_env = ['X']")
+    before = contents(team.bare), contents(desk.project)
+    probes = doctor(desk, 1)
+    names = ("programs", "check", "git", "rights", "commits", "push", "issue #1")
+    assert [name for name in having("pass", probes) if name.startswith("run: ")] == [
+        f"run: {name}" for name in names
+    ]
+    assert probes["hooks"]["status"] == "note" and "acceptEdits" in str(probes["run: permissions"])
+    assert "run.auto_merge" in probes["settings"]["detail"]
+    assert "allow_env" in probes["run: sandbox"]["detail"]
+    assert (contents(team.bare), contents(desk.project)) == before
+    assert not any(request.is_mutation for request in team.github.requests)
+    assert set(team.read("args").split()) == {"--version"}
+    assert "hooks" in having("fail", doctor(desk, code=1, CLAUDE_CODE_SESSION_ID="one"))
+
+
+def use_lfs(team, desk):
+    (desk.project / ".gitattributes").write_text("README filter=lfs\n")
+
+
+def old_git(team, desk):
+    tool(
+        team,
+        "git",
+        'case "$*" in *" version") echo git version 2.34.1;; *) /usr/bin/git "$@"; esac',
+    )
+
+
+BREAKAGES = {
+    "programs": lambda team, desk: (team.shared / "claude").unlink(),
+    "checkout": lambda team, desk: desk.git("remote", "remove", "origin"),
+    "sandbox": lambda team, desk: desk.env.update(TASKSYNC_RUN_SANDBOX="true"),
+    "git": old_git,
+    "git, for LFS": use_lfs,
+    "rights": lambda team, desk: setattr(team.repo, "permission", "TRIAGE"),
+    "push": lambda team, desk: desk.git("config", "remote.origin.receivepack", "false"),
+}
+
+
+@pytest.mark.parametrize("name", BREAKAGES)
+def test_it_finds_what_a_run_lacks(team, desk, name):
+    BREAKAGES[name](team, desk)
+    assert having("fail", doctor(desk, code=1)) == [f"run: {name.partition(',')[0]}"]
+
+
+def test_a_colleagues_run_settings_fail_nobody_who_uses_only_sessions(team, desk):
+    desk.settings("")
+    assert having("fail", doctor(desk, code=1)) == ["hooks", "task tools"]
+    desk.cli("install")
+    (desk.project / ".tasksync.toml").write_text("[run]\nsandbox = true")
+    BREAKAGES["push"](team, desk)
+    assert {"run: sandbox", "run: push"} <= set(having("note", doctor(desk)))
+
+
+def test_it_notes_what_a_run_would_do_without(team, desk):
+    (issue,) = desk.open()
+    team.repo.open_pr(body="Fixes #1", head="tasksync/1-abc").check("CI", "FAILURE")
+    team.repo.hidden.add("checks")
+    team.lease_keeper().take(1, "far:7", 2**32, 0)
+    desk.git("config", "commit.gpgSign", "yes")
+    desk.git("config", "gpg.program", "false")
+    probes = doctor(desk, issue.number, TASKSYNC_TOKEN_COMMAND="printenv GH_TOKEN")
+    assert "go unsigned" in probes["run: commits"]["detail"]
+    assert "may not read check runs" in probes["run: CI"]["detail"]
+    assert "git does not use it" in probes["run: token_command"]["detail"]
+    assert probes["run: issue #1"]["detail"] == "a run leaves it alone: far:7 has its lease"
