@@ -1,38 +1,97 @@
-# Read docs/run.md first: the agent runs code in this job, and can reach what the job can.
+# docs/ci.md says how to set this up, and which token can do what.
 name: Work through the backlog
 on:
+  # These take this file and the checkout from the default branch.
   schedule:
     - cron: "23 2 * * *"
   workflow_dispatch:
-permissions:
-  contents: write # branches and leases
-  issues: write
-  pull-requests: write
-  actions: read # tells apart two workflows' jobs of one name
-  checks: read
-  statuses: read
+  issues:
+    types: [labeled]
+  issue_comment: # an answer, or /tasksync on a pull request
+    types: [created]
+  push: # a merge
+    branches: [main, master]
+  # These take both from the pull request, so they start only `wake`, which has no secret.
+  pull_request_review:
+    types: [submitted]
+  pull_request_review_comment:
+    types: [created]
+permissions: {}
 jobs:
+  wake:
+    if: >-
+      startsWith(github.event_name, 'pull_request')
+      && github.event.pull_request.head.repo.full_name == github.repository
+      && startsWith(github.event.pull_request.head.ref, 'tasksync/')
+      && contains(fromJSON('["OWNER", "MEMBER", "COLLABORATOR"]'),
+      github.event.review.author_association || github.event.comment.author_association)
+    runs-on: ubuntu-24.04
+    permissions:
+      actions: write
+    steps:
+      - name: Start this workflow from the default branch
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: gh workflow run "$GITHUB_WORKFLOW" --repo "$GITHUB_REPOSITORY"
+
   run:
-    runs-on: ubuntu-latest
+    if: >-
+      !startsWith(github.event_name, 'pull_request')
+      && (github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch)
+      && (github.event_name != 'issues' || github.event.label.name == 'tasklist')
+      && (github.event_name != 'issue_comment'
+      || contains(fromJSON('["OWNER", "MEMBER", "COLLABORATOR"]'), github.event.comment.author_association))
+    runs-on: ubuntu-24.04
     timeout-minutes: 300
-    strategy:
-      fail-fast: false # one issue's failure must not cancel the other machines
-      matrix:
-        machine: [1, 2, 3]
+    concurrency: tasksync-run # One is at work, and a burst of events leaves one more waiting.
+    environment: tasksync # It holds the secrets. Limit it to the default branch.
+    permissions:
+      contents: write # branches and leases
+      issues: write
+      pull-requests: write
+      actions: read # the log of a failed job
+      checks: read
+      statuses: read
     steps:
       - uses: actions/checkout@v5
         with:
-          fetch-depth: 0 # a merge conflict cannot be resolved without the history
-          persist-credentials: false # or the agent could read the token from git's settings
-      - name: Install Claude Code and tasksync
+          persist-credentials: false
+      - name: Install Claude Code, the sandbox and tasksync
         run: |
-          npm install --global @anthropic-ai/claude-code
+          sudo apt-get update
+          sudo apt-get install --yes bubblewrap socat ripgrep
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+          npm install --global @anthropic-ai/claude-code @anthropic-ai/sandbox-runtime
           pipx install git+https://github.com/OWNER/tasksync
+      - name: Set up git and the sandbox
+        run: |
+          git config --global user.name "github-actions[bot]"
+          git config --global user.email "41898282+github-actions[bot]@users.noreply.github.com"
+          # With the variable set, allow_hosts and the other lists in .tasksync.toml are ignored.
+          if ! grep -Eqs '^sandbox *= *true' .tasksync.toml; then
+            echo TASKSYNC_RUN_SANDBOX=true >> "$GITHUB_ENV"
+          fi
+      - name: Write the command that makes an app's token, which lasts an hour
+        if: vars.APP_ID
+        run: |
+          cat > "$RUNNER_TEMP/app-token" <<'END'
+          set -euo pipefail
+          encode() { base64 -w0 | tr '+/' '-_' | tr -d =; }
+          claims=$(jq -cjn '(now | floor) as $now | {iss: env.APP_ID, iat: ($now - 60), exp: ($now + 300)}')
+          jwt=$(printf '{"alg":"RS256"}' | encode).$(printf %s "$claims" | encode)
+          jwt=$jwt.$(printf %s "$jwt" | openssl dgst -sha256 -sign <(printenv APP_PRIVATE_KEY) | encode)
+          api() { curl -fsS -H @<(echo "Authorization: Bearer $jwt") "$GITHUB_API_URL/$1" "${@:2}"; }
+          id=$(api "repos/$GITHUB_REPOSITORY/installation" | jq -e .id)
+          api "app/installations/$id/access_tokens" --json "{\"repositories\": [\"${GITHUB_REPOSITORY#*/}\"]}" | jq -er .token
+          END
+          echo "PRINT_TOKEN=bash $RUNNER_TEMP/app-token" >> "$GITHUB_ENV"
       - name: Work
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
-          # A pull request made with the job's own token starts no CI, or only after approval.
           GH_TOKEN: ${{ secrets.TASKSYNC_TOKEN || github.token }}
+          APP_ID: ${{ vars.APP_ID }}
+          APP_PRIVATE_KEY: ${{ secrets.APP_PRIVATE_KEY }}
         run: |
-          gh auth setup-git
-          exec tasksync run --workers 2 --max-issues 8 --budget 20 -- --permission-mode acceptEdits
+          # The command's token serves git as well, so none is stored on the disk.
+          export TASKSYNC_TOKEN_COMMAND="${PRINT_TOKEN:-printenv GH_TOKEN}"
+          exec tasksync run --workers 2 --max-issues 8 --budget 20
