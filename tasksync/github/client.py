@@ -30,7 +30,7 @@ WRITE_GAP = 1.0
 WRITES_A_MINUTE = 60  # GitHub allows 80
 
 _FAIR_CHANCE = 2.0  # a request that had fewer seconds says nothing about the host
-_REST_ANSWERS = (201, 301, 302, 307, 400, 403, 404, 409, 410, 422)  # beside 200
+_REST_ANSWERS = (201, 204, 301, 302, 307, 400, 403, 404, 409, 410, 422)  # beside 200
 _ONE_WRITE_AT_A_TIME = threading.Lock()
 
 

@@ -121,18 +121,30 @@ def add_to_stack(client: Client, repo: Repo, numbers: Sequence[int]) -> bool:
     """Whether GitHub now has these, from bottom to top, as one stack. It is safe to repeat."""
     if len(numbers) < 2:
         return False
-    path = f"repos/{repo.name}/stacks"
-    if (listed := client.rest(f"{path}?pull_request={numbers[0]}")) is None:
-        return False
+    path, stack = f"repos/{repo.name}/stacks", _stack_of(client, repo, numbers[0])
+    members = {member.number for member in stack.pull_requests} if stack else set()
+    if not (missing := [number for number in numbers if number not in members]):
+        return True
+    if stack and stack.pull_requests[-1].state == "open":
+        return client.rest(f"{path}/{stack.number}/add", {"pull_requests": missing}) is not None
+    if stack:  # A rejected pull request keeps its place at the top, and nothing goes on it.
+        unstack(client, repo, numbers[0])
+    return client.rest(path, {"pull_requests": list(numbers)}) is not None
+
+
+def unstack(client: Client, repo: Repo, number: int) -> None:
+    """Dissolve the stack that has this pull request, if any. Only then can its base be changed."""
+    if stack := _stack_of(client, repo, number):
+        client.rest(f"repos/{repo.name}/stacks/{stack.number}/unstack", {})
+
+
+def _stack_of(client: Client, repo: Repo, number: int) -> StackNode | None:
+    if (listed := client.rest(f"repos/{repo.name}/stacks?pull_request={number}")) is None:
+        return None
     found: object = listed
     with suppress(ValueError):  # `parse` explains a reply that is not JSON
         found = json.loads(listed)
-    if not (stacks := parse(Page[StackNode], {"nodes": found}).seen):
-        return client.rest(path, {"pull_requests": list(numbers)}) is not None
-    members = {member.number for member in stacks[0].pull_requests}
-    if not (missing := [number for number in numbers if number not in members]):
-        return True
-    return client.rest(f"{path}/{stacks[0].number}/add", {"pull_requests": missing}) is not None
+    return next(iter(parse(Page[StackNode], {"nodes": found}).seen), None)
 
 
 def _allowed_methods(client: Client, pr: Opened) -> list[str]:

@@ -60,7 +60,9 @@ def notes_after(old: Notes, attempt: Attempt, facts: Facts, tracker: Tracker, jo
     """What the lease says from the moment that the branch is pushed."""
     item, claims, footing = attempt.item, saved.blanked(attempt.claims), attempt.footing
     draft = attempt.view.settings.run.draft and not footing.pull
-    pull = OwedPull(footing.branch, base=footing.base, draft=draft or is_warned(facts))
+    # A rework is delivered where it was made. If its base has ended meanwhile, a rebase follows.
+    base = footing.base if footing.base == attempt.view.base_for(item.number) else ""
+    pull = OwedPull(footing.branch, base=base, draft=draft or is_warned(facts))
     notes = old._replace(facts=facts, reopened=item.issue.reopened, earlier_branch="")
     if not footing.pull:
         clone = attempt.space.clone
@@ -93,11 +95,11 @@ def entries_for(claims: Claims, tracker: Tracker) -> tuple[Entry, ...]:
 
 
 def before_the_push(remote: Remote, tracker: Tracker, notes: Notes) -> None:
-    """GitHub must have the large files first, and must not merge a head that has a warning."""
+    """GitHub must have the large files first, and must not merge a warned or a stacked head."""
     assert notes.facts and notes.owed.pull
     upload_large_files(remote, notes.facts.head)
     is_rework = not notes.owed.pull.body
-    if is_rework and is_warned(notes.facts):
+    if is_rework and (is_warned(notes.facts) or notes.facts.below):
         pull = tracker.pull_of(notes.owed.pull.branch)
         if pull and pull.auto_merge:
             patiently(lambda: pulls.disable_auto_merge(tracker.client, pull))

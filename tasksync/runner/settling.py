@@ -74,6 +74,8 @@ def _brought_up_to_date(
     text, base = body.with_facts(pull.body, facts), owed.base or pull.base
     if owed.draft:
         pulls.make_draft(tracker.client, pull)
+    if base != pull.base:
+        pulls.unstack(tracker.client, tracker.repo, pull.number)
     pulls.update(
         tracker.client,
         pull,

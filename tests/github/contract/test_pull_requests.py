@@ -166,3 +166,19 @@ def test_a_stack_grows_at_its_top_and_keeps_its_bases(desk, scratch, mine, open_
     top = pulls.of_branch(scratch.client, scratch.repo, branch)
     with pytest.raises(pulls.Unfit):
         pulls.update(scratch.client, top, base=scratch.facts["default_branch"])
+    pulls.unstack(scratch.client, scratch.repo, top.number)
+    pulls.update(scratch.client, top, base=scratch.facts["default_branch"])
+    assert pulls.add_to_stack(scratch.client, scratch.repo, numbers[:2])
+
+
+def test_a_stack_with_a_closed_top_can_be_made_anew(desk, scratch, maintainer, mine, open_pr):
+    desk.repo.stacks, base = True, mine.push("bottom", head := mine.commit("bottom"))
+    bottom = open_pr(base)["number"]
+    rejected, better = (
+        open_pr(mine.push(name, mine.commit(name, onto=head)), "", base)
+        for name in ("rejected", "better")
+    )
+    if not pulls.add_to_stack(scratch.client, scratch.repo, [bottom, rejected["number"]]):
+        pytest.skip("this repository offers no stacks")
+    maintainer.close_pr(rejected)
+    assert pulls.add_to_stack(scratch.client, scratch.repo, [bottom, better["number"]])
