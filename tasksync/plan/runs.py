@@ -22,6 +22,7 @@ class Delivered(NamedTuple):
     base: str  # the branch that it was checked on top of
     fork: str  # the commit at which its own change begins
     is_warned: bool
+    below: tuple[int, ...]  # the pull requests that its body names as below it
 
 
 class RunView(NamedTuple):
@@ -41,8 +42,11 @@ class RunView(NamedTuple):
         return cls(items, backlog, settings, stacks.run_pulls(backlog), found)
 
     def below(self, number: int) -> Chain:
-        stack = self.stacks.get(number)
-        return stack.below(number) if stack else ()
+        if (stack := self.stacks.get(number)) is None:
+            return ()
+        if stack.is_growing and number in stack.pulls and _why_unfit(stack.main, self):
+            stack = stack._replace(is_growing=False)  # No other chain is moved onto it for now.
+        return stack.below(number)
 
     def base_for(self, number: int) -> str:
         """The branch that the issue's pull request should be on. A person may have chosen one."""
@@ -62,7 +66,8 @@ class RunView(NamedTuple):
             return False
         below = self.below(number)
         was_retargeted = last.base != pull.base and bool(stacks.issue_of(last.base))
-        return was_retargeted or (bool(below) and last.fork != below[-1].head)
+        has_another_place = last.below != tuple(lower.number for lower in below)
+        return was_retargeted or has_another_place or bool(below and last.fork != below[-1].head)
 
 
 def work_for(item: Item, view: RunView) -> Work | None:
@@ -227,18 +232,19 @@ def _stack_is_behind(item: Item, view: RunView) -> Reason | None:
 def _top_is_unfit(item: Item, view: RunView) -> Reason | None:
     if item.number in view.pulls:
         return None
-    for pull in view.below(item.number):
+    words = _why_unfit(view.below(item.number), view)
+    return Reason("stack_unfit", words) if words else lost_footing(item, view)
+
+
+def _why_unfit(chain: Chain, view: RunView) -> str:
+    for pull in chain:
         number = stacks.issue_of(pull.branch)
         lower, last = view.items.get(number), view.delivered.get(number)
         if (pull.draft and not view.settings.run.draft) or (last and last.is_warned):
-            return Reason(
-                "stack_unfit", f"pull request #{pull.number} below it is a draft with a warning"
-            )
+            return f"pull request #{pull.number} below it is a draft with a warning"
         if lower.feedback if lower and lower.is_listed else pull.feedback:
-            return Reason(
-                "stack_unfit", f"pull request #{pull.number} below it has feedback to work on"
-            )
-    return lost_footing(item, view)
+            return f"pull request #{pull.number} below it has feedback to work on"
+    return ""
 
 
 def _at_cap(item: Item, view: RunView) -> Reason | None:

@@ -104,7 +104,8 @@ def view_of(
                 holders.setdefault(number, "a run that was cut short")
             continue
         if facts := Notes.of(record).facts:
-            delivered[number] = Delivered(facts.base, facts.fork, pull.draft and is_warned(facts))
+            has_warning = pull.draft and is_warned(facts)
+            delivered[number] = Delivered(facts.base, facts.fork, has_warning, facts.below)
         if (item := items.get(number)) and (old := handled_before(item, record)):
             standing = tuple(pair for pair in item.feedback if pair[1].key not in old)
             changed[number] = item._replace(feedback=standing)
