@@ -22,6 +22,8 @@ LIVE_TOKEN = os.environ.get("LIVE_GITHUB_TOKEN", "")
 def pytest_addoption(parser):
     parser.addoption("--cold", action="store_true", help="start the installed command every time")
     parser.addoption("--rewrite-manual", action="store_true", help="put real output in the docs")
+    parser.addoption("--stack-seeds", type=int, default=2, help="how many random stacks to play")
+    parser.addoption("--every-merge", action="store_true", help="merge the epic by each method")
     parser.addoption("--live", metavar="OWNER/NAME", help="run the contract test on github.com")
     parser.addoption("--quick", action="store_true", help="only the tests that start no process")
 

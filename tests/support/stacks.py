@@ -3,10 +3,11 @@
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 from tasksync.plan.stacks import issue_of
 from tests.support.desk import a_minute_passes
-from tests.support.machines import Machines
+from tests.support.machines import Machines, wait_for
 
 METHODS = ("squash", "rebase", "merge")
 # What each issue waits for: five deep, with a diamond from #2 to #5.
@@ -40,8 +41,19 @@ class Stackers(Machines):
             runs = list(pool.map(lambda desk: self.run("--stack", *arguments, on=desk), self.desks))
         return sorted(n for run in runs for n, outcome in run.items() if outcome == "delivered")
 
-    def said_of(self, number):
-        return next(row["detail"] for row in self.last.json["issues"] if row["issue"] == number)
+    @contextmanager
+    def at_work_on(self, number):
+        """A run whose agent for this issue goes on only after the block."""
+        self.script(number, "pause; rm $SHARED/go $SHARED/up-$N; work")
+        self.desks.reverse()
+        with ThreadPoolExecutor() as pool:
+            run = pool.submit(self.run, "--stack", on=self.desks[0])
+            try:
+                wait_for(lambda: self.read(f"up-{number}") or run.done())
+                yield
+            finally:
+                self.let_go()
+        assert run.result()[number] == "delivered"
 
     def open_prs(self):
         return {issue_of(pr.head): pr for pr in self.prs() if pr.state == "OPEN"}
