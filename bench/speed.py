@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from bench import ageing, draining, fingerprint, floors, night, sharing
+from bench import ageing, confining, draining, fingerprint, floors, night, sharing
 from bench.rig import Bench, install
 from tasksync.fake_github.server import SECONDS_A_POINT, SECONDS_A_REQUEST, FakeGitHub
 
@@ -16,6 +16,7 @@ TABLES = (
     ("Without the server's time", floors.COLUMNS, floors.CASES),
     (_DELAY, sharing.COLUMNS, sharing.CASES),
     ("Unattended", draining.COLUMNS, draining.CASES | night.CASES),
+    ("Confined", confining.COLUMNS, confining.CASES),
     ("In a large checkout", fingerprint.COLUMNS, fingerprint.CASES),
     ("With age, in CPU time", ageing.COLUMNS, ageing.CASES),
 )

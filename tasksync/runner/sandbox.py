@@ -220,7 +220,12 @@ def _real(names: Iterable[str]) -> tuple[str, ...]:
 
 
 def require(run: Run) -> None:
-    """Prove that the sandbox confines, by trying it on a file that is made for the purpose."""
+    """Prove that the sandbox confines, by trying it on a file that is made for the purpose.
+
+    From here on this process's PATH has no relative entry. The run's own git starts in the clone,
+    where such an entry would find the agent's programs.
+    """
+    os.environ["PATH"] = search_path(os.environ.get("PATH", os.defpath))
     sandbox_needs.check(run)
     with tempfile.TemporaryDirectory(prefix="tasksync-") as job:
         secret, clone = Path(job, "secret"), Path(job, "clone")

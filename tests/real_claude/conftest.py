@@ -7,6 +7,7 @@ import pytest
 
 from tests.conftest import ISOLATED
 from tests.support.claude_rig import MockModel, Rig
+from tests.support.confined import SRT, Confined, short_folder
 from tests.support.desk import ROOT
 
 NEW, OLD = "2.1.358", "2.1.276"
@@ -68,3 +69,13 @@ def plugin(tmp_path, claude):
         return rig
 
     return make
+
+
+@pytest.fixture
+def confined(github, forker, model):
+    if not ISOLATED:
+        pytest.skip("needs a loopback-only network namespace: Linux with unshare and ip")
+    if not (SRT.exists() and all(map(shutil.which, ("bwrap", "socat", "rg", "curl")))):
+        pytest.skip("needs srt, bubblewrap, socat, ripgrep and curl: `.ci/run` installs them")
+    with short_folder() as root:
+        yield Confined(root, github, forker, binary(NEW), model)
