@@ -22,6 +22,8 @@ def finish(place: Workplace) -> None:
         if not binding or not binding.is_over():
             continue
         if name.startswith(AGENT_PREFIX):
+            if not binding.process.is_gone():  # Its session ends with each turn of the agent.
+                continue
             with suppress(GitFailed, OSError):
                 _remove_worktree(binding.folder)
         elif _owes_comment(state):

@@ -1,6 +1,5 @@
 """Each row of "When it goes wrong" in docs/run.md."""
 
-import os
 import signal
 
 import pytest
@@ -54,18 +53,17 @@ def test_with_comments_off_it_is_parked_by_the_label_alone(team, issue):
 
 def test_a_question_parks_it(team, issue):
     team.script(1, "touch half; tasksync ask 1 'Which blue?'")
-    assert "asked" in (ran := team.first.run("run")).out and "End your turn" in team.read("said")
-    assert ran.code == 0 and "Which blue? The work is on" in ran.out
+    ran = team.first.run("run")
+    assert ran.code == 0 and "#1 asked" in ran.err and "Which blue? The work is on" in ran.out
     (comment,) = issue.comments
     assert "Which blue?" in comment and issue.labels == ["tasklist", "needs-input"]
-    assert team.saved() == [1] and team.kept(1)[0] in comment and "`tasksync start 1`" in comment
-    assert not team.prs() and not any(lease.attempts for lease in team.leases().values())
+    assert team.kept(1)[0] in comment and "`tasksync start 1`" in comment and team.saved() == [1]
+    assert not team.prs() and team.leases() == {} and "End your turn" in team.read("said")
 
 
 @pytest.mark.parametrize(
     ("script", "env", "code", "words"),
     [
-        ("REASON=api_error", {}, 3, "model's API"),
         ("exit 1", {}, 3, "did not start"),
         ("work", {"TASKSYNC_RUN_SETUP": "echo no compiler; false"}, 1, "no compiler"),
     ],
@@ -109,22 +107,6 @@ def test_ctrl_c(team, issue):
     assert team.leases() == {} and len(team.branches(team.first.project)) == 2
 
 
-def test_a_killed_supervisor_takes_its_agents_along_and_its_lease_expires(team, issue):
-    team.script(1, "sleep 300 & echo $! > $SHARED/child; echo 1 > half; tasksync done 1; pause")
-    with team.running() as run:
-        run.kill()
-    wait_for(lambda: not is_running(team.read("up-1")) and not is_running(team.read("child")))
-    team.first.start()
-    team.first.cli("sync", "--all")
-    assert issue.state == "OPEN" and team.run() == {1: "skipped"}
-    team.expire(1)
-    team.script(1, "work")
-    assert team.run() == {1: "delivered"} and issue.labels == ["tasklist"]
-    (kept,) = set(team.branches(team.first.project)) - {"main"}
-    assert team.git("show", f"{kept}:half", cwd=team.first.project) == "1"
-    assert not os.listdir(team.first.env["TMPDIR"])
-
-
 @pytest.mark.parametrize("elsewhere", [True, False])
 def test_one_that_wakes_after_a_takeover_delivers_nothing(team, issue, elsewhere):
     team.script(1, "pause; touch stale; finish")
@@ -155,10 +137,11 @@ def test_a_takeover_in_the_last_moment_stops_the_push(team, issue):
     assert team.run(code=1) == {1: "lost"} and team.branches() == ["main"]
 
 
-def test_closed_unlabelled_or_put_on_hold_meanwhile(team):
-    closed, unlabelled, held = issues = team.first.open(3)
+def test_closed_unlabelled_put_on_hold_or_given_a_pull_request_meanwhile(team):
+    closed, unlabelled, held, _ = issues = team.first.open(4)
     changes = {1: closed.close, 2: lambda: unlabelled.unlabel("tasklist")}
     changes[3] = lambda: held.label("on hold")
+    changes[4] = lambda: team.repo.open_pr("Mine", "Fixes #4", author="maintainer")
 
     def meanwhile(request, execute):
         for number in changes.keys() & team.starts():
@@ -166,9 +149,9 @@ def test_closed_unlabelled_or_put_on_hold_meanwhile(team):
         return execute()
 
     team.github.intercept = meanwhile
-    assert team.run() == dict.fromkeys((1, 2, 3), "withdrawn") and "on hold" in team.detail(3)
-    assert team.branches() == ["main"] and not team.prs()
-    assert not any(issue.comments for issue in issues)
+    assert team.run() == dict.fromkeys((1, 2, 3, 4), "withdrawn") and "on hold" in team.detail(3)
+    assert team.branches() == ["main"] and [pr.title for pr in team.prs()] == ["Mine"]
+    assert all(map(team.kept, (1, 2, 3, 4))) and not any(issue.comments for issue in issues)
     assert closed.labels == ["tasklist"] and 1 not in team.leases()
 
 

@@ -22,29 +22,18 @@ def test_parked_work_leaves_them_out_too(team, issue):
     assert team.changed("refs/tasksync/saved/1") == {"file-1"}
 
 
-def test_a_merge_survives_the_removal(team, issue):
+def test_a_merge_survives_the_removal_and_what_it_brings_is_no_leftover(team):
+    team.first.open(2)
     team.run()
-    (pr,), desk = team.prs(), team.first
-    (desk.project / "new").touch()
-    desk.git("add", "new")
-    desk.git("commit", "-qm", "Second")
-    desk.git("push", "-q", "origin", "main")
-    before = team.git("rev-parse", pr.head)
-    pr.review("CHANGES_REQUESTED", body="Merge main")
+    team.commit({"lock": "same\n"})
+    before = team.git("rev-parse", team.head(1))
+    for pr in team.prs():
+        pr.review("CHANGES_REQUESTED", body="Merge main")
     team.script(1, f"work; {COMMIT}; {MERGE}")
-    assert team.run(TASKSYNC_RUN_SETUP=SETUP) == {1: "delivered"}
-    assert team.git("rev-parse", f"{pr.head}^@").split() == [before, team.git("rev-parse", "main")]
-    assert team.changed(pr.head) == {"file-1"}
-
-
-def test_what_a_merge_brings_is_no_leftover(team, issue):
-    team.run()
-    (pr,), desk = team.prs(), team.first
-    (desk.project / "lock").write_text("same\n")
-    desk.git("add", "lock")
-    desk.git("commit", "-qm", "Second")
-    desk.git("push", "-q", "origin", "main")
-    pr.review("CHANGES_REQUESTED", body="Merge main")
-    team.script(1, f"rm lock; {MERGE}; work")
-    assert team.run(TASKSYNC_RUN_SETUP="echo same > lock") == {1: "delivered"}
-    assert team.git("diff", "--name-only", "main", pr.head) == "file-1"
+    team.script(2, f"rm lock; {MERGE}; work")
+    assert team.run(1, TASKSYNC_RUN_SETUP=SETUP) == {1: "delivered"}
+    parents = team.git("rev-parse", f"{team.head(1)}^@").split()
+    assert parents == [before, team.git("rev-parse", "main")]
+    assert team.changed(team.head(1)) == {"file-1"}
+    assert team.run(2, TASKSYNC_RUN_SETUP="echo same > lock") == {2: "delivered"}
+    assert team.git("diff", "--name-only", "main", team.head(2)) == "file-2"

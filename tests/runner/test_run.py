@@ -4,9 +4,11 @@ import os
 import pty
 import subprocess
 import time
+from contextlib import ExitStack
 
 import pytest
 
+from tasksync import files
 from tests.support.desk import COMMAND, contents
 from tests.support.machines import wait_for
 
@@ -96,7 +98,11 @@ def test_a_session_here_sees_the_claim_and_status_shows_the_lease(team, issue):
         assert lease["live"] and lease["holder"].endswith(f":{run.pid}")
         assert "#1 is held by" in team.first.cli("status").out
         assert team.first.cli("show", 1, "--json").json["reason"] == "claimed"
-        wait_for(lambda: team.leases()[1].expires > first.expires)
+        taken = team.git("rev-parse", "refs/tasksync/claims/1")
+        wait_for(
+            lambda: time.sleep(0.3) or team.git("rev-parse", "refs/tasksync/claims/1") != taken
+        )
+        assert team.leases()[1].expires > first.expires
         team.let_go()
         assert run.wait() == 0
 
@@ -157,6 +163,33 @@ def test_an_issue_that_needs_no_work_is_closed_by_the_supervisor(team):
     assert (held.state, held.labels) == ("OPEN", ["tasklist", "needs-input"])
 
 
+def test_max_closes_limits_the_whole_run(team):
+    issues = team.first.open(3)
+    for issue in issues:
+        team.script(issue.number, "tasksync done $N --reason not-planned")
+    assert team.run(TASKSYNC_MAX_CLOSES="1") == {1: "closed", 2: "asked", 3: "asked"}
+    assert [issue.state for issue in issues] == ["CLOSED", "OPEN", "OPEN"]
+    assert "max_closes (1)" in issues[2].comments[0]
+
+
+def test_a_job_does_not_wait_for_the_lock_of_this_machines_cache(team, issue):
+    """On a loaded machine with many workers, a run used to stop on a lock that it held itself."""
+    times_held = []
+    with ExitStack() as held:
+
+        def hold_until_the_label_goes(request, execute):
+            if "addLabels" in request.query:
+                (lock,) = team.first.state.glob("repos/*/lock")
+                times_held.append(held.enter_context(files.locked(str(lock), 60)))
+            elif "removeLabels" in request.query:
+                held.close()
+            return execute()
+
+        team.github.intercept = hold_until_the_label_goes
+        assert team.run() == {1: "delivered"} and issue.labels == ["tasklist"]
+    assert len(times_held) == 1
+
+
 @pytest.mark.parametrize(
     ("env", "permission", "code", "words"),
     [
@@ -172,6 +205,8 @@ def test_an_issue_that_needs_no_work_is_closed_by_the_supervisor(team):
 )
 def test_it_says_what_is_missing_before_it_starts(team, issue, env, permission, code, words):
     team.repo.permission = permission
+    if permission == "READ":
+        assert team.run("--dry-run", code=code) == {} and words in team.last.err
     team.run(code=code, **env)
     assert words in team.last.err and (team.leases(), team.github.applied) == ({}, [])
 
