@@ -134,8 +134,8 @@ class Handover:
                 report = report._replace(outcome="parked")
         if question and report.outcome in ("asked", "parked"):
             text = f"{question.strip()}\n\n{rescue.where_it_is(report)}".strip()
-            asked = tracker.entry("asked", text=text, heading=heading)
-            owed = owed._replace(entries=(*delivery.entries_for(claims, tracker), asked))
+            asked = tracker.question(text, heading)
+            owed = owed._replace(entries=(*delivery.entries_for(claims, tracker), *asked))
         notes = lease.notes._replace(owed=owed)
         try:
             lease.update(notes, attempts, self._sharing(report))

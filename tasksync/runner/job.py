@@ -9,14 +9,14 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 
-from tasksync.errors import TasksyncError
+from tasksync.errors import TasksyncError, Unreachable
 from tasksync.git.folder import remove
 from tasksync.git.lease import Leases
 from tasksync.plan import runs
 from tasksync.plan.model import Item
 from tasksync.plan.runs import RunView
 from tasksync.plan.states import put_on_hold
-from tasksync.runner import beginning, endings, errands, saved
+from tasksync.runner import beginning, endings, errands, saved, turns
 from tasksync.runner.attempt import Attempt, Outside, why_withdrawn
 from tasksync.runner.clone import git_dir_in
 from tasksync.runner.endings import Ending
@@ -160,12 +160,17 @@ class Job:
         handover = self._handover = Handover(
             run, taken, self._remote, attempt, shared, earlier, self._so_far
         )
-        ending = attempt.run()
+        try:
+            ending = attempt.run()
+        except Unreachable:
+            if not attempt.claims.question:
+                raise
+            return turns.asked(attempt.claims)  # The lease keeps it until GitHub is back.
         if ending.kind == "interrupted":
             return self._stopping or ending
-        # Nothing is counted, asked or closed for an issue that no longer wants the work.
-        is_verdict = ending.kind in ("closed", "asked") or ending.row.whose == "issue"
-        if is_verdict and (why := why_withdrawn(self.number, taken.look(), attempt.footing.pull)):
+        # No attempt is counted for an issue that no longer wants the work.
+        is_counted = ending.row.whose == "issue"
+        if is_counted and (why := why_withdrawn(self.number, taken.look(), attempt.footing.pull)):
             return Ending("withdrawn", why)
         return handover.close() if ending.kind == "closed" else ending
 

@@ -60,9 +60,8 @@ class TakenIssue:
         return self.tracker.start()
 
     def ask(self, words: str, heading: str = "", *, at: float = 0, rejected: int = 0) -> Ending:
-        """Have the issue wait for a maintainer. With `at`, every machine asks the same question."""
-        asked, notes = self.tracker.entry("asked", text=words, heading=heading), self.lease.notes
-        owed = Owed(entries=(asked._replace(at=at or asked.at),))
+        """Have the issue wait for a maintainer."""
+        notes, owed = self.lease.notes, Owed(entries=self.tracker.question(words, heading, at))
         self.lease.update(notes._replace(owed=owed, rejected=rejected or notes.rejected))
         return Ending("asked", words)
 
@@ -111,10 +110,10 @@ class TakenIssue:
         if owed.answer and settings.comment:
             settling.post_answer(self.tracker, owed.answer)
         if owed.entries:
-            was_waiting = self._is_waiting()  # If it has been answered since, the label goes now.
             self.tracker.send(*owed.entries)
-            has_asked = any(entry.kind == "asked" for entry in owed.entries)
-            self._is_parked = has_asked and (was_waiting or self._is_waiting())
+            # The label has been put on, although a person may have freed the issue since.
+            waits = (entry for entry in owed.entries if entry.kind == "wait")
+            self._is_parked = any(entry.sent != self.tracker.waiting_event for entry in waits)
         self._is_rest_settled = True
 
     def give_label_back(self) -> None:
@@ -137,7 +136,3 @@ class TakenIssue:
             )
 
         self.lease.free(final, 0 if self._is_parked or self._is_closed else None)
-
-    def _is_waiting(self) -> bool:
-        issue = self.tracker.backlog.issues.get(self.number)
-        return issue is not None and has_waiting_label(issue, self._run.settings)

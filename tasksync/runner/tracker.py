@@ -12,7 +12,7 @@ from tasksync import retry
 from tasksync.errors import Denied, NoToken, RateLimited, TasksyncError, Unreachable
 from tasksync.github import pulls
 from tasksync.github.client import Client
-from tasksync.github.model import Backlog, Issue
+from tasksync.github.model import Added, Backlog, Issue
 from tasksync.github.reads import Reader
 from tasksync.lists.model import Entry, EntryKind, Local, Record, Snapshot
 from tasksync.plan import fields
@@ -78,6 +78,21 @@ class Tracker(ExitStack):
         issue = self.backlog.issues.get(self.number)
         reopened = issue.reopened if issue else ""
         return Entry(kind, self.repo.key, self.number, time.time(), reopened, **more)
+
+    def question(self, text: str, heading: str, at: float = 0) -> tuple[Entry, Entry]:
+        """The comment and the waiting label. With `at`, every machine asks the same question.
+
+        They are marked as sent, so a later job does not put back a label that a person took off.
+        """
+        asked = self.entry("asked", text=text, heading=heading, sent=self.waiting_event)
+        asked = asked._replace(at=at or asked.at)
+        return asked, asked._replace(kind="wait", text="")
+
+    @property
+    def waiting_event(self) -> str:
+        """It changes each time that the waiting label is put on the issue."""
+        issue, label = self.backlog.issues.get(self.number), self._place.settings.waiting_label
+        return (issue.added if issue else {}).get(label.lower(), Added()).event
 
     def send(self, *entries: Entry) -> ListSync:
         """The outbox reads before it writes, so this is safe to repeat."""

@@ -48,7 +48,7 @@ def ending_of(
     if agent.edits_are_off and not has_work:
         return Ending("edits_refused", "the agent changed nothing")
     if claims.question:
-        return Ending("asked", claims.question.partition("\n")[0])
+        return asked(claims)
     if claims.completed:
         return Ending("closed") if claims.reason else None
     if turn.api_fault == "refusal":
@@ -66,6 +66,10 @@ def ending_of(
         )
     how = "" if turn.ended == "completed" else f" ({turn.ended.replace('_', ' ')})"
     return Ending("unfinished", f"the agent ended{how} without completing its task", turn.words)
+
+
+def asked(claims: Claims) -> Ending:
+    return Ending("asked", claims.question.partition("\n")[0])
 
 
 def cut_short(why: str, settings: Settings) -> Ending:

@@ -81,7 +81,8 @@ def test_an_old_survey_does_not_answer_feedback_again(world):
     assert len(pull.comments) == 2
 
 
-def test_an_answer_counts_although_the_run_that_gave_up_was_killed(world):
+@pytest.mark.parametrize("is_by_comment", [True, False])
+def test_a_person_frees_an_issue_although_the_run_that_gave_up_was_killed(world, is_by_comment):
     (first, second), (issue,) = world.desks, world.open_issues()
     first.env["TASKSYNC_RUN_ATTEMPTS"] = second.env["TASKSYNC_RUN_ATTEMPTS"] = "1"
     turns(world, "gives up", "works")
@@ -89,7 +90,17 @@ def test_an_answer_counts_although_the_run_that_gave_up_was_killed(world):
     while not visibly_waits(issue):
         world.go_on(first, ["written"])
     world.kill(first)
-    world.answer(issue)
+    (world.answer if is_by_comment else world.take_label_off)(issue)
     world.leases_run_out(False)
     world.go_on(second)
     assert world.open_pulls()
+
+
+def test_a_question_outlasts_an_outage_of_github(world):
+    (first, second), (issue,) = world.desks, world.open_issues()
+    turns(world, "asks")
+    world.go_on(first, ["worked"])
+    world.cut(first, "GitHub", 100)
+    world.go_on(first)
+    world.go_on(second)
+    assert visibly_waits(issue) and issue.labels == ["tasklist", "needs-input"]

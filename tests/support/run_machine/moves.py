@@ -78,7 +78,7 @@ class Moves:
     def give_work(self):
         world = self.world
         if (waiting := list(filter(is_waiting, world.open_issues()))) and self.chance(0.7):
-            world.answer(self.one_of(*waiting))
+            (world.answer if self.chance(0.8) else world.take_label_off)(self.one_of(*waiting))
         elif world.open_pulls() and self.chance(0.8):
             self.ask_for_change()
         elif len(world.open_issues()) < _MOST_OPEN:

@@ -6,14 +6,12 @@ from unittest import mock
 
 if __name__ == "__main__":
     sys.path.insert(0, str(Path(__file__).parents[3]))  # A mutant's copy comes before the package.
-    from tasksync.runner.supervisor import Supervisor
     from tests.support.forker import serve
 
     with (
         mock.patch.multiple("tasksync.github.client", WRITE_GAP=0, REQUEST_SECONDS=3600),
         mock.patch("tasksync.retry.PAUSES", (0, 0)),
-        mock.patch("tasksync.runner.supervisor._TICK", 0.01),
         # A job would begin while the last one delivers, and then a seed could not be played again.
-        mock.patch.object(Supervisor, "_at_work", lambda supervisor: supervisor.running),
+        mock.patch("tasksync.runner.job.Job.needs_a_worker", True),
     ):
         serve()

@@ -124,12 +124,13 @@ class Promises:
         require(is_alone, f"#{number} has two agents at once")
 
     def _one_pull(self, issue):
-        """Another may follow one that a person has closed, once a person has spoken again."""
+        """Another may follow one that a person has closed, once a person has freed the issue."""
         for earlier, later in itertools.pairwise(pulls_of(issue)):
             require(earlier.state == "CLOSED", f"#{issue.number} has two pull requests")
             closed_at = earlier.events("ClosedEvent")[0].at
+            acts = (x for x in issue.events("Comment", "UnlabeledEvent") if x.by == MAINTAINER)
             require(
-                any(closed_at < said.at < later.created_at for said in said_by(MAINTAINER, issue)),
+                any(closed_at < act.at < later.created_at for act in acts),
                 f"#{issue.number} got another pull request, unasked, after one was closed",
             )
 

@@ -9,6 +9,7 @@ import tempfile
 from contextlib import suppress
 
 from tasksync.fake_github.tracker import VIEWER
+from tests.support.machine.promises import WAITING
 from tests.support.machines import Machines
 from tests.support.run_machine import stand_ins
 from tests.support.run_machine.promises import Promises, Turn, is_waiting, pulls_of
@@ -190,6 +191,11 @@ class World:
         issue.comment(f"Go on, {next(self._serial)}.")
         self.promises.person_acts(issue)
         self.promises.reached["answers"] += is_waiting(issue)
+
+    @step
+    def take_label_off(self, issue):
+        issue.unlabel(WAITING)
+        self.promises.person_acts(issue)
 
     @step
     def close_issue(self, issue):
