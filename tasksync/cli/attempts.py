@@ -149,34 +149,36 @@ def _render_attempt(attempt: results.Attempt, number: int) -> None:
 
 def take_over(result: results.Start, tasks: TaskList) -> None:
     """Put the saved work on a local branch. The checkout and the remote stay as they are."""
+    try:
+        with looking(tasks) as store:
+            if store:
+                _take_over(result, tasks, _within(store, _START_SECONDS))
+    except GitFailed as error:
+        result.notes.append(f"No saved work could be fetched. {in_a_line(error)}")
+
+
+def _take_over(result: results.Start, tasks: TaskList, remote: Remote) -> None:
     from tasksync.runner.beginning import since_delivery  # This loads most of the runner.
 
-    repo, number = tasks.binding.repo, result.issue
-    with looking(tasks) as store:
-        if store is None:
-            return
-        remote, shared, record = _within(store, _START_SECONDS), [], Record()
-        try:
-            record = lease.record if (lease := Leases(remote).read(number)) else record
-            shared = saved.on_remote(remote, number)
-        except GitFailed as error:
-            result.notes.append(
-                f"Work that another machine has saved is unknown ({in_a_line(error)}). "
-                f"To look again, run `tasksync start {number}`."
-            )
-        result.notes += _about_lease(record, tasks)
-        notes = Notes.of(record)
-        known = since_delivery(saved.attempts(repo, number, shared), notes)
-        said = (_last_words(report, number, _LENGTHS[0]) for report in reversed(known))
-        result.last_words = next(filter(None, said), None)
-        try:
-            result.branch = _keep_work(remote, tasks, number, known, notes) or None
-        except GitFailed as error:
-            result.notes.append(f"The saved work could not be fetched. {in_a_line(error)}")
-    if result.branch:
+    number, shared, record = result.issue, [], Record()
+    try:
+        record = lease.record if (lease := Leases(remote).read(number)) else record
+        shared = saved.on_remote(remote, number)
+    except GitFailed as error:  # This machine's own work needs no remote.
         result.notes.append(
-            f"The saved work is on the local branch {result.branch}. To go on from it, run "
-            f"`git switch {result.branch}`."
+            f"Work that another machine has saved is unknown ({in_a_line(error)}). "
+            f"To look again, run `tasksync start {number}`."
+        )
+    result.notes += _about_lease(record, tasks)
+    notes = Notes.of(record)
+    known = since_delivery(saved.attempts(tasks.binding.repo, number, shared), notes)
+    said = (_last_words(report, number, _LENGTHS[0]) for report in reversed(known))
+    result.last_words = next(filter(None, said), None)
+    if branch := _keep_work(remote, tasks, number, known, notes):
+        result.branch = branch
+        result.notes.append(
+            f"The saved work is on the local branch {branch}. To go on from it, run "
+            f"`git switch {branch}`."
         )
     elif known:
         result.notes.append(f"No saved work is to be had here. `tasksync show {number}` has more.")

@@ -52,7 +52,7 @@ def add_to(status: results.Status, named: str) -> "RunView | None":
         return None
     try:
         return _add_pulls(status, tasks, records)
-    except UsageError as error:
+    except (UsageError, GitFailed) as error:
         status.pull_requests_error = in_a_line(error)
         return None
 

@@ -4,6 +4,7 @@ import re
 import shutil
 import uuid
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 from tasksync import config
 from tasksync.claude import wiring
@@ -12,7 +13,7 @@ from tasksync.cli.probes import failed, noted, passed
 from tasksync.cli.results import Probe
 from tasksync.errors import TasksyncError
 from tasksync.git import commits, lease, own_repo
-from tasksync.git.command import Git
+from tasksync.git.command import Git, GitFailed
 from tasksync.github import hosts
 from tasksync.github.model import Backlog
 from tasksync.lists.task_list import TaskList
@@ -61,7 +62,8 @@ def every(
     if backlog:
         yield _tried("rights", _rights, place, backlog)
         yield _tried("CI", _check_runs, place, backlog)
-    with looking(tasks) as store:
+    # A git that is too old or broken has been named above, and cannot make a store.
+    with suppress(GitFailed), looking(tasks) as store:
         yield _tried("commits", _commits, place, store, is_wanted)
         yield _tried("push", _push, place, store)
         if store and place.settings.token_command:
@@ -114,7 +116,8 @@ def _permissions(name: str, place: Workplace) -> Probe:
         count = counted(len(rules.allow), "allow rule")
         ignored = f"; ignored there: {count} of this checkout's" if rules.allow else ""
         return passed(name, f"in the sandbox the agent may edit and run any command{ignored}")
-    users = wiring.read(wiring.settings_file("user", place.root)).get("permissions") or {}
+    users = wiring.read(wiring.settings_file("user", place.root)).get("permissions")
+    users = users if isinstance(users, dict) else {}
     allowed = [*rules.allow, *map(str, users.get("allow") or ())]
     may_edit = rules.accepts_edits or users.get("defaultMode") in agent.MODES_THAT_EDIT
     if may_edit or any(re.match(r"(Edit|Write)\b", rule) for rule in allowed):

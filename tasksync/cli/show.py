@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from tasksync.cli import attempts, pictures, results
+from tasksync.cli import pictures, results
 from tasksync.cli.context import is_plain_shell, issue_number, locate, sync_one
 from tasksync.cli.options import HERE, IssueArgument, JsonOption, Where
 from tasksync.cli.terminal import emit, iso
@@ -30,6 +30,8 @@ def show(
 
     Example: tasksync show 12
     """
+    from tasksync.cli import attempts  # Other commands load this file, and can do without.
+
     tasks = locate(where, writes=False)
     number = issue_number(issue, tasks)
     outcome = sync_one(tasks, SyncRequest("changes", look_up=frozenset({number}), dry=True))

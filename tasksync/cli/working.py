@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from tasksync.claude.task import Status
-from tasksync.cli import attempts, pictures, results
+from tasksync.cli import pictures, results
 from tasksync.cli.context import is_plain_shell, issue_number, locate, locate_for_work, sync_one
 from tasksync.cli.options import HERE, IssueArgument, JsonOption, Where
 from tasksync.cli.show import issue_detail
@@ -55,6 +55,8 @@ def start(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = False
 
     Example: tasksync start 12
     """
+    from tasksync.cli import attempts  # `done` and `ask` can do without.
+
     tasks = locate_for_work(where, begins=True)
     tracked = _tracked(tasks, number := issue_number(issue, tasks))
     # The start may take the waiting label off, which is a sign of a run.

@@ -54,11 +54,8 @@ def use_lfs(team, desk):
 
 
 def old_git(team, desk):
-    tool(
-        team,
-        "git",
-        'case "$*" in *" version") echo git version 2.34.1;; *) /usr/bin/git "$@"; esac',
-    )
+    cases = '*" version") echo git version 2.25.1;; *--show-scope*) exit 129;;'
+    tool(team, "git", f'case "$*" in {cases} *) /usr/bin/git "$@"; esac')
 
 
 BREAKAGES = {
