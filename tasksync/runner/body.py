@@ -15,10 +15,11 @@ LIMIT = 65_000  # characters; GitHub takes 65,536
 
 _BEGIN = marker("facts")
 _SECTION = rf"(?s){_BEGIN}((?:(?!{_BEGIN}).)*?)<!-- tasksync:end-([\w-]*) -->"
-# What release 0.2 wrote.
-_EARLIER_SECTION = (
-    r"Made by Claude Code under `tasksync run`\. What tasksync saw:\s*"
-    r"(?:- (?:Commits:|Passed on the final tree|No check is set).*\n*)*"
+# The lines that release 0.2 wrote. One that a person has edited is theirs, and does not match.
+_EARLIER_HEADING = "Made by Claude Code under `tasksync run`. What tasksync saw:"
+_EARLIER_ROW = (
+    rf"(?m)^(?:{re.escape(_EARLIER_HEADING)}|- Commits: [0-9a-f, ]+(?: and [\d,]+ more)?"
+    r"|- Passed on the final tree: `[^`\n]*`|- No check is set .* none was run\.)$\n*"
 )
 _HOW_TO_ASK = (
     "To ask for a change, leave an inline comment, or a comment that starts with `/tasksync`."
@@ -44,7 +45,9 @@ def body_of(number: int, claims: Claims, facts: Facts) -> str:
 
 def with_facts(body: str, facts: Facts) -> str:
     """The body with a new section. All else stays, as do lines that a person put in the old one."""
-    body = re.sub(_EARLIER_SECTION, "", incoming.plain(body))
+    body = incoming.plain(body)
+    if _EARLIER_HEADING in body and _BEGIN not in body:
+        body = re.sub(_EARLIER_ROW, "", body)
     before, theirs, after = body, [], ""
     if found := re.search(_SECTION, body):
         before, after = body[: found.start()], body[found.end() :]

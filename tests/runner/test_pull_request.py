@@ -94,11 +94,11 @@ def test_the_description_the_title_and_what_tasksync_saw(runs):
     idle_test = adding_test("first", "page_of(0, 10), 1")
     runs.turn(2, f"{FIX.replace('items + per_page', 'per_page + items')}; {idle_test}")
     runs.turn(3, "echo 'SIZE = 10' > sizes.py; git add .; git commit -qm 'Name the size'", "")
-    assert set(runs.run().values()) == {"delivered"}
+    assert runs.run(1) == {1: "delivered"} and runs.run() == {2: "delivered", 3: "delivered"}
 
     first, second, third = map(runs.pull, (1, 2, 3))
-    assert [pull.title for pull in runs.prs()] == ["Round up", "Issue 2", "Name the size"]
-    assert [pull.closes for pull in runs.prs()] == [[issue] for issue in issues]
+    assert [first.title, second.title, third.title] == ["Round up", "Issue 2", "Name the size"]
+    assert [first.closes, second.closes, third.closes] == [[issue] for issue in issues]
     assert not any(pull.draft for pull in runs.prs())
     assert first.body.startswith("Fixes #1\n\nIt **rounds up**.") and first.body.count(SECTION) == 1
     assert not re.search(rf"(?m)@|^/|unseen|<details|{SECRET}", first.body)

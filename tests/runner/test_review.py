@@ -104,13 +104,13 @@ def test_the_facts_follow_the_head_and_a_persons_edits_stay(runs, pull):
 def test_the_facts_of_release_0_2_are_replaced(runs, pull):
     pull.edit(
         "Fixes #1\n\nMade by Claude Code under `tasksync run`. What tasksync saw:\n\n"
-        "- Commits: 0123456789\n- Passed on the final tree: `make test`\n\nMy own note."
+        "- Commits: 0123456789\n- My own note.\n- Passed on the final tree: `make test`"
     )
     runs.git("update-ref", "-d", "refs/tasksync/claims/1")
     pull.review("CHANGES_REQUESTED", body="Add a test")
     runs.turn(1, FIX_WITH_TEST)
     assert runs.run() == {1: "delivered"}
-    assert pull.body.startswith("Fixes #1\n\nMy own note.\n\n<!--")
+    assert pull.body.startswith("Fixes #1\n\n- My own note.\n\n<!--")
     assert pull.body.count("What tasksync saw") == 1 and pull.tip.oid[:10] in pull.body
 
 
@@ -136,6 +136,16 @@ def test_a_reviewers_commits_are_kept_even_if_they_conflict_with_the_rework(runs
     assert runs.git("show", f"{pull.head}:sizes.py") == "SIZE: int = 20"
     assert runs.git("merge-base", pull.head, theirs[1]) == theirs[1]
     assert "It is 20." in answers(pull)[1] and len(answers(pull)) == 2
+
+    def rewriting():
+        runs.push("main", "touch later.py")
+        script = "git reset -q --soft origin/main; git checkout origin/main -- later.py"
+        theirs.append(runs.push(pull.head, script, "--force"))
+
+    pull.comment("/tasksync add a pager")
+    runs.turn(1, "touch pager.py", meanwhile=rewriting)
+    assert runs.run() == {1: "delivered"}
+    assert runs.git("rev-parse", f"{pull.head}~") == theirs[2] and "in 2 commits" in pull.body
 
 
 def test_a_request_that_arrives_during_a_repair_of_ci_is_worked_on_too(runs, pull):

@@ -113,7 +113,9 @@ class RunStory(Story):
         runs.turn("reviewer", structured_output=approval, total_cost_usd=0.07)
         runs.open("Limit the page size", "A huge `per_page` makes the list slow.")
         question = "tasksync ask 2 'Should a page size over the limit be an error, or be lowered?'"
-        runs.turn(2, question, finishes=False, total_cost_usd=0.09)
+        # The first job is still delivering, and the summary is in the order in which they end.
+        waiting = 'until [ $(ls -d "$TMPDIR"/*/widgets | wc -l) = 1 ]; do sleep 0.05; done'
+        runs.turn(2, f"{waiting}; {question}", finishes=False, total_cost_usd=0.09)
 
     def replayed(self, page):
         return re.sub(_PULL_REQUEST, self._quoted, super().replayed(page))

@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import tempfile
+import threading
 
 from tests.support.machines import Machines
 
@@ -70,7 +71,7 @@ class ScriptedRuns(Machines):
         for name, value in (("name", "Test"), ("email", "test@example.invalid")):
             self.first.git("config", f"user.{name}", value)
         self.add_files(PROJECT)
-        self._meanwhile = {}
+        self._meanwhile, self._one_at_a_time = {}, threading.Lock()
         github.intercept = self._intercept
 
     def add_files(self, files):
@@ -105,17 +106,18 @@ class ScriptedRuns(Machines):
         """The issue's newest pull request."""
         return [pr for pr in self.prs() if re.match(rf"tasksync/{number}\b", pr.head)][-1]
 
-    def push(self, branch, script):
+    def push(self, branch, script, option=""):
         """A person's commit. Returns its id."""
         folder = tempfile.mkdtemp(dir=self.shared)
         self.first.git("clone", "-q", "-b", branch, self.bare, folder)
         subprocess.run(["sh", "-ec", script], cwd=folder, check=True)
-        for words in ("add .", "commit -m Theirs", "push"):
+        for words in ("add .", "commit -m Theirs", f"push {option}"):
             self.first.git(*words.split(), cwd=folder)
         return self.git("rev-parse", branch)
 
     def _intercept(self, _, execute):
         """A job's first request after a turn comes before it delivers anything."""
-        for name in [name for name in self._meanwhile if self.read(name)]:
-            self._meanwhile.pop(name)()
+        with self._one_at_a_time:
+            for name in [name for name in self._meanwhile if self.read(name)]:
+                self._meanwhile.pop(name)()
         return execute()
