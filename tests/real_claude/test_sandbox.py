@@ -304,7 +304,9 @@ def test_what_would_undo_it_or_cannot_be_meant_is_refused(confined):
     assert "Mend allow_hosts" in refusal(confined)
 
 
-def test_doctor_names_the_lists_that_do_not_count(desk):
-    write(desk.project, {".tasksync.toml": "[run]\nallow_hosts = ['example.invalid']"})
-    desk.settings("run.sandbox = true")
-    assert "run.allow_hosts" in desk.run("doctor", "--json").out
+def test_doctor_names_the_lists_that_do_not_count_and_what_is_missing(confined):
+    write(confined.desk.project, {".tasksync.toml": "[run]\nallow_hosts = ['example.invalid']"})
+    confined.settings()
+    (confined.tools / "srt").unlink()
+    said = confined.desk.run("doctor", "--json").out
+    assert "run.allow_hosts" in said and "npm install -g @anthropic-ai/sandbox-runtime" in said
