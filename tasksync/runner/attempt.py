@@ -6,7 +6,7 @@ so most steps can return `_work`.
 
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
@@ -371,6 +371,10 @@ def why_withdrawn(number: int, view: RunView, pull: int) -> str:
 
 
 def seen_of(item: Item, told: Briefing) -> str:
-    """Differs once there is something new for an agent to hear."""
-    keys: Sequence[str] = [feedback.key for _, feedback in item.feedback if feedback.is_review]
+    """Differs once there is something new for an agent to hear.
+
+    The feedback is the briefing's, since that is read later, and decides what counts as answered.
+    """
+    keys = [said.key for pr in told.prs for said in (*pr.requests, *pr.asks)]
+    keys += (said.key for pr in told.prs for _, _, thread in pr.threads for said in thread)
     return paths.digest(repr((item.issue.title, item.issue.body_sha, told.comments, sorted(keys))))

@@ -104,3 +104,15 @@ def test_a_question_outlasts_an_outage_of_github(world):
     world.go_on(first)
     world.go_on(second)
     assert visibly_waits(issue) and issue.labels == ["tasklist", "needs-input"]
+
+
+def test_feedback_that_comes_as_saved_work_is_taken_up_reaches_an_agent(world):
+    first, second = world.desks
+    world.go_on(first)
+    world.ask_for_change(pull := world.open_pulls()[0], "comment")
+    world.go_on(first, ["checked"])
+    world.cut(first, "GitHub", TRIES)
+    world.go_on(first)
+    world.go_on(second, ["written"])
+    world.ask_for_change(pull, "comment")
+    assert world.go_on(second, ["agent"])
