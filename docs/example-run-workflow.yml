@@ -32,7 +32,8 @@ jobs:
       - name: Start this workflow from the default branch
         env:
           GH_TOKEN: ${{ github.token }}
-        run: gh workflow run "$GITHUB_WORKFLOW" --repo "$GITHUB_REPOSITORY"
+          BRANCH: ${{ github.event.repository.default_branch }}
+        run: gh workflow run "$GITHUB_WORKFLOW" --repo "$GITHUB_REPOSITORY" --ref "$BRANCH"
 
   run:
     if: >-

@@ -12,8 +12,8 @@ from tasksync.cli import results, run_views
 from tasksync.cli.context import issue_number, repository
 from tasksync.cli.options import DryRunOption, JsonOption, LabelOption, RepoOption, Where
 from tasksync.cli.terminal import complain, emit
-from tasksync.errors import UsageError
-from tasksync.runner import preview, sandbox, workplace
+from tasksync.errors import TasksyncError, UsageError
+from tasksync.runner import history, preview, sandbox, workplace
 from tasksync.runner.model import Options
 from tasksync.runner.store import Store
 from tasksync.runner.supervisor import Listener, Summary, Supervisor
@@ -70,7 +70,12 @@ def run(
     if not place.settings.verify:
         complain("No `verify` is set, so nothing is checked. Set it in .tasksync.toml.")
     options = Options(workers, max_issues, budget, tuple(claude_args), watch, only)
-    summary = _plan(place, options) if dry_run else _supervise(place, options)
+    try:
+        summary = _plan(place, options) if dry_run else _supervise(place, options)
+    except TasksyncError as error:
+        if not dry_run:
+            history.note_failure(place.binding.repo, str(error))
+        raise
     result = results.Run(
         repo=place.binding.repo.name,
         dry_run=dry_run,

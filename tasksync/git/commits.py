@@ -86,6 +86,8 @@ def merge(git: Git, ours: str, theirs: str) -> Merge:
     if reply.code > 1 or not reply.out:
         raise GitFailed(f"git merge-tree failed, and it needs git 2.38 or later: {reply.err}")
     tree, *paths = reply.out.decode(errors="replace").removesuffix("\0").split("\0")
+    if reply.code and not paths:  # Git names no file for some conflicts between folders.
+        paths = ["(a folder that one side has split or renamed)"]
     return Merge(tree, tuple(dict.fromkeys(paths)))
 
 

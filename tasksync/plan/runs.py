@@ -10,6 +10,7 @@ from tasksync.github.model import Backlog, Link, PullRequest, pr_name
 from tasksync.plan import stacks
 from tasksync.plan.model import Item, Reason
 from tasksync.plan.stacks import Chain, Stack
+from tasksync.plan.states import put_on_hold
 from tasksync.settings import Settings
 from tasksync.text.wording import counted, some
 
@@ -118,6 +119,33 @@ def lost_footing(item: Item, view: RunView) -> Reason | None:
         words = f"the work for {some(apart)}, which it needs, is in no pull request to build on"
         return Reason("stack_unfit", words)
     return None
+
+
+def why_unwanted(number: int, view: RunView) -> str:
+    """Why the issue wants no work at all any more, or ""."""
+    if (item := view.items.get(number)) is None:
+        return view.backlog.gone.get(number, "it is gone")
+    if not item.issue.open:
+        return "it is closed"
+    if held := put_on_hold(item.issue, view.settings):
+        return f"it is now {held}"
+    return ""
+
+
+def why_withdrawn(number: int, view: RunView, pull: int) -> str:
+    """Why the issue no longer wants this work, or "". `pull` is the one that it is for."""
+    if why := why_unwanted(number, view):
+        return why
+    item = view.items[number]
+    if item.issue.suspect:
+        return f"it was {item.issue.suspect}"
+    own = view.pulls.get(number)
+    if pull and (own is None or own.number != pull):
+        return f"pull request #{pull} is no longer open"
+    if not pull and (own or item.issue.open_pulls):
+        return "it has got another pull request meanwhile"
+    stranded = lost_footing(item, view)
+    return stranded.words if stranded else ""
 
 
 def growth(first: Item, view: RunView, only: Collection[int] = ()) -> Iterator[tuple[Item, int]]:

@@ -7,12 +7,13 @@ from tasksync.plan import runs
 from tasksync.runner.holding import holder_name
 from tasksync.runner.survey import Duty, Survey
 
-_CROWDED_TRIES = 3
+_CROWDED_TRIES = _WASTED_TRIES = 3
 
 
 class Agenda:
     def __init__(self, go_last: Collection[int]) -> None:
-        self._go_last = go_last
+        self._go_last = set(go_last)
+        self._wasted: Counter[int] = Counter()
         self._queue: list[tuple[Duty, Survey]] = []
         self._tried: dict[Hashable, Duty] = {}
         self._crowded: Counter[int] = Counter()
@@ -20,6 +21,7 @@ class Agenda:
     def renew(self, seen: Survey | None) -> None:
         """After a look that failed, nothing is known to be due."""
         duties = [(duty, seen) for duty in seen.duties] if seen else []
+        duties = [pair for pair in duties if self._wasted[pair[0].number] < _WASTED_TRIES]
         self._queue = sorted(duties, key=lambda pair: pair[0].number in self._go_last)
 
     def forget_tries(self) -> None:
@@ -38,6 +40,15 @@ class Agenda:
                 self._tried[_key(duty, seen)] = duty
                 return self._queue.pop(at)
         return None
+
+    def put_last(self, number: int, *, is_wasted: bool) -> bool:
+        """Trouble that seems nobody's may come from the issue after all, and counts no attempt.
+
+        False once it has cost money so often that this run leaves the issue alone.
+        """
+        self._go_last.add(number)
+        self._wasted[number] += is_wasted
+        return self._wasted[number] < _WASTED_TRIES
 
     def try_again(self, duty: Duty) -> bool:
         """For a duty that gave way to another run. False once that has happened too often."""

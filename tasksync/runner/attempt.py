@@ -7,7 +7,6 @@ so most steps can return `_work`.
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import NamedTuple, TypeAlias
 
 from tasksync import paths
@@ -17,7 +16,6 @@ from tasksync.github.model import Feedback
 from tasksync.plan import runs
 from tasksync.plan.model import Item
 from tasksync.plan.runs import RunView
-from tasksync.plan.states import put_on_hold
 from tasksync.runner import blame, footing, inspection, obstacles, prompt, review, turns
 from tasksync.runner.agent import Conversation, Turn
 from tasksync.runner.checking import Checked
@@ -30,7 +28,7 @@ from tasksync.runner.workspace import Workspace
 from tasksync.sync.briefing import Briefing
 from tasksync.text import incoming, outgoing
 
-TRIES = 3  # in a row to hand in work that passes, so a failure goes back to the agent twice
+TRIES = 3  # The agent may hand in failing work this many times in a row.
 _REPAIRS = 2  # how often a check may change files before it has to leave them as they are
 _LOOKS = 5  # how often news may put a delivery off
 _CANNOT_RUN = (126, 127)  # the shell's codes for a command that is not executable, or not found
@@ -88,12 +86,12 @@ class Attempt:
 
     @property
     def has_work(self) -> bool:
-        """A merge alone counts, since it can be all that a conflict needs."""
-        git, start, head = self._clone.git, self.footing.start, self._clone.head
-        if head in ("", start):
-            return False
-        has_merge = git.text("rev-list", "-1", "--merges", head, f"^{start}")
-        return bool(has_merge) or commits.tree_of(git, head) != commits.tree_of(git, start)
+        return self._clone.has_work_since(self.footing.start)
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether another job could deliver the work with no agent."""
+        return self.claims.completed and not (self._words or self.collected.has_loose_ends)
 
     @property
     def feedback(self) -> list[Feedback]:
@@ -146,10 +144,11 @@ class Attempt:
 
     def _work(self) -> Step:
         space, was_completed = self.space, self.claims.completed
-        words, self._words = self._words, []
+        words = self._words
         parts = [*words, prompt.AGAIN] if space.agent.has_begun else [self._begin.opening(), *words]
         space.channel.open(self.item, self.told, self.view.backlog.highest)
         self.claims, self.is_collected = self.claims._replace(completed=False), False
+        self._words = []
         self._outside.set_step("work")
         turn = self._say(space.agent, "\n\n".join(parts), self._has_reported)
         claims = space.channel.read(self.claims)
@@ -271,7 +270,8 @@ class Attempt:
         """A question, or the verdict that nothing is to be done, may have been overtaken too."""
         if (ending := self._read_news()) or not self._words:
             return ending or verdict
-        notes = () if verdict.kind == "closed" else self.claims.notes  # They gave its reason.
+        # The notes of a close explain a verdict that no longer stands.
+        notes = () if verdict.kind == "closed" else self.claims.notes
         self.claims = self.claims._replace(completed=False, reason="", duplicate_of=0, notes=notes)
         return self._work
 
@@ -283,7 +283,7 @@ class Attempt:
             return turns.cut_short("stopped", self._settings)
         view = self._outside.look()
         number, pull = self.item.number, self.footing.pull
-        if why := why_withdrawn(number, view, pull):
+        if why := runs.why_withdrawn(number, view, pull):
             return Ending("withdrawn", why)
         item, self.view = view.items[number], view
         told = self._outside.brief(item)
@@ -322,6 +322,7 @@ class Attempt:
         if caught.conflicts or self._clone.head != head_before:
             self.space.checker.set_up_again()
         if caught.conflicts:
+            self.is_collected = False  # Only the files have the other side, and the head does not.
             self._words.append(prompt.conflict(caught.conflicts, caught.other_side))
 
     def _shown_tips(self, base: str) -> dict[str, str]:
@@ -339,7 +340,10 @@ class Attempt:
         return blame.after_trying(default, failure, self._run, self.space, if_code)
 
     def _say(self, conversation: Conversation, text: str, has_reported: Callable[[], bool]) -> Turn:
-        on_pause = partial(self._outside.set_step, "paused")
+        def on_pause(is_paused: bool) -> None:
+            step = "work" if conversation is self.space.agent else "review"
+            self._outside.set_step("paused" if is_paused else step)
+
         return turns.take(self._run, self.space, conversation, text, has_reported, on_pause)
 
     def _has_reported(self) -> bool:
@@ -349,25 +353,6 @@ class Attempt:
     def _count(self, what: str) -> int:
         self._counts[what] += 1
         return self._counts[what]
-
-
-def why_withdrawn(number: int, view: RunView, pull: int) -> str:
-    """Why the issue no longer wants this work, or "". `pull` is the one that it is for."""
-    if (item := view.items.get(number)) is None:
-        return view.backlog.gone.get(number, "it is gone")
-    if not item.issue.open:
-        return "it is closed"
-    if held := put_on_hold(item.issue, view.settings):
-        return f"it is now {held}"
-    if item.issue.suspect:
-        return f"it was {item.issue.suspect}"
-    own = view.pulls.get(number)
-    if pull and (own is None or own.number != pull):
-        return f"pull request #{pull} is no longer open"
-    if not pull and (own or item.issue.open_pulls):
-        return "it has got another pull request meanwhile"
-    stranded = runs.lost_footing(item, view)
-    return stranded.words if stranded else ""
 
 
 def seen_of(item: Item, told: Briefing) -> str:

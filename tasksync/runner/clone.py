@@ -20,10 +20,8 @@ from tasksync.runner.store import Store
 from tasksync.runner.submodules import Origin, Submodules
 from tasksync.runner.workplace import Workplace
 
-_BY_PRODUCTS = (
-    *("node_modules", ".venv", "__pycache__", ".pytest_cache"),
-    *("/.tasksync/", "/.claude/worktrees/"),
-)
+CACHES = ("node_modules", ".venv", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache")
+_BY_PRODUCTS = (*CACHES, "/.tasksync/", "/.claude/worktrees/")
 _EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 
 
@@ -36,10 +34,14 @@ class Private(NamedTuple):
 
 
 class Collected(NamedTuple):
-    is_rewritten: bool = False  # The commit that the agent began at is no longer in its history.
     nested: tuple[str, ...] = ()  # repositories inside the clone
     submodules: tuple[str, ...] = ()  # those with work that is on no remote of theirs
     strays: Mapping[str, str] = {}  # the stash and other branches, where they have other commits
+
+    @property
+    def has_loose_ends(self) -> bool:
+        """Whether some of the work is in no commit."""
+        return bool(self.nested or self.submodules)
 
 
 def path_in(job_folder: str, place: Workplace) -> str:
@@ -62,6 +64,7 @@ class Clone:
         self.folder = Folder(self.path, self.git_dir, self.git, self._config())
         self._submodules = Submodules(self.folder, store)
         self._refs: dict[str, str] = {}
+        self._has_work: dict[tuple[str, str], bool] = {}  # Every step of a job asks.
         self._final: set[str] = set()  # commits that need no more signing
 
     def show_branches(self, default: str, tips: Mapping[str, str]) -> None:
@@ -118,6 +121,15 @@ class Clone:
             head = self._write(Commit("", final.tree, (head,), "Keep what earlier merges changed"))
         self.check_out(head, final.tree)
         return final.conflicts
+
+    def has_work_since(self, start: str) -> bool:
+        """A merge alone counts, since it can be all that a conflict needs."""
+        if self.head in ("", start):
+            return False
+        if (pair := (self.head, start)) not in self._has_work:
+            has_merge = self.git.text("rev-list", "-1", "--merges", self.head, f"^{start}")
+            self._has_work[pair] = bool(has_merge or diff.between(self.git, start, self.head))
+        return self._has_work[pair]
 
     def edited(self) -> list[str]:
         """The commit's files that have changed since `check_out`, less those that `setup` had."""
@@ -198,7 +210,6 @@ class Clone:
         self.check_out(self._sealed(new, number) if new else tip)
         beyond = self.git.commits(theirs.values(), [tip, start, *published]) if theirs else set()
         return Collected(
-            is_rewritten=not self.git.reaches(self.head, start),
             nested=tuple(path for path in (*nested, *embedded) if path not in ours),
             submodules=edited,
             strays={ref: commit for ref, commit in theirs.items() if commit in beyond},
@@ -254,7 +265,7 @@ class Clone:
         if self._place.settings.run.signoff:
             trailer = ("--if-exists=addIfDifferent", f"--trailer=Signed-off-by: {self._identity}")
             text = self.git.text(
-                "interpret-trailers", *trailer, stdin=f"{commit.message.rstrip()}\n"
+                "interpret-trailers", "--no-divider", *trailer, stdin=f"{commit.message.rstrip()}\n"
             )
             commit = commit._replace(message=text)
         self._final.add(oid := self._committer.write(self.git, commit))

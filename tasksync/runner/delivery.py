@@ -29,6 +29,8 @@ def facts_of(run: RunState, attempt: Attempt, jobs: Sequence[Report], last: Fact
     git, head = clone.git, clone.head
     verify, stack = run.settings.verify, view.stacks.get(number)
     before = last if last and attempt.footing.pull else Facts("", "", "", 0)
+    if before.review == "approved" and attempt.footing.pushed != before.head:
+        before = before._replace(review="")  # It has not seen what others have pushed since.
     opinion = attempt.opinion if attempt.claims.completed else (before.review, before.findings)
     facts = Facts(
         head,
@@ -63,6 +65,7 @@ def notes_after(old: Notes, attempt: Attempt, facts: Facts, tracker: Tracker, jo
     # A rework is delivered where it was made. If its base has ended meanwhile, a rebase follows.
     base = footing.base if footing.base == attempt.view.base_for(item.number) else ""
     pull = OwedPull(footing.branch, base=base, draft=draft or is_warned(facts))
+    pull = pull._replace(has_new_base=bool(old.facts and old.facts.base != facts.base))
     notes = old._replace(facts=facts, reopened=item.issue.reopened, earlier_branch="")
     if not footing.pull:
         clone = attempt.space.clone

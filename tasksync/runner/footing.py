@@ -67,10 +67,11 @@ def _with_their_commits(clone: Clone, old: Footing, theirs: str) -> CaughtUp:
     if theirs in ("", old.pushed):
         return CaughtUp(old)
     new = old._replace(pushed=theirs)
-    if clone.git.reaches(clone.head, theirs):  # That was our own push, whose reply was lost.
-        return CaughtUp(new)
+    is_rewound = clone.git.reaches(old.pushed, theirs)  # A person has taken commits off it.
+    if clone.git.reaches(clone.head, theirs) and not is_rewound:
+        return CaughtUp(new)  # That was our own push, whose reply was lost.
     own = commits.listed(clone.git, clone.head, [old.pushed])
-    if old.start == old.pushed and all(len(commit.parents) == 1 for commit in own):
+    if old.start == old.pushed and (is_rewound or all(len(x.parents) == 1 for x in own)):
         return CaughtUp(new._replace(start=theirs), clone.move(theirs, [old.pushed]), old.branch)
     return CaughtUp(new, clone.merge(theirs, f"Merge what was pushed to {old.branch}"), old.branch)
 

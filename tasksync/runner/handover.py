@@ -13,6 +13,7 @@ from tasksync.runner import delivery, rescue, saved
 from tasksync.runner.attempt import Attempt
 from tasksync.runner.endings import Ending, LeaseLost
 from tasksync.runner.model import Report, sentence
+from tasksync.runner.notes import Notes
 from tasksync.runner.run_state import RunState
 from tasksync.runner.taken import GIVEN_UP, TakenIssue
 
@@ -43,7 +44,7 @@ class Handover:
             log=space.log_path,
             work=space.clone.head if not self._is_pushed and attempt.has_work else "",
             footing=attempt.footing,
-            claims=attempt.claims,
+            claims=attempt.claims._replace(completed=attempt.is_finished),
             goes_on=True,
             seen=attempt.seen,
         )
@@ -52,7 +53,7 @@ class Handover:
         """Another machine can then deliver the work, should this one be killed."""
         report = self.as_it_stands()._replace(outcome="stopped", detail="its run was cut short")
         with suppress(GitFailed):
-            self._lease.update(along=self._sharing(report))
+            self._lease.update(along=self._sharing(self._fit_to_share(report)))
             self._is_kept_safe = True
 
     def deliver(self) -> Ending | None:
@@ -67,7 +68,7 @@ class Handover:
             along += self._sharing(done._replace(at=time.time()))
         try:
             delivery.before_the_push(self._remote, tracker, notes)
-            lease.update(notes, 0, along)
+            lease.update(notes, along=along)
         except Outdated:
             return None
         except PushRefused as refusal:
@@ -76,7 +77,7 @@ class Handover:
             self._unconfirmed = facts
             raise
         self._run.refused_push, self._is_pushed = 0, True
-        self._run.make_way()
+        self._run.wait_for_labels()
         ending = self._taken.settle_pull(attempt.item.issue, is_new=True)
         self._is_pushed = ending.kind != "push_refused"  # GitHub will open none for that branch.
         return ending
@@ -132,19 +133,27 @@ class Handover:
             if attempts >= limit:
                 question, heading = f"On {count}, {sentence(detail)}\n\n{report.output}", GIVEN_UP
                 report = report._replace(outcome="parked")
-        if question and report.outcome in ("asked", "parked"):
-            text = f"{question.strip()}\n\n{rescue.where_it_is(report)}".strip()
-            asked = tracker.question(text, heading)
-            owed = owed._replace(entries=(*delivery.entries_for(claims, tracker), *asked))
-        notes = lease.notes._replace(owed=owed)
+
+        def notes(*, is_shared: bool) -> Notes:
+            if not question or report.outcome not in ("asked", "parked"):
+                return lease.notes._replace(owed=owed)
+            where = rescue.where_it_is(report, is_shared=is_shared)
+            asked = tracker.question(f"{question.strip()}\n\n{where}".strip(), heading)
+            entries = (*delivery.entries_for(claims, tracker), *asked)
+            return lease.notes._replace(owed=owed._replace(entries=entries))
+
         try:
-            lease.update(notes, attempts, self._sharing(report))
-        except PushRefused:  # The remote will not take the work, which is on a local branch.
-            lease.update(notes, attempts)
+            fit = self._fit_to_share(report)
+            lease.update(notes(is_shared=bool(fit.work)), attempts, self._sharing(fit))
+        except GitFailed:  # The attempt counts even if the remote will not take its work.
+            lease.update(notes(is_shared=False), attempts)
         return report
 
+    def _fit_to_share(self, report: Report) -> Report:
+        return rescue.fit_to_share(self._remote, report, [*self._attempt.tips.values()])
+
     def _sharing(self, report: Report) -> list[RefUpdate]:
-        return rescue.sharing(self._remote, self._shared, report, [*self._attempt.tips.values()])
+        return [saved.sharing(self._remote.git, self._shared, report)]
 
     def _after_refusal(self, refusal: PushRefused) -> Ending:
         """One refusal may be about this work. A second, of other work, is about the remote."""

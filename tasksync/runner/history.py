@@ -18,7 +18,7 @@ from tasksync.github.repo import Repo
 from tasksync.runner.model import Report
 from tasksync.text import outgoing
 
-KILLED = "The run was killed."
+KILLED, INTERRUPTED = "The run was killed.", "It was interrupted."
 
 
 class RunRecord(NamedTuple):
@@ -106,9 +106,11 @@ def past_runs(repo: Repo | None = None) -> Iterator[PastRun]:
 
 
 def last_stoppers(repo: Repo) -> set[int]:
-    """The issues that were under way in the last run that trouble brought to an end."""
-    last = next((run for run in past_runs(repo) if run.record.stopped not in ("", KILLED)), None)
-    return {x.number for x in last.reports() if x.outcome == "stopped"} if last else set()
+    """The issues that were under way when trouble brought the last run to an end."""
+    last = next(past_runs(repo), None)
+    if last is None or last.record.stopped in ("", KILLED, INTERRUPTED):
+        return set()
+    return {report.number for report in last.reports() if report.outcome == "stopped"}
 
 
 def has_runs(repo: Repo) -> bool:

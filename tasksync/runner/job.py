@@ -15,9 +15,8 @@ from tasksync.git.lease import Leases
 from tasksync.plan import runs
 from tasksync.plan.model import Item
 from tasksync.plan.runs import RunView
-from tasksync.plan.states import put_on_hold
-from tasksync.runner import beginning, endings, errands, saved, turns
-from tasksync.runner.attempt import Attempt, Outside, why_withdrawn
+from tasksync.runner import beginning, endings, errands, rescue, saved, turns
+from tasksync.runner.attempt import Attempt, Outside
 from tasksync.runner.clone import git_dir_in
 from tasksync.runner.endings import Ending
 from tasksync.runner.handover import Handover
@@ -89,7 +88,7 @@ class Job:
         self._folder = os.path.realpath(tempfile.mkdtemp(prefix="tasksync-"))
         run.history.note_folder(self._folder)
         self._to_close.callback(run.history.forget_folder, self._folder)
-        self._to_close.callback(remove, self._folder)
+        self._to_close.callback(self._remove_folder)
         self._remote = run.store.borrower(git_dir_in(self._folder))
         seconds, lost = run.settings.run.lease, Ending("lost", endings.LOST)
         lease = Holding.take(Leases(self._remote), self.number, seconds, lambda: self.stop(lost))
@@ -100,13 +99,17 @@ class Job:
         tracker = Tracker(run.place, seen.view.backlog, self.number, stack.issues if stack else ())
         return TakenIssue(run, lease, self._to_close.enter_context(tracker), seen.conflicting)
 
+    def _remove_folder(self) -> None:
+        if not rescue.is_left_in(self._folder, self.report):
+            remove(self._folder)
+
     def _decide(self, taken: TakenIssue) -> Ending:
         """The survey may be old, so with the lease in hand everything is read and judged again."""
         # Of two runs that have taken a lease each, at least one now sees the other's.
         view = taken.look(taken.lease.others() if self.has_rivals and self.duty.work else {})
-        item = view.items.get(self.number)
-        if item is None or not item.issue.open or put_on_hold(item.issue, view.settings):
-            return self._skipped(why_withdrawn(self.number, view, 0))
+        if why := runs.why_unwanted(self.number, view):
+            return self._skipped(why)
+        item = view.items[self.number]
         if ending := errands.finish_earlier(self._run, taken, item, self._remote):
             self.has_started = ending.kind == "delivered"
             return ending
@@ -170,7 +173,9 @@ class Job:
             return self._stopping or ending
         # No attempt is counted for an issue that no longer wants the work.
         is_counted = ending.row.whose == "issue"
-        if is_counted and (why := why_withdrawn(self.number, taken.look(), attempt.footing.pull)):
+        if is_counted and (
+            why := runs.why_withdrawn(self.number, taken.look(), attempt.footing.pull)
+        ):
             return Ending("withdrawn", why)
         return handover.close() if ending.kind == "closed" else ending
 
@@ -188,7 +193,10 @@ class Job:
         if taken.pull:
             self.report = self.report._replace(pr=taken.pull.url, branch=taken.pull.branch)
         notices = (notice.rstrip(".") for notice in dict.fromkeys(taken.tracker.notices))
-        self.report = self.report._replace(detail=joined(self.report.detail, *notices))
+        detail = joined(self.report.detail, *notices)
+        if rescue.is_left_in(self._folder, self.report):
+            detail = joined(detail, f"Its work could not be saved here: see {self.report.files}")
+        self.report = self.report._replace(detail=detail)
 
     def _conclude(self, taken: TakenIssue) -> None:
         ending, lease = self.ending, taken.lease
@@ -198,7 +206,7 @@ class Job:
         elif is_counted:
             lease.update(attempts=lease.attempts + 1)
         elif taken.tracker.has_label and ending.kind != "delivered":
-            lease.update()  # Only the holder may take the label off.
+            lease.update()  # The lease must still be ours when the label is taken off.
 
     @contextmanager
     def _noting_trouble(self) -> Iterator[None]:

@@ -18,7 +18,7 @@ class Options(NamedTuple):
 class Footing(NamedTuple):
     """What a piece of work stands on. It is stored with saved work, so no field is renamed."""
 
-    branch: str = ""  # that it goes to
+    branch: str = ""  # The work is pushed to this branch.
     base: str = ""  # the branch that its pull request is on
     fork: str = ""  # the commit of that branch at which its own change begins
     pushed: str = ""  # where its branch is on the remote; empty for a new one

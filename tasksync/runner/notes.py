@@ -20,6 +20,7 @@ class OwedPull(NamedTuple):
     body: str = ""  # empty if the pull request exists
     base: str = ""
     draft: bool = False
+    has_new_base: bool = False
 
 
 class Answer(NamedTuple):

@@ -11,7 +11,7 @@ def to_pushing(
     clone: Clone, found: Collected, start: str, published: Sequence[str], *, has_work: bool
 ) -> list[str]:
     """`start` is the commit that the agent began at, and `published` are the remote's tips."""
-    if found.is_rewritten:
+    if not clone.git.reaches(clone.head, start):
         return [
             f"Its history no longer has commit {start[:10]}, which must stay. If the files are "
             f"as they should be, run `git reset --soft {start[:10]}`."

@@ -55,7 +55,7 @@ def request(issue: Issue, told: Briefing, pull: int, git: Git, fork: str, head: 
 def opinion_in(answer: Any) -> Opinion:
     if not isinstance(answer, dict) or not isinstance(answer.get("approve"), bool):
         return Opinion("no verdict")
-    if answer["approve"]:
+    if answer["approve"] and not answer.get("findings"):
         return Opinion("approved")
     given = answer.get("findings")
     texts = [str(finding) for finding in given] if isinstance(given, list) else []

@@ -51,7 +51,7 @@ class RunState:
         until = reset + 1 if reset > time.time() else time.time() + self.settings.run.poll
         self.paused_until = max(self.paused_until, until)
 
-    def make_way(self) -> None:
+    def wait_for_labels(self) -> None:
         """Writes go out a second apart. An agent waits for its label, so that goes first."""
         until = time.monotonic() + _LONGEST_WAY
         while self.is_labelling and time.monotonic() < until:

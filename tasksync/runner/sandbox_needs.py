@@ -68,7 +68,7 @@ def cannot_start(said: str) -> UsageError:
     elif "socket" in said.lower():
         remedy = f"Its sockets need a short path. {_run('export TMPDIR=/tmp')}"
     else:
-        remedy = _run(_INSTALL_SRT)
+        remedy = f"It needs Node 22.12 or later. {_run(_INSTALL_SRT)}"
     return _unusable(f"srt could not run a command ({said[:500]})", remedy)
 
 

@@ -55,11 +55,13 @@ def settle_pull(
     if (pull := patiently(once)) is None or pull.state != "OPEN":
         return Settled(pull)
     try:
-        if facts and facts.below:
+        if facts and facts.below and not settings.run.auto_merge:  # GitHub allows only one.
             numbers = [*facts.below, pull.number]
             patiently(lambda: pulls.add_to_stack(tracker.client, tracker.repo, numbers))
         is_on_default = pull.base == tracker.backlog.default_branch
-        if settings.run.auto_merge and is_on_default and not (pull.draft or pull.auto_merge):
+        # It is asked for once, so that it stays off if a person turns it off.
+        is_due = is_on_default and (owed.body or owed.has_new_base)
+        if settings.run.auto_merge and is_due and not (pull.draft or pull.auto_merge):
             patiently(lambda: pulls.enable_auto_merge(tracker.client, pull))
     except Refused as refusal:
         return Settled(pull, str(refusal))

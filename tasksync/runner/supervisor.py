@@ -15,11 +15,10 @@ from tasksync.git.command import RemoteUnreachable
 from tasksync.git.folder import remove
 from tasksync.lists.cache import Cache
 from tasksync.lists.prune import prune_daily
-from tasksync.plan import prs
+from tasksync.plan import prs, runs
 from tasksync.plan.request import Fetch
 from tasksync.plan.runs import RunView
-from tasksync.plan.states import put_on_hold
-from tasksync.runner import earlier_release, endings, history, rescue
+from tasksync.runner import earlier_release, endings, history, killed_runs
 from tasksync.runner.agenda import Agenda, other_holders
 from tasksync.runner.endings import Ending
 from tasksync.runner.holding import holder_name
@@ -80,7 +79,7 @@ class Supervisor:
         """A failure before the first issue is raised. A later one is in the summary."""
         with ExitStack() as to_close:
             self._run = self._set_up(to_close)
-            rescue.after_kills(self._run)
+            killed_runs.clear_away(self._run)
             earlier_release.finish(self._place)
             prune_daily()
             self._look(is_first=True)
@@ -101,7 +100,9 @@ class Supervisor:
         place, folder = self._place, os.path.realpath(tempfile.mkdtemp(prefix="tasksync-run-"))
         to_close.callback(remove, folder)
         past = to_close.enter_context(history.History(place.binding.repo, place.git_dir, folder))
-        to_close.callback(lambda: past.end(self._why_stop() if self._trouble else ""))
+        to_close.callback(
+            lambda: past.end(self._why_stop() if self._trouble or self._started else "")
+        )
         return RunState(place, self._options, Store(place, folder), past, self._listener.notice)
 
     def _tick(self, pool: ThreadPoolExecutor) -> bool:
@@ -164,15 +165,10 @@ class Supervisor:
     def _stop_the_unwanted(self, view: RunView) -> None:
         """A job that is claiming or delivering reads its issue itself."""
         for job in self._running:
-            item = view.items.get(job.number)
-            if job.step == "claim" or not job.needs_a_worker:
-                continue
-            if item is None and job.number in view.backlog.gone:
-                job.stop(Ending("withdrawn", view.backlog.gone[job.number]))
-            elif item and not item.issue.open:
-                job.stop(Ending("withdrawn", "it is closed"))
-            elif item and (held := put_on_hold(item.issue, view.settings)):
-                job.stop(Ending("withdrawn", f"it is now {held}"))
+            is_known = job.number in view.items or job.number in view.backlog.gone
+            why = runs.why_unwanted(job.number, view) if is_known else ""
+            if why and job.step != "claim" and job.needs_a_worker:
+                job.stop(Ending("withdrawn", why))
 
     def _note_skipped(self, seen: Survey) -> None:
         """This run's own jobs are no news, and nor is what waits for them."""
@@ -217,13 +213,19 @@ class Supervisor:
         row = job.ending.row
         if job.has_started:
             self._started.add(job.number)
-        if job.ending.kind == "crowded" and self._agenda.try_again(job.duty):
+        gave_way = job.ending.kind == "crowded" and not job.has_started
+        if gave_way and self._agenda.try_again(job.duty):
             time.sleep(random.random())  # Two runs that gave way to each other must not meet again.
         elif job.report.detail:
             self._reports.append(job.report._replace(claims=Claims()))
             self._listener.report(job.report)
         if job.trouble:
             self._meet(job.trouble)
+            is_wasted = bool(job.cost) and job.trouble.row.waits_for == "time"
+            if not self._agenda.put_last(job.number, is_wasted=is_wasted):
+                self._listener.notice(
+                    f"#{job.number} keeps meeting that, so it waits for the next run."
+                )
         elif job.has_started:
             self._pause.went_well()
         if not row.stops_the_run:
@@ -246,7 +248,7 @@ class Supervisor:
     def _why_stop(self) -> str:
         most, budget = self._options.max_issues, self._options.budget
         if retry.interrupted.is_set():
-            return "It was interrupted."
+            return history.INTERRUPTED
         troubles = (job.trouble for job in self._running if job.trouble and not self._options.watch)
         if trouble := self._trouble or next(troubles, None):
             return sentence(trouble.detail)

@@ -124,7 +124,7 @@ class TakenIssue:
         claims.follow(RUN_LIST, self._run.place.binding, {self.number: "pending"}, time.time())
 
     def free(self) -> None:
-        """Only a maintainer can free a parked issue, so its count starts anew from here."""
+        """The count starts anew after a delivery, and after parking, which only a person ends."""
 
         def final(notes: Notes) -> Notes:
             if self._is_pull_settled:
@@ -135,4 +135,4 @@ class TakenIssue:
                 has_label=self.tracker.has_label
             )
 
-        self.lease.free(final, 0 if self._is_parked or self._is_closed else None)
+        self.lease.free(final, 0 if self.pull or self._is_parked or self._is_closed else None)

@@ -20,7 +20,7 @@ def take(
     conversation: Conversation,
     text: str,
     has_reported: Callable[[], bool],
-    on_pause: Callable[[], None],
+    on_pause: Callable[[bool], None],
 ) -> Turn:
     """Under `--watch`, a usage limit is waited out, and then the same conversation goes on."""
     while True:
@@ -81,13 +81,14 @@ def cut_short(why: str, settings: Settings) -> Ending:
     return Ending("timeout", f"it ran into the timeout of {settings.run.timeout} s")
 
 
-def _wait_for_reset(run: RunState, space: Workspace, on_pause: Callable[[], None]) -> None:
+def _wait_for_reset(run: RunState, space: Workspace, on_pause: Callable[[bool], None]) -> None:
+    if not run.options.watch or time.time() >= run.paused_until:
+        return
     began = time.monotonic()
-    while run.options.watch and time.time() < run.paused_until:
-        on_pause()
-        if space.why_stop() == "stopped":
-            break
+    on_pause(True)
+    while time.time() < run.paused_until and space.why_stop() != "stopped":
         time.sleep(0.2)
+    on_pause(False)
     space.deadline += time.monotonic() - began
 
 
