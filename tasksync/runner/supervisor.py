@@ -91,10 +91,16 @@ class Supervisor:
                 except BaseException:
                     self.interrupt()
                     raise
-        if self._is_outdated:  # Jobs do not write to the cache, and `list` must not go by it now.
-            with suppress(Busy, OSError):
-                Cache(self._place.binding).expire(self._place.settings.ttl)
+            if self._is_outdated:
+                self._leave_the_cache_true()
         return self._summary()
+
+    def _leave_the_cache_true(self) -> None:
+        """No job writes to the cache, and `status` has nothing else to go by."""
+        with suppress(TasksyncError, OSError):
+            Cache(self._place.binding).expire(self._place.settings.ttl)
+            if not (retry.interrupted.is_set() or self._trouble):
+                survey(self._place, self._run.store, "changes", dry=False)
 
     def _set_up(self, to_close: ExitStack) -> RunState:
         place, folder = self._place, os.path.realpath(tempfile.mkdtemp(prefix="tasksync-run-"))

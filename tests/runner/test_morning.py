@@ -245,3 +245,12 @@ def spied(desk, event, *arguments):
     command = [sys.executable, "-P", "-c", spy, *arguments]
     out = subprocess.check_output(command, env=desk.env, cwd=desk.cwd, text=True)
     return [line.removeprefix("spy ") for line in out.splitlines() if line.startswith("spy ")]
+
+
+def test_status_knows_of_a_run_that_ended_at_a_limit_and_of_one_that_could_not_begin(team, issue):
+    team.run("--max-issues", 1)
+    team.run(code=3, GH_TOKEN="an-expired-one")
+    status = ran(team.first, "status", "--json").json
+    assert [pull["state"] for pull in status["pull_requests"]] == ["review"]
+    assert [run["state"] for run in status["runs"]] == ["stopped", "ended"]
+    assert "rejected the token" in status["runs"][0]["stopped"]
