@@ -68,7 +68,8 @@ def test_saved_work_that_conflicts_is_never_delivered_without_an_agent(runs):
     def down(request, execute):
         return Response({"message": "Unavailable"}, 503)
 
-    runs.turn(1, FIX, meanwhile=lambda: faults.inject(runs.github, down))
+    runs.turn(1, FIX)
+    faults.inject(runs.github, down, lambda _: runs.read("1-1.prompt"))
     assert runs.run(1, code=3) == {1: "stopped"}
     runs.push("main", "sed -i 's|items // per_page|max(items // per_page, 1)|' paging.py")
 
@@ -76,7 +77,6 @@ def test_saved_work_that_conflicts_is_never_delivered_without_an_agent(runs):
         is_at_work = "in-progress" in issue.labels and runs.leases()[1].holder
         return is_at_work and parent.number in request.variables.values()
 
-    faults.heal(runs.github)
     faults.inject(runs.github, down, is_for_the_prompt)
     assert runs.run(1, code=3) == {1: "stopped"}
     faults.heal(runs.github)
