@@ -37,7 +37,7 @@ class Opened(NamedTuple):
     merge_methods: tuple[str, ...] = ()  # those that the repository allows, the preferred first
 
 
-class Unfit(Refused):
+class Unprocessable(Refused):
     """GitHub will not do that with this branch or pull request, whoever asks."""
 
 
@@ -67,7 +67,7 @@ def create(
     call = ("create_pr", {**where, "title": title, "body": body, "draft": draft})
     try:
         data = _write(client, call, f"open a pull request for {branch}", remedy)
-    except Unfit as refusal:
+    except Unprocessable as refusal:
         if not draft or "draft pull request" not in str(refusal).lower():
             raise
         return create(client, backlog, branch, _as_draft(title), body, base=base)
@@ -92,7 +92,7 @@ def make_draft(client: Client, pr: Opened) -> None:
 
 def enable_auto_merge(client: Client, pr: Opened) -> None:
     if not (methods := _allowed_methods(client, pr)):
-        raise Unfit(
+        raise Unprocessable(
             f"The rules of {pr.base} allow none of the repository's merge methods, so auto-merge "
             "stays off. Allow one in the repository's settings."
         )
@@ -206,7 +206,7 @@ def _write(client: Client, call: documents.Call, what: str, remedy: str) -> dict
     for error in answer.errors:
         said = client.said(error)
         if error.get("type") == "UNPROCESSABLE":
-            raise Unfit(f"GitHub refused to {what}: {said}")
+            raise Unprocessable(f"GitHub refused to {what}: {said}")
         if error.get("type") in ("FORBIDDEN", "INSUFFICIENT_SCOPES"):
             raise Refused(f"GitHub refused to {what}: {said}. {remedy}")
         raise Unreachable(f"Could not {what}: {said}. Run `tasksync run` again.")

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from tasksync.git.lease import Record
 from tasksync.github.model import Issue
-from tasksync.github.pulls import Opened, Unfit
+from tasksync.github.pulls import Opened, Unprocessable
 from tasksync.lists import claims
 from tasksync.lists.model import Entry
 from tasksync.lists.state import RUN_LIST
@@ -90,7 +90,7 @@ class TakenIssue:
             self.pull, trouble = settling.settle_pull(
                 self.tracker, issue, owed, notes.facts, settings, is_new=is_new
             )
-        except Unfit as refusal:
+        except Unprocessable as refusal:
             self.lease.update(notes._replace(owed=Owed(), facts=None))
             return Ending("push_refused", str(refusal))
         self._is_pull_settled = True

@@ -164,7 +164,7 @@ def test_a_stack_grows_at_its_top_and_keeps_its_bases(desk, scratch, mine, open_
         pytest.skip("this repository offers no stacks")
     assert all(pulls.add_to_stack(scratch.client, scratch.repo, numbers) for _ in range(2))
     top = pulls.of_branch(scratch.client, scratch.repo, branch)
-    with pytest.raises(pulls.Unfit):
+    with pytest.raises(pulls.Unprocessable):
         pulls.update(scratch.client, top, base=scratch.facts["default_branch"])
     pulls.unstack(scratch.client, scratch.repo, top.number)
     pulls.update(scratch.client, top, base=scratch.facts["default_branch"])
