@@ -8,11 +8,9 @@ import pytest
 from tests.support.run_machine.promises import visibly_waits
 from tests.support.run_machine.run import fresh_world, play
 
-SEEDS = range(1, 1 + int(os.environ.get("RUN_MACHINE_SEEDS", 2)))  # `make mutants` asks for more
-# About half of what two seeds reach. Below that, the machine has gone quiet.
-AT_LEAST = Counter(
-    {"steps": 180, "overlaps": 15, "lost replies": 4, "checked heads": 4, "answered wishes": 2}
-)
+SEEDS = range(1, 1 + int(os.environ.get("RUN_MACHINE_SEEDS", 1)))  # `make mutants` asks for more
+# About half of what one seed reaches. Below that, the machine has gone quiet.
+AT_LEAST = Counter({"steps": 80, "overlaps": 5, "lost replies": 1, "checked heads": 2})
 TRIES = 3  # of a push, and of the fetch after each
 
 

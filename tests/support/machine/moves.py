@@ -14,15 +14,21 @@ from tests.support.machine.promises import (
 from tests.support.machine.world import FAULTS, Overlap
 
 MOST_ISSUES = 6
-DECK = []  # each move, as often as its weight
 
 
-def move(weight):
-    def register(method):
-        DECK.extend([method] * weight)
-        return method
+class Deck(list):
+    """Each move, as often as its weight."""
 
-    return register
+    def move(self, weight):
+        def register(method):
+            self.extend([method] * weight)
+            return method
+
+        return register
+
+
+DECK = Deck()
+move = DECK.move
 
 
 class Moves:

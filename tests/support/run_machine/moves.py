@@ -3,6 +3,7 @@
 A run costs far more than any other step, so each is taken through several mishaps on its way.
 """
 
+from tests.support.machine.moves import Deck
 from tests.support.run_machine.promises import is_waiting
 from tests.support.run_machine.runs import GIT_STOPS, GITHUB_STOPS
 from tests.support.run_machine.stand_ins import TURNS
@@ -17,15 +18,8 @@ _PLACES = [
     *[("push",), ("pushed",), ("write",), ("written",)] * 2,
     *[("agent",), ("worked",), ("check",), ("checked",), ("checked",), ("read",), ("fetch",)],
 ]
-DECK = []  # each move, as often as its weight
-
-
-def move(weight):
-    def register(method):
-        DECK.extend([method] * weight)
-        return method
-
-    return register
+DECK = Deck()
+move = DECK.move
 
 
 class Moves:
