@@ -110,16 +110,14 @@ class Client:
 
     @contextmanager
     def _turn_to_write(self) -> Iterator[None]:
-        """One process writes serially, a second apart. All share one allowance a minute."""
+        """A process's writes are serial, and begin a second apart. All share one allowance."""
         with _ONE_WRITE_AT_A_TIME:
             while time.monotonic() < Client._wrote_at + WRITE_GAP or not self._book_a_write():
                 if time.monotonic() > self.deadline:
                     raise Unreachable(f"There was no time left to write to GitHub. {TRY_AGAIN}")
                 time.sleep(0.02)
-            try:
-                yield
-            finally:
-                Client._wrote_at = time.monotonic()
+            Client._wrote_at = time.monotonic()
+            yield
 
     def _send(self, exchange: Callable[[], Awaitable[T]]) -> T:
         state = backoff.load(self.host)
