@@ -78,7 +78,9 @@ def _run(past: PastRun) -> results.PastRun:
 def _row(report: Report, needs_person: bool) -> results.PastIssue:
     from tasksync.cli.run_views import row  # This loads the supervisor.
 
-    return results.PastIssue(**dict(row(report)), at=iso(report.at), needs_person=needs_person)
+    return results.PastIssue(
+        **dict(row(report)), at=iso(report.at), needs_person=needs_person, warned=report.is_warned
+    )
 
 
 def _still_waits(report: Report, repo: Repo, view: "RunView | None") -> bool:
@@ -90,8 +92,8 @@ def _still_waits(report: Report, repo: Repo, view: "RunView | None") -> bool:
     return report.outcome in _WAITING
 
 
-def _urgency(row: results.PastIssue) -> tuple[bool, bool]:
-    return not row.needs_person, row.outcome not in _WENT_WRONG
+def _urgency(row: results.PastIssue) -> tuple[bool, ...]:
+    return not row.needs_person, row.outcome not in _WENT_WRONG, not row.warned
 
 
 def render(runs: Sequence[results.PastRun]) -> None:
@@ -126,12 +128,12 @@ def _render_repository(runs: Sequence[results.PastRun]) -> None:
 
 
 def _render_issue(row: results.PastIssue) -> None:
-    is_wrong = row.outcome in _WENT_WRONG
+    is_wrong = row.outcome in _WENT_WRONG or row.warned
     style = "magenta" if row.needs_person else "red" if is_wrong else "green"
     took = f"{int(row.seconds // 60)} min {int(row.seconds % 60)} s, ${row.cost:.2f}"
     about = f"  {row.pull_request or row.url}  {took}"
     say((f"  {row.outcome:<12}", style), f"#{row.issue} {row.title}", (about, "dim"))
-    if row.outcome != "delivered" and row.detail:
+    if (row.outcome != "delivered" or row.warned) and row.detail:
         say(" " * 14, sentence(row.detail[0].upper() + row.detail[1:]))
     if row.needs_person:
         more = f" `tasksync show {row.issue}` has more."

@@ -272,6 +272,7 @@ class Run(Result):
 
 class PastIssue(RunIssue):
     at: str
+    warned: bool
     needs_person: bool = False
 
 

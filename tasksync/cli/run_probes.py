@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import subprocess
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -93,10 +94,24 @@ def _programs(name: str) -> Probe:
 
 
 def _check(name: str, place: Workplace) -> Probe:
-    if verify := place.settings.verify:
+    verify, setup = place.settings.verify, place.settings.run.setup
+    # What comes first must be there already. `setup` may install what `verify` needs.
+    if program := _missing_program(setup or verify):
+        setting = "setup" if setup else "verify"
+        detail = f"`{setting}` starts {_cleaned(program)}, which is not on PATH"
+        return failed(name, detail, f"Install it, or correct `{setting}` in .tasksync.toml.")
+    if verify:
         return passed(name, f"`{_cleaned(verify)}`, which was not run now")
     remedy = "`tasksync init` prints a .tasksync.toml that has one."
     return noted(name, "no `verify` is set, so nothing is checked", remedy)
+
+
+def _missing_program(command: str) -> str:
+    """Bash is asked, since it also knows its own commands, such as `cd`."""
+    if not (first := re.match(r"\s*([\w.-]+)(\s|$)", command)):
+        return ""
+    look_up = ["bash", "--noprofile", "--norc", "-c", 'command -v -- "$0"', first[1]]
+    return first[1] if subprocess.run(look_up, capture_output=True).returncode else ""
 
 
 def _sandbox(name: str, place: Workplace) -> Probe:

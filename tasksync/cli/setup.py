@@ -136,6 +136,8 @@ def init(
         else:
             say(f"With `--write`, these settings are saved as {config.REPOSITORY_FILE}:")
         say("\n", settings.rstrip())
+        if written:
+            say("\nThen `tasksync doctor` tries what a run needs.")
 
     result = results.Labels(
         repo=binding.repo.name,

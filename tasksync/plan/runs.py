@@ -108,7 +108,8 @@ def pull_state(item: Item, view: RunView) -> Reason:
         return Reason("work", "will be rebased, since the pull request below it has changed")
     if item.feedback:  # Something that a person has set, such as a skip label, keeps runs off it.
         return Reason("answer", f"waits for a person: it needs work, and is {item.reason.words}")
-    return Reason("review", "waits for review")
+    is_draft = item.number in view.pulls and view.pulls[item.number].draft
+    return Reason("review", f"waits for review{', as a draft' if is_draft else ''}")
 
 
 def lost_footing(item: Item, view: RunView) -> Reason | None:

@@ -47,7 +47,8 @@ def begin(
     )
     start = Begin(item, view, told, tips, stands_on, stands_on.start, lambda: "")
 
-    last = earlier[-1] if earlier else None
+    # Trouble of the project's that came before any agent did is no news for the next one.
+    last = next((x for x in reversed(earlier) if x.session or x.outcome != "stopped"), None)
     worked = next((report for report in reversed(earlier) if report.work), None)
     if worked and not saved.bring_back(clone.git, run.place.git_dir, worked.work):
         worked = None

@@ -17,6 +17,8 @@ from tasksync.runner.notes import Notes
 from tasksync.runner.run_state import RunState
 from tasksync.runner.taken import GIVEN_UP, TakenIssue
 
+_LAST_WORDS = 1_000  # characters
+
 
 class Handover:
     def __init__(
@@ -123,6 +125,7 @@ class Handover:
         lease, tracker, attempt = self._lease, self._taken.tracker, self._attempt
         claims, limit = saved.blanked(attempt.claims), self._run.settings.run.attempts
         attempts, owed, question, heading = lease.attempts, lease.notes.owed, claims.question, ""
+        evidence: list[str] = []
         if ending.kind == "no_change" and attempt.footing.pull:
             answer = delivery.answer_to(attempt, "", lease.id)
             owed = owed._replace(answer=answer)
@@ -131,14 +134,18 @@ class Handover:
             count, detail = f"attempt {attempts} of {limit}", report.detail
             report = report._replace(detail=f"{detail} ({count})")
             if attempts >= limit:
-                question, heading = f"On {count}, {sentence(detail)}\n\n{report.output}", GIVEN_UP
+                question, heading = f"On {count}, {sentence(detail)}", GIVEN_UP
+                words = claims.description.strip()[-_LAST_WORDS:]
+                is_new = words and words not in report.output
+                evidence = [f"The agent's last words: {words}" if is_new else "", report.output]
                 report = report._replace(outcome="parked")
 
         def notes(*, is_shared: bool) -> Notes:
             if not question or report.outcome not in ("asked", "parked"):
                 return lease.notes._replace(owed=owed)
             where = rescue.where_it_is(report, is_shared=is_shared)
-            asked = tracker.question(f"{question.strip()}\n\n{where}".strip(), heading)
+            text = "\n\n".join(filter(None, (question.strip(), where, *evidence)))
+            asked = tracker.question(text.strip(), heading)
             entries = (*delivery.entries_for(claims, tracker), *asked)
             return lease.notes._replace(owed=owed._replace(entries=entries))
 

@@ -191,7 +191,9 @@ class Job:
                 with self._noting_trouble():
                     step()
         if taken.pull:
-            self.report = self.report._replace(pr=taken.pull.url, branch=taken.pull.branch)
+            self.report = self.report._replace(
+                pr=taken.pull.url, branch=taken.pull.branch, is_warned=bool(taken.warning)
+            )
         notices = (notice.rstrip(".") for notice in dict.fromkeys(taken.tracker.notices))
         detail = joined(self.report.detail, *notices)
         if rescue.is_left_in(self._folder, self.report):

@@ -50,6 +50,7 @@ class Report(NamedTuple):
     goes_on: bool = False
     files: str = ""  # a folder on this machine, with what no commit could hold
     seen: str = ""  # a digest of what the agent had been told of the issue
+    is_warned: bool = False  # Its pull request has a warning, which the detail gives.
 
 
 def sentence(words: str) -> str:

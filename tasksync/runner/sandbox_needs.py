@@ -82,4 +82,7 @@ def _run(*commands: str) -> str:
 
 
 def _unusable(cause: str, remedy: str) -> UsageError:
-    return UsageError(f"The sandbox is on, but {cause}. No issue is run until it works. {remedy}")
+    return UsageError(
+        f"The sandbox is on, but {cause}. No issue is run until it works, or until "
+        f"`sandbox = false` lets the agent run code as you. {remedy}"
+    )

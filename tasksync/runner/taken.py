@@ -16,6 +16,7 @@ from tasksync.lists.state import RUN_LIST
 from tasksync.plan.item import has_waiting_label
 from tasksync.plan.model import Item
 from tasksync.plan.runs import RunView
+from tasksync.proof import run_receipt
 from tasksync.runner import settling
 from tasksync.runner.endings import Ending
 from tasksync.runner.holding import Holding
@@ -35,6 +36,7 @@ class TakenIssue:
         self.lease, self.tracker, self.number = lease, tracker, tracker.number
         self.pull: Opened | None = None  # the one that this job has opened or brought up to date
         self.unmarked: list[str] = []  # the feedback that was worked on, and lacks its answer
+        self.warning = ""  # the first that its pull request has
         self._run, self._conflicting = run, conflicting
         self._is_closed = self._is_parked = self._is_pull_settled = self._is_rest_settled = False
         tracker.has_label = lease.notes.has_label
@@ -98,9 +100,9 @@ class TakenIssue:
             return Ending("withdrawn", "it has got another pull request meanwhile")
         state = self.pull.state.lower() if owed.body else "updated"
         draft = " as a draft" if self.pull.draft and owed.draft else ""
-        return Ending(
-            "delivered", joined(f"pull request #{self.pull.number} is {state}{draft}", trouble)
-        )
+        self.warning = next(run_receipt.warnings(notes.facts), "") if notes.facts else ""
+        words = f"pull request #{self.pull.number} is {state}{draft}"
+        return Ending("delivered", joined(words, self.warning, trouble))
 
     def settle_comments(self) -> None:
         """They speak of the pull request, so they wait for it."""

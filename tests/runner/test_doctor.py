@@ -96,3 +96,10 @@ def test_it_notes_what_a_run_would_do_without(team, desk):
     assert "may not read check runs" in probes["run: CI"]["detail"]
     assert "git does not use it" in probes["run: token_command"]["detail"]
     assert probes["run: issue #1"]["detail"] == "a run leaves it alone: far:7 has its lease"
+
+
+def test_a_program_that_setup_or_verify_lacks_is_named(desk):
+    lacking = doctor(desk, code=1, TASKSYNC_RUN_SETUP="no-such-tool sync")["run: check"]
+    assert "`setup` starts no-such-tool" in lacking["detail"]
+    found = doctor(desk, TASKSYNC_RUN_SETUP="cd web", TASKSYNC_VERIFY="installed-by-setup")
+    assert found["run: check"]["status"] == "pass"

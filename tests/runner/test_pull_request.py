@@ -151,7 +151,9 @@ def test_a_weakened_check_makes_a_draft_that_names_the_files_and_is_never_auto_m
     weakened, moved = runs.pull(1), runs.pull(2)
     assert (weakened.draft, weakened.auto_merge) == (True, False)
     assert (moved.draft, moved.auto_merge) == (False, True)
-    assert "as a draft" in runs.last.json["issues"][0]["detail"]
+    assert "as a draft. The check may be weaker" in runs.last.json["issues"][0]["detail"]
+    morning = runs.first.run("status", COLUMNS="300").out
+    assert morning.index("#1 ") < morning.index("may be weaker") < morning.index("#2 ")
     warnings = facts(weakened)[:8]
     assert all(row.startswith("**Warning.**") for row in warnings)
     assert [re.search("`(.*?)`", row)[1] for row in warnings] == [
