@@ -16,7 +16,8 @@ from tests.support.desk import ROOT
 
 PROMISES = "tests/sync/test_promises.py::test_the_promises_hold_through_random_moves_and_faults"
 GIT_LIFE = "tests/proof/test_git_life.py"
-RUNS = "tests/runner/test_promises.py::test_the_promises_hold_through_random_moves_and_faults"
+STORY = "tests/runner/test_promises.py::test_"
+RUNS = f"{STORY}the_promises_hold_through_random_moves_and_faults"
 
 
 class Mutant(NamedTuple):
@@ -139,21 +140,21 @@ MUTANTS = [
         "git/lease.py",
         "return bool(self.holder) and now < self.expires",
         "return False",
-        RUNS,
+        f"{STORY}a_second_run_leaves_an_issue_with_an_agent_alone",
     ),
     Mutant(
         "run: the check sees the ignored files that the agent left",
         "runner/checking.py",
         "with self._without(litter):",
         "with self._without(()):",
-        RUNS,
+        f"{STORY}work_that_needs_an_ignored_file_is_not_delivered",
     ),
     Mutant(
         "run: work that an outage kept from being delivered is not gone on from",
         "runner/endings.py",
         '"outage": _NOBODY,',
         '"outage": _NOBODY._replace(goes_on=False),',
-        RUNS,
+        f"{STORY}checked_work_outlasts_an_outage_of_github",
     ),
     Mutant(
         "run: saved work goes to a branch among the user's own",

@@ -1,4 +1,4 @@
-"""The runner's state machine, briefly, and the stories in which it has found a bug."""
+"""The runner's state machine, briefly, and stories that are played on it."""
 
 import os
 from collections import Counter
@@ -114,3 +114,27 @@ def test_feedback_that_comes_as_saved_work_is_taken_up_reaches_an_agent(world):
     world.go_on(second, ["written"])
     world.ask_for_change(pull, "comment")
     assert world.go_on(second, ["agent"])
+
+
+def test_a_second_run_leaves_an_issue_with_an_agent_alone(world):
+    first, second = world.desks
+    world.go_on(first, ["agent"])
+    world.go_on(second)
+    world.go_on(first)
+    assert len(world.open_pulls()) == 1
+
+
+def test_work_that_needs_an_ignored_file_is_not_delivered(world):
+    world.choose_turn = lambda: "needs an ignored file"
+    world.go_on(world.desks[0])
+    assert not world.open_pulls()
+
+
+def test_checked_work_outlasts_an_outage_of_github(world):
+    first, second = world.desks
+    world.go_on(first, ["checked"])
+    world.cut(first, "GitHub", TRIES)
+    world.go_on(first)
+    assert not world.open_pulls()
+    world.go_on(second)
+    assert world.open_pulls()
