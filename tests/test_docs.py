@@ -23,7 +23,8 @@ def page(name):
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_has_its_row_its_options_and_an_example(desk, name):
-    (row,) = re.findall(rf"(?m)^\| `{name}[ `].*", page("commands"))
+    tables = "".join(re.findall(r"(?m)^\| Command \|.*\n(?:\|.*\n)+", page("commands")))
+    (row,) = re.findall(rf"(?m)^\| `{name}[ `].*", tables)
     shared = re.findall(r"(?m)^\| `(--[\w-]+)", page("commands"))
     options = [option for one in COMMANDS[name].params for option in one.opts if "--" in option]
     assert [

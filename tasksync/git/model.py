@@ -4,6 +4,10 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+# Tools make these folders, so a change in one is no work, unless it is to a tracked package.
+BY_PRODUCTS = frozenset({".tasksync", "__pycache__", ".pytest_cache"})
+INSTALLED = frozenset({"node_modules", ".venv"})
+
 
 class Tree(NamedTuple):
     """A working tree's fingerprint."""

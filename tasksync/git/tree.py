@@ -9,10 +9,8 @@ from collections.abc import Collection, Iterable, Mapping
 
 from tasksync.git import checkout, diff
 from tasksync.git.command import Git, GitFailed
-from tasksync.git.model import FileChange, Tree
+from tasksync.git.model import BY_PRODUCTS, INSTALLED, FileChange, Tree
 
-_INSTALLED = {"node_modules", ".venv"}  # left out unless they are tracked
-_BY_PRODUCTS = {".tasksync", "__pycache__", ".pytest_cache"}
 _HUGE = 32 * 2**20  # bytes
 _HAS_COMMIT, _NO_COMMIT_YET = ("rev-parse", "-q", "--verify", "HEAD"), (1, b"", "")
 
@@ -78,12 +76,12 @@ def files_in(git: Git, tree: str) -> Mapping[str, FileChange]:
 
 def _is_by_product(path: str) -> bool:
     # `git add -A` commits a subagent's worktree as if it were a submodule.
-    return path.startswith(".claude/worktrees/") or not _BY_PRODUCTS.isdisjoint(path.split("/"))
+    return path.startswith(".claude/worktrees/") or not BY_PRODUCTS.isdisjoint(path.split("/"))
 
 
 def _is_source(untracked: str) -> bool:
     is_nested_checkout = untracked.endswith("/")
-    is_installed = not _INSTALLED.isdisjoint(untracked.split("/"))
+    is_installed = not INSTALLED.isdisjoint(untracked.split("/"))
     return not (is_nested_checkout or is_installed or _is_by_product(untracked))
 
 

@@ -4,9 +4,9 @@ import os
 from typing import NamedTuple
 
 from tasksync import paths
+from tasksync.git.model import BY_PRODUCTS, INSTALLED
 
 _TEMPORARY = ("/tmp", "/var/tmp", "/var/folders", "/private/tmp", "/private/var/folders", "/dev")
-_BY_PRODUCTS = {".tasksync", "__pycache__", ".pytest_cache", "node_modules", ".venv"}
 
 
 class Scope(NamedTuple):
@@ -28,7 +28,7 @@ class Scope(NamedTuple):
         return bool(path) and not self.is_scratch(path) and self._matters(path)
 
     def _matters(self, path: str) -> bool:
-        return _BY_PRODUCTS.isdisjoint(path.removeprefix(self.root).split("/"))
+        return (BY_PRODUCTS | INSTALLED).isdisjoint(path.removeprefix(self.root).split("/"))
 
 
 def _within(path: str, folder: str) -> bool:

@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 
 from tasksync import paths
+from tasksync.errors import TasksyncError
 from tasksync.git import own_repo
 from tasksync.git.command import Git, GitFailed
 from tasksync.git.folder import remove
@@ -27,7 +28,9 @@ def finish(place: Workplace) -> None:
             with suppress(GitFailed, OSError):
                 _remove_worktree(binding.folder)
         elif _owes_comment(state):
-            engine.sync([open_list(name)], SyncRequest("needed", pull=False, writes=EVERYTHING))
+            request = SyncRequest("needed", pull=False, writes=EVERYTHING)
+            with suppress(TasksyncError):  # The list then stays, for the next run to try again.
+                engine.sync([open_list(name)], request)
             if _owes_comment(state):
                 continue
         remove(state.store.folder)

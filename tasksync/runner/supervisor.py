@@ -5,8 +5,8 @@ import random
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from threading import Thread
 from typing import NamedTuple
 
 from tasksync import retry
@@ -36,6 +36,7 @@ INTERRUPTED = 130
 
 _TICK = 0.05
 _SWEEP_TTLS = 3
+_JOBS_A_WORKER = 3  # A job that is delivering has given up its worker, but still has its clone.
 
 
 class Summary(NamedTuple):
@@ -53,7 +54,7 @@ class Listener(NamedTuple):
 class Supervisor:
     def __init__(self, place: Workplace, options: Options, listener: Listener) -> None:
         self._place, self._options, self._listener = place, options, listener
-        self._running: dict[Job, Future[None]] = {}
+        self._running: dict[Job, Thread] = {}
         self._reports: list[Report] = []
         self._skipped: dict[int, Report] = {}
         self._started: set[int] = set()
@@ -83,14 +84,14 @@ class Supervisor:
             earlier_release.finish(self._place)
             prune_daily()
             self._look(is_first=True)
-            # A job whose agent has finished keeps its thread, and gives up its worker's place.
-            with ThreadPoolExecutor(3 * self._options.workers) as pool:
-                try:
-                    while self._tick(pool):
-                        time.sleep(_TICK)
-                except BaseException:
-                    self.interrupt()
-                    raise
+            try:
+                while self._tick():
+                    time.sleep(_TICK)
+            except BaseException:
+                self.interrupt()
+                for thread in self._running.values():
+                    thread.join()
+                raise
             if self._is_outdated:
                 self._leave_the_cache_true()
         return self._summary()
@@ -111,16 +112,16 @@ class Supervisor:
         )
         return RunState(place, self._options, Store(place, folder), past, self._listener.notice)
 
-    def _tick(self, pool: ThreadPoolExecutor) -> bool:
+    def _tick(self) -> bool:
         """False when the run is over."""
-        for job in [job for job, future in self._running.items() if future.done()]:
-            self._running.pop(job).result()
+        for job in [job for job, thread in self._running.items() if not thread.is_alive()]:
+            del self._running[job]
             self._take_in(job)
         self._note_jobs()
         if self._should_look():
             self._look()
         while self._may_start_more() and (due := self._agenda.take(self._run.at_work, self._may)):
-            self._start(*due, pool)
+            self._start(*due)
         return bool(self._running) or (self._options.watch and not self._why_stop())
 
     def _note_jobs(self) -> None:
@@ -188,7 +189,8 @@ class Supervisor:
     # Starting
 
     def _may_start_more(self) -> bool:
-        has_room = len(self._busy_workers()) < self._options.workers
+        most = self._options.workers
+        has_room = len(self._busy_workers()) < most and len(self._running) < _JOBS_A_WORKER * most
         is_held = time.time() < self._run.paused_until or any(x.trouble for x in self._running)
         # After a refused push, the next one shows whether any other issue is worth starting.
         is_held |= bool(self._run.refused_push) and any(x.step == "deliver" for x in self._running)
@@ -204,12 +206,13 @@ class Supervisor:
         is_one_too_many = duty.work and most is not None and len(counted | {duty.number}) > most
         return self._pause.lets_start(duty.number) and not is_one_too_many
 
-    def _start(self, duty: Duty, seen: Survey, pool: ThreadPoolExecutor) -> None:
+    def _start(self, duty: Duty, seen: Survey) -> None:
         busy = self._busy_workers()
         worker = next(n for n in range(1, len(busy) + 2) if n not in busy)
         job = Job(self._run, duty, seen, worker, self._listener.step)
         self._run.at_work = {**self._run.at_work, duty.number: holder_name()}
-        self._running[job] = pool.submit(job.run)
+        (thread := Thread(target=job.run)).start()
+        self._running[job] = thread
         if retry.interrupted.is_set():  # The handler ran before this job was there to be stopped.
             self.interrupt()
 

@@ -102,11 +102,8 @@ class Tracker(ExitStack):
 
     def start(self) -> bool:
         """Set the progress label. False if someone else has set it first."""
-        entry = self.entry("started")
-        inherited, self.has_label = (
-            self.has_label,
-            True,
-        )  # A lost reply must not hide that it is on.
+        entry, inherited = self.entry("started"), self.has_label
+        self.has_label = True  # A lost reply must not hide that it is on.
 
         def once() -> ListSync:
             nonlocal inherited

@@ -61,11 +61,15 @@ def test_a_killed_runs_worktree_and_lists_go_and_its_work_and_question_stay(team
     team.run("--max-issues", 0)
     assert own.exists() and agents.exists() and (worktree / "half").exists()
 
-    bind(own)
+    bind(own, repo_id="R_of_another")
     bind(agents)
     asked = {"kind": "asked", "repo": "github.com/acme/widgets", "issue": 6, "at": 1798379120.0}
     (own / "journal").mkdir()
     (own / "journal/1798379120.000000-6-asked.json").write_text(json.dumps(asked | {"text": "Eh?"}))
+    team.run("--max-issues", 0)  # A question that cannot be posted is kept, and stops no run.
+    assert own.exists() and not issue.comments
+
+    bind(own, repo_id=desk.repo.id)
     team.run("--max-issues", 0)
     assert team.git("show", "tasksync/6-f0306b:half", cwd=desk.project) == "half"
     assert not [*lists.iterdir(), *os.listdir(desk.env["TMPDIR"])]

@@ -252,5 +252,5 @@ def test_status_knows_of_a_run_that_ended_at_a_limit_and_of_one_that_could_not_b
     team.run(code=3, GH_TOKEN="an-expired-one")
     status = ran(team.first, "status", "--json").json
     assert [pull["state"] for pull in status["pull_requests"]] == ["review"]
-    assert [run["state"] for run in status["runs"]] == ["stopped", "ended"]
-    assert "rejected the token" in status["runs"][0]["stopped"]
+    refused, limited = (run["stopped"] for run in status["runs"])
+    assert "rejected the token" in refused and limited == "It has reached --max-issues 1."

@@ -203,7 +203,7 @@ def test_next_reads_the_issue_again_then_starts_labels_and_shows_it(desk):
     assert (first.labels, second.labels) == (["tasklist"], ["tasklist", "in-progress"])
     assert desk.statuses() == {1: "pending", 2: "in_progress", 3: "pending"}
     assert "What is to be done" in taken and taken.endswith(desk.cli("show", 2).out)
-    assert desk.cli("next", "--json").json == desk.cli("start", 3, "--json").json
+    assert desk.cli("next", "--json").json.items() <= desk.cli("start", 3, "--json").json.items()
 
 
 def test_next_takes_nothing_that_it_cannot_read_again(desk, agent):

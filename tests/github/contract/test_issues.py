@@ -47,9 +47,8 @@ def test_the_history_says_who_labelled_edited_and_retitled(scratch, maintainer, 
     maintainer.edit(number, "Edited")
     soon(history, [(viewer, scratch.label), (viewer, None)])
     issue = scratch.raw(number)
-    assert {"editedAt": issue["lastEditedAt"], "editor": {"login": viewer}} in issue["edits"][
-        "nodes"
-    ]
+    edits = [(edit["editedAt"], edit["editor"]["login"]) for edit in issue["edits"]["nodes"]]
+    assert (issue["lastEditedAt"], viewer) in edits
 
 
 def test_a_write_can_be_repeated_and_each_labelling_is_a_new_event(scratch, soon):
