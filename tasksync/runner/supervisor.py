@@ -122,6 +122,7 @@ class Supervisor:
             self._look()
         while self._may_start_more() and (due := self._agenda.take(self._run.at_work, self._may)):
             self._start(*due)
+            self._note_jobs()
         return bool(self._running) or (self._options.watch and not self._why_stop())
 
     def _note_jobs(self) -> None:

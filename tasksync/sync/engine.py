@@ -158,7 +158,9 @@ class _Sync:
         from tasksync.github import writes
 
         unknown = []
-        for results, failure in writes.send(self._fetcher.reader.client, before, list(orders)):
+        # Another process may have found since the plan that an issue has lost the label.
+        wanted = [mutation for mutation in orders if mutation.issue in before.issues]
+        for results, failure in writes.send(self._fetcher.reader.client, before, wanted):
             self._apply(results, before)
             for mutation, outcome, detail in results:
                 words = "" if outcome == "done" else detail

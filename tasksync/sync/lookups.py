@@ -1,10 +1,10 @@
 """What one sync reads from GitHub beyond the listing, and what it has learned by doing so."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from tasksync import files, paths
-from tasksync.github.model import Backlog, Comment, Mutation, WriteResult, assume
+from tasksync.github.model import Backlog, Comment, Issue, Mutation, WriteResult, assume
 from tasksync.github.repo import Repo
 from tasksync.lists.model import Entry
 from tasksync.plan.item import has_waiting_label, knowledge_to_check
@@ -91,7 +91,7 @@ class Lookups:
         fetcher.look_up({*ours, *also}, open_prs=bool(closing))
         fetcher.confirm(ours, open_prs=bool(closing))
         self._writable |= ours
-        issues = fetcher.backlog.issues
+        issues = fetcher.backlog.issues  # Another process may drop one from the cache meanwhile.
         entries = [e for e in entries if e.issue in self._writable and e.issue in issues]
         for number in {entry.duplicate_of for entry in entries} - {0, *self._originals}:
             self._originals[number] = fetcher.reader.issue_id(number)
@@ -99,19 +99,16 @@ class Lookups:
             knew = knowledge_to_check(entry) if entry.issue in ours else None
             if knew and issues[entry.issue].open and issues[entry.issue].comments > knew.comments:
                 self._comments[entry.issue] = fetcher.reader.comments(entry.issue)
-        return any([ours, self._markers(entries), self._waiting_labels(entries)])
+        return any([ours, self._markers(entries, issues), self._waiting_labels(entries, issues)])
 
-    def _markers(self, entries: Sequence[Entry]) -> bool:
+    def _markers(self, entries: Sequence[Entry], issues: Mapping[int, Issue]) -> bool:
         unread = {entry.issue for entry in entries if _may_comment(entry)} - set(self._posted)
         for number in sorted(unread):
-            self._posted[number] = self._fetcher.reader.markers(
-                self._fetcher.backlog.issues[number]
-            )
+            self._posted[number] = self._fetcher.reader.markers(issues[number])
         return bool(unread)
 
-    def _waiting_labels(self, entries: Sequence[Entry]) -> bool:
+    def _waiting_labels(self, entries: Sequence[Entry], issues: Mapping[int, Issue]) -> bool:
         """The next plan can take an answered issue's label off before that has an entry."""
-        issues = self._fetcher.backlog.issues
         names = {
             run.binding.settings.waiting_label
             for run in self._runs

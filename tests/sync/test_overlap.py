@@ -271,3 +271,16 @@ def test_a_question_is_not_dropped_for_a_close_that_was_undone_before_it(desk):
     desk.stop()
     assert ["Which one?" in comment for comment in issue.comments] == [True]
     assert (issue.state, "needs-input" in issue.labels) == ("OPEN", True)
+
+
+def test_an_issue_that_loses_its_label_while_a_stop_reads_it_is_left_alone(desk):
+    (issue,) = desk.open()
+    issue.comment("So that its comments are read")
+    other = desk.other("other")
+    desk.start()
+    other.start()
+    desk.edit(1, description=desk.task(1)["description"] + "\nA note", status="completed")
+    with stalled(desk.github, desk.stop, "Comments"):
+        issue.unlabel("tasklist")
+        other.cli("pull")
+    assert issue.state == "OPEN" and desk.github.applied == []
