@@ -1,5 +1,6 @@
 """The loop of `tasksync run`. It alone decides what starts, and when the run pauses or ends."""
 
+import gc
 import os
 import random
 import tempfile
@@ -144,6 +145,8 @@ class Supervisor:
             self._next_poll = now + self._place.settings.run.poll
             if watch:
                 self._agenda.forget_tries()
+            if not is_first:
+                gc.collect()  # The command line has Python collect seldom, which suits no night.
         self._is_outdated = False
         self._agenda.renew(None)
         try:
