@@ -8,6 +8,7 @@ demo: $(VENV)/.installed
 	$(BIN)/tasksync demo
 
 test: $(VENV)/.dev tests/node_modules/.installed
+	bash tests/install_programs.sh
 	$(BIN)/python -m tests.isolated $(BIN)/python -m pytest -q -n 3 --dist worksteal $(ARGS)
 
 # The tests that start no process.

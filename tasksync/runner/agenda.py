@@ -1,7 +1,7 @@
 """Which of a survey's duties comes next. It remembers what this run has tried already."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 
 from tasksync.plan import runs
 from tasksync.runner.holding import holder_name
@@ -11,8 +11,8 @@ _CROWDED_TRIES = _WASTED_TRIES = 3
 
 
 class Agenda:
-    def __init__(self, go_last: Collection[int]) -> None:
-        self._go_last = set(go_last)
+    def __init__(self, go_last: Sequence[int]) -> None:
+        self._places = {number: place for place, number in enumerate(go_last, 1)}  # Others have 0.
         self._wasted: Counter[int] = Counter()
         self._queue: list[tuple[Duty, Survey]] = []
         self._tried: dict[Hashable, Duty] = {}
@@ -22,7 +22,7 @@ class Agenda:
         """After a look that failed, nothing is known to be due."""
         duties = [(duty, seen) for duty in seen.duties] if seen else []
         duties = [pair for pair in duties if self._wasted[pair[0].number] < _WASTED_TRIES]
-        self._queue = sorted(duties, key=lambda pair: pair[0].number in self._go_last)
+        self._queue = sorted(duties, key=lambda pair: self._places.get(pair[0].number, 0))
 
     def forget_tries(self) -> None:
         self._tried.clear()
@@ -46,7 +46,7 @@ class Agenda:
 
         False once it has cost money so often that this run leaves the issue alone.
         """
-        self._go_last.add(number)
+        self._places[number] = max(self._places.values(), default=0) + 1
         self._wasted[number] += is_wasted
         return self._wasted[number] < _WASTED_TRIES
 

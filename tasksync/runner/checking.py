@@ -2,12 +2,15 @@
 
 import fcntl
 import os
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from tasksync.git import diff
 from tasksync.git.folder import remove
+from tasksync.proof.check_files import run_by
 from tasksync.proof.run_check import CheckResult, in_shell, run_check
 from tasksync.proof.verdict import no
 from tasksync.runner.clone import Clone
@@ -16,6 +19,12 @@ from tasksync.runner.run_state import RunState
 from tasksync.runner.sandbox import Sandbox
 
 _CACHES = ("__pycache__", ".cache")  # Any use of a tool changes these, and no result.
+# Package managers install from these files.
+_DEPENDENCIES = re.compile(
+    r"(?:^|/)(?:package(?:-lock)?\.json|pnpm-(?:lock|workspace)\.yaml|pyproject\.toml|Pipfile"
+    r"|setup\.(?:py|cfg)|(?:[^/]*requirements[^/]*|requirements/[^/]*)\.txt|go\.(?:mod|sum)"
+    r"|Cargo\.toml|pom\.xml|Gemfile|composer\.json|[^/]*\.(?:lock|gemspec|gradle|gradle\.kts))$"
+)
 
 
 class Checked(NamedTuple):
@@ -43,6 +52,7 @@ class Checker:
         self._aside = f"{os.path.dirname(clone.path)}/.aside"
         self._made: dict[str, tuple[int, int] | None] = {}  # by `setup`; a folder has no stamp
         self._is_spoiled = False
+        self._set_up_on = ""  # a commit
 
     @property
     def made(self) -> list[str]:
@@ -60,6 +70,7 @@ class Checker:
             self._log(f"`setup` ended with exit code {ran.code}:\n{ran.output}")
             clone.note_setup(since)
         self._made, self._is_spoiled = self._stamps(clone.untracked()), False
+        self._set_up_on = clone.head
         return ran
 
     def check(self, since: str, *, is_other_code: bool = False) -> Checked:
@@ -68,7 +79,8 @@ class Checker:
         litter = tuple(path for path in untracked if path not in self._made)
         ours = [path for path in untracked if path in self._made]
         with self._without(litter):
-            if is_other_code or self._is_spoiled or not self._has_shell() or self._differs(ours):
+            is_stale = is_other_code or self._is_spoiled or self._has_new_inputs()
+            if is_stale or not self._has_shell() or self._differs(ours):
                 for path in ours:
                     remove(f"{self._clone.path}/{path}")
                 self._clone.forget_setup()
@@ -93,6 +105,14 @@ class Checker:
         if self._shell:
             self._shell.close()
             self._shell = None
+
+    def _has_new_inputs(self) -> bool:
+        """Whether `setup` would now install other packages, or run another script."""
+        git, old, new = self._clone.git, self._set_up_on, self._clone.head
+        if not (line := self._run.settings.run.setup) or old in ("", new):
+            return False
+        changed = [change.path for change in diff.between(git, old, new)]
+        return any(map(_DEPENDENCIES.search, changed)) or bool(run_by(line, git, old, new, changed))
 
     def _has_shell(self) -> bool:
         """When the shell ends, as after a stop, so does all that `setup` has started."""

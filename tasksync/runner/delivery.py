@@ -11,7 +11,7 @@ from tasksync.git.remote import Remote, is_outage
 from tasksync.github import pulls
 from tasksync.lists.model import Entry
 from tasksync.proof.run_check import as_written
-from tasksync.proof.run_receipt import Facts, is_warned
+from tasksync.proof.run_receipt import Facts, is_warned, warnings
 from tasksync.runner import body, inspection, neighbours, saved
 from tasksync.runner.attempt import Attempt
 from tasksync.runner.model import Report
@@ -64,7 +64,10 @@ def notes_after(old: Notes, attempt: Attempt, facts: Facts, tracker: Tracker, jo
     draft = attempt.view.settings.run.draft and not footing.pull
     # A rework is delivered where it was made. If its base has ended meanwhile, a rebase follows.
     base = footing.base if footing.base == attempt.view.base_for(item.number) else ""
-    pull = OwedPull(footing.branch, base=base, draft=draft or is_warned(facts))
+    # A person may have accepted the old warnings, and only an agent's work asks them again.
+    known = set(warnings(old.facts)) if old.facts and footing.pull and not claims.completed else ()
+    has_new_warning = any(warning not in known for warning in warnings(facts))
+    pull = OwedPull(footing.branch, base=base, draft=draft or has_new_warning)
     pull = pull._replace(has_new_base=bool(old.facts and old.facts.base != facts.base))
     notes = old._replace(facts=facts, reopened=item.issue.reopened, earlier_branch="")
     if not footing.pull:

@@ -10,6 +10,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from itertools import takewhile
 from typing import NamedTuple
 
 from tasksync import files, paths
@@ -105,12 +106,13 @@ def past_runs(repo: Repo | None = None) -> Iterator[PastRun]:
             yield PastRun(folder, record)
 
 
-def last_stoppers(repo: Repo) -> set[int]:
-    """The issues that were under way when trouble brought the last run to an end."""
-    last = next(past_runs(repo), None)
-    if last is None or last.record.stopped in ("", KILLED, INTERRUPTED):
-        return set()
-    return {report.number for report in last.reports() if report.outcome == "stopped"}
+def last_stoppers(repo: Repo) -> list[int]:
+    """The issues that were under way when trouble ended the latest runs. The last comes last."""
+    in_a_row = takewhile(
+        lambda past: past.record.stopped not in ("", KILLED, INTERRUPTED), past_runs(repo)
+    )
+    reports = (report for past in reversed(list(in_a_row)) for report in past.reports())
+    return [report.number for report in reports if report.outcome == "stopped"]
 
 
 def has_runs(repo: Repo) -> bool:

@@ -11,9 +11,11 @@ from tasksync.settings import Settings
 
 def old_code_with_new_tests(git: Git, fork: str, head: str) -> str:
     """A commit to try the check on, or "" unless the work changes both tests and other code."""
-    changes = [change for change in diff.between(git, fork, head) if not is_prose(change.path)]
-    tests = [change for change in changes if is_test(change.path)]
-    if not any(change.new for change in tests) or len(tests) == len(changes):
+    changes = diff.between(git, fork, head)
+    tests = [change for change in changes if is_test(change.path)]  # Their data may be prose.
+    code = [change for change in changes if not is_prose(change.path)]
+    has_new_tests = any(change.new and is_test(change.path) for change in code)
+    if not has_new_tests or all(is_test(change.path) for change in code):
         return ""
     tree = commits.with_files(git, fork, {x.path: (x.new_mode, x.new) for x in tests})
     return own_repo.note(git, "The new tests on the old code", tree, [fork])

@@ -9,7 +9,7 @@ from tasksync.github.pulls import Opened
 from tasksync.lists import log
 from tasksync.lists.state import RUN_LIST
 from tasksync.plan.stacks import issue_of
-from tasksync.proof.run_receipt import Facts
+from tasksync.proof.run_receipt import Facts, is_warned
 from tasksync.runner import body
 from tasksync.runner.notes import Answer, OwedPull
 from tasksync.runner.reporting import Claims
@@ -61,6 +61,7 @@ def settle_pull(
         is_on_default = pull.base == tracker.backlog.default_branch
         # It is asked for once, so that it stays off if a person turns it off.
         is_due = is_on_default and (owed.body or owed.has_new_base)
+        is_due = is_due and not (facts and is_warned(facts))
         if settings.run.auto_merge and is_due and not (pull.draft or pull.auto_merge):
             patiently(lambda: pulls.enable_auto_merge(tracker.client, pull))
     except Refused as refusal:

@@ -63,7 +63,7 @@ class Supervisor:
         self._exit_code = 0
         self._next_poll, self._is_outdated = 0.0, False
         self._trouble: Ending | None = None  # It ends the run.
-        # An issue that stopped the last run goes last, or it would stop every run before the rest.
+        # An issue that has stopped a run goes last, or it would stop every run before the rest.
         self._agenda = Agenda(go_last=history.last_stoppers(place.binding.repo))
         self._pause = Pause(place.settings.run.poll)
 

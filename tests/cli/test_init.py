@@ -38,7 +38,8 @@ def test_the_settings_fit_the_project_and_load(tmp_path, files, verify, setup):
     assert (loaded.settings.verify, loaded.ignored) == (verify, ())
     assert loaded.settings.run.setup.startswith(setup)
     assert bool(loaded.settings.run.setup) == bool(setup)
-    assert loaded.settings.run.sandbox
+    run = loaded.settings.run
+    assert (run.sandbox, run.review, run.stack, run.max_open) == (True, True, False, 5)
 
 
 def test_a_broken_package_json_is_named(tmp_path):

@@ -76,6 +76,6 @@ def confined(github, forker, model):
     if not ISOLATED:
         pytest.skip("needs a loopback-only network namespace: Linux with unshare and ip")
     if not (SRT.exists() and all(map(shutil.which, ("bwrap", "socat", "rg", "curl")))):
-        pytest.skip("needs srt, bubblewrap, socat, ripgrep and curl: `.ci/run` installs them")
+        pytest.skip("needs srt, bubblewrap, socat, ripgrep and curl: `make test` installs them")
     with short_folder() as root:
         yield Confined(root, github, forker, binary(NEW), model)

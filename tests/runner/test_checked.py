@@ -44,6 +44,8 @@ def test_what_passed_is_what_is_pushed(team):
     assert 'did not see these ignored files of yours: "a.tmp"' in team.read("prompt-2")
     assert team.changed(team.head(2)) == {"needs", "a.tmp"}
     assert "FAILED test_blue" in team.read("prompt-3") and "\n1100\n" in team.read("whole")
+    (log,) = desk.state.glob("runs/*/3-*.log")
+    assert all(f"\n{line}\n" in log.read_text() for line in (1000, 1350, 2000, 2350))
     assert not any(map(is_running, team.read("all").split()))
     assert not os.listdir(desk.env["TMPDIR"])
 
@@ -57,3 +59,21 @@ def test_a_red_default_branch_stops_the_run_and_an_issue_that_mends_it_is_delive
     team.prs()[0].merge()
     assert team.run(1, TASKSYNC_VERIFY="test -e mended") == {1: "delivered"}
     assert team.starts() == [1, 1, 1, 3] and (first.labels, first.comments) == (["tasklist"], [])
+
+
+def test_plain_runs_come_to_the_issue_that_mends_a_red_default_branch(team):
+    team.first.open(3)
+    team.script(3, "touch mended; finish")
+    nights = [team.run(code=1, TASKSYNC_VERIFY="test -e mended") for _ in range(3)]
+    assert nights == [{1: "stopped"}, {2: "stopped"}, {3: "delivered", 1: "stopped"}]
+
+
+def test_setup_runs_again_when_what_it_installs_from_has_changed(team):
+    team.first.open(3)
+    install = "mkdir packages; cp requirements.txt packages; echo >> $SHARED/set-ups\n"
+    team.commit({"requirements.txt": "needed\n", "install": install, ".gitignore": "packages\n"})
+    team.script(2, "echo other > requirements.txt; finish")
+    team.script(3, "echo 'mkdir packages' > install; finish")
+    env = {"TASKSYNC_RUN_SETUP": "sh install", "TASKSYNC_VERIFY": "grep -r needed packages"}
+    assert team.run(1, **env) == {1: "delivered"} and team.read("set-ups") == "\n"
+    assert team.run(2, 3, code=1, **env) == {2: "failed", 3: "failed"}

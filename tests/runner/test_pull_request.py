@@ -224,3 +224,10 @@ def test_findings_go_back_twice_and_what_remains_or_no_verdict_makes_a_draft(run
     assert "@" not in disputed.body and "$1.50" in facts(disputed)[-1]
     assert "gave no verdict" in facts(unanswered)[0]
     assert all(pull.draft and not pull.auto_merge for pull in runs.prs())
+
+
+def test_the_new_tests_have_their_markdown_fixtures_on_the_old_code(runs):
+    runs.open()
+    runs.turn(1, f"{FIX}; echo 'test -e tests/sample.md' > tests/more.sh; touch tests/sample.md")
+    runs.run(TASKSYNC_VERIFY="if [ -e tests/more.sh ]; then sh tests/more.sh; fi")
+    assert "The changed tests pass without the change." in facts(runs.pull(1))

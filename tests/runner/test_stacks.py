@@ -213,3 +213,18 @@ def test_at_the_cap_reworks_go_on_and_nothing_new_starts(team):
     assert "2 pull requests open or under way, and max_open is 2" in team.detail(waiting[0])
     team.open_prs()[first].merge()
     assert team.stack() == {waiting[0]: "delivered", waiting[1]: "skipped"}
+
+
+def test_a_warning_that_was_accepted_outlasts_a_rebase_but_not_an_agents_rework(team):
+    team.plan({1: [], 2: [1]})
+    team.person_commits("main", "test_old.py", "def test_old():\n    assert 1 + 1 == 2\n")
+    team.script(2, "rm -f test_old.py; work")
+    team.stack(TASKSYNC_RUN_AUTO_MERGE="true")
+    lower, warned = team.prs()
+    assert warned.draft
+    warned.draft = False
+    lower.merge("squash")
+    assert team.stack(TASKSYNC_RUN_AUTO_MERGE="true") == {2: "delivered"}
+    assert (warned.base, warned.draft, warned.auto_merge) == ("main", False, False)
+    warned.thread("file-2", "Make it longer")
+    assert team.stack() == {2: "delivered"} and warned.draft

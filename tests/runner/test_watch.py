@@ -14,6 +14,7 @@ import pytest
 from tasksync.fake_github.server import Response
 from tasksync.runner.endings import ENDINGS
 from tasksync.runner.pause import Pause
+from tests.support import faults
 from tests.support.machines import outcomes, wait_for
 
 QUICK = "[run]\npoll = 1\n"
@@ -154,3 +155,44 @@ def test_the_live_table_shows_what_the_agent_is_doing(team, issue):
         assert outcomes(process.stdout.read()) == {1: "delivered"}
     os.close(screen)
     assert b"make lint-the-widgets" in shown
+
+
+def test_a_rate_limit_is_waited_out(team, issue):
+    team.first.settings(QUICK)
+    team.script(1, "pause; work")
+    with team.running("--watch") as process:
+        faults.inject(team.github, faults.status(429, retry_after=3), faults.mutations, times=1)
+        team.let_go()
+        wait_for(lambda: team.prs() and issue.labels == ["tasklist"])
+        process.send_signal(signal.SIGINT)
+        assert rows(process) == [(1, "stopped"), (1, "delivered")]
+    assert team.starts() == [1] and not any(x.attempts for x in team.leases().values())
+
+
+def test_all_workers_wait_for_the_reset_of_a_usage_limit_however_short_the_timeout(team):
+    team.first.open(2)
+    team.first.settings(f'verify = "test ! -e wrong"\n{QUICK}timeout = 12')
+    limit = {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": 0}}
+    meets_it = (
+        "echo $(($(date +%s) + 13)) > $SHARED/reset; REASON=api_error\n"
+        f"echo '{json.dumps(limit)}' | sed \"s/0/$(cat $SHARED/reset)/\" >&3"
+    )
+    goes_on = "date +%s >> $SHARED/went-on; sleep 0.5; rm -f wrong; work"
+    team.script(1, f"if [ $TURN = 1 ]; then {meets_it}; else {goes_on}; fi")
+    team.script(2, f"if [ $TURN = 1 ]; then pause; touch wrong; finish; else {goes_on}; fi")
+    with team.running("--watch", "--workers", "2", "--max-issues", "2", until="up-2") as process:
+        logs = team.first.state / "runs"
+        wait_for(lambda: any("ended (api_error)" in x.read_text() for x in logs.rglob("1-*.log")))
+        team.let_go()
+        assert sorted(rows(process)) == [(1, "delivered"), (2, "delivered")]
+    first, second = map(int, team.read("went-on").split())
+    assert min(first, second) >= int(team.read("reset"))
+
+
+def test_a_run_says_once_that_it_is_unconfined_and_cannot_read_checks(team, issue):
+    team.run()
+    assert team.last.err.count("The sandbox is off") == 1
+    team.repo.hidden.add("checks")
+    team.prs()[0].check("lint", "FAILURE")
+    team.first.open(2)
+    assert len(team.run()) == 2 and team.last.err.count("may not read check runs") == 1
