@@ -13,7 +13,7 @@ test: $(VENV)/.dev tests/node_modules/.installed
 
 # The tests that start no process.
 quick: $(VENV)/.dev
-	$(BIN)/python -m tests.isolated $(BIN)/python -m pytest -q -rfE --quick $(ARGS)
+	$(BIN)/python -m tests.isolated $(BIN)/python -m pytest -q -rfE --quick -n 2 --dist worksteal $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -3,6 +3,8 @@
 The agent is the real Claude Code with a scripted model, so this runs under `tests.isolated`.
 """
 
+import contextlib
+import io
 import statistics
 import time
 
@@ -29,5 +31,6 @@ def seconds_an_issue(sandbox):
 
 
 if __name__ == "__main__":
-    rounds = [(seconds_an_issue(False), seconds_an_issue(True)) for _ in range(ROUNDS)]
+    with contextlib.redirect_stdout(io.StringIO()):  # The rig echoes each run's progress.
+        rounds = [(seconds_an_issue(False), seconds_an_issue(True)) for _ in range(ROUNDS)]
     print(*map(statistics.median, zip(*rounds, strict=True)))
