@@ -153,7 +153,7 @@ def ten_times_as_many(b: Bench) -> Row:
 CASES = {
     "Prompt, nothing to tell": against("A", 1.5, quiet("UserPromptSubmit")),
     "The async hook beside a prompt": against("A", 1.5, quiet("UserPromptSubmit", "--async")),
-    "Stop, nothing to push": against("A", 1.5, quiet("Stop")),
+    "Stop, nothing to send": against("A", 1.5, quiet("Stop")),
     "Stop, a task file changed: its time": against("A", 2.5, stop_after_a_change),
     "Stop, a task file changed: its content": against("A", 3, stop_after_an_edit),
     "Before a TaskUpdate that starts a task": against("A", 3, starting_a_task),

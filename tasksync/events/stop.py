@@ -1,4 +1,4 @@
-"""Stop and SessionEnd: the guards, then a push if something can be done now. No context."""
+"""Stop and SessionEnd: the guards, then sending what can be sent now. No context."""
 
 from functools import partial
 
@@ -51,7 +51,7 @@ def _end_stretches(event: Event, tasks: TaskList) -> None:
 
 
 def _catch_up(event: Event, tasks: TaskList) -> Local:
-    """Journal what the task files show. Returns nothing if there is nothing to push."""
+    """Journal what the task files show. Returns nothing if there is nothing to send."""
     state, settled = tasks.state, tasks.state.is_settled()
     if settled and not state.has("journal"):
         return Local()

@@ -75,7 +75,7 @@ def force(tasks: TaskList, number: int) -> str:
 
 
 def amend(tasks: TaskList, entry: Entry, change: Callable[[Proof], Proof]) -> Entry | None:
-    """Change a stored completion's proof, unless a push has settled the completion meanwhile."""
+    """Change a stored completion's proof, unless a sync has settled the completion meanwhile."""
     with files.locked(Cache(tasks.binding).lock, 5):
         for stored in tasks.state.journal():
             if stored.name == entry.name:
