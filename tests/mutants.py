@@ -53,8 +53,11 @@ MUTANTS = [
     Mutant(
         "a close goes out without a read in the same run",
         "sync/lookups.py",
-        "fetcher.look_up({*ours, *also}",
-        "fetcher.look_up({*also, *ours} - {e.issue for e in entries if e.kind == 'completed'}",
+        # Both reads must go, because `confirm` would make up for the first.
+        "fetcher.look_up({*ours, *also}, open_prs=bool(closing))\n        fetcher.confirm(ours,",
+        "unread = {entry.issue for entry in entries if entry.kind == 'completed'}\n"
+        "        fetcher.look_up({*ours, *also} - unread, open_prs=bool(closing))\n"
+        "        fetcher.confirm(ours - unread,",
     ),
     Mutant(
         "an open pull request does not hold a close",
