@@ -51,7 +51,7 @@ ENDINGS = {
     "interrupted": Row("stopped"),
     "skipped": Row("skipped"),
     "crowded": Row("skipped"),  # Another run was in the way, and may have given way as well.
-    "lost": Row("lost", goes_on=False, exit_code=1),
+    "lost": Row("lost", exit_code=1),
     "parked": Row("parked", goes_on=False, exit_code=1),  # It has no attempt left to start.
     "no_change": _FAILED,
     "unfinished": _FAILED,

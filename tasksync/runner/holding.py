@@ -52,6 +52,11 @@ class Holding:
     def attempts(self) -> int:
         return self._confirmed().attempts
 
+    @property
+    def renewed_at(self) -> float:
+        """When the lease was last known to be this job's."""
+        return self._lease.record.expires - self._seconds
+
     def update(
         self,
         notes: Notes | None = None,

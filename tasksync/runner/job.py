@@ -71,6 +71,7 @@ class Job:
         self._stopping = self._stopping or why
 
     def run(self) -> None:
+        taken = None
         with self._noting_trouble(), self._to_close:
             if taken := self._take():
                 with self._noting_trouble():
@@ -79,6 +80,9 @@ class Job:
             else:
                 self._end(self._skipped("another run has its lease"))
         self.report = self._so_far()
+        if taken and self.ending.kind == "lost":
+            # The next attempt goes by the newest report, and the other run's work is newer.
+            self.report = self.report._replace(at=taken.lease.renewed_at)
         if self.report.detail and self.report.outcome != "skipped":
             with suppress(OSError):
                 self._run.history.run.save(self.report)

@@ -40,7 +40,7 @@ class Report(NamedTuple):
     seconds: float = 0
     output: str = ""  # the failing part of what a check or an agent said
     id: str = ""  # Only a job that made an attempt has the rest.
-    at: float = 0  # when it ended
+    at: float = 0  # when it ended, or last had the lease that it lost
     host: str = ""
     session: str = ""  # of Claude Code
     log: str = ""

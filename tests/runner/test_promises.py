@@ -138,3 +138,30 @@ def test_checked_work_outlasts_an_outage_of_github(world):
     assert not world.open_pulls()
     world.go_on(second)
     assert world.open_pulls()
+
+
+def test_a_run_that_overslept_its_lease_leaves_the_work_on_the_remote_standing(world):
+    first, second = world.desks
+    turns(world, "adds a test")
+    world.go_on(first, ["checked"])
+    world.go_on(first, ["pushed"])
+    world.leases_run_out(True)
+    world.go_on(second, ["pushed"])
+    world.kill(second)
+    world.go_on(first)
+    world.leases_run_out(False)
+    world.go_on(first)
+    assert world.open_pulls()
+
+
+def test_a_run_that_overslept_its_lease_does_not_hide_the_next_runs_work(world):
+    first, second = world.desks
+    turns(world, "works", "works")
+    world.go_on(first, ["worked"])
+    world.leases_run_out(True)
+    world.go_on(second, ["checked"])
+    world.cut(second, "GitHub", TRIES)
+    world.go_on(second)
+    world.go_on(first)
+    world.go_on(first)
+    assert world.open_pulls()
