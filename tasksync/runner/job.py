@@ -194,6 +194,9 @@ class Job:
             if self.ending.kind != "lost" or step == taken.drop_claim:
                 with self._noting_trouble():
                     step()
+        if self.ending.kind == "lost":
+            with self._noting_trouble():
+                self._leave_label_to_tidy(taken)
         if taken.pull:
             self.report = self.report._replace(
                 pr=taken.pull.url, branch=taken.pull.branch, is_warned=bool(taken.warning)
@@ -203,6 +206,14 @@ class Job:
         if rescue.is_left_in(self._folder, self.report):
             detail = joined(detail, f"Its work could not be saved here: see {self.report.files}")
         self.report = self.report._replace(detail=detail)
+
+    def _leave_label_to_tidy(self, taken: TakenIssue) -> None:
+        """A job that overslept may have set its label after the other run had been and gone."""
+        leases, seconds = Leases(self._remote), self._run.settings.run.lease
+        if taken.tracker.is_own_label_on() and (
+            lease := Holding.take(leases, self.number, seconds, lambda: None)
+        ):
+            lease.free(lambda notes: notes._replace(has_label=True), None)
 
     def _conclude(self, taken: TakenIssue) -> None:
         ending, lease = self.ending, taken.lease

@@ -1,10 +1,13 @@
 """The runner's state machine, briefly, and stories that are played on it."""
 
 import os
+import time
 from collections import Counter
 
 import pytest
 
+from tasksync.fake_github.tracker import VIEWER
+from tests.support.machine.promises import PROGRESS
 from tests.support.run_machine.promises import visibly_waits
 from tests.support.run_machine.run import fresh_world, play
 
@@ -165,3 +168,27 @@ def test_a_run_that_overslept_its_lease_does_not_hide_the_next_runs_work(world):
     world.go_on(first)
     world.go_on(first)
     assert world.open_pulls()
+
+
+def test_a_label_that_a_run_sets_after_it_overslept_does_not_strand_the_issue(world):
+    (first, second), (issue,) = world.desks, world.open_issues()
+    turns(world, "hits an outage", "works", "works")
+    world.go_on(first, ["pushed"])
+    world.leases_run_out(True)
+    world.go_on(second)
+    world.go_on(first)
+    world.go_on(second)
+    assert world.open_pulls() and issue.labels == ["tasklist"]
+
+
+def test_a_run_that_overslept_leaves_a_later_label_alone(world):
+    (first, second), (issue,) = world.desks, world.open_issues()
+    turns(world, "works", "hits an outage")
+    world.go_on(first, ["worked"])
+    world.leases_run_out(True)
+    world.go_on(second)
+    time.sleep(2)  # GitHub's times have whole seconds, and so has the reading of its clock.
+    issue.label(PROGRESS, by=VIEWER)
+    world.go_on(first)
+    world.go_on(first)
+    assert PROGRESS in issue.labels

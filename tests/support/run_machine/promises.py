@@ -45,6 +45,10 @@ def said_by(login, conversation):
     return [event for event in conversation.events("Comment") if event.by == login]
 
 
+def progress_labellings(issue):
+    return [event for event in issue.events("LabeledEvent") if event.what == PROGRESS]
+
+
 def visibly_waits(issue):
     """It has the label, and the last word is tasksync's."""
     comments = issue.events("Comment")
@@ -66,7 +70,8 @@ class Promises:
         self._news_at = defaultdict(int)  # when a person last did what an agent may have to hear
         self._wishes, self._heard, self._reviewers_files = [], "", []
         self._passing = set()  # the commits that have passed in a fresh clone
-        # The ids of tasksync's comments, and of those that a run posted after it had overslept.
+        self._in_vain = set()  # (run, issue), where the pull request was closed under the run
+        # The ids of tasksync's comments and labellings, and of those that came from an overdue run.
         self._posted, self._late = set(), set()
 
     # What the world tells
@@ -77,6 +82,10 @@ class Promises:
     def work_is_unwanted(self, issue):
         self._finished.pop(issue.number, None)
         self._checked.pop(issue.number, None)
+
+    def rejected(self, issue, runs):
+        self.work_is_unwanted(issue)
+        self._in_vain |= {(run, issue.number) for run in runs if run.issue == issue.number}
 
     def wished(self, pull, words, id):
         self._wishes.append(Wish(pull, words, id))
@@ -99,11 +108,12 @@ class Promises:
                 self._not_done_again(run)
         elif stop.kind == "checked" and stop.detail == "0 0" and not run.is_overdue:
             work = self._finished.get(run.issue)
-            if work and (stop.folder / work).exists():
+            if work and (stop.folder / work).exists() and (run, run.issue) not in self._in_vain:
                 self._checked[run.issue] = CheckedWork(work, run)
-        comments = {comment.id for comment in self._comments()}
-        self._late |= comments - self._posted if run.is_overdue else set()
-        self._posted = comments
+        labellings = (x for issue in self._repo.issues.values() for x in progress_labellings(issue))
+        written = {event.id for event in (*self._comments(), *labellings)}
+        self._late |= written - self._posted if run.is_overdue else set()
+        self._posted = written
 
     def after_kill(self, has_all_ended):
         require(has_all_ended, "an agent or a check has outlived its run")
@@ -153,13 +163,15 @@ class Promises:
     # 3. Checked work is never done again.
 
     def _not_done_again(self, run):
-        """An agent may only add to it, and only for something that a person has done since."""
+        """An agent may only add to it, and only for a conflict or what a person has done since."""
         number = run.turn.issue
         self._finished.pop(number, None)
         if not (checked := self._checked.pop(number, None)):
             return
         if (run.stop.folder / checked.work).exists():
-            has_news = self._news_at[number] > checked.run.began
+            pulls = (pull for pull in pulls_of(self._repo.issues[number]) if pull.state == "OPEN")
+            has_conflict = any(pull.mergeable == "CONFLICTING" for pull in pulls)
+            has_news = has_conflict or self._news_at[number] > checked.run.began
             require(has_news, f"an agent was started for nothing on the checked work of #{number}")
             self.reached["turns on top of checked work"] += 1
             return
@@ -200,7 +212,11 @@ class Promises:
 
     def at_rest(self):
         for issue in self._repo.issues.values():
-            require(PROGRESS not in issue.labels, f"#{issue.number} is left in progress")
+            if PROGRESS in issue.labels:
+                is_late = progress_labellings(issue)[-1].id in self._late
+                require(is_late, f"#{issue.number} is left in progress")
+                self.reached["labels left by an overdue run"] += 1
+                continue
             pulls = [pull for pull in pulls_of(issue) if pull.state == "OPEN"]
             if issue.state == "OPEN" and visibly_waits(issue):
                 self.reached["issues that wait"] += 1

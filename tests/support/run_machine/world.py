@@ -236,7 +236,7 @@ class World:
     @step
     def reject(self, pull):
         pull.close()
-        self.promises.work_is_unwanted(self.issue_of(pull))
+        self.promises.rejected(self.issue_of(pull), self.runs.values())
         self.promises.reached["rejections"] += 1
 
     @step
