@@ -38,7 +38,7 @@ class Tracker(ExitStack):
         known = backlog._replace(issues=issues, gone={}, read_at={}, unsure=())
         self._fetcher = self.enter_context(Fetcher(place.binding, _REQUEST, known))
         self.has_label = False  # As far as is known, a run's progress label is on the issue.
-        self._labelled_by = 0.0  # the time by which this job had put it on
+        self._labelled_at = 0.0  # when this job put it on, at the latest, by GitHub's clock
         self.notices: list[str] = []
 
     @property
@@ -120,13 +120,14 @@ class Tracker(ExitStack):
         if had_no_label and item and not item.issue.in_progress:
             done = patiently(once)  # Another worker has made the label in the same moment.
         self.notices += (line.text for line in done.lines_about(self.number) if line.for_user)
-        self._labelled_by = time.time() + self.backlog.clock_offset + 1  # in whole seconds
+        # GitHub's clock is read in whole seconds, so the offset may be up to one too small.
+        self._labelled_at = time.time() + self.backlog.clock_offset + 1
         return done.has_taken(self.number)
 
     def is_own_label_on(self) -> bool:
         """Whether the issue has the progress label that this job set, and not a later one."""
         item = self.read().get(self.number) if self.has_label else None
-        return bool(item and item.issue.in_progress and item.issue.progress_at <= self._labelled_by)
+        return bool(item and item.issue.in_progress and item.issue.progress_at <= self._labelled_at)
 
     def _sync(self, entries: Collection[Entry], *, inherit: bool | None = None) -> ListSync:
         number, issue = self.number, self.backlog.issues.get(self.number)

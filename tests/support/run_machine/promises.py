@@ -45,10 +45,6 @@ def said_by(login, conversation):
     return [event for event in conversation.events("Comment") if event.by == login]
 
 
-def progress_labellings(issue):
-    return [event for event in issue.events("LabeledEvent") if event.what == PROGRESS]
-
-
 def visibly_waits(issue):
     """It has the label, and the last word is tasksync's."""
     comments = issue.events("Comment")
@@ -71,7 +67,7 @@ class Promises:
         self._wishes, self._heard, self._reviewers_files = [], "", []
         self._passing = set()  # the commits that have passed in a fresh clone
         self._in_vain = set()  # (run, issue), where the pull request was closed under the run
-        # The ids of tasksync's comments and labellings, and of those that came from an overdue run.
+        # The ids of tasksync's comments, and of those that a run posted after it had overslept.
         self._posted, self._late = set(), set()
 
     # What the world tells
@@ -110,10 +106,9 @@ class Promises:
             work = self._finished.get(run.issue)
             if work and (stop.folder / work).exists() and (run, run.issue) not in self._in_vain:
                 self._checked[run.issue] = CheckedWork(work, run)
-        labellings = (x for issue in self._repo.issues.values() for x in progress_labellings(issue))
-        written = {event.id for event in (*self._comments(), *labellings)}
-        self._late |= written - self._posted if run.is_overdue else set()
-        self._posted = written
+        comments = {comment.id for comment in self._comments()}
+        self._late |= comments - self._posted if run.is_overdue else set()
+        self._posted = comments
 
     def after_kill(self, has_all_ended):
         require(has_all_ended, "an agent or a check has outlived its run")
@@ -212,11 +207,7 @@ class Promises:
 
     def at_rest(self):
         for issue in self._repo.issues.values():
-            if PROGRESS in issue.labels:
-                is_late = progress_labellings(issue)[-1].id in self._late
-                require(is_late, f"#{issue.number} is left in progress")
-                self.reached["labels left by an overdue run"] += 1
-                continue
+            require(PROGRESS not in issue.labels, f"#{issue.number} is left in progress")
             pulls = [pull for pull in pulls_of(issue) if pull.state == "OPEN"]
             if issue.state == "OPEN" and visibly_waits(issue):
                 self.reached["issues that wait"] += 1
