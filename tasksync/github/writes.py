@@ -7,6 +7,7 @@ from tasksync.errors import Refused, TasksyncError, Unreachable
 from tasksync.github import documents
 from tasksync.github.client import Answer, Client
 from tasksync.github.model import Backlog, Issue, Mutation, WriteResult, assume
+from tasksync.github.reads import Reader
 from tasksync.github.replies import Edge, Named, parse
 
 PER_REQUEST = 5
@@ -18,14 +19,18 @@ _REFUSALS = ("FORBIDDEN", "INSUFFICIENT_SCOPES", "UNPROCESSABLE")
 
 
 def send(
-    client: Client, backlog: Backlog, mutations: Sequence[Mutation]
+    reader: Reader, backlog: Backlog, mutations: Sequence[Mutation]
 ) -> Iterator[tuple[list[WriteResult], TasksyncError | None]]:
     """Send the mutations in order. Yields each request's results, and its failure if it had one."""
     rest = [mutation for mutation in mutations if mutation.kind != "create_label"]
     # Alone and first, because the others need the new label's id.
     for creation in (mutation for mutation in mutations if mutation.kind == "create_label"):
-        (result,), failure = _send(client, backlog, [creation])
+        (result,), failure = _send(reader.client, backlog, [creation])
         yield [result], failure
+        # GitHub refuses a name that is taken, so another worker may have been a moment quicker.
+        name = creation.label or creation.progress_name
+        if result.outcome == "refused" and (theirs := reader.label(name)):
+            result = WriteResult(creation, "done", theirs.id)
         if result.outcome == "done":
             backlog = assume(backlog, result, 0)
         else:
@@ -33,7 +38,7 @@ def send(
             yield [result._replace(mutation=one) for one in stranded], None
             rest = [one for one in rest if one not in stranded]
     for start in range(0, len(rest), PER_REQUEST):
-        yield _send(client, backlog, rest[start : start + PER_REQUEST])
+        yield _send(reader.client, backlog, rest[start : start + PER_REQUEST])
 
 
 def _send(

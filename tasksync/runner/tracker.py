@@ -114,11 +114,7 @@ class Tracker(ExitStack):
                 inherited = self.has_label = True
                 raise
 
-        had_no_label = not self.backlog.progress_label
         done = patiently(once)
-        item = done.items.get(self.number)
-        if had_no_label and item and not item.issue.in_progress:
-            done = patiently(once)  # Another worker has made the label in the same moment.
         self.notices += (line.text for line in done.lines_about(self.number) if line.for_user)
         # GitHub's clock is read in whole seconds, so the offset may be up to one too small.
         self._labelled_at = time.time() + self.backlog.clock_offset + 1

@@ -160,7 +160,7 @@ class _Sync:
         unknown = []
         # Another process may have found since the plan that an issue has lost the label.
         wanted = [mutation for mutation in orders if mutation.issue in before.issues]
-        for results, failure in writes.send(self._fetcher.reader.client, before, wanted):
+        for results, failure in writes.send(self._fetcher.reader, before, wanted):
             self._apply(results, before)
             for mutation, outcome, detail in results:
                 words = "" if outcome == "done" else detail

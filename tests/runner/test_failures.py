@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from tasksync.fake_github.server import Response
+from tests.support import faults
 from tests.support.machines import is_running, outcomes, wait_for
 
 
@@ -239,3 +240,20 @@ def test_what_was_pushed_waits_out_a_hold_and_keeps_the_agents_note(team, issue)
     assert team.run() == {1: "delivered"} and team.starts() == [1]
     (note,) = issue.comments
     assert "Mind the cache" in note
+
+
+def test_a_label_that_another_worker_makes_in_the_same_moment_is_used(team, issue):
+    del team.repo.labels["in-progress"]
+    made = []
+
+    def made_first(request, execute):
+        made.append(name := request.variables["name_0"])
+        team.repo.add_label(name)
+        return execute()
+
+    faults.inject(team.first.github, made_first, lambda request: request.name == "CreateLabel")
+    team.script(1, "tasksync ask 1 'Which blue?'")
+    assert team.run() == {1: "asked"}
+    assert made == ["in-progress", "needs-input"]
+    assert [event.what for event in issue.events("LabeledEvent")] == ["tasklist", *made]
+    assert issue.labels == ["tasklist", "needs-input"]
