@@ -52,7 +52,9 @@ def night(tmp_path_factory, forker):
         team.first.open(3)
         nested = "git init -q inner; echo kept > inner/file"
         team.script(PARKED, f"{CONVERSATION}touch broken; tasksync done 2 --note 'It is flaky.'")
-        team.script(ASKED, f"touch half; {nested}; tasksync ask 3 'Which blue?'")
+        # A job ends while the next one works, and `status` has the later ending first.
+        wait = f"""until grep -rqs '"parked"' '{team.first.state}/runs'; do sleep 0.05; done"""
+        team.script(ASKED, f"{wait}; touch half; {nested}; tasksync ask 3 'Which blue?'")
         env = {"TASKSYNC_VERIFY": CHECK, "TASKSYNC_RUN_ATTEMPTS": "1"}
         assert team.run(code=1, **env) == {1: "delivered", 2: "parked", 3: "asked"}
         yield team
