@@ -48,7 +48,10 @@ class Forker:
         return subprocess.CompletedProcess(arguments, code, out, err)
 
     def close(self):
-        self._server.communicate()
+        """Its output is not read to the end, since a run that hangs would keep that open."""
+        self._server.stdin.close()
+        self._server.wait()
+        self._server.stdout.close()
 
 
 def warm_up():
