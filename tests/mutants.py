@@ -54,9 +54,8 @@ MUTANTS = [
         "a close goes out without a read in the same run",
         "sync/lookups.py",
         # Both reads must go, because `confirm` would make up for the first.
-        "fetcher.look_up({*ours, *also}, open_prs=bool(closing))\n        fetcher.confirm(ours,",
-        "unread = {entry.issue for entry in entries if entry.kind == 'completed'}\n"
-        "        fetcher.look_up({*ours, *also} - unread, open_prs=bool(closing))\n"
+        "- self._request.just_read, open_prs=bool(closing))\n        fetcher.confirm(ours,",
+        "- (unread := {entry.issue for entry in entries if entry.kind == 'completed'}))\n"
         "        fetcher.confirm(ours - unread,",
     ),
     Mutant(

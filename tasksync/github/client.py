@@ -1,13 +1,12 @@
 """One request to GitHub: deadlines, pacing, and an explanation for each way of failing."""
 
 import json
-import threading
 import time
-from collections.abc import Awaitable, Callable, Container, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Container, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from email.utils import parsedate_to_datetime
 from functools import partial
-from typing import Any, NamedTuple, Self, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 from urllib.parse import urljoin
 
 import aiohttp
@@ -18,8 +17,10 @@ from gql.transport.aiohttp import AIOHTTPTransport
 from gql.transport.exceptions import TransportError, TransportProtocolError
 
 from tasksync.errors import TRY_AGAIN, Denied, Overloaded, TasksyncError, Unreachable
-from tasksync.github import backoff, hosts, network
+from tasksync.github import backoff, documents, hosts, network
 from tasksync.github.backoff import Backoff, Hurry
+from tasksync.github.documents import Answer
+from tasksync.github.write_queue import WriteQueue
 from tasksync.text import incoming, outgoing
 
 T = TypeVar("T")
@@ -31,13 +32,6 @@ WRITES_A_MINUTE = 60  # GitHub allows 80
 
 _FAIR_CHANCE = 2.0  # a request that had fewer seconds says nothing about the host
 _REST_ANSWERS = (201, 204, 301, 302, 307, 400, 403, 404, 409, 410, 422)  # beside 200
-_ONE_WRITE_AT_A_TIME = threading.Lock()
-
-
-class Answer(NamedTuple):
-    data: dict[str, Any]
-    errors: list[dict[str, Any]]
-    sent_at: float  # on this machine's clock
 
 
 class _Rejected(Denied):
@@ -47,7 +41,7 @@ class _Rejected(Denied):
 class Client:
     """A failed request is never sent again from here, except once with a renewed token."""
 
-    _wrote_at = 0.0  # shared by this process's clients
+    _queue, _wrote_at = WriteQueue(), 0.0  # shared by this process's clients
 
     def __init__(self, host: str, deadline: float, hurry: Hurry, *, remember: bool) -> None:
         self.host, self.deadline = host, deadline
@@ -89,6 +83,15 @@ class Client:
         with self._turn_to_write():
             return self.read(request)
 
+    def write_calls(self, repository_id: str, calls: Sequence[documents.Call]) -> Answer:
+        """They may share a request with other threads' calls. Their aliases still count from 0."""
+
+        def send(together: Sequence[documents.Call]) -> Answer:
+            return self.read(documents.batch(together))
+
+        repository = f"{self.host}/{repository_id}"
+        return self._queue.together(repository, calls, self._wait_to_write, send)
+
     def rest(self, path: str, body: Mapping[str, Any] | None = None) -> bytes | None:
         """GET, or POST if there is a body. None if GitHub has no such thing, or refuses."""
         with nullcontext() if body is None else self._turn_to_write():
@@ -110,14 +113,17 @@ class Client:
 
     @contextmanager
     def _turn_to_write(self) -> Iterator[None]:
-        """A process's writes are serial, and begin a second apart. All share one allowance."""
-        with _ONE_WRITE_AT_A_TIME:
-            while time.monotonic() < Client._wrote_at + WRITE_GAP or not self._book_a_write():
-                if time.monotonic() > self.deadline:
-                    raise Unreachable(f"There was no time left to write to GitHub. {TRY_AGAIN}")
-                time.sleep(0.02)
-            Client._wrote_at = time.monotonic()
+        with self._queue.alone():
+            self._wait_to_write()
             yield
+
+    def _wait_to_write(self) -> None:
+        """A process's writes begin a second apart. All processes share one allowance."""
+        while time.monotonic() < Client._wrote_at + WRITE_GAP or not self._book_a_write():
+            if time.monotonic() > self.deadline:
+                raise Unreachable(f"There was no time left to write to GitHub. {TRY_AGAIN}")
+            time.sleep(0.02)
+        Client._wrote_at = time.monotonic()
 
     def _send(self, exchange: Callable[[], Awaitable[T]]) -> T:
         state = backoff.load(self.host)

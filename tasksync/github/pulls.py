@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tasksync.errors import Refused, Unreachable
 from tasksync.github import documents, intake
@@ -65,13 +65,14 @@ def create(
         "settings. The next `tasksync run` opens it."
     )
     call = ("create_pr", {**where, "title": title, "body": body, "draft": draft})
+    answer = client.write_calls(backlog.id, [call])
     try:
-        data = _write(client, call, f"open a pull request for {branch}", remedy)
+        _raise_errors(client, answer, f"open a pull request for {branch}", remedy)
     except Unprocessable as refusal:
         if not draft or "draft pull request" not in str(refusal).lower():
             raise
         return create(client, backlog, branch, _as_draft(title), body, base=base)
-    return _opened(parse(OpenedPrNode, data, "createPullRequest", "pullRequest"))
+    return _opened(parse(OpenedPrNode, answer.data, documents.alias(0), "pullRequest"))
 
 
 def update(client: Client, pr: Opened, *, body: str | None = None, base: str | None = None) -> None:
@@ -201,8 +202,11 @@ def _opened(node: OpenedPrNode) -> Opened:
     )
 
 
-def _write(client: Client, call: documents.Call, what: str, remedy: str) -> dict[str, Any]:
-    answer = client.write(documents.single(call))
+def _write(client: Client, call: documents.Call, what: str, remedy: str) -> None:
+    _raise_errors(client, client.write(documents.single(call)), what, remedy)
+
+
+def _raise_errors(client: Client, answer: documents.Answer, what: str, remedy: str) -> None:
     for error in answer.errors:
         said = client.said(error)
         if error.get("type") == "UNPROCESSABLE":
@@ -210,4 +214,3 @@ def _write(client: Client, call: documents.Call, what: str, remedy: str) -> dict
         if error.get("type") in ("FORBIDDEN", "INSUFFICIENT_SCOPES"):
             raise Refused(f"GitHub refused to {what}: {said}. {remedy}")
         raise Unreachable(f"Could not {what}: {said}. Run `tasksync run` again.")
-    return answer.data

@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 from tasksync.errors import TRY_AGAIN, Denied, Overloaded, TasksyncError, Unreachable
 from tasksync.github import documents
-from tasksync.github.client import Answer, Client
+from tasksync.github.client import Client
+from tasksync.github.documents import Answer
 from tasksync.github.replies import Page, parse
 from tasksync.github.repo import Repo
 

@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 
 from tasksync.errors import Overloaded, Refused, Unreachable
 from tasksync.github import documents, intake
-from tasksync.github.client import Answer, Client
+from tasksync.github.client import Client
+from tasksync.github.documents import Answer
 from tasksync.github.merge import Read
 from tasksync.github.model import (
     MARKER,

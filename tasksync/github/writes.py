@@ -5,12 +5,13 @@ from typing import Any
 
 from tasksync.errors import Refused, TasksyncError, Unreachable
 from tasksync.github import documents
-from tasksync.github.client import Answer, Client
+from tasksync.github.client import Client
+from tasksync.github.documents import Answer
 from tasksync.github.model import Backlog, Issue, Mutation, WriteResult, assume
 from tasksync.github.reads import Reader
 from tasksync.github.replies import Edge, Named, parse
+from tasksync.github.write_queue import PER_REQUEST
 
-PER_REQUEST = 5
 LABEL_LOOK = ("5319e7", "Mirrored into Claude Code's task list")
 PROGRESS_LOOK = ("fbca04", "Someone is working on this")
 WAITING_LOOK = ("d876e3", "An agent has asked a question, and waits for a maintainer")
@@ -45,7 +46,7 @@ def _send(
     client: Client, backlog: Backlog, some: Sequence[Mutation]
 ) -> tuple[list[WriteResult], TasksyncError | None]:
     try:
-        answer = client.write(documents.batch([_call(one, backlog) for one in some]))
+        answer = client.write_calls(backlog.id, [_call(one, backlog) for one in some])
     except TasksyncError as failure:  # they may or may not have been applied
         return [WriteResult(one, "unknown", str(failure)) for one in some], failure
     return [_result(client, one, answer, documents.alias(at)) for at, one in enumerate(some)], None

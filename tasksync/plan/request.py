@@ -27,6 +27,7 @@ class SyncRequest(NamedTuple):
     force: bool = False  # ignore max_closes
     admit: frozenset[int] = frozenset()  # give these a task, whatever the limits
     look_up: frozenset[int] = frozenset()  # read these again, even if they get no task
+    just_read: frozenset[int] = frozenset()  # with their lease in hand, so a write goes by that
     inherit: frozenset[int] = frozenset()  # their progress label is this list's, whoever set it
     dry: bool = False
     patience: float = 600  # seconds

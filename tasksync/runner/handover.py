@@ -79,7 +79,6 @@ class Handover:
             self._unconfirmed = facts
             raise
         self._run.refused_push, self._is_pushed = 0, True
-        self._run.wait_for_labels()
         ending = self._taken.settle_pull(attempt.item.issue, is_new=True)
         self._is_pushed = ending.kind != "push_refused"  # GitHub will open none for that branch.
         return ending

@@ -122,7 +122,7 @@ class Job:
         if reason := runs.why_not(item, view):
             is_crowded = reason.code in ("stack_busy", "max_open")
             return Ending("crowded" if is_crowded else "skipped", reason.words)
-        if self._stopping or not taken.start(item):
+        if self._stopping or not taken.start(item, self.stop):
             return Ending("skipped", "" if self._stopping else "someone else has just started it")
         self.has_started = True
         spent = errands.park_if_spent(taken, item, self._run.settings.run.attempts)
@@ -189,6 +189,8 @@ class Job:
         if self._handover:
             with self._noting_trouble():
                 self.report = self._handover.keep_here(self.ending)
+        with self._noting_trouble():
+            taken.tracker.wait_for_label()
         steps = (partial(self._conclude, taken), taken.settle_comments, taken.give_label_back)
         for step in (*steps, taken.drop_claim, taken.free):
             if self.ending.kind != "lost" or step == taken.drop_claim:

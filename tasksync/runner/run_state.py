@@ -12,7 +12,6 @@ from tasksync.runner.store import Store
 from tasksync.runner.workplace import Workplace
 from tasksync.text import incoming
 
-_LONGEST_WAY = 10  # seconds for which a pull request lets other writes go first
 _YES = ("true", "yes", "on", "1")
 
 
@@ -31,7 +30,6 @@ class RunState:
         signs = store.setting("commit.gpgsign").lower() in _YES
         self.committer = Committer(signs=signs, on_unsigned=self._tell_unsigned)
         self.at_work: Mapping[int, str] = {}  # the holder of each issue that has a job now
-        self.is_labelling = False  # Some job waits for its progress label.
         self.failed_tip = ""  # the default branch's commit on which the check last failed
         self.paused_until = 0.0  # when the usage limit ends
         self.refused_push = 0  # the issue whose push was refused, if none has gone through since
@@ -50,12 +48,6 @@ class RunState:
         """A limit that names no time, or one that has passed, is tried again after a poll."""
         until = reset + 1 if reset > time.time() else time.time() + self.settings.run.poll
         self.paused_until = max(self.paused_until, until)
-
-    def wait_for_labels(self) -> None:
-        """Writes go out a second apart. An agent waits for its label, so that goes first."""
-        until = time.monotonic() + _LONGEST_WAY
-        while self.is_labelling and time.monotonic() < until:
-            time.sleep(0.05)
 
     def may_close(self) -> bool:
         """Count one close on an agent's word. `max_closes` limits the whole run."""

@@ -128,7 +128,6 @@ class Supervisor:
 
     def _note_jobs(self) -> None:
         self._run.at_work = {job.number: holder_name() for job in self._running}
-        self._run.is_labelling = any(job.step == "claim" for job in self._running)
 
     # Looking
 

@@ -5,7 +5,7 @@ any machine finishes it.
 """
 
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from tasksync.git.lease import Record
 from tasksync.github.model import Issue
@@ -15,10 +15,11 @@ from tasksync.lists.model import Entry
 from tasksync.lists.state import RUN_LIST
 from tasksync.plan.item import has_waiting_label
 from tasksync.plan.model import Item
+from tasksync.plan.request import PROGRESS
 from tasksync.plan.runs import RunView
 from tasksync.proof import run_receipt
 from tasksync.runner import settling
-from tasksync.runner.endings import Ending
+from tasksync.runner.endings import Ending, of_error
 from tasksync.runner.holding import Holding
 from tasksync.runner.model import joined
 from tasksync.runner.notes import Notes, Owed
@@ -51,15 +52,18 @@ class TakenIssue:
         records = {**others, self.number: record}
         return view_of(items, self.tracker.backlog, self._run.settings, records, self._conflicting)
 
-    def start(self, item: Item) -> bool:
-        """Sessions on this machine go by the claim, and all others by the label."""
+    def start(self, item: Item, stop: Callable[[Ending], None]) -> bool:
+        """Sessions on this machine go by the claim, and all others by the label.
+
+        `stop` is called if the label cannot be set, which may show only after the agent has begun.
+        """
         binding = self._run.place.binding
         if claims.take(RUN_LIST, binding, self.number, alone=True):
             return False
         claims.follow(RUN_LIST, binding, {self.number: "in_progress"}, time.time())
         if has_waiting_label(item.issue, self._run.settings):  # An answer gives it a fresh count.
             self.lease.update(self.lease.notes._replace(repairs=0), attempts=0)
-        return self.tracker.start()
+        return self.tracker.start(lambda error: stop(of_error(error)))
 
     def ask(self, words: str, heading: str = "", *, at: float = 0, rejected: int = 0) -> Ending:
         """Have the issue wait for a maintainer."""
@@ -120,7 +124,7 @@ class TakenIssue:
 
     def give_label_back(self) -> None:
         if self.tracker.has_label:
-            self.tracker.send(self.tracker.entry("unlabel"))
+            self.tracker.send(self.tracker.entry("unlabel"), writes=PROGRESS)
 
     def drop_claim(self) -> None:
         claims.follow(RUN_LIST, self._run.place.binding, {self.number: "pending"}, time.time())

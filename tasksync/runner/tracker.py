@@ -5,6 +5,7 @@ Labels, notes, questions and closes go through the same outbox as a session's.
 
 import time
 from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any, TypeVar
 
@@ -17,7 +18,7 @@ from tasksync.github.reads import Reader
 from tasksync.lists.model import Entry, EntryKind, Local, Record, Snapshot
 from tasksync.plan import fields
 from tasksync.plan.model import Item
-from tasksync.plan.request import EVERYTHING, SyncRequest
+from tasksync.plan.request import EVERYTHING, SyncRequest, WriteGroup
 from tasksync.runner.workplace import Workplace
 from tasksync.sync import briefing, engine
 from tasksync.sync.fetch import Fetcher
@@ -39,6 +40,7 @@ class Tracker(ExitStack):
         self._fetcher = self.enter_context(Fetcher(place.binding, _REQUEST, known))
         self.has_label = False  # As far as is known, a run's progress label is on the issue.
         self._labelled_at = 0.0  # when this job put it on, at the latest, by GitHub's clock
+        self._labelling: Future[None] | None = None
         self.notices: list[str] = []
 
     @property
@@ -58,8 +60,9 @@ class Tracker(ExitStack):
 
         def once() -> Mapping[int, Item]:
             self._fetcher.look_up(self._numbers, [last_pull] if last_pull else [], open_prs=True)
-            return self._sync(()).items
+            return self._sync(self._fetcher, _REQUEST, (), is_ours=self.has_label).items
 
+        self.wait_for_label()
         return patiently(once)
 
     def labelled(self, numbers: Collection[int]) -> dict[int, Issue]:
@@ -95,46 +98,80 @@ class Tracker(ExitStack):
         issue, label = self.backlog.issues.get(self.number), self._place.settings.waiting_label
         return (issue.added if issue else {}).get(label.lower(), Added()).event
 
-    def send(self, *entries: Entry) -> ListSync:
+    def send(self, *entries: Entry, writes: frozenset[WriteGroup] = EVERYTHING) -> ListSync:
         """The outbox reads before it writes, so this is safe to repeat."""
-        done = patiently(lambda: self._sync(entries))
+        self.wait_for_label()
+        request = _REQUEST._replace(writes=writes)
+        done = patiently(
+            lambda: self._sync(self._fetcher, request, entries, is_ours=self.has_label)
+        )
         self.notices += (line.text for line in done.lines_about(self.number) if line.for_user)
         return done
 
-    def start(self) -> bool:
-        """Set the progress label. False if someone else has set it first."""
-        entry, inherited = self.entry("started"), self.has_label
-        self.has_label = True  # A lost reply must not hide that it is on.
+    def start(self, on_failure: Callable[[TasksyncError | OSError], None]) -> bool:
+        """Set the progress label, straight after a `read`. False if someone else has set it.
 
-        def once() -> ListSync:
-            nonlocal inherited
-            try:
-                return self._sync((entry,), inherit=inherited)
-            except TasksyncError:
-                inherited = self.has_label = True
-                raise
+        The lease keeps other runs off, so the job goes on while the label waits for its turn among
+        the run's writes.
+        """
+        # A lost reply must not hide that the label is on.
+        inherited, self.has_label = self.has_label, True
+        if self.backlog.issues[self.number].in_progress:
+            return self._label(self._fetcher, inherited)
 
-        done = patiently(once)
-        self.notices += (line.text for line in done.lines_about(self.number) if line.for_user)
-        # GitHub's clock is read in whole seconds, so the offset may be up to one too small.
-        self._labelled_at = time.time() + self.backlog.clock_offset + 1
-        return done.has_taken(self.number)
+        def aside() -> None:
+            # The job reads its briefing meanwhile, and a connection serves one thread.
+            with Fetcher(self._place.binding, _REQUEST, self.backlog) as fetcher:
+                fetcher.read_now |= self._fetcher.read_now
+                try:
+                    self._label(fetcher, inherited)
+                except (TasksyncError, OSError) as error:
+                    on_failure(error)
+                    raise
+                finally:
+                    self._fetcher.change(lambda _: fetcher.backlog)
+
+        self._labelling = self.enter_context(ThreadPoolExecutor(1)).submit(aside)
+        return True
+
+    def wait_for_label(self) -> None:
+        """Raises, once, what kept `start` from setting it."""
+        labelling, self._labelling = self._labelling, None
+        if labelling:
+            labelling.result()
 
     def is_own_label_on(self) -> bool:
         """Whether the issue has the progress label that this job set, and not a later one."""
         item = self.read().get(self.number) if self.has_label else None
         return bool(item and item.issue.in_progress and item.issue.progress_at <= self._labelled_at)
 
-    def _sync(self, entries: Collection[Entry], *, inherit: bool | None = None) -> ListSync:
-        number, issue = self.number, self.backlog.issues.get(self.number)
-        is_ours = self.has_label if inherit is None else inherit
-        request = _REQUEST._replace(
-            writes=EVERYTHING if entries else frozenset(),
-            inherit=frozenset([number] if is_ours else []),
-        )
+    def _label(self, fetcher: Fetcher, inherited: bool) -> bool:
+        entry = self.entry("started")
+        request = _REQUEST._replace(writes=EVERYTHING, just_read=frozenset([self.number]))
+
+        def once() -> ListSync:
+            nonlocal inherited, request
+            try:
+                return self._sync(fetcher, request, (entry,), is_ours=inherited)
+            except TasksyncError:
+                inherited = self.has_label = True
+                request = request._replace(just_read=frozenset())
+                raise
+
+        done = patiently(once)
+        self.notices += (line.text for line in done.lines_about(self.number) if line.for_user)
+        # GitHub's clock is read in whole seconds, so the offset may be up to one too small.
+        self._labelled_at = time.time() + fetcher.backlog.clock_offset + 1
+        return done.has_taken(self.number)
+
+    def _sync(
+        self, fetcher: Fetcher, request: SyncRequest, entries: Collection[Entry], *, is_ours: bool
+    ) -> ListSync:
+        number, issue = self.number, fetcher.backlog.issues.get(self.number)
+        request = request._replace(inherit=frozenset([number] if is_ours else []))
         record = Record(str(number), known=True, reopened=issue.reopened if issue else "")
         local = Local(Snapshot({number: record} if entries else {}), journal=tuple(entries))
-        outcome = engine.sync_in_memory(self._fetcher, self._place.no_tasks, request, local)
+        outcome = engine.sync_in_memory(fetcher, self._place.no_tasks, request, local)
         if outcome.failure:
             raise outcome.failure
         done = outcome.runs[0]

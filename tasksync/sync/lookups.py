@@ -10,7 +10,7 @@ from tasksync.lists.model import Entry
 from tasksync.plan.item import has_waiting_label, knowledge_to_check
 from tasksync.plan.model import Remote
 from tasksync.plan.prs import open_here, watched
-from tasksync.plan.request import SyncRequest
+from tasksync.plan.request import PROGRESS, SyncRequest
 from tasksync.sync.fetch import Fetcher
 from tasksync.sync.list_sync import ListSync
 
@@ -88,7 +88,7 @@ class Lookups:
         self._asked |= new
         ours = self._take_turns(new)
         closing = [entry for entry in entries if entry.kind == "completed" and entry.issue in ours]
-        fetcher.look_up({*ours, *also}, open_prs=bool(closing))
+        fetcher.look_up({*ours, *also} - self._request.just_read, open_prs=bool(closing))
         fetcher.confirm(ours, open_prs=bool(closing))
         self._writable |= ours
         issues = fetcher.backlog.issues  # Another process may drop one from the cache meanwhile.
@@ -123,9 +123,9 @@ class Lookups:
         return bool(unread)
 
     def _feedback_and_answers(self) -> bool:
-        """These cost too much for a listing."""
+        """These cost too much for a listing. The progress label depends on neither."""
         fetcher, fetch, backlog = self._fetcher, self._request.fetch, self._fetcher.backlog
-        if fetch == "never":
+        if fetch == "never" or self._request.writes == PROGRESS:
             return False
         questions = {}
         for run in self._runs:

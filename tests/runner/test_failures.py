@@ -1,6 +1,7 @@
 """Each row of "When it goes wrong" in docs/run.md."""
 
 import signal
+import time
 
 import pytest
 
@@ -77,7 +78,9 @@ def test_what_is_no_fault_of_the_issue_stops_the_run(team, issue, script, env, c
 
 
 def test_when_github_goes_away_the_lease_is_freed_and_the_label_is_no_obstacle(team, issue):
-    team.github.intercept = lambda _, execute: Response({}, 503) if team.starts() else execute()
+    team.github.intercept = lambda _, execute: (
+        Response({}, 503) if "in-progress" in issue.labels else execute()
+    )
     assert team.run(code=3) == {1: "stopped"} and "in-progress" in issue.labels
     assert (team.leases()[1].holder, team.leases()[1].attempts) == ("", 0)
     team.github.intercept = lambda _, execute: execute()
@@ -85,10 +88,41 @@ def test_when_github_goes_away_the_lease_is_freed_and_the_label_is_no_obstacle(t
     assert issue.labels == ["tasklist"]
 
 
+def test_an_agent_does_not_wait_for_its_label_but_the_pull_request_does(team, issue):
+    latest = []
+
+    def once_the_check_has_run(request, execute):
+        wait_for(lambda: team.read("checked"))
+        time.sleep(1)  # A job that did not wait would read its issue now.
+        latest.append(team.github.requests[-1].name)
+        return execute()
+
+    faults.inject(team.github, once_the_check_has_run, lambda request: request.name == "Label")
+    assert team.run(TASKSYNC_VERIFY="echo yes > $SHARED/checked") == {1: "delivered"}
+    names = [request.name for request in team.github.requests]
+    own = ["Lookup", "Label", "Lookup", "CreatePr", "Lookup", "Unlabel"]
+    assert names[names.index("Lookup") : names.index("Changes")] == own
+    assert latest == ["Label"] and issue.labels == ["tasklist"]
+
+
+def test_a_label_that_cannot_be_set_stops_the_agent_and_loses_no_work(team, issue):
+    def down_once_the_agent_works(request, execute):
+        wait_for(lambda: team.read("up-1"))
+        return Response({}, 503)
+
+    team.script(1, "touch half; pause")
+    faults.inject(team.github, down_once_the_agent_works, faults.mutations)
+    assert team.run(code=3) == {1: "stopped"} and "HTTP 503" in team.detail(1)
+    assert not is_running(team.read("up-1")) and is_given_back(team, issue)
+    faults.heal(team.github)
+    team.script(1, "work")
+    assert team.run() == {1: "delivered"} and team.changed(team.head(1)) == {"half", "file-1"}
+
+
 def test_a_question_that_cannot_be_posted_goes_out_with_the_next_run(team, issue):
     team.script(1, "tasksync ask 1 'Which blue?'")
     team.github.intercept = lambda request, execute: (
-        Response({}, 503) if team.starts() and request.is_mutation else execute()
+        Response({}, 503) if "in-progress" in issue.labels and request.is_mutation else execute()
     )
     team.run(code=3)
     team.github.intercept = lambda _, execute: execute()
@@ -101,7 +135,7 @@ def test_ctrl_c(team, issue):
     team.first.open()
     team.script(1, "touch half; pause")
     with team.running() as run:
-        assert "in-progress" in issue.labels
+        wait_for(lambda: "in-progress" in issue.labels)
         run.send_signal(signal.SIGINT)
         assert outcomes(run.communicate()[0]) == {1: "stopped"} and run.returncode == 130
     assert not is_running(team.read("up-1")) and is_given_back(team, issue)
@@ -115,6 +149,7 @@ def test_one_that_wakes_after_a_takeover_delivers_nothing(team, issue, elsewhere
     team.github.accounts["another-made-up-token"] = "colleague"
     team.repo.people["colleague"] = "WRITE"
     with team.running() as run:
+        wait_for(lambda: "in-progress" in issue.labels)
         run.send_signal(signal.SIGSTOP)
         team.let_go()
         wait_for(lambda: not is_running(team.read("up-1")))

@@ -69,12 +69,12 @@ def test_saved_work_that_conflicts_is_never_delivered_without_an_agent(runs):
         return Response({"message": "Unavailable"}, 503)
 
     runs.turn(1, FIX)
-    faults.inject(runs.github, down, lambda _: runs.read("1-1.prompt"))
+    faults.inject(runs.github, down, lambda x: runs.read("1-1.prompt") and x.name != "Label")
     assert runs.run(1, code=3) == {1: "stopped"}
     runs.push("main", "sed -i 's|items // per_page|max(items // per_page, 1)|' paging.py")
 
     def is_for_the_prompt(request):
-        is_at_work = "in-progress" in issue.labels and runs.leases()[1].holder
+        is_at_work = any(lease.holder for lease in runs.leases().values())
         return is_at_work and parent.number in request.variables.values()
 
     faults.inject(runs.github, down, is_for_the_prompt)

@@ -16,17 +16,21 @@ from tasksync import files
 from tasksync.cli.app import app
 from tasksync.errors import TasksyncError
 from tasksync.events.entry import answer_event
+from tasksync.github.write_queue import WriteQueue
 from tasksync.sync import fetch, lookups
 from tests.support.desk import Desk, Ran
 
 COMMAND = get_command(app)
 
 
+@contextlib.contextmanager
 def unpaced():
-    """Runs that overlap here stand for processes, which do not share the lock on writing."""
-    return mock.patch.multiple(
-        "tasksync.github.client", WRITE_GAP=0, _ONE_WRITE_AT_A_TIME=contextlib.nullcontext()
-    )
+    """Runs that overlap here stand for processes, which do not share a queue of writes."""
+    with (
+        mock.patch("tasksync.github.client.WRITE_GAP", 0),
+        mock.patch("tasksync.github.client.Client._queue", property(lambda _: WriteQueue())),
+    ):
+        yield
 
 
 class _Impatient:

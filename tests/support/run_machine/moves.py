@@ -3,6 +3,8 @@
 A run costs far more than any other step, so each is taken through several mishaps on its way.
 """
 
+import itertools
+
 from tests.support.machine.moves import Deck
 from tests.support.run_machine.promises import is_waiting
 from tests.support.run_machine.runs import GIT_STOPS, GITHUB_STOPS
@@ -30,6 +32,7 @@ class Moves:
     def play(self):
         world = self.world
         world.choose_turn = lambda: self.random.choice(_TURNS)
+        world.labels = itertools.cycle(("at once", "late"))
         world.open_issue()
         for method in self.random.choices(DECK, k=MOVES):
             if self.chance(0.25):

@@ -27,9 +27,12 @@ class Stop(NamedTuple):
 
 
 class Run:
-    def __init__(self, desk, line, began):
-        """`line` is the start of the names of the files that its stand-ins talk through."""
-        self.desk, self.line, self.began = desk, line, began
+    def __init__(self, desk, line, began, label):
+        """`line` is the start of the names of the files that its stand-ins talk through.
+
+        `label` says when its progress labels go out: "at once" or "late".
+        """
+        self.desk, self.line, self.began, self._label = desk, line, began, label
         self.stop, self.ran = Stop("started"), None
         self.issue = 0  # whose lease it has last pushed
         self.turn = None  # of its agent, while one is at work
@@ -83,7 +86,7 @@ class Run:
 
     def _supervise(self):
         try:
-            self.ran = self.desk.run("run", "--json", LINE=str(self.line))
+            self.ran = self.desk.run("run", "--json", LINE=str(self.line), LABEL=self._label)
         except AssertionError as failure:  # It has printed a traceback, or the token.
             self.ran = failure
         self._stops.put(Stop("ended"))

@@ -37,7 +37,7 @@ class World:
         self.folder, self.log, self.runs = folder, [], {}
         self.team = Machines(folder, github, forker)
         self.repo, self._serial = self.team.repo, itertools.count(1)
-        self.choose_turn = lambda: "works"
+        self.choose_turn, self.labels = lambda: "works", itertools.repeat("at once")
         self._commit("main", {".gitignore": "*.ignored\n", "shared": "first\n"})
         self.desks = [self.team.first, self.team.machine("second")]
         self._install(programs := folder / "programs")
@@ -83,7 +83,7 @@ class World:
         self.log.append(f"go_on {self.name_of(desk)} {until}")
         if desk not in self.runs:
             line = self.folder / f"line-{next(self._serial)}"
-            self.runs[desk] = Run(desk, line, self.promises.now())
+            self.runs[desk] = Run(desk, line, self.promises.now(), next(self.labels))
             self.promises.reached["runs"] += 1
         self.promises.reached["overlaps"] += len(self.runs) > 1
         run = self.runs[desk]
