@@ -120,14 +120,17 @@ def _with_settings(tasks: TaskList, proof: Proof) -> Proof:
 
 def _begun(tasks: TaskList, proof: Proof, local: Local, number: int) -> Proof:
     own, record = starts.load(tasks.state, number), local.snapshot.records.get(number)
+    lately = starts.load(tasks.state, starts.LATELY)
+    # A task that was never started has a copy of the list's start, once any process has judged it.
+    was_started = own and not (lately and lately.at == own.at)
     # A run from outside can find the completion in its task file before the session's hook does.
     process = tasks.binding.process
     return proof._replace(
         captured=True,
-        start=own or starts.load(tasks.state, starts.LATELY),
+        start=own or lately,
         session=tasks.session_id or (ANY_SESSION if process.pid else ""),
         process=process,
-        knew=_knew(tasks, number, record) if own and record and record.known else None,
+        knew=_knew(tasks, number, record) if was_started and record and record.known else None,
     )
 
 

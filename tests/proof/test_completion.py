@@ -1,5 +1,6 @@
 """What is judged of a completion, through the hooks and on real git."""
 
+import shutil
 import subprocess
 
 import pytest
@@ -257,6 +258,25 @@ def test_other_words_do_not_send_it_back(project, desk, what, by, told):
         assert "#1" in desk.pull().model
     project.finish()
     assert issue.state == "CLOSED"
+
+
+@pytest.mark.parametrize(("started", "state"), [(True, "OPEN"), (False, "CLOSED")])
+def test_a_hook_that_is_killed_halfway_changes_no_verdict(project, desk, started, state):
+    (issue,) = desk.open()
+    desk.start()
+    if started:
+        project.update(1, "in_progress")
+    project.commit(push=True)
+    issue.edit("Also cover YAML.", "maintainer")
+    # The work is recorded by then, and the completion's proof is not.
+    dying = f'case "$*" in *mktree*) kill -9 $PPID ;; *) exec {shutil.which("git")} "$@" ;; esac'
+    (git := desk.home / "git").write_text(f"#!/bin/sh\n{dying}\n")
+    git.chmod(0o755)
+    desk.edit(1, status="completed")
+    event = desk.event("PostToolUse", **desk.update_event(1, status="completed"))
+    assert desk.run("hook", stdin=event, cold=True, PATH=f"{desk.home}:{desk.env['PATH']}").code < 0
+    desk.stop()
+    assert issue.state == state
 
 
 def test_the_receipt_shows_the_projects_check_as_written_less_any_secret(project, desk):
