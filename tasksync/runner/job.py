@@ -122,7 +122,7 @@ class Job:
         if reason := runs.why_not(item, view):
             is_crowded = reason.code in ("stack_busy", "max_open")
             return Ending("crowded" if is_crowded else "skipped", reason.words)
-        if self._stopping or not taken.start(item, self.stop):
+        if self._stopping or not taken.start(item):
             return Ending("skipped", "" if self._stopping else "someone else has just started it")
         self.has_started = True
         spent = errands.park_if_spent(taken, item, self._run.settings.run.attempts)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from tasksync.errors import Refused
 from tasksync.github import pulls
 from tasksync.github.model import Issue, marker
-from tasksync.github.pulls import Opened
+from tasksync.github.pulls import Opened, Unprocessable
 from tasksync.lists import log
 from tasksync.lists.state import RUN_LIST
 from tasksync.plan.stacks import issue_of
@@ -46,9 +46,13 @@ def settle_pull(
             return None
         title = owed.title or body.title_of(issue, Claims(), ())
         text = (owed.branch, title, owed.body)
-        pull = pulls.create(
-            tracker.client, tracker.backlog, *text, base=owed.base, draft=owed.draft
-        )
+        try:
+            pull = pulls.create(
+                tracker.client, tracker.backlog, *text, base=owed.base, draft=owed.draft
+            )
+        except Unprocessable:  # A request that timed out may have opened it since.
+            if not (pull := pulls.of_branch(tracker.client, tracker.repo, owed.branch)):
+                raise
         log.write(tracker.repo, log.Logged(RUN_LIST, issue.number, "pull_request", pull.url))
         return pull
 

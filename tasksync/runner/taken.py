@@ -5,7 +5,7 @@ any machine finishes it.
 """
 
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from tasksync.git.lease import Record
 from tasksync.github.model import Issue
@@ -19,7 +19,7 @@ from tasksync.plan.request import PROGRESS
 from tasksync.plan.runs import RunView
 from tasksync.proof import run_receipt
 from tasksync.runner import settling
-from tasksync.runner.endings import Ending, of_error
+from tasksync.runner.endings import Ending
 from tasksync.runner.holding import Holding
 from tasksync.runner.model import joined
 from tasksync.runner.notes import Notes, Owed
@@ -52,18 +52,21 @@ class TakenIssue:
         records = {**others, self.number: record}
         return view_of(items, self.tracker.backlog, self._run.settings, records, self._conflicting)
 
-    def start(self, item: Item, stop: Callable[[Ending], None]) -> bool:
-        """Sessions on this machine go by the claim, and all others by the label.
-
-        `stop` is called if the label cannot be set, which may show only after the agent has begun.
-        """
+    def start(self, item: Item) -> bool:
+        """Sessions on this machine go by the claim, and all others by the label."""
         binding = self._run.place.binding
         if claims.take(RUN_LIST, binding, self.number, alone=True):
             return False
         claims.follow(RUN_LIST, binding, {self.number: "in_progress"}, time.time())
-        if has_waiting_label(item.issue, self._run.settings):  # An answer gives it a fresh count.
-            self.lease.update(self.lease.notes._replace(repairs=0), attempts=0)
-        return self.tracker.start(lambda error: stop(of_error(error)))
+        issue, notes = item.issue, self.lease.notes
+        if is_answered := has_waiting_label(issue, self._run.settings):
+            self.lease.update(notes._replace(repairs=0), attempts=0)  # It gets a fresh count.
+        has_pulls = issue.open_pulls or issue.closed_pulls or issue.merged_pulls
+        # In these cases other requests have followed the read, or the label may be someone else's.
+        if is_answered or has_pulls or issue.in_progress:
+            return self.tracker.start()
+        self.tracker.start_in_background(self.lease.update)
+        return True
 
     def ask(self, words: str, heading: str = "", *, at: float = 0, rejected: int = 0) -> Ending:
         """Have the issue wait for a maintainer."""

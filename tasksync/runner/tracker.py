@@ -3,9 +3,9 @@
 Labels, notes, questions and closes go through the same outbox as a session's.
 """
 
+import itertools
 import time
 from collections.abc import Callable, Collection, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any, TypeVar
 
@@ -19,6 +19,7 @@ from tasksync.lists.model import Entry, EntryKind, Local, Record, Snapshot
 from tasksync.plan import fields
 from tasksync.plan.model import Item
 from tasksync.plan.request import EVERYTHING, SyncRequest, WriteGroup
+from tasksync.runner.background import Background
 from tasksync.runner.workplace import Workplace
 from tasksync.sync import briefing, engine
 from tasksync.sync.fetch import Fetcher
@@ -40,7 +41,7 @@ class Tracker(ExitStack):
         self._fetcher = self.enter_context(Fetcher(place.binding, _REQUEST, known))
         self.has_label = False  # As far as is known, a run's progress label is on the issue.
         self._labelled_at = 0.0  # when this job put it on, at the latest, by GitHub's clock
-        self._labelling: Future[None] | None = None
+        self._labelling: Background | None = None
         self.notices: list[str] = []
 
     @property
@@ -108,60 +109,60 @@ class Tracker(ExitStack):
         self.notices += (line.text for line in done.lines_about(self.number) if line.for_user)
         return done
 
-    def start(self, on_failure: Callable[[TasksyncError | OSError], None]) -> bool:
-        """Set the progress label, straight after a `read`. False if someone else has set it.
+    def start(self) -> bool:
+        """Set the progress label. False if someone else has set it first."""
+        return self._label(self._fetcher, self.entry("started"), is_read=False)
+
+    def start_in_background(self, renew_lease: Callable[[], None]) -> None:
+        """For an issue that `read` has just found with no progress label.
 
         The lease keeps other runs off, so the job goes on while the label waits for its turn among
-        the run's writes.
+        the run's writes, or for an outage to end.
         """
-        # A lost reply must not hide that the label is on.
-        inherited, self.has_label = self.has_label, True
-        if self.backlog.issues[self.number].in_progress:
-            return self._label(self._fetcher, inherited)
+        # The job reads its briefing meanwhile, and a reader serves one thread.
+        fetcher = self.enter_context(Fetcher(self._place.binding, _REQUEST, self.backlog))
+        fetcher.read_now |= self._fetcher.read_now
+        entry, tries = self.entry("started"), itertools.count()
 
-        def aside() -> None:
-            # The job reads its briefing meanwhile, and a connection serves one thread.
-            with Fetcher(self._place.binding, _REQUEST, self.backlog) as fetcher:
-                fetcher.read_now |= self._fetcher.read_now
-                try:
-                    self._label(fetcher, inherited)
-                except (TasksyncError, OSError) as error:
-                    on_failure(error)
-                    raise
-                finally:
-                    self._fetcher.change(lambda _: fetcher.backlog)
+        def write() -> None:
+            self._label(fetcher, entry, is_read=not next(tries))
+            self._fetcher.change(lambda _: fetcher.backlog)
 
-        self._labelling = self.enter_context(ThreadPoolExecutor(1)).submit(aside)
-        return True
+        self._labelling = Background(write, renew_lease, self._place.settings.run.poll)
+        self.callback(self.wait_for_label)
 
     def wait_for_label(self) -> None:
-        """Raises, once, what kept `start` from setting it."""
         labelling, self._labelling = self._labelling, None
-        if labelling:
-            labelling.result()
+        if labelling and (failure := labelling.finish()):
+            self.notices.append(f"Its progress label could not be set: {failure}")
 
     def is_own_label_on(self) -> bool:
         """Whether the issue has the progress label that this job set, and not a later one."""
         item = self.read().get(self.number) if self.has_label else None
         return bool(item and item.issue.in_progress and item.issue.progress_at <= self._labelled_at)
 
-    def _label(self, fetcher: Fetcher, inherited: bool) -> bool:
-        entry = self.entry("started")
+    def _label(self, fetcher: Fetcher, entry: Entry, *, is_read: bool) -> bool:
         request = _REQUEST._replace(writes=EVERYTHING, just_read=frozenset([self.number]))
 
         def once() -> ListSync:
-            nonlocal inherited, request
+            nonlocal is_read
+            if not is_read:
+                fetcher.look_up([self.number])
+            issue, is_read = fetcher.backlog.issues.get(self.number), False
+            if issue and issue.in_progress and self._labelled_at:
+                # A label that has come since the last try is someone else's.
+                self.has_label &= issue.progress_at <= self._labelled_at
+            is_ours = self.has_label
+            # A lost reply must not hide that the label is on.
+            self.has_label |= not (issue and issue.in_progress)
             try:
-                return self._sync(fetcher, request, (entry,), is_ours=inherited)
-            except TasksyncError:
-                inherited = self.has_label = True
-                request = request._replace(just_read=frozenset())
-                raise
+                return self._sync(fetcher, request, (entry,), is_ours=is_ours)
+            finally:
+                # GitHub's clock is read in whole seconds, so the offset may be up to one too small.
+                self._labelled_at = time.time() + fetcher.backlog.clock_offset + 1
 
         done = patiently(once)
         self.notices += (line.text for line in done.lines_about(self.number) if line.for_user)
-        # GitHub's clock is read in whole seconds, so the offset may be up to one too small.
-        self._labelled_at = time.time() + fetcher.backlog.clock_offset + 1
         return done.has_taken(self.number)
 
     def _sync(

@@ -123,7 +123,7 @@ class Lookups:
         return bool(unread)
 
     def _feedback_and_answers(self) -> bool:
-        """These cost too much for a listing. The progress label depends on neither."""
+        """These cost too much for a listing. A sync of progress labels leaves them for later."""
         fetcher, fetch, backlog = self._fetcher, self._request.fetch, self._fetcher.backlog
         if fetch == "never" or self._request.writes == PROGRESS:
             return False

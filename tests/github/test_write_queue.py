@@ -82,3 +82,17 @@ def test_other_kinds_and_repositories_have_requests_of_their_own(
     comment = partial(connection.write_calls, repo.id, [call])
     queued(create("a"), comment, create("b", other), create("c"))
     assert branches_by_request(github) == ["ac", "", "b"] and issue.comments == ["Hello"]
+
+
+def test_a_write_of_several_calls_stays_whole_and_in_order(github, connection, repo, queued):
+    issues = [repo.open(f"Issue {number}") for number in range(3)]
+
+    def two_comments(issue_id):
+        calls = [("comment", {"issue": issue_id, "body": body}) for body in ("One", "Two")]
+        return partial(connection.write_calls, repo.id, calls)
+
+    first, unknown, last = queued(*map(two_comments, (issues[0].id, "none", issues[2].id)))
+    assert [len(request.variables) for request in github.requests[1:]] == [8, 4]
+    assert [issue.comments for issue in issues] == [["One", "Two"], [], ["One", "Two"]]
+    assert (first.errors, last.errors, list(first.data)) == ([], [], ["call0", "call1"])
+    assert [error["path"] for error in unknown.errors] == [["call0"], ["call1"]]

@@ -105,25 +105,81 @@ def test_an_agent_does_not_wait_for_its_label_but_the_pull_request_does(team, is
     assert latest == ["Label"] and issue.labels == ["tasklist"]
 
 
-def test_a_label_that_cannot_be_set_stops_the_agent_and_loses_no_work(team, issue):
-    def down_once_the_agent_works(request, execute):
-        wait_for(lambda: team.read("up-1"))
-        return Response({}, 503)
+def labels_sent(team):
+    return sum(request.name == "Label" for request in team.github.requests)
 
-    team.script(1, "touch half; pause")
-    faults.inject(team.github, down_once_the_agent_works, faults.mutations)
-    assert team.run(code=3) == {1: "stopped"} and "HTTP 503" in team.detail(1)
-    assert not is_running(team.read("up-1")) and is_given_back(team, issue)
+
+def test_a_label_that_fails_is_set_once_github_is_back_while_the_agent_works(team, issue):
+    team.script(1, "pause; work")
+    faults.inject(team.github, faults.status(503), faults.mutations, times=6)
+    with team.running(TASKSYNC_RUN_POLL="1") as run:
+        wait_for(lambda: "in-progress" in issue.labels)
+        team.let_go()
+        assert outcomes(run.communicate()[0]) == {1: "delivered"}
+    assert (team.starts(), issue.labels) == ([1], ["tasklist"])
+
+
+def test_a_label_that_someone_sets_while_the_runs_own_fails_is_theirs(team, issue):
+    team.script(1, "pause; work")
+    faults.inject(team.github, faults.status(503), faults.mutations, times=3)
+    with team.running() as run:
+        wait_for(lambda: labels_sent(team) == 3)
+        time.sleep(3)  # GitHub's times have whole seconds, and so has the reading of its clock.
+        issue.label("in-progress", by="you")
+        team.let_go()
+        assert outcomes(run.communicate()[0]) == {1: "delivered"}
+    assert issue.labels == ["tasklist", "in-progress"]
+
+
+def test_a_label_that_failed_is_not_tried_again_without_the_lease(team, issue):
+    team.script(1, "pause; work")
+    faults.inject(team.github, faults.status(503), faults.mutations, times=3)
+    with team.running() as run:
+        wait_for(lambda: labels_sent(team) == 3)
+        team.git("update-ref", "-d", "refs/tasksync/claims/1")
+        team.let_go()
+        assert outcomes(run.communicate()[0]) == {1: "lost"}
+    assert not team.github.applied
+
+
+def test_while_github_takes_no_write_the_work_is_done_once_and_delivered_later(team, issue):
+    faults.inject(team.github, faults.status(503), faults.mutations)
+    assert team.run(code=3) == {1: "stopped"} and "label could not be set" in team.detail(1)
     faults.heal(team.github)
-    team.script(1, "work")
-    assert team.run() == {1: "delivered"} and team.changed(team.head(1)) == {"half", "file-1"}
+    assert team.run() == {1: "delivered"}
+    assert (team.starts(), issue.labels) == ([1], ["tasklist"])
+
+
+def test_a_pull_request_that_github_opens_after_a_timeout_is_the_runs_own(team, issue):
+    late = []
+
+    def after_the_next_look(request, execute):
+        late.append(execute)
+        return Response(b"", 502) if len(late) == 1 else late[0]() and execute()
+
+    faults.inject(team.github, after_the_next_look, lambda request: request.name == "CreatePr")
+    assert team.run() == {1: "delivered"} and (len(late), len(team.prs())) == (2, 1)
+
+
+def test_an_answered_issue_is_read_again_just_before_its_label(team, issue):
+    team.script(1, "tasksync ask 1 'Which blue?'")
+    team.run()
+    issue.comment("Navy.")
+
+    def taken_after_the_read(request, execute):
+        response = execute()
+        if 1 in team.leases() and team.leases()[1].holder and "in-progress" not in issue.labels:
+            issue.label("in-progress", by="maintainer")
+        return response
+
+    team.github.intercept = taken_after_the_read
+    assert team.run() == {1: "skipped"} and "someone else has just started it" in team.detail(1)
+    assert "in-progress" in issue.labels and team.starts() == [1]
 
 
 def test_a_question_that_cannot_be_posted_goes_out_with_the_next_run(team, issue):
     team.script(1, "tasksync ask 1 'Which blue?'")
-    team.github.intercept = lambda request, execute: (
-        Response({}, 503) if "in-progress" in issue.labels and request.is_mutation else execute()
-    )
+    faults.inject(team.github, faults.status(503), faults.mutations)
     team.run(code=3)
     team.github.intercept = lambda _, execute: execute()
     team.run()

@@ -2,34 +2,26 @@
 
 import os
 import sys
-from concurrent.futures import Future
-from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
 
-class Label(Future):
-    """The write of a progress label, on the job's own thread, so that a seed can be played again.
+class Foreground:
+    """Writes the progress label on the job's own thread, so that a seed can be played again.
 
-    In some runs it goes out at once, and in the others only when the job waits for it.
+    In some runs the first try is made at once, and in the others only when the job waits for it.
     """
 
-    def submit(self, write):
-        self._write = write
-        if os.environ["LABEL"] == "at once":
-            self._send()
-        return self
+    def __init__(self, write, may_repeat, _):
+        from tasksync.runner.background import _tried
 
-    def result(self):
-        if not self.done():
-            self._send()
-        return super().result()
+        self._write, self._may_repeat = partial(_tried, write), partial(_tried, may_repeat)
+        self._failure = self._write() if os.environ["LABEL"] == "at once" else None
 
-    def _send(self):
-        try:
-            self.set_result(self._write())
-        except Exception as error:
-            self.set_exception(error)
+    def finish(self):
+        failure = self._write() if self._failure is None else self._failure
+        return failure and (self._may_repeat() or self._write())
 
 
 if __name__ == "__main__":
@@ -41,6 +33,6 @@ if __name__ == "__main__":
         mock.patch("tasksync.retry.PAUSES", (0, 0)),
         # A job would begin while the last one delivers, and then a seed could not be played again.
         mock.patch("tasksync.runner.job.Job.needs_a_worker", True),
-        mock.patch("tasksync.runner.tracker.ThreadPoolExecutor", lambda _: nullcontext(Label())),
+        mock.patch("tasksync.runner.tracker.Background", Foreground),
     ):
         serve()
