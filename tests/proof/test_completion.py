@@ -208,6 +208,19 @@ def test_an_untracked_file_that_the_task_did_not_make_is_never_stored(project, d
     project.sh("git fsck --full && git gc -q")
 
 
+def test_what_is_made_after_a_session_has_ended_is_not_its_work(project, desk):
+    first = Workshop(desk.other("first"))
+    issue = first.begin()
+    first.desk.end()
+    project.commit("unrelated", name="other.py")
+    project.sh("git checkout -q main")
+    desk.start()
+    desk.cli("start", 1)
+    project.commit(push=True)
+    project.finish()
+    assert issue.state == "CLOSED"
+
+
 def test_a_merged_part_leaves_the_issue_open(project, desk):
     desk.settings("")
     issue = project.begin()

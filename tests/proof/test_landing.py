@@ -154,6 +154,28 @@ def test_files_that_are_committed_later(repo, other, text):
     assert not carried(work, head)
 
 
+def test_the_only_change_is_edited_again_before_it_is_committed(repo):
+    start = begin(repo.root)
+    repo.edit(5, "timeout = 20")
+    work = repo.work(start)
+    repo.edit(5, "timeout = 30")
+    repo.commit("Later")
+    assert why(work) == "the change to 'app.py' is not on origin/main"
+    repo.push()
+    assert why(work) == ""
+
+
+@pytest.mark.parametrize(("theirs", "is_there"), [("ours\ntheirs", True), ("theirs", False)])
+def test_somebody_adds_a_line_right_next_to_it(repo, other, theirs, is_there):
+    start = begin(repo.root)
+    repo.edit(5, "ours")
+    work = repo.work(start)
+    other.edit(5, theirs)
+    other.commit("Theirs")
+    other.push()
+    assert (why(work) == "") is is_there
+
+
 def test_somebody_elses_change_to_the_same_line_is_not_this_one(repo, other):
     start = begin(repo.root)
     repo.edit(5, "line number 6 of the app.")
