@@ -252,3 +252,12 @@ def test_a_fingerprint_is_taken_only_at_a_start_a_check_and_a_completion(shop, d
     desk.prompt()
     desk.stop()
     assert git() == []
+
+
+def test_a_piped_verify_counts_for_a_task_that_is_no_issue(shop, desk):
+    desk.start()
+    own = desk.create("Tidy up")
+    shop.script.call("TaskCreate", {"subject": "Tidy up"}, {"task": {"id": own}})
+    shop.write()
+    shop.bash(f"{BIN}/tasksync verify -- make test | tail -1")
+    assert shop.finish(own).refusal == ""
