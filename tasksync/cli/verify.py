@@ -16,7 +16,7 @@ from tasksync.cli.terminal import complain, emit
 from tasksync.errors import UsageError
 from tasksync.git.command import Git
 from tasksync.git.model import Tree, is_prose
-from tasksync.git.tree import changes, files_in, fingerprint_of_check
+from tasksync.git.tree import changes, fingerprint_of_check
 from tasksync.guards.effects import checks_in
 from tasksync.guards.scope import Scope
 from tasksync.lists import checks
@@ -80,13 +80,13 @@ def verify(
 
 
 def _edited(before: Tree | None, after: Tree | None) -> list[str]:
-    """The committed code that differs between two fingerprints."""
+    """The tracked code that differs between two fingerprints."""
     if not (before and after) or before.id == after.id:
         return []
-    git = Git.of(after.git_dir)
-    committed = files_in(git, after.head)
+    git = Git(after.root)
+    tracked = set(git.fields("ls-files", "-z", f"--with-tree={after.head}"))
     paths = (change.path for change in changes(git, before.id, after.id))
-    return [path for path in paths if path in committed and not is_prose(path)]
+    return [path for path in paths if path in tracked and not is_prose(path)]
 
 
 def _words(line: str) -> list[str]:

@@ -42,6 +42,12 @@ class Entry(NamedTuple):
     message: str
 
 
+class Tip(NamedTuple):
+    ref: str
+    commit: str
+    at: int  # when it was committed
+
+
 class Commit(NamedTuple):
     parents: list[str]
     at: int
@@ -100,11 +106,13 @@ def stashes(git: Git, since: float) -> list[Entry]:
     return read(git, [STASH], since).get(STASH, []) if git.refs(STASH) else []
 
 
-def branches_since(git: Git, since: float) -> list[tuple[str, str]]:
-    """The name and tip of each branch with a commit that recent. Local ones come first."""
-    form = "--format=%(committerdate:unix) %(objectname) %(refname:lstrip=2)"
-    rows = map(str.split, git.text("for-each-ref", form, "refs/heads", "refs/remotes").split("\n"))
-    return [(row[2], row[1]) for row in rows if len(row) == 3 and int(row[0]) >= int(since)]
+def tips(git: Git) -> list[Tip]:
+    """The commit of each local branch, remote branch and tag, in that order."""
+    # For an annotated tag, the fields with a star describe its commit.
+    form = "%(refname) %(objectname) %(*objectname) %(committerdate:unix)%(*committerdate:unix)"
+    listed = git.text("for-each-ref", f"--format={form}", "refs/heads", "refs/remotes", "refs/tags")
+    rows = (row.split(" ") for row in listed.split("\n") if row)
+    return [Tip(ref, tagged or oid, int(at)) for ref, oid, tagged, at in rows if at]
 
 
 def written_since(git: Git, work: Work) -> tuple[str, ...]:
@@ -117,11 +125,11 @@ def written_since(git: Git, work: Work) -> tuple[str, ...]:
 def made_since(git: Git, start: Start, found: list[Worktree], foreign: Mapping[str, str]) -> Made:
     """`foreign` has the branch of each worktree that is another session's, by its root."""
     ours = [worktree for worktree in found if worktree.root not in foreign]
-    refs = git.refs("refs/heads", "refs/remotes")
-    local = {ref: oid for ref, oid in refs.items() if ref.startswith("refs/heads/")}
+    named = tips(git)
+    local = {tip.ref: tip.commit for tip in named if tip.ref.startswith("refs/heads/")}
     logs = read(git, [*local, *(worktree.log for worktree in found)], start.at)
-    was = start.tree
-    if was and any(w.root == was.root and w.head != was.head and w.log not in logs for w in ours):
+    moved = [tip for tip in named if tip.ref in local and tip.at >= int(start.at)]
+    if _lacks_logs(git, start, logs, ours, moved):
         raise GitFailed("git keeps no reflog here, so new commits look like pulled ones.")
 
     def entries(names: Iterable[str]) -> list[Entry]:
@@ -132,9 +140,29 @@ def made_since(git: Git, start: Start, found: list[Worktree], foreign: Mapping[s
     by_others = entries(worktree.log for worktree in found if worktree.root in foreign)
     made = (_written(on_heads) | (_written(on_branches) - _written(by_others))) - set(start.earlier)
     heads = {*local.values(), *(worktree.head for worktree in ours)}
-    pushed = {oid for ref, oid in refs.items() if ref not in local}
-    left = _surviving(git, made, on_heads + on_branches, heads, pushed, start.at)
+    others = {tip.commit for tip in named if tip.ref not in local}
+    left = _surviving(git, made, on_heads + on_branches, heads, others, start.at)
     return left._replace(branches=tuple(ref for ref, oid in local.items() if oid in left.holders))
+
+
+def _lacks_logs(
+    git: Git, start: Start, logs: dict[str, list[Entry]], ours: list[Worktree], moved: list[Tip]
+) -> bool:
+    """Whether a commit may be in no reflog, since those are off or were emptied.
+
+    `logs` begin at the start, and `moved` are the local branches with a commit that recent.
+    """
+
+    def has_log(*names: str) -> bool:
+        return not logs.keys().isdisjoint(names) or bool(
+            git.text("rev-list", "-g", "-1", *names, "--")
+        )
+
+    was, logged = start.tree, {entry.new for log in logs.values() for entry in log}
+    if was and any(w.root == was.root and w.head != was.head and w.log not in logs for w in ours):
+        return True
+    has_gap = any(tip.commit not in logged and not has_log(tip.ref) for tip in moved)
+    return has_gap or not has_log(*(worktree.log for worktree in ours))
 
 
 def _written(entries: Iterable[Entry]) -> set[str]:
@@ -143,20 +171,20 @@ def _written(entries: Iterable[Entry]) -> set[str]:
 
 
 def _surviving(
-    git: Git, made: set[str], entries: list[Entry], heads: set[str], pushed: set[str], since: float
+    git: Git, made: set[str], entries: list[Entry], heads: set[str], others: set[str], since: float
 ) -> Made:
     """What has become of the commits in `made`: each stands, was rebased, or is gone."""
     if not made:
         return Made()
     rewrites = [entry for entry in entries if entry.old and _REWRITES.match(entry.message)]
     left = {found[1] for entry in entries if (found := _LEFT_DETACHED.match(entry.message))}
-    graph = _graph(git, made | heads | pushed | left | {e.new for e in entries}, since)
+    graph = _graph(git, made | heads | others | left | {e.new for e in entries}, since)
     recent = [oid for oid, commit in graph.items() if commit.at >= int(since)]
     made = made.intersection(recent)
 
     local = _reach(graph, heads)
-    # A pushed or detached commit needs no local branch, unless it was rewritten afterwards.
-    elsewhere = _reach(graph, pushed | left)
+    # A pushed, tagged or detached commit needs no local branch, unless it was rewritten since.
+    elsewhere = _reach(graph, others | left)
     for entry in rewrites:
         elsewhere -= _reach(graph, [entry.old]) - _reach(graph, [entry.new])
     standing = local | elsewhere
@@ -168,8 +196,8 @@ def _surviving(
     for oid, commit in graph.items():
         if not holders.isdisjoint(commit.parents):
             holders.add(oid)
-    tips = tuple(oid for oid in commits if oid not in built_on)
-    return Made(tuple(commits), tips, frozenset(holders))
+    last = tuple(oid for oid in commits if oid not in built_on)
+    return Made(tuple(commits), last, frozenset(holders))
 
 
 def _graph(git: Git, tips: set[str], since: float) -> dict[str, Commit]:

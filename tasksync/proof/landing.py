@@ -3,10 +3,11 @@
 1. A commit has landed if the branch reaches it, has its patch id, or gains nothing by its merge.
 2. Other commits count file by file, as uncommitted changes do. A change has landed if the branch
    has had a version of the file that has it.
-3. A change that has not landed holds the close while a branch, a stash or a worktree may have it.
+3. A change that has not landed holds the close while a branch, tag, stash or worktree may have it.
 4. Otherwise it was dropped or rewritten, and the rest of the work decides.
 """
 
+import os
 import re
 import tempfile
 import time
@@ -14,6 +15,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 
 from tasksync.git import diff, reflog
@@ -130,6 +132,13 @@ def fetch(work: Work, remote: str, branch: str, seconds: float, heads: Iterable[
             git._replace(seconds=left).read(*FETCH, "--", remote, *lacking)
 
 
+def _without_drivers(git: Git) -> Git:
+    """A merge driver may keep one side whatever the other has, so each one reports a conflict."""
+    found = git.run("config", "--name-only", "--get-regexp", r"^merge\..*\.driver$")
+    failing = (("-c", f"{name}=false") for name in os.fsdecode(found.out).splitlines())
+    return git._replace(options=(*git.options, *chain.from_iterable(failing)))
+
+
 class _Search:
     """Looks for one piece of work under `homes`, the commits where it should be."""
 
@@ -137,6 +146,8 @@ class _Search:
         self._git, self._work, self._homes = Git.of(work.git_dir), work, homes
         # The work of an earlier stretch has no ref, so git may have collected what was dropped.
         self._commits = list(self._git.resolve(work.commits)) if work.commits else []
+        self._is_whole = len(self._commits) == len(work.commits)
+        self._tips = work.tips if work.tips and self._is_whole else self._commits
         self._history, self._files = cache(self._read_history), cache(partial(files_in, self._git))
 
     def verdict(self, name: str) -> Verdict:
@@ -147,18 +158,19 @@ class _Search:
             if kept := [c for c in missing if not all(map(self.has, self._forms(c, versions)))]:
                 return no(f"{self._named(kept, commits)} not on {name}, but in {place}")
         has_rest = len(missing) < len(wanted) or len(commits) < len(self._commits)
-        if not missing or has_rest or any(map(self.has, self.later_forms(missing))):
-            but = ", less what was dropped or rewritten" if missing else ""
-            return yes(f"the work is on {name}{but}")
+        if self._is_whole and not missing:
+            return yes(f"the work is on {name}")
+        if has_rest or any(map(self.has, self.later_forms(missing))):
+            return yes(f"the work is on {name}, less what was dropped or rewritten")
         return THROWN_AWAY
 
     def absent_commits(self) -> list[str]:
         """Step 1: the commits that git cannot find as commits."""
         git, main = self._git, self._homes[0]
         absent = git.commits(self._commits, self._homes) if self._commits else set()
-        for tip in absent.intersection(self._work.tips or self._commits):
+        for tip in absent.intersection(self._tips):
             # A merge sees through files that were renamed meanwhile. It needs git 2.38.
-            merge = git.run("merge-tree", "--write-tree", main, tip)
+            merge = _without_drivers(git).run("merge-tree", "--write-tree", main, tip)
             if merge.code == 0 and not changes(git, main, merge.out.decode().strip()):
                 absent -= git.commits([tip], [main])
             else:
@@ -169,8 +181,7 @@ class _Search:
     def changes(self, commits: Sequence[str]) -> list[FileChange]:
         """The work file by file: what these commits come to, and what was uncommitted."""
         paths = {change.path for change in made_by(self._git, tuple(commits))}
-        tips = [tip for tip in self._work.tips or commits if commits and tip in self._commits]
-        committed = (change for tip in tips for change in self.since_fork(tip))
+        committed = (change for tip in self._tips if commits for change in self.since_fork(tip))
         return [*(change for change in committed if change.path in paths), *self._work.uncommitted]
 
     def has(self, change: FileChange) -> bool:
@@ -216,9 +227,11 @@ class _Search:
     def _places(self, paths: set[str]) -> Iterator[tuple[str, list[FileChange]]]:
         """Step 3: each place that work can lie in, with what it has changed."""
         git, work = self._git, self._work
-        for branch, tip in reflog.branches_since(git, work.began):
-            if tip not in self._homes:
-                yield f"the branch {branch}", self.since_fork(tip)
+        for tip in reflog.tips(git):
+            if tip.at >= int(work.began) and tip.commit not in self._homes:
+                _, kind, name = tip.ref.split("/", 2)
+                place = f"the tag {name}" if kind == "tags" else f"the branch {name}"
+                yield place, self.since_fork(tip.commit)
         for stash in reflog.stashes(git, work.began):
             yield "a stash", stashed(git, stash.new)
         for worktree in reflog.worktrees(work.git_dir, work.tree.root):

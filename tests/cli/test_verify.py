@@ -75,6 +75,16 @@ def test_an_edit_while_it_runs_is_not_proven_and_a_report_does_no_harm(shop, des
     assert issue.state == "CLOSED"
 
 
+def test_an_edit_to_a_newly_added_file_while_it_runs_is_not_proven(shop, desk):
+    desk.settings('verify = "echo version = 2 > new.py"')
+    issue = shop.begin()
+    shop.write(name="new.py")
+    shop.sh("git add new.py")
+    assert "new.py changed while it ran" in desk.cli("verify").err
+    shop.finish()
+    assert issue.state == "OPEN"
+
+
 def test_its_output_stays_out_of_the_json(shop, desk):
     ran = desk.cli("verify", "--json", "--", "echo noise; exit 7", code=1)
     assert (ran.json["passed"], ran.json["exit_code"], ran.err) == (False, 7, "noise\n")

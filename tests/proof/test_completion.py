@@ -94,6 +94,78 @@ def test_what_git_cannot_read_holds_until_it_can(project, desk, setting):
     assert closes_after(project, issue, "mv ../index .git/index")
 
 
+@pytest.mark.parametrize("started", [False, True])
+@pytest.mark.parametrize("where", ["-b fix", "--detach"])
+def test_with_reflogs_off_a_commit_that_was_left_is_not_nothing(project, desk, where, started):
+    project.sh("git config core.logAllRefUpdates false && rm -r .git/logs")
+    (issue,) = desk.open()
+    desk.start()
+    if started:
+        project.update(1, "in_progress")
+    project.sh(f"git checkout -q {where}")
+    project.commit()
+    project.sh("git checkout -q main")
+    told = project.finish().user
+    assert "no reflog" in told and "done 1 --force" in told
+    assert issue.state == "OPEN"
+
+
+def test_a_commit_whose_reflog_was_emptied_is_not_nothing(project):
+    issue = project.begin()
+    project.commit("fix")
+    project.sh("git reflog expire --expire=now --all && git checkout -q main")
+    assert "no reflog" in project.finish().user
+    assert issue.state == "OPEN"
+
+
+@pytest.mark.parametrize(
+    ("back", "told"), [(1, "is not on origin/main, but in the branch fix"), (2, "thrown away")]
+)
+def test_earlier_work_that_git_has_collected_has_not_landed(project, back, told):
+    issue = project.begin()
+    project.commit("fix")
+    project.commit(name="more.py")
+    project.update(1, "pending")
+    project.sh(
+        f"git reset -q --hard HEAD~{back} && git reflog expire --expire-unreachable=now --all"
+    )
+    project.sh("git gc -q --prune=now && git checkout -q main")
+    project.update(1, "in_progress")
+    assert told in project.finish().user
+    assert issue.state == "OPEN"
+
+
+@pytest.mark.parametrize("tag", ["git tag idea", "git tag -am Idea idea"])
+@pytest.mark.parametrize("deleted", ["before", "after"])
+def test_a_commit_that_only_a_tag_has_is_not_thrown_away(project, desk, tag, deleted):
+    issue = project.begin()
+    project.commit(push=True)
+    project.commit("fix", name="idea.py")
+    if deleted == "after":
+        project.finish()
+    project.sh(f"{tag} && git checkout -q main && git branch -qD fix")
+    project.finish()
+    assert issue.state == "OPEN"
+    doctor = desk.run("doctor", 1, "--json", "--session", desk.session).out
+    assert "not on origin/main, but in the tag idea" in doctor
+    assert closes_after(project, issue, "git tag -d idea")
+
+
+def test_a_merge_driver_that_keeps_one_side_is_no_proof_of_landing(project):
+    project.commit(text="\n".join(TEN_LINES), push=True)
+    project.sh(
+        "git checkout -qb theirs && sed -i s/line_0/theirs/ app.py && git commit -qam Theirs"
+    )
+    project.sh("git push -q origin theirs:main && git checkout -qb fix main")
+    project.sh("git config merge.ours.driver true && echo 'app.py merge=ours' > .gitattributes")
+    issue = project.begin()
+    project.sh("sed -i s/line_9/fixed/ app.py && git commit -qam Fix")
+    assert "is not on origin/main" in project.finish().user
+    assert closes_after(
+        project, issue, "rm .gitattributes; git pull -qr origin main; git push origin @:main"
+    )
+
+
 @pytest.mark.parametrize("first", ["write", "commit"])
 def test_work_from_before_the_start_holds_each_task_that_seems_empty(project, desk, first):
     issues = desk.open(2)
