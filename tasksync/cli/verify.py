@@ -15,13 +15,14 @@ from tasksync.cli.options import JsonOption
 from tasksync.cli.terminal import complain, emit
 from tasksync.errors import UsageError
 from tasksync.git.command import Git
-from tasksync.git.model import Tree, is_prose
+from tasksync.git.model import Tree
 from tasksync.git.tree import changes, fingerprint_of_check
 from tasksync.guards.effects import checks_in
 from tasksync.guards.scope import Scope
 from tasksync.lists import checks
 from tasksync.lists.project import work_out
 from tasksync.proof.run_check import as_written, run_check
+from tasksync.proof.work import code_in
 from tasksync.text import outgoing
 
 
@@ -85,8 +86,7 @@ def _edited(before: Tree | None, after: Tree | None) -> list[str]:
         return []
     git = Git(after.root)
     tracked = set(git.fields("ls-files", "-z", f"--with-tree={after.head}"))
-    paths = (change.path for change in changes(git, before.id, after.id))
-    return [path for path in paths if path in tracked and not is_prose(path)]
+    return [path for path in code_in(changes(git, before.id, after.id)) if path in tracked]
 
 
 def _words(line: str) -> list[str]:

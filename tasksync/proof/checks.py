@@ -121,12 +121,14 @@ def replay(
         elif check.at < began or (is_later and not _awaits_check(proof, tally)):
             continue  # it belongs to the task before, or to the next
         elif is_later and work and check.tree:
+            # A later tree that still has the work is its fix, and the final tree from here on.
             if (is_here or not work.is_empty) and is_in(work, check.tree).is_yes:
                 fixed = tally._replace(final=check.tree, passed=())
                 tally = _after(check, fixed, proof, is_final=True)
         elif check.tree and check.tool in tally.failed_on_final:
             continue  # it ran with the work stashed, say
         elif is_here:
+            # A check on another tree, or on no known one, can still set or lift a failure.
             if work and is_later and check.passed and check.tool in tally.failing:
                 tally = tally._replace(passed=(), is_mended=True)
             # Outside a repository there are no trees, so `tasksync verify` is taken at its word.

@@ -24,7 +24,7 @@ from tasksync.git.model import FileChange, Work
 from tasksync.git.tree import changes, files_in, fingerprint, store
 from tasksync.lists.model import Proof
 from tasksync.proof.verdict import Verdict, no, unknown, yes
-from tasksync.proof.work import made_by, stashed, uncommitted_in
+from tasksync.proof.work import made_by, stashed, uncommitted_in, unknown_if_git_fails
 
 THROWN_AWAY = unknown("all of the work was thrown away, or rewritten where git cannot follow it")
 NOTHING_TO_LAND = yes("the task changed nothing")
@@ -32,30 +32,26 @@ NOTHING_TO_LAND = yes("the task changed nothing")
 _OID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
+@unknown_if_git_fails
 def has_landed(work: Work, remote: str, branch: str, merged_heads: Iterable[str] = ()) -> Verdict:
     """By the remote's branch as last fetched, and the heads of pull requests merged into it."""
     if work.is_empty:
         return NOTHING_TO_LAND
     git, name, target = Git.of(work.git_dir), f"{remote}/{branch}", tracking(remote, branch)
-    try:
-        homes = git.resolve([target, *filter(_OID.fullmatch, merged_heads)])
-        if target not in homes:
-            return no(f"{name} has not been fetched")
-        return _Search(work, list(homes.values())).verdict(name)
-    except GitFailed as error:
-        return unknown(str(error))
+    homes = git.resolve([target, *filter(_OID.fullmatch, merged_heads)])
+    if target not in homes:
+        return no(f"{name} has not been fetched")
+    return _Search(work, list(homes.values())).verdict(name)
 
 
+@unknown_if_git_fails
 def is_pushed(work: Work, remote: str = "origin", branch: str = "HEAD") -> Verdict:
     """Whether all of the work is on some branch of a remote."""
     if work.is_empty:
         return NOTHING_TO_LAND
-    try:
-        tips = Git.of(work.git_dir).refs("refs/remotes")
-        homes = [tips[ref] for ref in sorted(tips, key=lambda ref: ref != tracking(remote, branch))]
-        return _Search(work, homes).verdict("any remote") if homes else no("nothing is pushed")
-    except GitFailed as error:
-        return unknown(str(error))
+    tips = Git.of(work.git_dir).refs("refs/remotes")
+    homes = [tips[ref] for ref in sorted(tips, key=lambda ref: ref != tracking(remote, branch))]
+    return _Search(work, homes).verdict("any remote") if homes else no("nothing is pushed")
 
 
 def of_completion(proof: Proof, of_work: Callable[[Work], Verdict]) -> Verdict:
@@ -69,6 +65,7 @@ def of_completion(proof: Proof, of_work: Callable[[Work], Verdict]) -> Verdict:
     return verdict._replace(because=f"the task changed nothing, but in this list {verdict.because}")
 
 
+@unknown_if_git_fails
 def is_carried_by(work: Work, head_oid: str, its_branch: str, remote: str, branch: str) -> Verdict:
     """Whether a pull request has some of the work that `branch` lacks.
 
@@ -78,22 +75,19 @@ def is_carried_by(work: Work, head_oid: str, its_branch: str, remote: str, branc
     names = list(filter(_OID.fullmatch, [head_oid]))
     if its_branch != branch:  # a fork's `main` is not ours
         names += [tracking(remote, its_branch), f"refs/heads/{its_branch}"]
-    try:
-        known = git.resolve([target, *names])
-        if not (head := next((known[name] for name in names if name in known), "")):
-            return unknown("its head has not been fetched")
-        search = _Search(work, [known.get(target, work.tree.head)])
-        commits = search.absent_commits() if target in known else work.commits
-        if set(commits) - git.commits(commits, [head]):
-            return yes("it has a commit of the work")
-        missing = [change for change in search.changes(commits) if not search.has(change)]
-        forms = [*missing, *(form for form in search.later_forms(missing) if not search.has(form))]
-        versions = search.since_fork(head) if forms else []
-        if any(search.is_in(form, version) for form in forms for version in versions):
-            return yes("it has a change of the work")
-        return no("it has nothing of the work that is still to land")
-    except GitFailed as error:
-        return unknown(str(error))
+    known = git.resolve([target, *names])
+    if not (head := next((known[name] for name in names if name in known), "")):
+        return unknown("its head has not been fetched")
+    search = _Search(work, [known.get(target, work.tree.head)])
+    commits = search.absent_commits() if target in known else work.commits
+    if set(commits) - git.commits(commits, [head]):
+        return yes("it has a commit of the work")
+    missing = [change for change in search.changes(commits) if not search.has(change)]
+    forms = [*missing, *(form for form in search.later_forms(missing) if not search.has(form))]
+    versions = search.since_fork(head) if forms else []
+    if any(search.is_in(form, version) for form in forms for version in versions):
+        return yes("it has a change of the work")
+    return no("it has nothing of the work that is still to land")
 
 
 def branches_near(work: Work) -> set[str]:
@@ -108,16 +102,14 @@ def branches_near(work: Work) -> set[str]:
     return names
 
 
+@unknown_if_git_fails
 def is_checkout_on(folder: str, remote: str, branch: str) -> Verdict:
     """For a completion that knows no work: the checkout must be clean, and on the branch."""
     git, name = Git(folder), f"{remote}/{branch}"
-    try:
-        if git.read("status", "--porcelain", "--untracked-files=no"):
-            return no("tracked files are modified")
-        if git.run("merge-base", "--is-ancestor", "HEAD", tracking(remote, branch)).code:
-            return no(f"HEAD is not on {name} as last fetched")
-    except GitFailed as error:
-        return unknown(str(error))
+    if git.read("status", "--porcelain", "--untracked-files=no"):
+        return no("tracked files are modified")
+    if not git.reaches(tracking(remote, branch), "HEAD"):
+        return no(f"HEAD is not on {name} as last fetched")
     return yes(f"the checkout is clean, and on {name}")
 
 

@@ -12,7 +12,6 @@ class Facts(NamedTuple):
     pushed: bool = True
     pr: int = 0
     passed: Sequence[str] = ()  # commands, as `outgoing.command_line` shows them
-    no_check: str = ""  # what to say if none passed
     overridden: Sequence[str] = ()
 
 
@@ -31,8 +30,6 @@ def receipt(heading: str, facts: Facts) -> str:
         rows.append(f"Pull request: #{facts.pr}")
     if facts.passed:
         rows.append(f"Passed on the final tree: {some([f'`{one}`' for one in facts.passed])}")
-    elif facts.no_check:
-        rows.append(facts.no_check)
     if facts.overridden:
         rows.append(f"A hold was overridden with `--force`: it waited for {some(facts.overridden)}")
     return "\n".join([heading, "", *(f"- {row}" for row in rows)]) if rows else ""

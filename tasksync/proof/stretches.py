@@ -39,9 +39,7 @@ def begin_list(tasks: TaskList) -> None:
 
 def end(tasks: TaskList, number: int, start: Start, folder: str, *, dry: bool) -> Work | None:
     """The work of a completion. Raises GitFailed if git cannot tell."""
-    work = (
-        since(tasks, start, folder) if dry else _record(tasks, tasks.state, number, start, folder)
-    )
+    work = _record(tasks, tasks.state, number, start, folder, dry=dry)
     if work and not (dry or work.is_empty) and start.tree:
         starts.save(tasks.state, starts.LATELY, Start(work.at, earlier=work.commits))
     return work
@@ -62,10 +60,13 @@ def since(tasks: TaskList, start: Start, folder: str) -> Work | None:
 
 
 def _record(
-    tasks: TaskList, owner: ListState, number: int, start: Start, folder: str
+    tasks: TaskList, owner: ListState, number: int, start: Start, folder: str, *, dry: bool = False
 ) -> Work | None:
     """The work of a stretch that `owner` began. Later completions of the issue wait for it."""
-    if work := since(tasks, start, folder):
+    work = since(tasks, start, folder)
+    if dry:
+        return work
+    if work:
         works.store_files(work)
         starts.set_aside(tasks.binding.repo, number, work)
     starts.save(owner, number, start._replace(is_set_aside=True))
@@ -80,10 +81,7 @@ def earlier(tasks: TaskList, number: int, start: Start, *, dry: bool) -> tuple[W
         if left and left.tree and not left.is_set_aside and os.path.isdir(left.tree.root):
             binding = state.binding()
             if binding and binding.is_over() and binding.shares_tracker(tasks.binding):
-                root = left.tree.root
-                work = (
-                    since(tasks, left, root) if dry else _record(tasks, state, number, left, root)
-                )
+                work = _record(tasks, state, number, left, left.tree.root, dry=dry)
                 found += [work] if work else []
     latest = {work.began: work for work in found if work.began != start.at}.values()
     return tuple(work for work in latest if not work.is_empty and os.path.isdir(work.git_dir))

@@ -3,8 +3,10 @@
 import os
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import wraps
+from typing import ParamSpec
 
 from tasksync.git import checkout, diff, reflog
 from tasksync.git.command import Git, GitFailed, lines
@@ -16,6 +18,19 @@ from tasksync.text.wording import counted, some
 
 _KEPT = "refs/tasksync/work"
 _STASHED_ON = re.compile(r"(?:WIP on|On) ([^:]+):")
+
+P = ParamSpec("P")
+
+
+def unknown_if_git_fails(question: Callable[P, Verdict]) -> Callable[P, Verdict]:
+    @wraps(question)
+    def answer(*args: P.args, **kwargs: P.kwargs) -> Verdict:
+        try:
+            return question(*args, **kwargs)
+        except GitFailed as error:
+            return unknown(str(error))
+
+    return answer
 
 
 def since(start: Start, folder: str, is_foreign: Callable[[str], bool]) -> Work | None:
@@ -89,49 +104,45 @@ def in_words(work: Work) -> str:
     return " and ".join(parts) or "nothing"
 
 
+@unknown_if_git_fails
 def is_only_prose(work: Work) -> Verdict:
-    try:
-        made = made_by(Git.of(work.git_dir), work.commits)
-    except GitFailed as error:
-        return unknown(str(error))
-    code = [change.path for change in (*made, *work.uncommitted) if not is_prose(change.path)]
+    code = code_in([*made_by(Git.of(work.git_dir), work.commits), *work.uncommitted])
     return no(f"it changes {code[0]!r}") if code else yes("it changes no code")
 
 
+@unknown_if_git_fails
 def is_same_code(tree: Tree, other: Tree) -> Verdict:
-    try:
-        differing = changes(Git.of(tree.git_dir), tree.id, other.id)
-    except GitFailed as error:
-        return unknown(str(error))
-    code = [change.path for change in differing if not is_prose(change.path)]
+    code = code_in(changes(Git.of(tree.git_dir), tree.id, other.id))
     return no(f"{code[0]!r} differs") if code else yes("they differ in prose at most")
 
 
+@unknown_if_git_fails
 def is_in(work: Work, tree: Tree) -> Verdict:
     """Whether a later tree still holds the work, perhaps with fixes."""
     if tree.git_dir != work.git_dir:
         return no("it is in another repository")
     git = Git.of(work.git_dir)
-    try:
-        absent = git.commits(work.tips, [tree.head])
-        committed = made_by(git, tuple(oid for oid in work.commits if oid in absent))
-        wanted = _net([*committed, *work.uncommitted])
-        now = files_in(git, tree.id) if wanted else {}
-        differing = {path for path, change in wanted.items() if now[path].new != change.new}
-        if not differing:
-            return yes("it has every file of the work")
-        # Only where the work was done can a fix rewrite a file, or take back some of the changes.
-        if not (_is_on_its_branch(git, work, tree) if committed else tree.root in work.folders):
-            return no("it is another branch or worktree")
-        stashes = reflog.stashes(git, work.at)
-        if any(change.path in differing for stash in stashes for change in stashed(git, stash.new)):
-            return no("some of the work is stashed")
-    except GitFailed as error:
-        return unknown(str(error))
+    absent = git.commits(work.tips, [tree.head])
+    committed = made_by(git, tuple(oid for oid in work.commits if oid in absent))
+    wanted = _net([*committed, *work.uncommitted])
+    now = files_in(git, tree.id) if wanted else {}
+    differing = {path for path, change in wanted.items() if now[path].new != change.new}
+    if not differing:
+        return yes("it has every file of the work")
+    # Only where the work was done can a fix rewrite a file, or take back some of the changes.
+    if not (_is_on_its_branch(git, work, tree) if committed else tree.root in work.folders):
+        return no("it is another branch or worktree")
+    stashes = reflog.stashes(git, work.at)
+    if any(change.path in differing for stash in stashes for change in stashed(git, stash.new)):
+        return no("some of the work is stashed")
     edits = [change for change in wanted.values() if change.old or change in committed]
     edits = edits or (list(wanted.values()) if committed or not work.commits else [])
     is_undone = edits and all(now[change.path].new == change.old for change in edits)
     return no("the work is undone there") if is_undone else yes("it has the work, with a fix")
+
+
+def code_in(found: Iterable[FileChange]) -> list[str]:
+    return [change.path for change in found if not is_prose(change.path)]
 
 
 def made_by(git: Git, commits: tuple[str, ...]) -> list[FileChange]:
