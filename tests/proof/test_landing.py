@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from tasksync.lists.model import Proof
 from tasksync.proof.landing import THROWN_AWAY, fetch, has_landed, is_carried_by, is_pushed
 from tasksync.proof.work import begin
 
@@ -114,6 +115,27 @@ def test_a_commit_that_was_thrown_away_later_has_not_landed(work, repo, other):
     repo.git("reset", "--hard", "origin/main")
     assert has_landed(work, "origin", "main").because.endswith("but in the branch origin/fix")
     repo.git("push", "origin", ":fix")
+    assert has_landed(work, "origin", "main") == THROWN_AWAY
+
+
+def test_a_branch_with_a_wide_space_in_its_name_holds(work, repo, other):
+    repo.git("push", "-q", "origin", ":fix", f"{work.commits[0]}:refs/heads/main")
+    repo.git("branch", "-m", "wide\u3000space")
+    assert has_landed(work, "origin", "main").because.endswith("in the branch wide\u3000space")
+
+
+def test_a_tag_from_before_the_start_does_not_hold_work_of_format_2(repo, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z")
+        repo.git("checkout", "-q", "--detach")
+        repo.edit(5, "an old release")
+        repo.commit("Release")
+        repo.git("tag", "v1")
+    repo.git("checkout", "-q", "main")
+    start = begin(repo.root)
+    repo.edit(5, "an idea")
+    (work,) = Proof(start=start, work=repo.work(start)._replace(began=0)).works
+    repo.git("checkout", "-q", ".")
     assert has_landed(work, "origin", "main") == THROWN_AWAY
 
 
