@@ -26,6 +26,10 @@ class FileChange(NamedTuple):
     new_mode: str = ""
     commit: str = ""  # in a log, the one that made it; in a task's work, the one that it lies on
 
+    @property
+    def undone(self) -> "FileChange":
+        return FileChange(self.path, self.new, self.old, self.new_mode, self.old_mode)
+
 
 class Start(NamedTuple):
     """What was there when a task started. With only `at`, file times stand in for the rest."""

@@ -153,16 +153,16 @@ def _lacks_logs(
     `logs` begin at the start, and `moved` are the local branches with a commit that recent.
     """
 
-    def has_log(*names: str) -> bool:
-        return not logs.keys().isdisjoint(names) or bool(
-            git.text("rev-list", "-g", "-1", *names, "--")
-        )
+    def is_kept(name: str) -> bool:
+        """A log that has expired still exists. A bare repository starts none for a branch."""
+        return name in logs or git.run("reflog", "exists", name).code == 0
 
     was, logged = start.tree, {entry.new for log in logs.values() for entry in log}
     if was and any(w.root == was.root and w.head != was.head and w.log not in logs for w in ours):
         return True
-    has_gap = any(tip.commit not in logged and not has_log(tip.ref) for tip in moved)
-    return has_gap or not has_log(*(worktree.log for worktree in ours))
+    unlogged = (tip.ref for tip in moved if tip.commit not in logged)
+    is_emptied = any(is_kept(ref) and not read(git, [ref], 0) for ref in unlogged)
+    return is_emptied or not any(is_kept(worktree.log) for worktree in ours)
 
 
 def _written(entries: Iterable[Entry]) -> set[str]:

@@ -88,10 +88,7 @@ class Proof(NamedTuple):
 
     @property
     def works(self) -> tuple[Work, ...]:
-        work = self.work
-        if work and self.start and not work.began:  # format 2 has that time only in the start
-            work = work._replace(began=self.start.at)
-        return (*self.earlier, work) if work else self.earlier
+        return (*self.earlier, self.work) if self.work else self.earlier
 
     @property
     def commits(self) -> tuple[str, ...]:

@@ -2,7 +2,8 @@
 
 1. A commit has landed if the branch reaches it, has its patch id, or gains nothing by its merge.
 2. Other commits count file by file, as uncommitted changes do. A change has landed if the branch
-   has had a version of the file that has it.
+   has had a version of the file that has it. Work that only takes back what its own branch added
+   lands with that branch.
 3. A change that has not landed holds the close while a branch, tag, stash or worktree may have it.
 4. Otherwise it was dropped or rewritten, and the rest of the work decides.
 """
@@ -12,7 +13,7 @@ import re
 import tempfile
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from itertools import chain
@@ -24,7 +25,7 @@ from tasksync.git.model import FileChange, Work
 from tasksync.git.tree import changes, files_in, fingerprint, store
 from tasksync.lists.model import Proof
 from tasksync.proof.verdict import Verdict, no, unknown, yes
-from tasksync.proof.work import made_by, stashed, uncommitted_in, unknown_if_git_fails
+from tasksync.proof.work import made_by, net, stashed, uncommitted_in, unknown_if_git_fails
 
 THROWN_AWAY = unknown("all of the work was thrown away, or rewritten where git cannot follow it")
 NOTHING_TO_LAND = yes("the task changed nothing")
@@ -49,8 +50,12 @@ def is_pushed(work: Work, remote: str = "origin", branch: str = "HEAD") -> Verdi
     """Whether all of the work is on some branch of a remote."""
     if work.is_empty:
         return NOTHING_TO_LAND
-    tips = Git.of(work.git_dir).refs("refs/remotes")
-    homes = [tips[ref] for ref in sorted(tips, key=lambda ref: ref != tracking(remote, branch))]
+    git, default = Git.of(work.git_dir), tracking(remote, branch)
+    tips = git.refs("refs/remotes")
+    # A branch that the work builds on comes first, since any other lacks what the work takes back.
+    bases = git.resolve([f"{work.commits[0]}^" if work.commits else work.tree.head]).values()
+    beneath = git.refs(*(f"--contains={base}" for base in bases), "refs/remotes")
+    homes = [tips[ref] for ref in sorted(tips, key=lambda r: (r not in beneath, r != default))]
     return _Search(work, homes).verdict("any remote") if homes else no("nothing is pushed")
 
 
@@ -127,7 +132,8 @@ def fetch(work: Work, remote: str, branch: str, seconds: float, heads: Iterable[
 def _without_drivers(git: Git) -> Git:
     """A merge driver may keep one side whatever the other has, so each one reports a conflict."""
     found = git.run("config", "--name-only", "--get-regexp", r"^merge\..*\.driver$")
-    failing = (("-c", f"{name}=false") for name in os.fsdecode(found.out).splitlines())
+    names = ["merge.union.driver", *os.fsdecode(found.out).splitlines()]
+    failing = (("-c", f"{name}=false") for name in names)
     return git._replace(options=(*git.options, *chain.from_iterable(failing)))
 
 
@@ -163,18 +169,26 @@ class _Search:
         for tip in absent.intersection(self._tips):
             # A merge sees through files that were renamed meanwhile. It needs git 2.38.
             merge = _without_drivers(git).run("merge-tree", "--write-tree", main, tip)
-            if merge.code == 0 and not changes(git, main, merge.out.decode().strip()):
+            adds_nothing = merge.code == 0 and not changes(git, main, merge.out.decode().strip())
+            if adds_nothing and not self._taken_back(tip):
                 absent -= git.commits([tip], [main])
-            else:
-                marks = git.text("cherry", main, tip).split("\n")
-                absent -= {row[2:] for row in marks if row.startswith("-")}
+                continue
+            marks = git.text("cherry", main, tip).split("\n")
+            picked = absent.intersection(row[2:] for row in marks if row.startswith("-"))
+            # A patch id ignores whitespace, so each file has to confirm it.
+            made = made_by(git, tuple(picked))
+            absent -= picked - {c.commit for c in made if not self.has(c._replace(commit=tip))}
         return [oid for oid in self._commits if oid in absent]
 
     def changes(self, commits: Sequence[str]) -> list[FileChange]:
         """The work file by file: what these commits come to, and what was uncommitted."""
+        if not commits:
+            return self._uncommitted()
         paths = {change.path for change in made_by(self._git, tuple(commits))}
-        committed = (change for tip in self._tips if commits for change in self.since_fork(tip))
-        return [*(change for change in committed if change.path in paths), *self._work.uncommitted]
+        branch = [change for tip in self._tips for change in self.since_fork(tip)]
+        own = [change for change in branch if change.path in paths] or branch
+        taken_back = (change for tip in self._tips for change in self._taken_back(tip, paths))
+        return [*own, *taken_back, *self._work.uncommitted]
 
     def has(self, change: FileChange) -> bool:
         """Step 2: whether a home has, or has had, a version of the file with this change."""
@@ -207,23 +221,50 @@ class _Search:
         fork = self._git.run("merge-base", tip, *self._homes).out.decode().strip() or self._homes[0]
         return [change._replace(commit=fork) for change in changes(self._git, fork, tip)]
 
+    def _uncommitted(self) -> list[FileChange]:
+        """A home has a change that only takes back what it never had, and that proves nothing."""
+        own = list(self._work.uncommitted)
+        if not own or self._commits or not self._git.resolve([own[0].commit]):
+            return own
+        branch = {change.path: change for change in self.since_fork(own[0].commit)}
+        if not all(c.path in branch and self.is_in(c, branch[c.path].undone) for c in own):
+            return own
+        whole = net([*branch.values(), *own]).values()
+        return [*(change for change in own if not self.has(change)), *whole]
+
+    def _taken_back(self, tip: str, paths: Container[str] | None = None) -> list[FileChange]:
+        """The last changes under `tip` to files that a home has as they were halfway.
+
+        If a file is added and removed, no diff from the fork shows it, though a squash from
+        between the two has put it on the home.
+        """
+        home, found = self._homes[0], []
+        for path, series in self._log([tip, f"^{home}"], "--topo-order", "--no-merges").items():
+            if len(series) > 1 and (paths is None or path in paths):
+                now, last, first = self._files(home)[path], series[0], series[-1]
+                if now.new != first.old and self.is_in(last.undone, now, cleanly=True):
+                    found.append(last._replace(commit=home))
+        return found
+
     def _forms(self, change: FileChange, versions: list[FileChange]) -> Iterator[FileChange]:
         """The versions that may have the change: a new file was moved, or undoing it would show."""
-        undo = FileChange(change.path, change.new, change.old, change.new_mode, change.old_mode)
         for version in versions:
             is_moved = not (change.old or version.old) and version.new == change.new
             is_same_file = version.path == change.path
-            if is_moved or (is_same_file and not self.is_in(undo, version, cleanly=True)):
+            if is_moved or (is_same_file and not self.is_in(change.undone, version, cleanly=True)):
                 yield version
 
     def _places(self, paths: set[str]) -> Iterator[tuple[str, list[FileChange]]]:
         """Step 3: each place that work can lie in, with what it has changed."""
         git, work = self._git, self._work
-        for tip in reflog.tips(git):
-            if tip.at >= int(work.began) and tip.commit not in self._homes:
-                _, kind, name = tip.ref.split("/", 2)
+        written = cache(lambda: {*work.commits, *reflog.written_since(git, work)})
+        for ref, tip, at in reflog.tips(git):
+            _, kind, name = ref.split("/", 2)
+            is_near = (at >= int(work.began) or tip == work.tree.head) and tip not in self._homes
+            # A fetch brings back a tag that was deleted, so one on another's commit must not hold.
+            if is_near and (kind != "tags" or tip in written()):
                 place = f"the tag {name}" if kind == "tags" else f"the branch {name}"
-                yield place, self.since_fork(tip.commit)
+                yield place, self.since_fork(tip) + self._taken_back(tip, paths)
         for stash in reflog.stashes(git, work.began):
             yield "a stash", stashed(git, stash.new)
         for worktree in reflog.worktrees(work.git_dir, work.tree.root):
@@ -238,8 +279,12 @@ class _Search:
     def _read_history(self, base: str) -> dict[str, list[FileChange]]:
         """Only what came after `base` counts, or a change back to an old version would pass."""
         revisions = [*self._homes, f"^{base}"] if self._git.resolve([base]) else []
+        return self._log(revisions, "--diff-merges=first-parent")
+
+    def _log(self, revisions: list[str], *options: str) -> dict[str, list[FileChange]]:
+        """Each path's changes, newest first."""
         by_path = defaultdict(list)
-        for version in diff.in_log(self._git, revisions, "--diff-merges=first-parent"):
+        for version in diff.in_log(self._git, revisions, *options):
             by_path[version.path].append(version)
         return by_path
 
@@ -255,13 +300,14 @@ class _Search:
             if merge.code and not cleanly:
                 # Lines that were added next to the change's own conflict with it. A merge that
                 # keeps both sides settles that, if what the change took out has stayed out.
+                # A change that only deletes cannot be told from another's edit of those lines.
                 has, before, after = (Counter(text.out.splitlines()) for text in texts)
-                if not (before - after) & (has - after):
+                if after - before and not (before - after) & (has - after):
                     merge = self._git.run("merge-file", "-p", "--union", *map(str, files))
         return merge.code == 0 and merge.out == texts[0].out
 
     def _named(self, kept: list[FileChange], commits: list[str]) -> str:
-        if set(kept).issubset(self._work.uncommitted):
+        if not commits or set(kept).issubset(self._work.uncommitted):
             more = len({change.path for change in kept}) - 1
             return f"the change to {kept[0].path!r}{f' and {more} more' if more else ''} is"
         return f"commit {commits[0][:7]} is" if len(commits) == 1 else f"{len(commits)} commits are"

@@ -124,7 +124,7 @@ def is_in(work: Work, tree: Tree) -> Verdict:
     git = Git.of(work.git_dir)
     absent = git.commits(work.tips, [tree.head])
     committed = made_by(git, tuple(oid for oid in work.commits if oid in absent))
-    wanted = _net([*committed, *work.uncommitted])
+    wanted = net([*committed, *work.uncommitted])
     now = files_in(git, tree.id) if wanted else {}
     differing = {path for path, change in wanted.items() if now[path].new != change.new}
     if not differing:
@@ -143,6 +143,14 @@ def is_in(work: Work, tree: Tree) -> Verdict:
 
 def code_in(found: Iterable[FileChange]) -> list[str]:
     return [change.path for change in found if not is_prose(change.path)]
+
+
+def net(series: list[FileChange]) -> dict[str, FileChange]:
+    """What a series of changes comes to, given oldest first."""
+    total: dict[str, FileChange] = {}
+    for change in series:
+        total[change.path] = total.get(change.path, change)._replace(new=change.new)
+    return {path: change for path, change in total.items() if change.old != change.new}
 
 
 def made_by(git: Git, commits: tuple[str, ...]) -> list[FileChange]:
@@ -234,14 +242,6 @@ def _changed_at(path: str) -> float:
     while not os.path.lexists(path):
         path = os.path.dirname(path)
     return os.lstat(path).st_ctime  # a move or an unpacked archive keeps an old mtime
-
-
-def _net(series: list[FileChange]) -> dict[str, FileChange]:
-    """What a series of changes comes to, given oldest first."""
-    total: dict[str, FileChange] = {}
-    for change in series:
-        total[change.path] = total.get(change.path, change)._replace(new=change.new)
-    return {path: change for path, change in total.items() if change.old != change.new}
 
 
 def _is_on_its_branch(git: Git, work: Work, tree: Tree) -> bool:

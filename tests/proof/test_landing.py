@@ -2,9 +2,9 @@ import shutil
 
 import pytest
 
-from tasksync.lists.model import Proof
 from tasksync.proof.landing import THROWN_AWAY, fetch, has_landed, is_carried_by, is_pushed
 from tasksync.proof.work import begin
+from tests.git.conftest import LINES
 
 NEW = "def total(items):\n    prices = [item.price for item in items]\n    return sum(prices)\n"
 
@@ -124,19 +124,110 @@ def test_a_branch_with_a_wide_space_in_its_name_holds(work, repo, other):
     assert has_landed(work, "origin", "main").because.endswith("in the branch wide\u3000space")
 
 
-def test_a_tag_from_before_the_start_does_not_hold_work_of_format_2(repo, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setenv("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z")
-        repo.git("checkout", "-q", "--detach")
-        repo.edit(5, "an old release")
-        repo.commit("Release")
-        repo.git("tag", "v1")
-    repo.git("checkout", "-q", "main")
+def test_somebody_elses_tag_does_not_hold_what_was_dropped(repo, other):
     start = begin(repo.root)
     repo.edit(5, "an idea")
-    (work,) = Proof(start=start, work=repo.work(start)._replace(began=0)).works
+    work = repo.work(start)
     repo.git("checkout", "-q", ".")
+    other.edit(5, "a release")
+    other.commit("Release")
+    other.git("tag", "v1")
+    other.git("push", "-q", "origin", "v1")
+    repo.git("fetch", "-q", "--tags")
     assert has_landed(work, "origin", "main") == THROWN_AWAY
+
+
+def debug(repo, what):
+    """Commit a fix with a leftover on a pushed branch. Returns a function that takes that back."""
+    repo.git("checkout", "-qb", "fix")
+    repo.edit(10, "the fix")
+    repo.write("debug.py") if what == "file" else repo.edit(20, "DEBUG = True")
+    repo.commit("Fix")
+    repo.push("fix")
+    if what == "file":
+        return (repo.path / "debug.py").unlink
+    return lambda: repo.edit(20, "line number 20 of the app")
+
+
+@pytest.mark.parametrize("what", ["file", "line"])
+@pytest.mark.parametrize("committed", [False, True])
+def test_work_that_only_takes_back_waits_for_its_branch(repo, other, monkeypatch, what, committed):
+    with monkeypatch.context() as patch:
+        patch.setenv("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z")
+        take_back = debug(repo, what)
+    start = begin(repo.root)
+    take_back()
+    if committed:
+        repo.commit("Tidy")
+    work = repo.work(start)
+    named = f"commit {work.commits[0][:7]}" if committed else "the change to 'app.py'"
+    assert why(work) == f"{named} is not on origin/main"
+    assert is_pushed(work, "origin", "main").answer == "no"
+    repo.commit("Tidy", "--allow-empty")
+    repo.push("fix")
+    assert why(work) and is_pushed(work, "origin", "main").is_yes
+    merge(other, "squash")
+    assert why(work) == ""
+
+
+@pytest.mark.parametrize("what", ["file", "line"])
+@pytest.mark.parametrize("how", ["squash", "rebase"])
+@pytest.mark.parametrize("then", ["lands", "is dropped"])
+def test_a_leftover_has_landed_and_its_removal_has_not(repo, other, what, how, then):
+    start = begin(repo.root)
+    debug(repo, what)()
+    removal = repo.commit("Tidy")
+    work = repo.work(start)
+    other.edit(1, "meanwhile")
+    other.commit("Theirs")
+    merge(other, how)
+    assert "not on origin/main" in why(work)
+    assert "not on origin/main" in why(work, work.commits[0])  # as the merged pull request's head
+    repo.git("checkout", "-qB", "fix", "origin/main")
+    if then == "lands":
+        repo.git("cherry-pick", removal)
+        assert "not on origin/main" in why(work)
+        repo.push()
+    assert why(work) == ""
+
+
+def test_an_amend_that_only_indents_is_not_the_commit_that_landed(repo, other):
+    start = begin(repo.root)
+    repo.git("checkout", "-qb", "fix")
+    repo.write("new.py", NEW.replace("    return", "        return"))
+    repo.commit("New")
+    repo.push("fix")
+    merge(other, "squash")
+    repo.write("new.py", NEW)
+    amended = repo.commit("New", "--amend")
+    assert why(repo.work(start)) == f"commit {amended[:7]} is not on origin/main"
+
+
+def test_a_commit_is_picked_without_an_older_one_to_the_same_file(repo, other):
+    repo.git("checkout", "-qb", "fix")
+    repo.edit(1, "older")
+    repo.commit("Older")
+    start = begin(repo.root)
+    repo.edit(20, "the fix")
+    commit = repo.commit("Fix")
+    repo.push("fix")
+    other.git("fetch", "-q")
+    other.git("cherry-pick", commit)
+    other.push()
+    assert why(repo.work(start)) == ""
+
+
+@pytest.mark.parametrize("attributes", ["", "app.py merge=union"])
+def test_somebody_elses_edit_to_a_line_is_not_its_deletion(repo, other, attributes):
+    start = begin(repo.root)
+    repo.write("app.py", LINES.replace("line number 5 of the app\n", ""))
+    repo.commit("Delete")
+    work = repo.work(start)
+    repo.write(".git/info/attributes", attributes)
+    other.edit(5, "theirs")
+    other.commit("Theirs")
+    other.push()
+    assert "not on origin/main" in why(work)
 
 
 def test_the_folder_and_the_branch_are_gone(repo, other, tmp_path):

@@ -10,6 +10,7 @@ from tasksync.git.command import GitFailed
 from tasksync.git.model import Start, Work
 from tasksync.git.tree import fingerprint
 from tasksync.proof.work import begin, forget, is_in, is_only_prose, since
+from tests.git.conftest import Clone
 
 
 def test_files_that_lay_there_before_do_not_count(repo):
@@ -174,6 +175,28 @@ def test_what_git_cannot_tell_is_not_nothing(repo, tmp_path):
     repo.add("a.py")
     with pytest.raises(GitFailed, match="no reflog"):
         repo.work(start)
+
+
+def test_a_reflog_that_had_expired_before_the_start_is_no_obstacle(repo, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z")
+        repo.commit("Long ago", "--amend")
+    repo.git("reflog", "expire", "--expire=now", "--all")
+    start = begin(repo.root)
+    repo.write("new.py")
+    assert set(repo.work(start).files) == {"new.py"}
+
+
+def test_a_bare_repository_fetches_a_branch_with_no_reflog(remote, other, tmp_path):
+    Clone(tmp_path).git("clone", "-q", "--bare", "--template=", remote.root, "bare.git")
+    bare = Clone(tmp_path / "bare.git")
+    repo = bare.worktree(tmp_path / "fix", "fix")
+    start = begin(repo.root)
+    commit = repo.add("a.py")
+    other.add("theirs.py")
+    other.push()
+    bare.git("fetch", "-q", "origin", "main:main")
+    assert repo.work(start).commits == (commit,)
 
 
 def test_work_is_kept_until_it_is_forgotten(repo, tmp_path):
