@@ -2,7 +2,8 @@ import shutil
 
 import pytest
 
-from tasksync.proof.landing import THROWN_AWAY, fetch, has_landed, is_carried_by, is_pushed
+from tasksync.proof.landing import fetch, has_landed, is_carried_by, is_pushed
+from tasksync.proof.search import THROWN_AWAY
 from tasksync.proof.work import begin
 from tests.git.conftest import LINES
 
