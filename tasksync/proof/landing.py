@@ -10,7 +10,7 @@ from tasksync.git.model import Work
 from tasksync.lists.model import Proof
 from tasksync.proof.search import THROWN_AWAY, Search
 from tasksync.proof.verdict import Verdict, no, unknown, yes
-from tasksync.proof.work import unknown_if_git_fails
+from tasksync.proof.work import made_by, unknown_if_git_fails
 
 NOTHING_TO_LAND = yes("the task changed nothing")
 
@@ -36,11 +36,15 @@ def is_pushed(work: Work, remote: str = "origin", branch: str = "HEAD") -> Verdi
         return NOTHING_TO_LAND
     git, default = Git.of(work.git_dir), tracking(remote, branch)
     tips = git.refs("refs/remotes")
-    # A branch that the work builds on comes first, since any other lacks what the work takes back.
+    if not tips:
+        return no("nothing is pushed")
+    # A branch that never had what the work takes back seems to have that work, so both the default
+    # branch and one that the work builds on are asked first in turn.
     bases = git.resolve([f"{work.commits[0]}^" if work.commits else work.tree.head]).values()
     beneath = git.refs(*(f"--contains={base}" for base in bases), "refs/remotes")
-    homes = [tips[ref] for ref in sorted(tips, key=lambda r: (r not in beneath, r != default))]
-    return Search(work, homes).verdict("any remote") if homes else no("nothing is pushed")
+    firsts = {default if default in refs else min(refs) for refs in (tips, beneath) if refs}
+    searches = (Search(work, [tips[ref], *tips.values()]) for ref in sorted(firsts))
+    return min((search.verdict("any remote") for search in searches), key=lambda v: v.is_yes)
 
 
 def of_completion(proof: Proof, of_work: Callable[[Work], Verdict]) -> Verdict:
@@ -71,7 +75,8 @@ def is_carried_by(work: Work, head_oid: str, its_branch: str, remote: str, branc
     commits = search.absent_commits() if target in known else work.commits
     if set(commits) - git.commits(commits, [head]):
         return yes("it has a commit of the work")
-    missing = [change for change in search.changes(commits) if not search.has(change)]
+    paths = {change.path for change in (*made_by(git, tuple(commits)), *work.uncommitted)}
+    missing = [c for c in search.changes(commits) if c.path in paths and not search.has(c)]
     forms = [*missing, *(form for form in search.later_forms(missing) if not search.has(form))]
     versions = search.since_fork(head) if forms else []
     if any(search.is_in(form, version) for form in forms for version in versions):

@@ -65,8 +65,10 @@ class Search:
             marks = git.text("cherry", main, tip).split("\n")
             picked = absent.intersection(row[2:] for row in marks if row.startswith("-"))
             # A patch id ignores whitespace, so each file has to confirm it.
-            made = made_by(git, tuple(picked))
-            absent -= picked - {c.commit for c in made if not self.has(c._replace(commit=tip))}
+            made = made_by(git, tuple(oid for oid in self._commits if oid in picked))
+            lacking = {p for p, c in net(made).items() if not self.has(c._replace(commit=tip))}
+            doubted = (change for change in made if change.path in lacking)
+            absent -= picked - {c.commit for c in doubted if not self.has(c._replace(commit=tip))}
         return [oid for oid in self._commits if oid in absent]
 
     def changes(self, commits: Sequence[str]) -> list[FileChange]:
@@ -85,6 +87,7 @@ class Search:
             self._files(self._homes[0])[change.path],
             *self._history(change.commit)[change.path],
         ]
+        versions.sort(key=lambda version: version.new != change.new)  # an equal file needs no merge
         return any(self.is_in(change, version) for version in versions)
 
     def is_in(self, change: FileChange, version: FileChange, *, cleanly: bool = False) -> bool:
@@ -129,10 +132,16 @@ class Search:
         """
         home, found = self._homes[0], []
         for path, series in self._log([tip, f"^{home}"], "--topo-order", "--no-merges").items():
-            if len(series) > 1 and (paths is None or path in paths):
-                now, last, first = self._files(home)[path], series[0], series[-1]
-                if now.new != first.old and self.is_in(last.undone, now, cleanly=True):
-                    found.append(last._replace(commit=home))
+            if len(series) < 2 or (paths is not None and path not in paths):
+                continue
+            now, last, first = self._files(home)[path], series[0], series[-1]
+            final = self._files(tip)[path]  # a merge may have replaced the last change
+            # A home that has had a version which only the end of the series has is past halfway.
+            only_final = {final.new} - {change.old for change in series}
+            if now.new == first.old or any(v.new in only_final for v in self._history(tip)[path]):
+                continue
+            if self.is_in(last.undone, now, cleanly=True):
+                found.append(last._replace(new=final.new, new_mode=final.new_mode, commit=home))
         return found
 
     def _forms(self, change: FileChange, versions: list[FileChange]) -> Iterator[FileChange]:

@@ -192,6 +192,86 @@ def test_a_leftover_has_landed_and_its_removal_has_not(repo, other, what, how, t
     assert why(work) == ""
 
 
+@pytest.mark.parametrize("how", ["squash", "rebase"])
+def test_a_leftover_has_landed_right_next_to_the_fix(repo, other, how):
+    start = begin(repo.root)
+    repo.git("checkout", "-qb", "fix")
+    repo.edit(10, "the fix")
+    repo.commit("Fix")
+    repo.edit(10, "the fix\nprint('here')")
+    repo.commit("Debug")
+    repo.push("fix")
+    repo.git("revert", "--no-edit", "HEAD")
+    merge(other, how)
+    assert "not on origin/main" in why(repo.work(start))
+
+
+def test_the_last_edit_is_set_back_after_the_squash(work, other):
+    merge(other, "squash")
+    other.edit(20, "line number 20 of the app")
+    other.commit("Set back")
+    other.push()
+    assert why(work) == ""
+
+
+def test_a_conflict_was_settled_with_the_version_of_main(repo, other):
+    start = begin(repo.root)
+    repo.git("checkout", "-qb", "fix")
+    repo.write("new.py", NEW)
+    for number in (3, 20):
+        repo.edit(number, "generated")
+        repo.commit("Generate")
+    other.edit(3, "theirs")
+    other.commit("Theirs")
+    other.push()
+    repo.git("fetch", "-q")
+    repo.git("merge", "--no-commit", "-Xtheirs", "origin/main")
+    repo.git("checkout", "origin/main", "app.py")
+    repo.commit("Merge")
+    repo.push("fix")
+    merge(other, "squash")
+    assert why(repo.work(start)) == ""
+
+
+@pytest.mark.parametrize("committed", [False, True])
+def test_taking_back_what_main_brought_is_not_pushed(repo, other, monkeypatch, committed):
+    repo.git("checkout", "-qb", "fix")
+    with monkeypatch.context() as patch:  # of two merge bases, git names the newer
+        patch.setenv("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z")
+        repo.add("feature.py")
+    repo.push("fix")
+    other.add("theirs.py")
+    other.edit(5, "breaks the feature")
+    other.commit("Theirs")
+    other.push()
+    repo.git("fetch", "-q")
+    start = begin(repo.root)
+    repo.git("merge", "--no-edit", "origin/main")
+    repo.edit(5, "line number 5 of the app")
+    if committed:
+        repo.commit("Take back")
+    work = repo.work(start)
+    assert is_pushed(work, "origin", "main").answer == "no"
+    repo.commit("Take back", "--allow-empty")
+    repo.push("fix")
+    assert is_pushed(work, "origin", "main").is_yes
+
+
+@pytest.mark.parametrize("committed", [False, True])
+def test_a_pull_request_from_the_same_base_does_not_carry_a_removal(repo, other, committed):
+    take_back = debug(repo, "file")
+    other.git("fetch", "-q")
+    other.git("checkout", "-qb", "theirs", "origin/fix")
+    head = other.add("theirs.py")
+    other.push("theirs")
+    repo.git("fetch", "-q")
+    start = begin(repo.root)
+    take_back()
+    if committed:
+        repo.commit("Tidy")
+    assert not carried(repo.work(start), head, "theirs")
+
+
 def test_an_amend_that_only_indents_is_not_the_commit_that_landed(repo, other):
     start = begin(repo.root)
     repo.git("checkout", "-qb", "fix")
