@@ -201,6 +201,9 @@ class Life:
             " do git grep -h mark- $at; git ls-tree $at; done"
         )
         is_tidy = not here - landed and not self.shop.sh("git status -s; git stash list")
+        # A revert writes no line to look for, so any commit that main lacks may hold one.
+        if self.reached["revert"] and self.shop.sh("git rev-list --branches ^origin/main"):
+            is_tidy = False
         for number, issue in self.issues.items():
             if issue.state == "CLOSED":
                 only_here = sorted(self.wrote[number] & here - landed)
