@@ -36,6 +36,8 @@ class Search:
         self._is_whole = len(self._commits) == len(work.commits)
         self._tips = work.tips if work.tips and self._is_whole else self._commits
         self._history, self._files = cache(self._read_history), cache(partial(files_in, self._git))
+        # Several steps ask about the same tip, and a branch and its remote often share one.
+        self.since_fork, self._series = cache(self._read_since_fork), cache(self._read_series)
 
     def verdict(self, name: str) -> Verdict:
         commits = self.absent_commits()
@@ -61,14 +63,8 @@ class Search:
             adds_nothing = merge.code == 0 and not changes(git, main, merge.out.decode().strip())
             if adds_nothing and not self._taken_back(tip):
                 absent -= git.commits([tip], [main])
-                continue
-            marks = git.text("cherry", main, tip).split("\n")
-            picked = absent.intersection(row[2:] for row in marks if row.startswith("-"))
-            # A patch id ignores whitespace, so each file has to confirm it.
-            made = made_by(git, tuple(oid for oid in self._commits if oid in picked))
-            lacking = {p for p, c in net(made).items() if not self.has(c._replace(commit=tip))}
-            doubted = (change for change in made if change.path in lacking)
-            absent -= picked - {c.commit for c in doubted if not self.has(c._replace(commit=tip))}
+            else:
+                absent -= self._picked(absent, tip)
         return [oid for oid in self._commits if oid in absent]
 
     def changes(self, commits: Sequence[str]) -> list[FileChange]:
@@ -109,12 +105,22 @@ class Search:
             for form in self._forms(change, later):
                 yield change._replace(path=form.path, new=form.new, new_mode=form.new_mode)
 
-    def since_fork(self, tip: str) -> list[FileChange]:
-        fork = self._git.run("merge-base", tip, *self._homes).out.decode().strip() or self._homes[0]
-        return [change._replace(commit=fork) for change in changes(self._git, fork, tip)]
+    def _picked(self, commits: set[str], tip: str) -> set[str]:
+        """Those of the commits under `tip` whose patch id the first home has."""
+        marks = self._git.text("cherry", self._homes[0], tip).split("\n")
+        picked = commits.intersection(row[2:] for row in marks if row.startswith("-"))
+        # A patch id ignores whitespace, so each file has to confirm it: as the commits leave it
+        # together, which is cheap, or else commit by commit.
+        made = made_by(self._git, tuple(oid for oid in self._commits if oid in picked))
+        lacking = {path for path, c in net(made).items() if not self.has(c._replace(commit=tip))}
+        doubted = (change for change in made if change.path in lacking)
+        return picked - {c.commit for c in doubted if not self.has(c._replace(commit=tip))}
 
     def _uncommitted(self) -> list[FileChange]:
-        """A home has a change that only takes back what it never had, and that proves nothing."""
+        """The uncommitted work, with the rest of its branch if it only takes back part of that.
+
+        A home that never had the branch would seem to have such work already.
+        """
         own = list(self._work.uncommitted)
         if not own or self._commits or not self._git.resolve([own[0].commit]):
             return own
@@ -131,7 +137,7 @@ class Search:
         between the two has put it on the home.
         """
         home, found = self._homes[0], []
-        for path, series in self._log([tip, f"^{home}"], "--topo-order", "--no-merges").items():
+        for path, series in self._series(tip).items():
             if len(series) < 2 or (paths is not None and path not in paths):
                 continue
             now, last, first = self._files(home)[path], series[0], series[-1]
@@ -173,6 +179,13 @@ class Search:
                     "a working tree",
                     found + ([] if worktree.branch else self.since_fork(tree.head)),
                 )
+
+    def _read_since_fork(self, tip: str) -> list[FileChange]:
+        fork = self._git.run("merge-base", tip, *self._homes).out.decode().strip() or self._homes[0]
+        return [change._replace(commit=fork) for change in changes(self._git, fork, tip)]
+
+    def _read_series(self, tip: str) -> dict[str, list[FileChange]]:
+        return self._log([tip, f"^{self._homes[0]}"], "--topo-order", "--no-merges")
 
     def _read_history(self, base: str) -> dict[str, list[FileChange]]:
         """Only what came after `base` counts, or a change back to an old version would pass."""
