@@ -1,12 +1,21 @@
 """Real clones of a real bare repository."""
 
 import subprocess
+from contextlib import contextmanager
 
 import pytest
 
 from tasksync.proof.work import keep, since, store_files
 
 LINES = "".join(f"line number {n} of the app\n" for n in range(1, 31))
+
+
+@contextmanager
+def long_ago():
+    """Commits made inside are older than any task's start."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z")
+        yield
 
 
 class Clone:

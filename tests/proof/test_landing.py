@@ -5,7 +5,7 @@ import pytest
 from tasksync.proof.landing import fetch, has_landed, is_carried_by, is_pushed
 from tasksync.proof.search import THROWN_AWAY
 from tasksync.proof.work import begin
-from tests.git.conftest import LINES
+from tests.git.conftest import LINES, long_ago
 
 NEW = "def total(items):\n    prices = [item.price for item in items]\n    return sum(prices)\n"
 
@@ -152,9 +152,8 @@ def debug(repo, what):
 
 @pytest.mark.parametrize("what", ["file", "line"])
 @pytest.mark.parametrize("committed", [False, True])
-def test_work_that_only_takes_back_waits_for_its_branch(repo, other, monkeypatch, what, committed):
-    with monkeypatch.context() as patch:
-        patch.setenv("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z")
+def test_work_that_only_takes_back_waits_for_its_branch(repo, other, what, committed):
+    with long_ago():
         take_back = debug(repo, what)
     start = begin(repo.root)
     take_back()
@@ -234,10 +233,9 @@ def test_a_conflict_was_settled_with_the_version_of_main(repo, other):
 
 
 @pytest.mark.parametrize("committed", [False, True])
-def test_taking_back_what_main_brought_is_not_pushed(repo, other, monkeypatch, committed):
+def test_taking_back_what_main_brought_is_not_pushed(repo, other, committed):
     repo.git("checkout", "-qb", "fix")
-    with monkeypatch.context() as patch:  # of two merge bases, git names the newer
-        patch.setenv("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z")
+    with long_ago():  # of two merge bases, git names the newer
         repo.add("feature.py")
     repo.push("fix")
     other.add("theirs.py")

@@ -10,7 +10,7 @@ from tasksync.git.command import GitFailed
 from tasksync.git.model import Start, Work
 from tasksync.git.tree import fingerprint
 from tasksync.proof.work import begin, forget, is_in, is_only_prose, since
-from tests.git.conftest import Clone
+from tests.git.conftest import Clone, long_ago
 
 
 def test_files_that_lay_there_before_do_not_count(repo):
@@ -177,9 +177,8 @@ def test_what_git_cannot_tell_is_not_nothing(repo, tmp_path):
         repo.work(start)
 
 
-def test_a_reflog_that_had_expired_before_the_start_is_no_obstacle(repo, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setenv("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z")
+def test_a_reflog_that_had_expired_before_the_start_is_no_obstacle(repo):
+    with long_ago():
         repo.commit("Long ago", "--amend")
     repo.git("reflog", "expire", "--expire=now", "--all")
     start = begin(repo.root)
