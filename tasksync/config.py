@@ -27,12 +27,12 @@ TYPES: dict[str, Any] = {
     },
 }
 
-_LABEL_LISTS = ("priority", "skip_labels")
-_AT_LEAST_ONE = ("run.attempts", "run.lease", "run.timeout", "run.poll", "run.stall")
-_USERS_ALONE = ("trusted_bots", "token_command")
+_LABEL_LISTS = ("priority", "skip_labels", "run.pr_labels")
+_AT_LEAST_ONE = ("run.attempts", "run.lease", "run.timeout", "run.poll", "run.stall", "run.workers")
+_USERS_ALONE = ("trusted_bots", "token_command", "run.git_hooks", "run.allow_sockets", "run.notify")
 _WIDEN_SANDBOX = ("run.allow_write", "run.allow_read", "run.allow_hosts", "run.allow_env")
 _PATH_LISTS = ("run.protected", "run.allow_write", "run.allow_read")
-_TRIMMED_LISTS = (*_PATH_LISTS, "run.allow_hosts", "run.allow_env", "trusted_bots")
+_TRIMMED_LISTS = (*_PATH_LISTS, "run.allow_hosts", "run.allow_env", "trusted_bots", "run.reviewers")
 
 # How loose a value is, for the settings that a repository's file may only tighten.
 _LOOSENESS: dict[str, Any] = {
@@ -47,6 +47,7 @@ _LOOSENESS: dict[str, Any] = {
     "run.sandbox": lambda value: not value,
     "run.review": lambda value: not value,
     "run.draft": lambda value: not value,
+    "run.budget": lambda value: value or float("inf"),
     "run.max_open": lambda value: value or float("inf"),
 }
 
@@ -242,11 +243,13 @@ def _validate(key: str, value: object, where: str) -> Any:
 
 
 def _range(key: str) -> tuple[int, int]:
-    return int(key in _AT_LEAST_ONE), 1 if TYPES[key] is float else 2**63
+    return int(key in _AT_LEAST_ONE), 1 if key.startswith("guards.similar") else 2**63
 
 
 def _expected(key: str) -> str:
     kind = TYPES[key]
+    if key == "run.budget":
+        return "a number of dollars, or 0 for no limit"
     if key in _LABEL_LISTS:
         return 'a list of label names, none empty or repeated, such as ["one", "two"]'
     if get_origin(kind) is Literal:

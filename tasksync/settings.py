@@ -54,6 +54,15 @@ class Run(NamedTuple):
     max_open: int = 0  # 0 is no cap
     poll: int = 60  # seconds
     stall: int = 1200  # seconds
+    git_hooks: bool = True
+    allow_sockets: bool = False
+    queue_label: str = ""
+    model: str = ""
+    workers: int = 1
+    budget: float = 0  # dollars; 0 is no limit
+    reviewers: tuple[str, ...] = ()  # logins, or teams as "org/team"
+    pr_labels: tuple[str, ...] = ()
+    notify: str = ""  # a command
 
 
 class Settings(NamedTuple):
@@ -81,3 +90,4 @@ class Settings(NamedTuple):
     run: Run = Run()
     trusted_bots: tuple[str, ...] = ()
     token_command: str = ""
+    base: str = ""  # the branch on which work lands; "" is the default branch
