@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from bench.workplace import checkout, environment
-from tasksync.fake_github.server import FakeGitHub
+from tests.support.github.server import FakeGitHub
 
 ROOT = Path(__file__).parents[1]
 BODY = ("A line of an issue's body, with `code` and a [link](x) in it.\n" * 34)[:2_048]

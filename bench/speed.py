@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bench import ageing, confining, draining, fingerprint, floors, night, sharing
 from bench.rig import Bench, install
-from tasksync.fake_github.server import SECONDS_A_POINT, SECONDS_A_REQUEST, FakeGitHub
+from tests.support.github.server import SECONDS_A_POINT, SECONDS_A_REQUEST, FakeGitHub
 
 _DELAY = f"With a delay of {SECONDS_A_REQUEST} s a request and {SECONDS_A_POINT} s a point"
 TABLES = (

@@ -5,10 +5,10 @@ import sys
 import pytest
 from hypothesis import settings
 
-from tasksync.fake_github.server import FakeGitHub
 from tests.support import agents
 from tests.support.desk import Desk
 from tests.support.forker import UNHURRIED, Forker
+from tests.support.github.server import FakeGitHub
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -8,10 +8,10 @@ import io
 import statistics
 import time
 
-from tasksync.fake_github.server import FakeGitHub
 from tests.real_claude.conftest import NEW, binary
 from tests.support.claude_rig import MockModel, Text, ToolUse
 from tests.support.confined import Confined, short_folder
+from tests.support.github.server import FakeGitHub
 
 ROUNDS, ISSUES, COMMANDS = 3, 3, 3
 

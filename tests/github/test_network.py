@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from tasksync.fake_github.server import FakeGitHub
+from tests.support.github.server import FakeGitHub
 
 
 @pytest.fixture

@@ -7,13 +7,13 @@ import sys
 
 import pytest
 
-from tasksync.fake_github.server import FakeGitHub
 from tasksync.git import own_repo
 from tasksync.git.command import Git
 from tasksync.github.repo import Repo
 from tasksync.runner import history
 from tasksync.runner.model import Report
 from tests.support.desk import REPO, contents
+from tests.support.github.server import FakeGitHub
 from tests.support.machines import Machines
 
 DELIVERED, PARKED, ASKED = 1, 2, 3

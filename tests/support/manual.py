@@ -4,7 +4,7 @@ import re
 import shlex
 import subprocess
 
-from tasksync.fake_github.server import FakeGitHub
+from tests.support.github.server import FakeGitHub
 from tests.support.scripted_runs import FIX_WITH_TEST, ScriptedRuns
 
 BLOCK = r"(?ms)^```console\n(.*?)^```$"

@@ -1,0 +1,1 @@
+from tasksync.fake_github.remote import *  # noqa: F403
