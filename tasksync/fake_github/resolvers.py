@@ -88,6 +88,7 @@ def _repository(view: View, repo: Repository) -> Node:
             one.number: one
             for one in reversed(repo.all_pulls())
             if (not states or one.state in states) and head in (None, one.head)
+            if arguments.get("baseRefName") in (None, one.base)
         }
         return _ordered(list(chosen.values()), partial(pull_node, view), **arguments)
 
@@ -144,7 +145,7 @@ def label_node(view: View, repo: Repository, name: str) -> Node:
 
 def _shared_fields(view: View, one: Issue | PullRequest, folder: str) -> Node:
     repo = one.repository
-    url = f"https://github.com/{repo.name}/{folder}/{one.number}"
+    url, edits = f"https://github.com/{repo.name}/{folder}/{one.number}", one.events("Edit")
     return {
         "id": one.id,
         "number": one.number,
@@ -155,6 +156,7 @@ def _shared_fields(view: View, one: Issue | PullRequest, folder: str) -> Node:
         "locked": one.locked,
         "createdAt": lambda _: view.time(one.created_at),
         "updatedAt": view.time(one.updated_at),
+        "lastEditedAt": view.time(edits[-1].at) if edits else None,
         "repository": lambda _: _repository(view, repo),
         "comments": lambda _, **paging: comments(
             view, repo, f"{url}#issuecomment-", one.events("Comment"), **paging
@@ -231,7 +233,6 @@ def issue_node(view: View, issue: Issue) -> Node:
         **_shared_fields(view, issue, "issues"),
         "stateReason": issue.reason,
         "viewerDidAuthor": issue.author == view.viewer,
-        "lastEditedAt": view.time(edits[-1].at) if edits else None,
         "userContentEdits": connection(
             edits[::-1], lambda edit: {"editedAt": view.time(edit.at), "editor": person(edit.by)}
         ),

@@ -18,6 +18,7 @@ from tasksync.github.model import (
     Feedback,
     Issue,
     Link,
+    Merge,
     PullRequest,
     Question,
     Review,
@@ -30,8 +31,10 @@ from tasksync.github.replies import (
     Edge,
     InlineNode,
     IssueNode,
+    MergedNode,
     Named,
     OutlineNode,
+    ParentNode,
     PrNode,
     ReviewNode,
     ThreadNode,
@@ -123,6 +126,7 @@ def issue_from(
     children += [UNREADABLE] * min(unseen, _open_children(node) - len(children))
     labels = (one.name for one in node.labels if not has_label([one], progress_label))
     edited_at, edited_by = _last_edit(node)
+    reopened_at = node.reopenings[-1].created_at if node.reopenings else None
     return Issue(
         number=node.number,
         id=node.id,
@@ -134,6 +138,7 @@ def issue_from(
         open=node.state != "CLOSED",
         state_reason=(node.state_reason or "").lower(),
         reopened=node.reopenings[-1].id if node.reopenings else "",
+        reopened_at=reopened_at.timestamp() if reopened_at else 0,
         labels=tuple(sorted(map(incoming.line, labels))),
         assignees=tuple(map(_login, node.assignees)),
         children=tuple(children),
@@ -155,6 +160,24 @@ def issue_from(
         or incoming.printable(node.title) != incoming.plain(node.title),
         **outline_of(node, repo),
     )
+
+
+def parent_from(node: ParentNode, repo: str) -> Issue:
+    """Its links are as seen from `repo`, wherever the parent itself is."""
+    outline, labels = outline_of(node, repo), (incoming.line(one.name) for one in node.labels)
+    links = {name: outline[name] for name in ("blockers", "parent")}
+    return Issue(node.number, open=node.state != "CLOSED", labels=tuple(sorted(labels)), **links)
+
+
+def merges_from(nodes: Iterable[MergedNode], repo: str) -> dict[int, Merge]:
+    """Its author can edit a merged pull request, and nobody has reviewed what it says since."""
+    merged = (
+        (Merge(node.number, node.closed_at.timestamp()), node.body)
+        for node in nodes
+        if node.closed_at and (node.last_edited_at or node.closed_at) <= node.closed_at
+    )
+    in_order = sorted(merged, key=lambda pair: pair[0].at)
+    return {number: merge for merge, body in in_order for number in _closed_by(body, repo)}
 
 
 def _last_edit(node: IssueNode) -> tuple[float, str]:

@@ -20,6 +20,7 @@ class Read(NamedTuple):
     unsure: frozenset[int] = frozenset()
     open_prs: Mapping[int, PullRequest] | None = None  # all of them, without their feedback
     prs: Mapping[int, PullRequest] = {}  # some, with it
+    parents: Mapping[str, Issue] = {}
 
 
 def merged(backlog: Backlog, read: Read, now: float) -> Backlog:
@@ -64,6 +65,7 @@ def merged(backlog: Backlog, read: Read, now: float) -> Backlog:
         issues=issues,
         gone=gone,
         prs=prs,
+        parents={**backlog.parents, **read.parents},
         read_at={**backlog.read_at, **dict.fromkeys(won, read.at)},
         unsure=tuple(sorted(set(backlog.unsure) - won | read.unsure & won)),
         highest=max([backlog.highest, *read.issues]),
@@ -106,8 +108,11 @@ def pruned(backlog: Backlog, now: float) -> Backlog:
     """An issue that closed or left is kept for a day, so that an older read cannot revive it."""
     over = (*backlog.gone, *(n for n, issue in backlog.issues.items() if not issue.open))
     old = {number for number in over if now - backlog.read_at.get(number, 0) > _DAY}
+    family = (*backlog.issues.values(), *backlog.parents.values())
+    parents = {issue.parent.name for issue in family if issue.parent}
     return backlog._replace(
         issues={n: one for n, one in backlog.issues.items() if n not in old},
+        parents={name: one for name, one in backlog.parents.items() if name in parents},
         gone={n: why for n, why in backlog.gone.items() if n not in old},
         read_at={n: at for n, at in backlog.read_at.items() if n not in old},
         unsure=tuple(n for n in backlog.unsure if n not in old),

@@ -73,6 +73,21 @@ class Issue(NamedTuple):
     label_off_at: float = 0  # since when this machine knows that the progress label is off
     edited_by: str = ""  # who last changed its title or its body
     edited_at: float = 0
+    reopened_at: float = 0
+
+
+class Merge(NamedTuple):
+    """A pull request that was merged into the base branch, and says that it closes an issue."""
+
+    pr: int
+    at: float
+
+
+class LooseEnds(NamedTuple):
+    """What no listing of open issues shows. It is never stored."""
+
+    closed: Mapping[int, tuple[str, ...]] = {}  # with the progress and waiting labels that each has
+    merges: Mapping[int, Merge] = {}  # the latest for each issue that one names
 
 
 class Feedback(NamedTuple):
@@ -143,6 +158,8 @@ class Backlog(NamedTuple):
     issues: Mapping[int, Issue] = {}
     gone: Mapping[int, str] = {}  # why an issue that was looked up is not ours to touch
     prs: Mapping[int, PullRequest] = {}  # the open ones, and others that a list waits for
+    # By `Link.name`, the outlines of parents that are unlabelled or elsewhere. They have no text.
+    parents: Mapping[str, Issue] = {}
     other_labels: Mapping[str, Label] = {}  # by lower-case name, those that were looked for
     maintainers: Mapping[str, bool] = {}  # by lower-case login, as far as GitHub has said
     knows_everyone: bool = False  # `maintainers` has every collaborator

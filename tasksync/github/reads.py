@@ -22,6 +22,7 @@ from tasksync.github.model import (
     Issue,
     Label,
     Link,
+    LooseEnds,
     PullRequest,
     Question,
     Review,
@@ -35,9 +36,11 @@ from tasksync.github.replies import (
     Edge,
     IssueNode,
     LabelledNode,
+    MergedNode,
     Named,
     OutlineNode,
     Page,
+    ParentNode,
     PrNode,
     RepositoryNode,
     at_path,
@@ -218,13 +221,19 @@ class Reader:
     # Single issues and pull requests
 
     def look_up(
-        self, numbers: Iterable[int], prs: Iterable[int] = (), *, open_prs: bool = False
+        self,
+        numbers: Iterable[int],
+        prs: Iterable[int] = (),
+        *,
+        open_prs: bool = False,
+        parents: Iterable[Link] = (),
     ) -> Iterator[Read]:
         """These issues and pull requests as they are now, in as few requests as will pass."""
         calls: list[documents.Call] = [
             *(("lookup", {"progress": self._progress, "number": n}) for n in sorted(numbers)),
             *([("open_prs", {})] if open_prs else []),
             *(("pr", {"number": number}) for number in sorted(prs)),
+            *(("parent", _place_of(link)) for link in sorted(parents)),
         ]
         while calls:
             some = calls[: min(LOOKUPS_PER_REQUEST, self.page_size)]
@@ -238,13 +247,18 @@ class Reader:
             yield self._looked_up(some, answer)
 
     def _looked_up(self, calls: Sequence[documents.Call], answer: Answer) -> Read:
-        read, nodes, gone, prs = Read(answer.sent_at), [], {}, {}
+        read, nodes, gone, prs, parents = Read(answer.sent_at), [], {}, {}, {}
         for index, (name, values) in enumerate(calls):
             alias = documents.alias(index)
             if name == "open_prs":
                 read = read._replace(open_prs=self._open_prs(answer, alias))
             elif name == "pr" and at_path(answer.data, alias, "pullRequest"):
                 prs[values["number"]] = self._with_feedback(answer, alias)
+            elif name == "parent" and at_path(answer.data, alias, "issue"):
+                home = "/".join(values[key] for key in ("owner", "name") if key in values)
+                outline = parse(ParentNode, answer.data, alias, "issue")
+                link = Link(values["number"], elsewhere=home)
+                parents[link.name] = intake.parent_from(outline, self._known.name)
             elif name == "lookup":
                 read = read._replace(facts=self._rights(parse(RepositoryNode, answer.data, alias)))
                 self._known = self._known._replace(**read.facts)
@@ -257,7 +271,7 @@ class Reader:
                     nodes.append(node)
                 else:
                     gone[node.number] = "it does not carry the label"
-        read = read._replace(gone=gone, prs=prs)
+        read = read._replace(gone=gone, prs=prs, parents=parents)
         return self._with_issues(read, nodes, answer)
 
     def changed_prs(self, prs: Sequence[PullRequest]) -> set[int]:
@@ -327,6 +341,29 @@ class Reader:
         values, kind = {"progress": progress.name}, Page[LabelledNode]
         nodes = self._queries.nodes("closed_in_progress", values, kind, "label", "issues")
         return [node.number for node in nodes if intake.has_label(node.labels, self._label)]
+
+    def loose_ends(self, waiting: str, base: str) -> LooseEnds:
+        """`waiting` is the waiting label. Only issues with the opt-in label count as closed."""
+        labels, closed, merges = [self._progress, waiting], {}, {}
+        values = {"labels": labels, "waiting": waiting, "base": base}
+        cursors: list[str | None] = [None]
+        while True:
+            paging = {"after": cursors[-1], "opening": len(cursors) == 1}
+            data = self._queries.one("loose_ends", values | paging).data
+            spelling = _named(parse(Page[Named], data, "repository", "labels").seen, waiting)
+            if spelling and spelling.name != waiting:
+                return self.loose_ends(spelling.name, base)
+            if data.get("prs"):
+                merged = parse(Page[MergedNode], data, "prs", "pullRequests").seen
+                merges = intake.merges_from(merged, self._known.name)
+            page = parse(Page[LabelledNode], data, "repository", "issues")
+            for node in page.seen:
+                if intake.has_label(node.labels, self._label):
+                    has = (name for name in labels if intake.has_label(node.labels, name))
+                    closed[node.number] = tuple(has)
+            if not page.has_more:
+                return LooseEnds(closed, merges)
+            cursors.append(next_cursor(page, cursors))
 
     def without_text(self, numbers: Collection[int]) -> dict[int, Issue]:
         """Those that exist, with or without the label. Nobody may have vouched for their text."""
@@ -448,6 +485,11 @@ def _lists_everyone(repository: RepositoryNode) -> bool:
     people = repository.collaborators
     is_whole = people and people.edges and people.page_info and not people.page_info.has_next_page
     return bool(is_whole and repository.viewer_permission)
+
+
+def _place_of(link: Link) -> dict[str, Any]:
+    owner, _, name = link.elsewhere.partition("/")
+    return {"number": link.number} | ({"owner": owner, "name": name} if name else {})
 
 
 def _signs(answer: Answer, alias: str) -> str:

@@ -137,6 +137,11 @@ class IssueNode(OutlineNode):
     repository: Named | None = None
 
 
+class ParentNode(OutlineNode):
+    state: str
+    labels: Nodes[Named]
+
+
 class Collaborator(Reply):
     permission: str
     node: Named
@@ -318,6 +323,13 @@ class CreatedNode(Reply):
 class LabelledNode(Reply):
     number: int
     labels: Nodes[Named]
+
+
+class MergedNode(Reply):
+    number: int
+    body: str
+    closed_at: datetime | None
+    last_edited_at: datetime | None
 
 
 def at_path(data: object, *path: str) -> object:

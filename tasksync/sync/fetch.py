@@ -10,7 +10,7 @@ from tasksync import files
 from tasksync.errors import Unreachable, UsageError
 from tasksync.github import backoff, hosts
 from tasksync.github.merge import Read, merged, pruned
-from tasksync.github.model import Backlog
+from tasksync.github.model import Backlog, Link
 from tasksync.lists.cache import Cache
 from tasksync.lists.model import ListBinding
 from tasksync.plan.request import Fetch, SyncRequest
@@ -97,10 +97,16 @@ class Fetcher(ExitStack):
                 self._list(fetch)
 
     def look_up(
-        self, numbers: Collection[int], prs: Collection[int] = (), *, open_prs: bool = False
+        self,
+        numbers: Collection[int],
+        prs: Collection[int] = (),
+        *,
+        open_prs: bool = False,
+        parents: Collection[Link] = (),
     ) -> None:
-        if numbers or prs:
-            self._save_as_they_come(self.reader.look_up(numbers, prs, open_prs=open_prs))
+        if numbers or prs or parents:
+            reads = self.reader.look_up(numbers, prs, open_prs=open_prs, parents=parents)
+            self._save_as_they_come(reads)
 
     def read_feedback(self, numbers: Collection[int], *, in_full: Collection[int] = ()) -> None:
         """Reading a pull request costs a point, so one that is known is first asked for changes."""

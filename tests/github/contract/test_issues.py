@@ -2,7 +2,7 @@
 
 import pytest
 
-from tasksync.github.model import Label, Link, marker
+from tasksync.github.model import Link, marker
 
 
 def test_each_change_moves_updated_at_and_leads_the_listing(scratch, maintainer, soon):
@@ -61,7 +61,7 @@ def test_a_write_can_be_repeated_and_each_labelling_is_a_new_event(scratch, soon
     assert "none" not in events and len(set(events[:4])) == 1 and events[4] != events[0]
     for _ in range(2):
         scratch.write("close", issue=values["issue"], reason="COMPLETED")
-    soon(lambda: scratch.reader.closed_in_progress(Label("", scratch.progress)), [number])
+    soon(lambda: list(scratch.reader.loose_ends("no such label", "main").closed), [number])
 
 
 def test_each_reopening_is_a_new_event(scratch, maintainer, soon):
