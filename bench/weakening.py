@@ -9,7 +9,7 @@ from collections import Counter
 
 from tasksync.git.command import Git, GitFailed
 from tasksync.proof.unfit import unfit
-from tasksync.proof.weakening import CI_IS_CHANGED, weakenings
+from tasksync.runner.pull_request.weakening import CI_IS_CHANGED, weakenings
 
 
 def ordinary_commits(git: Git, count: int) -> list[str]:

@@ -9,7 +9,7 @@ import tomlkit
 
 from tasksync import safe_files
 from tasksync.errors import UsageError
-from tasksync.proof.check_files import RECIPES, package_scripts
+from tasksync.runner.pull_request.check_files import RECIPES, package_scripts
 
 _MAX_BYTES = 1_000_000
 _PIP = "python3 -m venv .venv && .venv/bin/pip install"

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from tasksync.proof.weakening import is_test, weakenings
+from tasksync.runner.pull_request.layouts import is_test
+from tasksync.runner.pull_request.weakening import weakenings
 from tests.support.history import History
 
 # For each language: a path, a test to fill in, and an edit that skips it.
@@ -171,3 +172,39 @@ def test_of_package_json_only_what_verify_calls_counts(weakened):
     assert changed("yarn lint", test="true") == []
     for verify in ("pnpm -r test", "npm --prefix web test", "cd web && yarn test"):
         assert changed(verify, "web/package.json", test="true") == ["web/package.json"]
+
+
+POM = "<plugin>maven-surefire-plugin{}</plugin>\n<version>{}</version>"
+
+
+@pytest.mark.parametrize(
+    ("path", "form", "weakening"),
+    [
+        ("pyproject.toml", "[tool.pytest.ini_options]\n{}\n[project]\nversion = '{}'", "a = '-k'"),
+        ("pyproject.toml", "[tool]\n{}\n[project]\nversion = '{}'", "pytest.addopts = ['-k']"),
+        ("pyproject.toml", "{}\n[project]\nversion = '{}'", "no TOML"),
+        ("setup.cfg", "[tool:pytest]\na = b\n\n{}\n[metadata]\nversion = {}", "addopts = -k no"),
+        ("tox.ini", "[pytest]\n{}\n[flake8]\nwidth = {}", "addopts = -k no"),
+        ("web/package.json", '{{{}"version": "{}"}}', '"jest": {"testMatch": []},'),
+        ("bunfig.toml", "[test]\n{}\n[install]\nretry = {}", "root = 'none'"),
+        ("conftest.py", "{}\ndef size():\n    return {}", "def pytest_ignore_collect():\n    1"),
+        ("vite.config.ts", "f({{\n  test: {{\n    {}\n  }},\n  port: {},\n}})", "exclude: ['*']"),
+        ("Cargo.toml", "[lib]\n{}\n[package]\nversion = '{}'", "test = false"),
+        ("pom.xml", POM, "\n<exclude>**/ATest.java</exclude>\n"),
+        ("build.gradle", "test {{\n  {}\n}}\ntestImplementation 'a:{}'", "exclude '*'"),
+        ("build.gradle.kts", "tasks.withType<Test> {{\n  {}\n}}\nv = {}", "enabled = false"),
+    ],
+)
+def test_only_the_test_runners_part_of_a_shared_file_counts(weakened, path, form, weakening):
+    before = {path: form.format("", 1)}
+    assert weakened(before, {path: form.format("", 2)}) == []
+    assert weakened(before, {path: form.format(weakening, 1)}) == [
+        f"{path}: a test runner's settings are changed"
+    ]
+
+
+@pytest.mark.parametrize("path", ["pytest.ini", "web/jest.config.mjs", ".mocharc.yml", ".rspec"])
+def test_a_test_runners_own_file_counts_even_if_it_is_empty(weakened, path):
+    warned = [f"{path}: a test runner's settings are changed"]
+    assert weakened({"a": "a"}, {path: ""}) == warned
+    assert weakened({path: "x"}, {path: None}) == warned
