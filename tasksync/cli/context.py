@@ -4,7 +4,7 @@ import os
 import re
 from typing import TYPE_CHECKING
 
-from tasksync import config, files, paths
+from tasksync import config, migrate, paths
 from tasksync.claude.task import number_in
 from tasksync.cli.options import Where
 from tasksync.errors import UsageError
@@ -27,7 +27,7 @@ def session_id(where: Where) -> str:
 
 def find_list(where: Where, *, writes: bool, source: str = "") -> TaskList:
     """Unless the command `writes`, nothing is saved."""
-    files.check_format()
+    migrate.bring_up_to_date()
     own, carried, folder = None, 0, os.getcwd()
     where = where._replace(list_id=_in_full(where.list_id), session=_in_full(where.session))
     if where.list_id or not session_id(where):
@@ -96,7 +96,7 @@ def locate_for_work(where: Where, *, writes: bool = True, begins: bool = False) 
 
 def repository(where: Where) -> TaskList:
     """The empty list, for commands that are about the repository here, whatever list is live."""
-    files.check_format()
+    migrate.bring_up_to_date()
     tasks = _repository_here(where).checked()
     config.check_labels(tasks.binding.settings)
     return tasks

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from tasksync import files
+from tasksync import migrate
 from tasksync.cli import results
 from tasksync.cli.context import session_id
 from tasksync.cli.options import JsonOption, SessionOption, Where
@@ -23,7 +23,7 @@ from tasksync.text.wording import counted
 
 
 def figures() -> results.Report:
-    files.check_format()
+    migrate.bring_up_to_date()
     sessions = tally.sessions()
     totals = _by_deed(sessions)
     refusals = [_by_deed([session])["refusal"] for session in sessions]
@@ -124,7 +124,7 @@ def skip(session: SessionOption = "", as_json: JsonOption = False) -> None:
 
     Example: tasksync skip
     """
-    files.check_format()
+    migrate.bring_up_to_date()
     if not (found := session_id(Where(session=session))):
         raise UsageError("There is no session. Run this inside Claude Code, or give --session ID.")
     work_window.skip(found, guards := _guards())

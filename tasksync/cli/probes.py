@@ -228,7 +228,8 @@ def completion(number: int, backlog: Backlog, run: ListSync) -> Iterator[Probe]:
         yield noted("its work", proof.unknown or "none was recorded, so the checkout is judged")
     for earlier in proof.earlier:
         yield passed("earlier work", line(work.in_words(earlier), 500))
-    counting = some([f"`{command}`" for command in proof.passed]) or "none has"
+    exact = [command for command in proof.passed if command not in proof.before_prose]
+    counting = some([f"`{command}`" for command in exact]) or "none has"
     yield passed("its checks", f"{counting} passed on the final tree")
     verdicts = {
         "nothing fails?": checks.nothing_fails(proof),

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from tasksync import files
+from tasksync import migrate
 from tasksync.cli import leases, past_runs, results
 from tasksync.cli.options import JsonOption, RepoOption
 from tasksync.cli.terminal import emit, iso, say, verbatim
@@ -20,7 +20,7 @@ def status(repo: RepoOption = "", as_json: JsonOption = False) -> None:
 
     Example: tasksync status --json
     """
-    files.check_format()
+    migrate.bring_up_to_date()
     bound = ((state, state.binding()) for state in shelving.lists_to_look_at())
     found = [
         _list_status(state, binding)

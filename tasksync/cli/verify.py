@@ -9,7 +9,7 @@ from typing import Annotated
 
 from typer import Argument, Exit
 
-from tasksync import files
+from tasksync import migrate
 from tasksync.cli import results
 from tasksync.cli.options import JsonOption
 from tasksync.cli.terminal import complain, emit
@@ -22,7 +22,6 @@ from tasksync.guards.scope import Scope
 from tasksync.lists import checks
 from tasksync.lists.project import work_out
 from tasksync.proof.run_check import as_written, run_check
-from tasksync.proof.work import code_in
 from tasksync.text import outgoing
 
 
@@ -37,7 +36,7 @@ def verify(
 
     Example: tasksync verify -- make test
     """
-    files.check_format()
+    migrate.bring_up_to_date()
     project = work_out(os.getcwd()).checked()
     setting = project.settings.verify
     if setting and command:
@@ -81,12 +80,12 @@ def verify(
 
 
 def _edited(before: Tree | None, after: Tree | None) -> list[str]:
-    """The tracked code that differs between two fingerprints."""
+    """The tracked files that differ between two fingerprints."""
     if not (before and after) or before.id == after.id:
         return []
     git = Git(after.root)
     tracked = set(git.fields("ls-files", "-z", f"--with-tree={after.head}"))
-    return [path for path in code_in(changes(git, before.id, after.id)) if path in tracked]
+    return [change.path for change in changes(git, before.id, after.id) if change.path in tracked]
 
 
 def _words(line: str) -> list[str]:

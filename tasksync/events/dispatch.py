@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 from importlib import import_module
 
-from tasksync import files, paths
+from tasksync import files, migrate, paths
 from tasksync.claude import places
 from tasksync.errors import NewerState, TasksyncError, from_os
 from tasksync.events.dedupe import first_copy
@@ -34,7 +34,7 @@ def dispatch(event: Event, raw: bytes) -> Reply:
     if handler is None or not event.session_id:
         return reply
     try:
-        files.check_format()
+        migrate.bring_up_to_date()
         with first_copy(event, raw) as ours:
             if not ours or (tasks := _open(event)) is None:
                 return reply

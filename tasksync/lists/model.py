@@ -74,6 +74,8 @@ class Proof(NamedTuple):
     needs_check: bool = False  # code has changed, and no check is known to have passed since
     passed: tuple[str, ...] = ()  # the checks that passed on the final tree
     failing: tuple[str, ...] = ()  # the tools whose last run failed
+    before_prose: tuple[str, ...] = ()  # those of `passed` after which prose alone has changed
+    failed_verify: tuple[str, ...] = ()  # those of `failing` that `tasksync verify` recorded
     checks_seen: float = -1  # differs once the log of checks does
     enforce: bool = False
     verify: str = ""  # the setting; once it is set, only it is proof
@@ -111,7 +113,7 @@ class Entry(NamedTuple):
     heading: str = ""  # asked: tasksync's own words above the question
     description: str = ""  # edited: the whole, which the next edit is compared with
     body_sha: str = ""  # edited: the body that it was an edit of
-    proof: Proof | None = None  # completed; None if format 1 stored it
+    proof: Proof | None = None  # completed
     reason: str = ""  # completed: "not_planned" or "duplicate", if the work was not done
     duplicate_of: int = 0
     feedback: tuple[str, ...] = ()  # completed: the keys of the review feedback that it answers

@@ -105,9 +105,7 @@ def of_other_session(binding: ListBinding) -> Project:
     variables, root = {**binding.variables, **ours}, binding.root or binding.folder
     project = Project(binding.folder, variables, {}, root, repo=binding.repo)
     project = project._replace(main_root=binding.main_root, how="the list's first session")
-    remembered = None
-    if not os.path.isdir(root):
-        remembered = binding.checkout_settings or config.as_checkout(binding.settings)
+    remembered = None if os.path.isdir(root) else binding.checkout_settings or "{}"
     try:
         loaded = config.load(root, variables, main_root=binding.main_root, remembered=remembered)
     except UsageError as error:

@@ -38,8 +38,7 @@ def check_same_repository(binding: ListBinding, backlog: Backlog) -> None:
 
 
 def _id_of(binding: ListBinding) -> str:
-    cache = Cache(binding)
-    return binding.repo_id or cache.status().repo_id or (cache.load() or Backlog("")).id
+    return binding.repo_id or Cache(binding).status().repo_id
 
 
 def _move(state: ListState, old: ListBinding, new: Repo) -> None:

@@ -51,7 +51,6 @@ def shelve(state: ListState, *, dry: bool = False) -> bool:
         if not take() or paths.stamp(snapshot_path) != snapshot_stamp:
             return False  # another process is at work, so this waits for the next occasion
         if shared:
-            files.stamp_format()  # An earlier release would take these records for lost.
             files.save(snapshot_path, local.snapshot._replace(records={}, shared=shared))
         state.note("settled", tasks_stamp)
         files.make_dir(os.path.dirname(state.shelf_mark))

@@ -8,13 +8,12 @@ import os
 import time
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
-from typing import Any, get_args
 
 from tasksync import files, paths
 from tasksync.claude import places
 from tasksync.claude.store import Listing, Store
 from tasksync.github.repo import Repo
-from tasksync.lists.model import Entry, EntryKind, Line, ListBinding, Local, Record, Snapshot
+from tasksync.lists.model import Entry, Line, ListBinding, Local, Record, Snapshot
 
 NO_LIST = ".none"  # no real list has a dot in its name, so this one is always empty
 RUN_LIST = ".run"  # what every run is called where a list is asked for; it has no state
@@ -80,7 +79,6 @@ class ListState:
 
     def record(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
-            files.stamp_format()  # An earlier release would close an issue without its proof.
             self._save(f"journal/{entry.name}", entry, durable=True)
 
     def forget(self, entries: Iterable[Entry]) -> None:
@@ -96,7 +94,7 @@ class ListState:
         """Set aside the files that `local` could not be read from, and tell the user."""
         read = {entry.name for entry in local.journal}
         unread = [path for path in self._items("journal") if os.path.basename(path) not in read]
-        damaged = [path for path in unread if _is_damaged(path, Entry) and not self._is_newer(path)]
+        damaged = [path for path in unread if _is_damaged(path, Entry)]
         snapshot = f"{self.folder}/snapshot.json"
         if not local.snapshot.records and _is_damaged(snapshot, Snapshot):
             damaged.append(snapshot)
@@ -104,21 +102,6 @@ class ListState:
             moved = files.set_aside(path)
             text = f"A damaged file was set aside as {moved}. Check the list: `tasksync list`."
             self.queue([Line(f"damaged-{paths.digest(path)}", text, for_user=True)])
-
-    def _is_newer(self, path: str) -> bool:
-        """Whether a later release wrote this entry. It stays where it is, and is told of once."""
-        kind = (files.load(path, dict[str, Any]) or {}).get("kind")
-        if not isinstance(kind, str) or kind in get_args(EntryKind):
-            return False
-        told = f"{self.folder}/journal/.{os.path.basename(path)}.told"
-        if not os.path.exists(told):
-            text = (
-                f"The journal entry {path} is of a kind that this release does not know, so it is "
-                "left alone. Upgrade tasksync to send it."
-            )
-            self.queue([Line(f"newer-{paths.digest(path)}", text, for_user=True)])
-            files.write(told, "")
-        return True
 
     def queue(self, lines: Iterable[Line]) -> None:
         batches: dict[str, list[Line]] = {}

@@ -1,7 +1,7 @@
-"""Was a completion's work checked? Pure: `replay` is handed the two questions that need git."""
+"""Was a completion's work checked? Pure: `Replay` is handed the two questions that need git."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from functools import cache
 
 from tasksync.git.model import Tree, Work
 from tasksync.lists.checks import Check
@@ -21,9 +21,17 @@ def is_exempt(completion: Entry) -> bool:
 
 
 def nothing_fails(proof: Proof | None) -> Verdict:
-    if not (proof and proof.enforce and proof.failing):
-        return yes("no check that failed holds it")
-    return no(f"{some([f'`{tool}`' for tool in proof.failing])} failed, and has not passed since")
+    """A failure that `tasksync verify` recorded always holds. One that was seen needs `enforce`."""
+    if proof and proof.enforce and proof.failing:
+        return no(f"{_named(proof.failing)} failed, and has not passed since")
+    if proof and proof.failed_verify and not proof.verify:  # otherwise `is_verified` tells of it
+        again = "Run it again with `tasksync verify`"
+        return no(f"{_named(proof.failed_verify)} failed, and has not passed since. {again}")
+    return yes("no check that failed holds it")
+
+
+def _named(tools: Iterable[str]) -> str:
+    return some([f"`{tool}`" for tool in tools])
 
 
 def is_verified(proof: Proof | None) -> Verdict:
@@ -81,84 +89,117 @@ def unchecked_tasks(
     return [id for id in lacking if id not in waived or found[id] != UNCHECKED]
 
 
-class Tally(NamedTuple):
-    """Where the checks stand, after some of them."""
+class Replay:
+    """Goes through the checks in order, and keeps each pass and failure with its tree."""
 
-    final: Tree | None  # the tree at completion, or a later one that has a fix
-    passed: tuple[str, ...] = ()  # commands, on that tree
-    failing: tuple[str, ...] = ()  # tools
-    failed_on_final: frozenset[str] = frozenset()  # tools
-    is_mended: bool = False  # a later check lifted a failure, and its tree is not known
+    def __init__(
+        self,
+        proof: Proof,
+        is_same_code: Callable[[Tree, Tree], Verdict],
+        is_in: Callable[[Work, Tree], Verdict],
+    ) -> None:
+        self._proof, self._is_same_code, self._is_in = proof, cache(is_same_code), is_in
+        self._passes: list[Check] = []
+        self._failures: list[Check] = []
+        self.final = proof.work.tree if proof.work else None  # or a later tree that has a fix
+        self.is_mended = False  # a later check lifted a failure, and its tree is not known
 
+    def run(self, ran: Sequence[Check], completed_at: float, root: str) -> None:
+        """`root` is the folder of the list's own session."""
+        proof, work = self._proof, self._proof.work
+        starts = [proof.start.at if proof.start else completed_at]
+        began = min(starts + [earlier.began for earlier in proof.earlier])
+        ended = work.at if work else completed_at
+        roots = (work.tree.root, *work.folders) if work else (root,)
+        # The log is short, and a failure that has dropped out of it still stands.
+        logged = {check.tool for check in ran}
+        self._failures = [
+            Check(began, tool, tool, False, root, recorded=tool in proof.failed_verify)
+            for tool in proof.failing
+            if tool not in logged
+        ]
+        older = [check for check in ran if check.at < began and check.passed]
+        self._passes = older[-_BEFORE_THE_TASK:]
+        for check in (check for check in ran if check.at >= began):
+            is_here = _ran_in(check, roots)
+            if not (is_here or check.passed):
+                continue  # another worktree has troubles of its own
+            if self._is_final(check.tree):
+                self._count(check)
+            elif check.at > ended:
+                self._after_completion(check, is_here)
+            elif is_here and not (check.tree and self._failed_on_final(check.tool)):
+                self._count(check)  # unless it ran with the work stashed, say
+        if not work:
+            self._passes = [check for check in self._passes if check.at >= began]
 
-def replay(
-    proof: Proof,
-    completed_at: float,
-    ran: Sequence[Check],
-    root: str,
-    is_same_code: Callable[[Tree, Tree], Verdict],
-    is_in: Callable[[Work, Tree], Verdict],
-) -> Tally:
-    """Go through the checks in order. `root` is the folder of the list's own session."""
-    work = proof.work
-    began = min(
-        [proof.start.at if proof.start else completed_at, *(w.began for w in proof.earlier)]
-    )
-    ended = work.at if work else completed_at
-    roots = (work.tree.root, *work.folders) if work else (root,)
-    older = [check for check in ran if check.at < began and check.passed][-_BEFORE_THE_TASK:]
-    # The log is short, and a failure that has dropped out of it still stands.
-    logged = {check.tool for check in ran}
-    unlogged = tuple(tool for tool in proof.failing if tool not in logged)
+    def judged(self, proof: Proof) -> Proof:
+        """The proof with what the checks have come to."""
+        passes = self._final_passes()
+        exact = {c.command for c in passes if not c.tree or self._is_exactly_final(c.tree)}
+        passed = tuple(dict.fromkeys(check.command for check in passes))
+        return proof._replace(
+            passed=passed,
+            before_prose=tuple(command for command in passed if command not in exact),
+            failing=tuple(dict.fromkeys(check.tool for check in self._failures)),
+            failed_verify=tuple(dict.fromkeys(c.tool for c in self._failures if c.recorded)),
+        )
 
-    tally = Tally(work.tree if work else None, failing=unlogged)
-    for check in [*older, *(check for check in ran if check.at >= began)]:
-        is_here, is_later = _ran_in(check, roots), check.at > ended
-        if not (is_here or check.passed):
-            continue  # another worktree has troubles of its own
-        if tally.final and check.tree and is_same_code(tally.final, check.tree).is_yes:
-            tally = _after(check, tally, proof, is_final=True)
-        elif check.at < began or (is_later and not _awaits_check(proof, tally)):
-            continue  # it belongs to the task before, or to the next
-        elif is_later and work and check.tree:
+    def _after_completion(self, check: Check, is_here: bool) -> None:
+        """A later check is the next task's, unless this one waits for a check."""
+        work = self._proof.work
+        if not self._awaits_check():
+            return
+        if work and check.tree:
             # A later tree that still has the work is its fix, and the final tree from here on.
-            if (is_here or not work.is_empty) and is_in(work, check.tree).is_yes:
-                fixed = tally._replace(final=check.tree, passed=())
-                tally = _after(check, fixed, proof, is_final=True)
-        elif check.tree and check.tool in tally.failed_on_final:
-            continue  # it ran with the work stashed, say
+            if (is_here or not work.is_empty) and self._is_in(work, check.tree).is_yes:
+                self.final = check.tree
+                self._count(check)
         elif is_here:
-            # A check on another tree, or on no known one, can still set or lift a failure.
-            if work and is_later and check.passed and check.tool in tally.failing:
-                tally = tally._replace(passed=(), is_mended=True)
-            # Outside a repository there are no trees, so `tasksync verify` is taken at its word.
-            at_its_word = check.recorded and not (work or proof.unknown)
-            tally = _after(check, tally, proof, is_final=at_its_word)
-    return tally
+            if work and check.passed and any(c.tool == check.tool for c in self._failures):
+                self._passes, self.is_mended = [], True
+            self._count(check)
 
+    def _count(self, check: Check) -> None:
+        """The project's own check outranks every other, whether it passes or fails."""
+        if check.passed:
+            failures = [] if check.verify else self._failures
+            self._failures = [one for one in failures if one.tool != check.tool]
+            self._passes.append(check)
+        else:
+            passes = [] if check.verify else self._passes
+            self._passes = [one for one in passes if one.command != check.command]
+            self._failures.append(check)
 
-def _after(check: Check, tally: Tally, proof: Proof, *, is_final: bool) -> Tally:
-    """The project's own check outranks every other, whether it passes or fails."""
-    passed = tuple(command for command in tally.passed if command != check.command)
-    failing = tuple(tool for tool in tally.failing if tool != check.tool)
-    if not check.passed:
-        if is_final:
-            tally = tally._replace(failed_on_final=tally.failed_on_final | {check.tool})
-        return tally._replace(passed=() if check.verify else passed, failing=(*failing, check.tool))
-    tally = tally._replace(failed_on_final=tally.failed_on_final - {check.tool})
-    if is_final and proof.verify in ("", check.verify):
-        tally = tally._replace(passed=(*passed, check.command))
-    return tally._replace(failing=() if check.verify else failing)
+    def _final_passes(self) -> list[Check]:
+        proof = self._proof
+        counting = [check for check in self._passes if proof.verify in ("", check.verify)]
+        if proof.work or proof.unknown:
+            return [check for check in counting if self._is_final(check.tree)]
+        # Outside a repository there are no trees, so `tasksync verify` is taken at its word.
+        return [check for check in counting if check.recorded]
 
+    def _failed_on_final(self, tool: str) -> bool:
+        return any(check.tool == tool and self._is_final(check.tree) for check in self._failures)
 
-def _awaits_check(proof: Proof, tally: Tally) -> bool:
-    """Only then is what follows the completion a fix to it."""
-    if proof.verify and not tally.passed:
-        return True
-    unchecked = proof.needs_check and not tally.passed
-    # A failure that was seen before Stop let the completion go is not excused.
-    still_held = bool(proof.failing) or not proof.excused
-    return proof.enforce and (bool(tally.failing) or (unchecked and still_held))
+    def _is_final(self, tree: Tree | None) -> bool:
+        """The project's own check may read any file, so with `verify` set even prose counts."""
+        if not (tree and self.final):
+            return False
+        if self._is_exactly_final(tree):
+            return True
+        return not self._proof.verify and self._is_same_code(self.final, tree).is_yes
+
+    def _is_exactly_final(self, tree: Tree) -> bool:
+        return not self.final or tree.id == self.final.id
+
+    def _awaits_check(self) -> bool:
+        proof, passes = self._proof, self._final_passes()
+        if (proof.verify and not passes) or any(check.recorded for check in self._failures):
+            return True
+        # A failure that was seen before Stop let the completion go is not excused.
+        is_unchecked = proof.needs_check and not passes and (proof.failing or not proof.excused)
+        return proof.enforce and bool(self._failures or is_unchecked)
 
 
 def _ran_in(check: Check, roots: Sequence[str]) -> bool:

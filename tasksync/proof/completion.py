@@ -168,17 +168,21 @@ def _judged(tasks: TaskList, proof: Proof, entry: Entry, ran: Sequence[Check], d
     seen = sum(check.at for check in ran[-20:])  # the transcript adds checks out of order
     if seen == proof.checks_seen:
         return proof
-    root = tasks.binding.root
-    tally = checks.replay(proof, entry.at, ran, root, works.is_same_code, works.is_in)
-    if proof.work and (folder := _folder_with_fix(proof.work, tally)):
+    replay = checks.Replay(proof, works.is_same_code, works.is_in)
+    replay.run(ran, entry.at, tasks.binding.root)
+    if proof.work and (folder := _folder_with_fix(proof.work, replay)):
         proof = _with_work(tasks, proof, entry, folder, dry)
-    return proof._replace(passed=tally.passed, failing=tally.failing, checks_seen=seen)
+        # Prose may have changed since the check, so the passes are looked up for the new tree.
+        replay.final = proof.work.tree if proof.work else None
+    return replay.judged(proof)._replace(checks_seen=seen)
 
 
-def _folder_with_fix(work: Work, tally: checks.Tally) -> str:
+def _folder_with_fix(work: Work, replay: checks.Replay) -> str:
     """A fix that followed the completion is part of the work, if it still lies there as checked."""
-    final = tally.final or work.tree
-    if not (tally.is_mended or final != work.tree) or not (now := fingerprint_of_check(final.root)):
+    final = replay.final or work.tree
+    if not (replay.is_mended or final != work.tree):
         return ""
-    is_there = works.is_in(work, now) if tally.is_mended else works.is_same_code(now, final)
+    if not (now := fingerprint_of_check(final.root)):
+        return ""
+    is_there = works.is_in(work, now) if replay.is_mended else works.is_same_code(now, final)
     return now.root if is_there.is_yes else ""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tasksync.text.outgoing import code
 from tasksync.text.wording import counted, some
 
 
@@ -13,6 +14,7 @@ class Facts(NamedTuple):
     pr: int = 0
     passed: Sequence[str] = ()  # commands, as `outgoing.command_line` shows them
     overridden: Sequence[str] = ()
+    before_prose: Sequence[str] = ()  # those of `passed` that did not run on exactly the final tree
 
 
 def receipt(heading: str, facts: Facts) -> str:
@@ -28,8 +30,10 @@ def receipt(heading: str, facts: Facts) -> str:
         )
     if facts.pr:
         rows.append(f"Pull request: #{facts.pr}")
-    if facts.passed:
-        rows.append(f"Passed on the final tree: {some([f'`{one}`' for one in facts.passed])}")
+    if exact := [code(one) for one in facts.passed if one not in facts.before_prose]:
+        rows.append(f"Passed on the final tree: {some(exact)}")
+    if earlier := [code(one) for one in facts.before_prose]:
+        rows.append(f"Passed before a change to prose alone: {some(earlier)}")
     if facts.overridden:
         rows.append(f"A hold was overridden with `--force`: it waited for {some(facts.overridden)}")
     return "\n".join([heading, "", *(f"- {row}" for row in rows)]) if rows else ""

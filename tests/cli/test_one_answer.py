@@ -173,13 +173,3 @@ def test_a_blocker_that_a_filter_leaves_out_still_blocks(desk, setting):
     blocker.close()
     desk.cli("pull")
     assert desk.task(2)["blockedBy"] == []
-
-
-def test_a_journal_entry_of_an_unknown_kind_is_left_alone_and_told_once(desk, issue):
-    desk.update(1, "completed", background=False)
-    (known,) = desk.state.glob("lists/*/journal/*.json")
-    newer = known.with_name(known.name.replace("completed", "teleported"))
-    newer.write_text(text := known.read_text().replace("completed", "teleported"))
-    assert "does not know" in desk.stop().user
-    assert [desk.stop().user, desk.pull().user, desk.start("resume").user] == [""] * 3
-    assert (issue.state, newer.read_text()) == ("CLOSED", text)

@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import pytest
@@ -98,3 +99,58 @@ def test_it_works_outside_a_repository(shop, desk):
     assert issue.state == "OPEN"
     desk.cli("verify")
     assert (desk.stop(), issue.state, issue.comments) == (NOTHING, "CLOSED", [])
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_a_recorded_failure_holds_with_no_setting_until_it_passes(shop, desk, when):
+    issue = shop.begin()
+    shop.commit(text="broken", push=True)
+    if when == "after":
+        shop.update(1, "completed")
+    desk.cli("verify", "--", "make", "test", code=1)
+    desk.cli("verify", "--", "make", "lint")
+    assert "`make test` failed" in shop.finish().user
+    desk.run("sync", "--all")
+    assert issue.state == "OPEN"
+    shop.commit(push=True)
+    desk.cli("verify", "--", "make", "test")
+    desk.stop()
+    assert issue.state == "CLOSED"
+    assert "Passed on the final tree: `make test`\n" in issue.comments[0]
+
+
+def test_once_it_is_set_an_edit_to_prose_makes_a_pass_stale(shop, desk):
+    desk.settings('verify = "make test"')
+    issue = shop.begin()
+    shop.commit()
+    desk.cli("verify")
+    shop.commit(name="prompt.md", push=True)
+    assert "`tasksync verify` has not passed" in shop.finish().user
+    desk.cli("verify")
+    desk.stop()
+    assert issue.state == "CLOSED"
+
+
+def test_an_edit_to_prose_while_it_runs_is_not_proven(shop, desk):
+    shop.commit(name="prompt.md")
+    assert "prompt.md changed while it ran" in desk.cli("verify", "--", "date >>prompt.md").err
+
+
+def test_a_receipt_says_the_final_tree_only_of_exactly_that_tree(shop, desk):
+    issue = shop.begin()
+    shop.commit()
+    desk.cli("verify", "--", "make", "test")
+    shop.commit(name="README.md", push=True)
+    desk.cli("verify", "--", "make", "lint")
+    shop.finish()
+    assert "- Passed on the final tree: `make lint`\n" in issue.comments[0]
+    assert "- Passed before a change to prose alone: `make test`\n" in issue.comments[0]
+
+
+def test_backticks_and_a_name_in_the_setting_stay_text_in_the_receipt(shop, desk):
+    desk.settings('verify = "true `true` @maintainer"')
+    issue = shop.begin()
+    shop.commit(push=True)
+    desk.cli("verify")
+    shop.finish()
+    assert re.search("`` ?true `true` .maintainer ?``", issue.comments[0])

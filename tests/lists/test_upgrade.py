@@ -1,14 +1,20 @@
 """An upgrade in the middle of a session: each format's state, and the commands that were wired."""
 
+import itertools
+import json
+import shutil
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
+from tasksync import files, migrate
+from tasksync.lists.project import of_other_session
 from tasksync.lists.state import ListState
 from tasksync.runner.history import past_runs
-from tests.support.crowd import cached
-from tests.support.desk import ROOT, Said
+from tests.support.crowd import at_once, cached
+from tests.support.desk import ROOT, Said, contents
 from tests.support.views import held
 
 pytestmark = pytest.mark.usefixtures("unhurried")
@@ -20,7 +26,8 @@ def restore(desk, name):
             target = desk.config / path.relative_to(fixture)
             target.parent.mkdir(parents=True, exist_ok=True)
             target.write_text(path.read_text().replace("/home/dev", str(desk.home)))
-    desk.repo.id = cached(desk).id
+    (cache,) = desk.state.glob("repos/*/*/cache.json")
+    desk.repo.id = json.loads(cache.read_text())["id"]
 
 
 @pytest.fixture
@@ -53,26 +60,72 @@ def test_the_wired_commands_go_on_with_no_new_start(desk, issues):
     assert not list(desk.state.rglob("*.damaged"))
 
 
-def test_a_format_1_cache_and_journal_open_whole_and_a_pull_completes_the_cache(desk, issues):
-    assert sorted(cached(desk).issues) == [1, 2, 3, 4, 5]
+def test_a_format_1_journal_opens_whole(desk, issues):
     planned = desk.cli("push", "--dry-run", "--json").json["lists"][0]["actions"]
     owed = {(one["kind"], one["issue"]) for one in planned if not one["kind"].endswith("_task")}
     assert owed == {("hold", 1), ("close", 2), ("comment", 3)}
-
     desk.cli("pull")
-    warm = cached(desk)
-    for path in desk.state.glob("repos/*/*/*.json"):
-        path.unlink()
-    desk.cli("pull")
-    for number in (1, 2, 3, 5):
-        assert warm.issues[number] == cached(desk).issues[number]
+    assert {1, 2, 3, 5} <= cached(desk).issues.keys()
 
 
-def test_format_1_is_stamped_anew_only_by_work_that_its_release_would_misread(desk, issues):
-    desk.cli("list")
-    assert (desk.state / "format").read_text() == "1"
-    desk.cli("done", 5, "--reason", "not-planned")
-    assert (desk.state / "format").read_text() == "3"
+def test_a_format_1_list_keeps_its_repositorys_id_and_the_settings_of_a_folder_that_is_gone(desk):
+    restore(desk, "state-1")
+    home = desk.state / "lists/session-one/home.json"
+    home.write_text(home.read_text().replace('"max_closes": 10', '"max_closes": 3'))
+    used_at = home.stat().st_mtime_ns
+    migrate.bring_up_to_date()
+    binding = ListState("session-one").binding()
+    assert (binding.repo_id, home.stat().st_mtime_ns) == (desk.repo.id, used_at)
+    gone = of_other_session(binding._replace(root="/gone")).checked()
+    assert (gone.settings.max_closes, gone.ignored) == (3, ())
+
+
+@pytest.mark.parametrize("name", ["state-1", "state-2", "state-3"])
+def test_a_migration_that_is_killed_at_any_write_is_finished_by_the_next(desk, monkeypatch, name):
+    def stored():
+        return {path: kept[2] for path, kept in contents(desk.state).items()}
+
+    def dying(real, left):
+        def act(*arguments, **options):
+            if not next(left):
+                raise KeyboardInterrupt
+            return real(*arguments, **options)
+
+        return act
+
+    restore(desk, name)
+    before = stored()
+    migrate.bring_up_to_date()
+    whole = stored()
+    assert (desk.state / "format").read_text() == str(files.FORMAT)
+    for last in itertools.count():
+        shutil.rmtree(desk.state)
+        restore(desk, name)
+        left = itertools.count(last, -1)
+        with monkeypatch.context() as patch, suppress(KeyboardInterrupt):
+            patch.setattr(files, "write", dying(files.write, left))
+            patch.setattr(files, "remove", dying(files.remove, left))
+            migrate.bring_up_to_date()
+            break
+        # An earlier release goes by the stamp, so nothing of its own may change before that does.
+        if (desk.state / "format").read_text() != str(files.FORMAT):
+            assert before.items() <= stored().items()
+        migrate.bring_up_to_date()
+        assert stored() == whole
+    assert last > 3
+
+
+def test_several_processes_meet_the_old_state_at_once(desk, issues):
+    at_once(lambda _: desk.cli("status", cold=True), range(3))
+    assert [entry.issue for entry in ListState("session-one").journal()] == [1, 2, 3]
+    assert not (desk.state / "migrating").exists()
+
+
+def test_a_damaged_file_does_not_stop_the_migration(desk, issues):
+    (entry,) = desk.state.glob("lists/*/journal/*-2-completed.json")
+    entry.write_text('{"proof": 7}')
+    assert "damaged file was set aside" in desk.stop().user
+    assert len(issues[2].comments) == 1
 
 
 def test_format_2_opens_whole(desk):
@@ -90,17 +143,9 @@ def test_format_2_opens_whole(desk):
     assert not list(desk.state.rglob("*.damaged"))
 
 
-def test_a_list_is_not_shelved_behind_an_earlier_releases_back(desk):
-    desk.open()
-    desk.start()
-    (desk.state / "format").write_text("2")
-    desk.end()
-    assert (desk.state / "format").read_text() == "3"
-
-
-def test_format_3_opens_whole(desk, monkeypatch):
+def test_format_3_opens_whole(desk):
     restore(desk, "state-3")
-    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(desk.config))
+    migrate.bring_up_to_date()
     (run,) = past_runs()
     assert [(one.number, one.outcome) for one in run.reports()] == [(4, "failed")]
     assert sorted(ListState("ended").snapshot().records) == [1, 2, 3, 4]
