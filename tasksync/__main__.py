@@ -11,7 +11,9 @@ def main() -> None:
         run_hook(arguments[1:])
     else:
         from tasksync.cli.app import run_command
+        from tasksync.system.surroundings import settle_program_search
 
+        settle_program_search()
         run_command()
 
 

@@ -1,6 +1,5 @@
 """The state folder's files: whole-file writes, and locks that die with their holder."""
 
-import fcntl
 import json
 import os
 import time
@@ -12,6 +11,7 @@ from typing import TypeVar
 from tasksync import paths
 from tasksync.codec import decode, encode
 from tasksync.errors import Busy, NewerState
+from tasksync.system import disk
 
 FORMAT = 3
 
@@ -51,7 +51,7 @@ def stage(path: str, text: str, *, durable: bool = False) -> str:
     folder, name = os.path.split(path)
     staged = f"{folder}/.{name}.{os.getpid()}-{get_ident()}.tasksync.tmp"
     try:
-        with open(staged, "wb", opener=_private) as file:
+        with open(staged, "wb", opener=disk.open_plain) as file:
             # In JSON, the backslash form of half a surrogate pair is also its escape.
             file.write(text.encode(errors="backslashreplace"))
             if durable:
@@ -63,20 +63,16 @@ def stage(path: str, text: str, *, durable: bool = False) -> str:
     return staged
 
 
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags | os.O_NOFOLLOW, 0o600)
-
-
 def write(path: str, text: str, *, durable: bool = False) -> None:
-    os.replace(stage(path, text, durable=durable), path)
+    disk.replace(stage(path, text, durable=durable), path)
 
 
 def append(path: str, value: object) -> None:
     """Add one line of JSON in a single write, so that writers need no lock."""
     make_dir(os.path.dirname(path))
     # The line break comes first: a line torn by a full disk then spoils no other.
-    with open(path, "ab", buffering=0, opener=_private) as file:
-        file.write(b"\n" + json.dumps(encode(value)).encode())
+    with open(path, "ab", buffering=0, opener=disk.open_plain) as file:
+        disk.append(file.fileno(), b"\n" + json.dumps(encode(value)).encode())
 
 
 def load_lines(path: str, kind: type[T]) -> Iterator[T]:
@@ -89,7 +85,7 @@ def load_lines(path: str, kind: type[T]) -> Iterator[T]:
 def remove(path: str) -> bool:
     """Whether this call removed the file. Of several callers, exactly one gets True."""
     try:
-        os.unlink(path)
+        disk.when_free(lambda: os.unlink(path))
     except FileNotFoundError:
         return False
     return True
@@ -103,7 +99,7 @@ def save(path: str, value: object, *, durable: bool = False) -> None:
 def load(path: str, kind: type[T]) -> T | None:
     """None if the file is missing or damaged."""
     try:
-        with open(path, "rb") as file:
+        with disk.open_to_read(path) as file:
             return decode(kind, json.load(file))
     except (FileNotFoundError, NotADirectoryError, ValueError, RecursionError):
         return None
@@ -112,7 +108,7 @@ def load(path: str, kind: type[T]) -> T | None:
 def set_aside(path: str) -> str:
     """Move a damaged file out of the way and return its new path."""
     folder, name = os.path.split(path)
-    os.replace(path, moved := f"{folder}/.{name}.damaged")
+    disk.replace(path, moved := f"{folder}/.{name}.damaged")
     return moved
 
 
@@ -120,14 +116,13 @@ def set_aside(path: str) -> str:
 def open_lock(path: str) -> Iterator[Callable[[], bool]]:
     """Yield a function that tries to take the lock. It is held until the block ends."""
     make_dir(os.path.dirname(path))
-    with open(path, "ab", opener=_private) as file:
+    with open(path, "ab", opener=disk.open_plain) as file:
+        is_held = False
 
         def take() -> bool:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return False
-            return True
+            nonlocal is_held
+            is_held = is_held or disk.try_lock(file.fileno())  # Windows refuses even its holder.
+            return is_held
 
         yield take
 

@@ -1,6 +1,7 @@
 """Where things are on disk, and cheap ways to notice that they changed.
 
 The gate imports this on every hook, so paths are plain strings: `pathlib` costs half a start.
+They have forward slashes on Windows too, as git's do, so that one path has one spelling.
 """
 
 import os
@@ -12,8 +13,26 @@ JOB_VARIABLE = "TASKSYNC_JOB"  # the folder through which the agent of a run rep
 WORKER_VARIABLE = "TASKSYNC_WORKER"
 
 
+def slashed(path: str) -> str:
+    return path.replace(os.sep, "/")
+
+
+def real(path: str) -> str:
+    return slashed(os.path.realpath(path))
+
+
+def within(folder: str, path: str) -> str | None:
+    """The way from `folder` down to `path`, or None if that is outside it."""
+    try:
+        way = slashed(os.path.relpath(path, folder))
+    except ValueError:  # They are on different drives.
+        return None
+    return None if way.partition("/")[0] == ".." else way
+
+
 def config_dir() -> str:
-    return os.path.abspath(os.path.expanduser(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"))
+    named = os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"
+    return slashed(os.path.abspath(os.path.expanduser(named)))
 
 
 def state_dir() -> str:
@@ -98,7 +117,7 @@ def nearest_root(folder: str) -> str:
     while not os.path.exists(f"{folder}/.git"):
         if folder == (folder := os.path.dirname(folder)):
             return ""
-    return folder
+    return slashed(folder)
 
 
 def stamp(path: str) -> str:

@@ -3,6 +3,8 @@
 import os
 import stat
 
+from tasksync import paths
+
 
 def read_start(path: str, limit: int) -> bytes:
     """At most `limit` bytes of a regular file. A device or a pipe is never opened."""
@@ -22,9 +24,9 @@ def read_whole(path: str, limit: int) -> bytes:
 def link_out_of(root: str, path: str) -> str:
     """The first link on the way to `path` that leads out of the checkout or into .git, or ""."""
     real_root, step = os.path.realpath(root), root
-    for name in os.path.relpath(path, root).split("/"):
+    for name in os.path.relpath(path, root).split(os.sep):
         step = f"{step}/{name}"
-        top = os.path.relpath(os.path.realpath(step), real_root).split("/")[0]
-        if top.lower() in ("..", ".git"):
+        inside = paths.within(real_root, os.path.realpath(step))
+        if inside is None or inside.partition("/")[0].lower() == ".git":
             return step
     return ""

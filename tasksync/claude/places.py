@@ -16,21 +16,14 @@ def teams_dir() -> str:
 
 def store_stamp(list_id: str) -> str:
     """Differs whenever any task of the list does. `status` takes it of each list, so it is lean."""
-    try:
-        folder = os.open(store_dir(list_id), os.O_RDONLY | os.O_DIRECTORY)
-    except (FileNotFoundError, NotADirectoryError):
-        return "0" * 16
-    stamp = 0
-    try:
-        for name in os.listdir(folder):
-            try:
-                info = os.stat(name, dir_fd=folder)
-            except OSError:  # a lock, or a task that has just been deleted
-                continue
-            if name[0] != ".":  # numbers hash alike in every process, as texts do not
-                stamp += hash((info.st_ino, info.st_mtime_ns, info.st_size))
-    finally:
-        os.close(folder)
+    folder, stamp = store_dir(list_id), 0
+    for name in paths.names_in(folder):
+        try:
+            info = os.stat(f"{folder}/{name}")
+        except OSError:  # a lock, or a task that has just been deleted
+            continue
+        # Numbers hash alike in every process, as texts do not.
+        stamp += hash((info.st_ino, info.st_mtime_ns, info.st_size))
     return f"{stamp % 2**64:016x}"
 
 
@@ -68,7 +61,7 @@ def attachment_stamp() -> str:
 
 def start_folder(cwd: str) -> str:
     """Where the session began, which a `cd` does not move."""
-    return os.environ.get("CLAUDE_PROJECT_DIR") or cwd or os.getcwd()
+    return paths.slashed(os.environ.get("CLAUDE_PROJECT_DIR") or cwd or os.getcwd())
 
 
 def is_attended() -> bool:

@@ -1,47 +1,37 @@
 """The Claude Code process that a hook or command runs under."""
 
 import os
-import time
-from contextlib import suppress
 from typing import NamedTuple
+
+from tasksync.system import identity
 
 
 class Process(NamedTuple):
     pid: int = 0  # 0 if unknown
-    ticks: int = 0  # its start, in clock ticks since boot; tells a reused pid apart
+    ticks: int = 0  # its start, which tells a reused pid apart; 0 if unknown
+    space: str = ""  # the machine or container in which it has this pid; "" if unknown
 
     def is_gone(self) -> bool:
         """False if it runs, and if nobody can tell."""
-        if not self.pid:
+        if not self.pid or self.is_elsewhere():
             return False
-        try:
-            os.getpgid(self.pid)
-        except ProcessLookupError:
-            return True
-        except PermissionError:
-            pass
-        return _start_ticks(self.pid) != self.ticks
+        ticks = identity.start_ticks(self.pid)
+        return ticks is None or (bool(ticks and self.ticks) and ticks != self.ticks)
+
+    def is_elsewhere(self) -> bool:
+        return self.space not in ("", identity.pid_space())
 
     def began(self) -> float | None:
-        if not self.ticks:
-            return None
-        with open("/proc/uptime") as file:
-            booted = time.time() - float(file.read().split()[0])
-        return booted + self.ticks / os.sysconf("SC_CLK_TCK")
+        return identity.as_time(self.ticks) if self.ticks else None
 
 
 def current_process() -> Process:
     text = os.environ.get("CLAUDE_PID", "")
     pid = int(text) if text.isascii() and text.isdigit() and len(text) < 10 else 0
-    return process_of(pid)
+    return process_of(pid) if pid else Process()
 
 
 def process_of(pid: int) -> Process:
-    return Process(pid, _start_ticks(pid))
-
-
-def _start_ticks(pid: int) -> int:
-    with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
-        fields = file.read().rpartition(b")")[2].split()
-        return 0 if fields[0] == b"Z" else int(fields[19])  # a zombie has ended
-    return 0
+    ticks = identity.start_ticks(pid)
+    # A command in Claude Code's sandbox is given a pid from outside, where its own space is wrong.
+    return Process(pid) if ticks is None else Process(pid, ticks, identity.pid_space())

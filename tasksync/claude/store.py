@@ -11,6 +11,7 @@ from tasksync import files, paths
 from tasksync.claude import places
 from tasksync.claude.task import Task, from_json, to_json
 from tasksync.errors import Busy, UsageError
+from tasksync.system import disk
 
 MAX_TASK_FILE = 4 * 2**20
 TOOLS_VARIABLE = "CLAUDE_CODE_ENABLE_TODO_TOOLS"
@@ -157,10 +158,10 @@ class Store:
                 if self._read(write.id) != write.before:
                     return False
                 if write.after:
-                    os.replace(staged[write.id], path)
+                    disk.replace(staged[write.id], path)
                     del staged[write.id]
                 else:
-                    os.unlink(path)
+                    files.remove(path)
         except (Busy, _Foreign, ValueError):
             return False
         return True
@@ -173,7 +174,7 @@ class Store:
 
     def _read(self, task_id: str) -> Task | None:
         try:
-            with open(self._path(task_id), "rb") as file:
+            with disk.open_to_read(self._path(task_id)) as file:
                 if os.fstat(file.fileno()).st_size > MAX_TASK_FILE:
                     raise ValueError("too large")
                 task = from_json(json.load(file))
@@ -200,7 +201,7 @@ def _locked(path: str) -> Iterator[None]:
     deadline = time.monotonic() + LOCK_PATIENCE
     while True:
         try:
-            os.mkdir(path)
+            disk.when_free(lambda: os.mkdir(path))
             break
         except FileExistsError:
             if time.monotonic() > deadline:

@@ -30,7 +30,9 @@ def answer_event(raw: bytes, arguments: list[str]) -> None:
         return
     from tasksync.events.dispatch import dispatch
     from tasksync.events.event import Event
+    from tasksync.system.surroundings import settle_program_search
 
+    settle_program_search()
     via = next((word[6:] for word in arguments if word.startswith("--via=")), "")
     answer = dispatch(Event(event, background, via), raw)
     _print(answer.to_json())

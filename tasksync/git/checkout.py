@@ -6,21 +6,21 @@ import subprocess
 from contextlib import suppress
 
 from tasksync.git.command import Git, GitFailed
-from tasksync.paths import nearest_root
+from tasksync.paths import nearest_root, real, slashed
 
 _SECONDS = 4
 _NO_CHECKOUT = ("not a git repository", "must be run in a work tree")
 
 
-def ask(*command: str, folder: str | None = None) -> str | None:
+def ask(*command: str, folder: str | None = None, seconds: float = _SECONDS) -> str | None:
     """Another program's output, or None if it fails, hangs or is not installed."""
     try:
         done = subprocess.run(
-            command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS
+            command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=seconds
         )
     except (OSError, subprocess.TimeoutExpired):
         return None
-    return os.fsdecode(done.stdout).strip() if done.returncode == 0 else None
+    return done.stdout.decode(errors="replace").strip() if done.returncode == 0 else None
 
 
 def is_ignored(folder: str, *paths: str) -> bool:
@@ -36,13 +36,14 @@ def _answer(folder: str, *arguments: str) -> str:
     root = nearest_root(folder)  # with none, only GIT_DIR or a bare repository can answer
     named = {name: os.environ[name] for name in ("GIT_DIR", "GIT_WORK_TREE") if name in os.environ}
     try:
-        code, out, said = Git(folder, env=named, seconds=_SECONDS).run(*arguments)
+        reply = Git(folder, env=named, seconds=_SECONDS).run(*arguments)
     except GitFailed as error:
         if not root:
             return ""
         raise GitFailed(f"git gave no answer in {folder}: {error} Try `git status`.") from None
+    code, _, said = reply
     if code in (0, 1) or not root or any(words in said for words in _NO_CHECKOUT):
-        return os.fsdecode(out).strip()
+        return reply.text.strip()
     if "dubious ownership" in said:
         mend = shlex.join(["git", "config", "--global", "--add", "safe.directory", root])
         raise GitFailed(f"git refuses {folder} for dubious ownership. If you trust it: `{mend}`")
@@ -56,18 +57,18 @@ def find(folder: str) -> tuple[str, str] | None:
     if not lines:
         return None
     root, _, common = lines.rpartition("\n")
-    return root, os.path.realpath(os.path.join(folder, common))
+    return root, real(os.path.join(folder, common))
 
 
 def guess(folder: str) -> tuple[str, str]:
     """What `find` would say, from the files alone."""
-    root = nearest_root(folder) or folder
+    root = nearest_root(folder) or slashed(folder)
     with suppress(OSError), open(f"{root}/.git", "rb") as file:  # a linked worktree's is a file
         common, _, _ = (
             os.fsdecode(file.read(4096)).removeprefix("gitdir: ").rpartition("/worktrees/")
         )
         if common:
-            return root, os.path.realpath(os.path.join(root, common))
+            return root, real(os.path.join(root, common))
     return root, f"{root}/.git"
 
 

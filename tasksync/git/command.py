@@ -1,14 +1,14 @@
 """Run git with no hooks, no prompts and its output intact."""
 
 import os
-import signal
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from typing import NamedTuple
 
 from tasksync.errors import TasksyncError
+from tasksync.system import programs
 
 _OPTIONS = (
     *("--no-optional-locks", "--literal-pathspecs"),
@@ -24,6 +24,8 @@ _QUIET = {
 }
 # Set inside a git hook or alias, these would point git at another repository or index.
 _REDIRECTS = {"GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_NAMESPACE"}
+# `os.fsdecode` does the same, except on Windows, where it fails on what is not UTF-8.
+_AS_NAMES = (sys.getfilesystemencoding(), "surrogateescape")
 FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
 STAND_IN_AUTHOR = ("-c", "user.name=tasksync", "-c", "user.email=tasksync@example.invalid")
 
@@ -48,6 +50,16 @@ class Reply(NamedTuple):
     code: int
     out: bytes
     err: str
+
+    @property
+    def text(self) -> str:
+        """The output without its last line end. A name in it leads back to its file."""
+        return self.out.decode(*_AS_NAMES).removesuffix("\n")
+
+    @property
+    def fields(self) -> list[str]:
+        """The output of a command that ends each field with NUL."""
+        return self.text.split("\0")[:-1]
 
 
 class Git(NamedTuple):
@@ -87,27 +99,27 @@ class Git(NamedTuple):
                 if limit:
                     out, err = _output_within(process, limit)
                 else:
-                    out, err = process.communicate(os.fsencode(stdin), self.seconds)
+                    out, err = process.communicate(stdin.encode(*_AS_NAMES), self.seconds)
             except subprocess.TimeoutExpired:
                 seconds = limit() if limit else self.seconds
                 raise GitFailed(f"git {arguments[0]} took over {seconds:g} s.") from None
             finally:
                 if process.returncode is None:
-                    _end(process)
+                    programs.end(process)
         return Reply(process.returncode, out, err.decode(errors="replace").strip())
 
     def read(self, *arguments: str, stdin: str = "") -> bytes:
-        reply = self.run(*arguments, stdin=stdin)
-        if reply.code:
-            raise GitFailed(f"git {arguments[0]} failed: {reply.err}")
-        return reply.out
+        return self._passed(arguments, stdin).out
 
     def text(self, *arguments: str, stdin: str = "") -> str:
-        return os.fsdecode(self.read(*arguments, stdin=stdin)).removesuffix("\n")
+        return self._passed(arguments, stdin).text
 
     def fields(self, *arguments: str, stdin: str = "") -> list[str]:
-        """The output of a command that ends each field with NUL."""
-        return self.text(*arguments, stdin=stdin).split("\0")[:-1]
+        return self._passed(arguments, stdin).fields
+
+    def is_on(self, setting: str) -> bool:
+        """Whether a setting is true, in any of git's spellings."""
+        return self.run("config", "--type=bool", "--get", setting).text == "true"
 
     def commits(self, tips: Iterable[str], but_not: Iterable[str]) -> set[str]:
         """The commits that `tips` reach and `but_not` do not."""
@@ -128,6 +140,12 @@ class Git(NamedTuple):
     def refs(self, *patterns: str) -> dict[str, str]:
         listed = self.text("for-each-ref", "--format=%(refname) %(objectname)", *patterns)
         return {row.partition(" ")[0]: row.partition(" ")[2] for row in listed.split("\n") if row}
+
+    def _passed(self, arguments: tuple[str, ...], stdin: str) -> Reply:
+        reply = self.run(*arguments, stdin=stdin)
+        if reply.code:
+            raise GitFailed(f"git {arguments[0]} failed: {reply.err}")
+        return reply
 
 
 def tracking(remote: str, branch: str) -> str:
@@ -153,12 +171,3 @@ def _output_within(
         except subprocess.TimeoutExpired:
             if time.monotonic() - began > limit():
                 raise
-
-
-def _end(process: subprocess.Popen[bytes]) -> None:
-    """SIGTERM comes first, so that git removes its lock files."""
-    for number in (signal.SIGTERM, signal.SIGKILL):
-        with suppress(OSError, subprocess.TimeoutExpired):
-            os.killpg(process.pid, number)
-            process.wait(1)
-            return
