@@ -13,36 +13,26 @@ from tasksync.codec import decode, encode
 from tasksync.errors import Busy, NewerState
 from tasksync.system import disk
 
-FORMAT = 3
+FORMAT = 4  # of the state; `migrate` converts the earlier ones
 
 T = TypeVar("T")
 
 
 def check_format() -> None:
     """Refuse to touch state that a later release wrote."""
-    if (found := _stamped()) > FORMAT:
+    if (found := load(f"{paths.state_dir()}/format", int) or 0) > FORMAT:
         raise NewerState(
             f"The state in {paths.state_dir()} has format {found} and this tasksync knows "
             f"format {FORMAT}, so it is left alone. Upgrade tasksync."
         )
 
 
-def stamp_format() -> None:
-    """From here on, an earlier release leaves the state alone."""
-    if _stamped() < FORMAT:
-        os.makedirs(paths.state_dir(), mode=0o700, exist_ok=True)
-        write(f"{paths.state_dir()}/format", str(FORMAT))
-
-
-def _stamped() -> int:
-    return load(f"{paths.state_dir()}/format", int) or 0
-
-
 def make_dir(folder: str) -> None:
     """Make a folder inside the state folder, which is private and stamped with its format."""
     if not os.path.isdir(folder):
-        if not _stamped():
-            stamp_format()
+        if not paths.names_in(paths.state_dir()):
+            os.makedirs(paths.state_dir(), mode=0o700, exist_ok=True)
+            write(f"{paths.state_dir()}/format", str(FORMAT))
         os.makedirs(folder, mode=0o700, exist_ok=True)
 
 
