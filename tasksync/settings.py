@@ -76,7 +76,7 @@ class Settings(NamedTuple):
     push: bool = True
     comment: bool = True
     assign: bool = False
-    close: Close = "unless-pr"
+    close: Close = "landed"
     max_closes: int = 10
     trust: Trust = "flag"
     carry: bool = True

@@ -19,6 +19,11 @@ def sizes(git: Git, blobs: Iterable[str]) -> dict[str, int]:
 
 def texts(git: Git, sized: Mapping[str, int]) -> Iterator[tuple[str, str]]:
     """Each of these blobs, which `sizes` has measured, and its text with no BOM or CRLF."""
+    for blob, content in contents(git, sized):
+        yield blob, content.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+
+
+def contents(git: Git, sized: Mapping[str, int]) -> Iterator[tuple[str, bytes]]:
     batches: list[list[str]] = []
     room = 0
     for blob, size in sized.items():
@@ -32,4 +37,4 @@ def texts(git: Git, sized: Mapping[str, int]) -> Iterator[tuple[str, str]]:
         for blob in batch:
             start = out.index(b"\n", at) + 1
             at = start + sized[blob] + 1
-            yield blob, out[start : at - 1].decode("utf-8-sig", "replace").replace("\r\n", "\n")
+            yield blob, out[start : at - 1]

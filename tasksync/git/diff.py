@@ -29,7 +29,11 @@ def _parse(output: list[str]) -> list[FileChange]:
         if not field.lstrip().startswith(":"):
             commit = field.strip()
             continue
-        parts = field.lstrip().removeprefix(":").split()[:4]
-        old_mode, new_mode, old, new = (part if part.strip("0") else "" for part in parts)
+        # A merge's combined row has a mode and a blob for each parent. The first parent counts.
+        parts = [part if part.strip("0") else "" for part in field.lstrip("\n:").split()[:-1]]
+        (old_mode, *_, new_mode), (old, *_, new) = (
+            parts[: len(parts) // 2],
+            parts[len(parts) // 2 :],
+        )
         changes.append(FileChange(next(fields), old, new, old_mode, new_mode, commit))
     return changes

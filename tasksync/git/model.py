@@ -24,21 +24,36 @@ class FileChange(NamedTuple):
     new: str
     old_mode: str = ""
     new_mode: str = ""
-    commit: str = ""  # in a log, the one that made it; in a task's work, the one that it lies on
+    commit: str = ""  # in a log, the one that made it
 
     @property
-    def undone(self) -> "FileChange":
-        return FileChange(self.path, self.new, self.old, self.new_mode, self.old_mode)
+    def before(self) -> str:
+        return f"{self.old_mode} {self.old}".strip()
+
+    @property
+    def after(self) -> str:
+        return f"{self.new_mode} {self.new}".strip()
+
+
+class Version(NamedTuple):
+    """One state of one file. A state is a mode and a blob, or "" if there is no such file."""
+
+    path: str
+    state: str
+    earlier: tuple[str, ...] = ("",)  # the states that it was made from, oldest first
+    place: str = ""  # where it was seen, in words, such as "the branch fix"
 
 
 class Start(NamedTuple):
-    """What was there when a task started. With only `at`, file times stand in for the rest."""
+    """What was there when a task started. With no `tree`, nothing could be noted."""
 
     at: float
     tree: Tree | None = None
-    earlier: tuple[str, ...] = ()  # commits from just before `at`: reflogs count whole seconds
+    tips: str = ""  # every branch, tag, stash and worktree's commit, with spaces between them
+    lying: tuple[Version, ...] = ()  # what was uncommitted, in any worktree
     branches: Mapping[str, str] = {}  # by worktree root, to know whose they were once it is gone
     is_set_aside: bool = False  # the work since is among the issue's earlier work
+    is_of_list: bool = False  # it stands in for the start of a task that was never started
 
 
 class Work(NamedTuple):
@@ -46,28 +61,23 @@ class Work(NamedTuple):
 
     git_dir: str
     tree: Tree  # of the worktree that holds the work
+    start: Start
+    versions: tuple[Version, ...]
+    user: str = ""  # the address that git commits under here
     folders: tuple[str, ...] = ()  # the roots of all worktrees that hold some of it
     commits: tuple[str, ...] = ()  # oldest first
-    files: Mapping[str, str] = {}  # each uncommitted path's blob; "" if it was deleted
-    bases: Mapping[str, str] = {}  # format 2's, in place of `changes`: each path's committed blob
-    tips: tuple[str, ...] = ()  # the commits that no other of them builds on
-    branches: tuple[str, ...] = ()  # the local branches that hold the commits, as full refs
+    branches: tuple[str, ...] = ()  # the branches that hold the commits, as full refs
+    uncommitted: tuple[str, ...] = ()  # paths
     at: float = 0.0  # when this was recorded
     ref: str = ""  # the refs under this name keep git from collecting the work
-    began: float = 0.0
-    changes: tuple[FileChange, ...] = ()  # uncommitted; a stash and a worktree may share a path
-    untracked_before: tuple[str, ...] = ()  # paths that it changed and did not make: never stored
 
     @property
-    def uncommitted(self) -> tuple[FileChange, ...]:
-        return self.changes or tuple(
-            FileChange(path, self.bases.get(path, ""), blob, commit=self.tree.head)
-            for path, blob in self.files.items()
-        )
+    def began(self) -> float:
+        return self.start.at
 
     @property
     def is_empty(self) -> bool:
-        return not self.commits and not self.files
+        return not self.versions
 
 
 _PROSE = (

@@ -4,8 +4,7 @@ import hashlib
 import os
 import shutil
 import tempfile
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 
 from tasksync.git import checkout, diff
 from tasksync.git.command import Git, GitFailed
@@ -29,7 +28,7 @@ def fingerprint(folder: str) -> Tree | None:
     root, git_dir, index = (
         os.path.realpath(os.path.join(folder, path)) for path in paths.split(f"\n{head}\n")
     )
-    status = ("status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=dirty")
+    status = ("status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=none")
     rows = [(row[:2], row[3:]) for row in Git(root).fields(*status)]
     rows = [(state, path) for state, path in rows if state != "??" or _is_source(path)]
     try:
@@ -64,14 +63,10 @@ def without_by_products(found: Iterable[FileChange]) -> list[FileChange]:
     return [change for change in found if not _is_by_product(change.path)]
 
 
-def files_in(git: Git, tree: str) -> Mapping[str, FileChange]:
-    """The version that a tree has of each path. For a path that it lacks, every field is empty."""
-    found: dict[str, FileChange] = defaultdict(lambda: FileChange("", "", ""))
-    for row in git.fields("ls-tree", "-rz", "--full-tree", tree):
-        about, _, path = row.partition("\t")
-        mode, _, blob = about.split()
-        found[path] = FileChange(path, "", blob, new_mode=mode)
-    return found
+def states_in(git: Git, tree: str) -> dict[str, str]:
+    """The mode and blob of each file in a tree or a commit."""
+    rows = (row.split("\t", 1) for row in git.fields("ls-tree", "-rz", "--full-tree", tree))
+    return {path: " ".join(about.split()[::2]) for about, path in rows}
 
 
 def _is_by_product(path: str) -> bool:
@@ -95,10 +90,22 @@ def _stand_in(path: str) -> str:
     return hashlib.sha256(f"{info.st_size} {info.st_mtime_ns}".encode()).hexdigest()
 
 
+def _edited_submodule(path: str) -> str:
+    """For a submodule with uncommitted changes, its fingerprint in place of its commit."""
+    if os.path.islink(path) or not os.path.exists(f"{path}/.git") or not (its := fingerprint(path)):
+        return ""
+    return f"{diff.SUBMODULE} {its.id}" if changes(Git(path), its.head, its.id) else ""
+
+
 def _write_tree(root: str, index: str, rows: list[tuple[str, str]], head: str) -> str:
     gone = {path for state, path in rows if state[1] == "D" and state != "UD"}
     changed = {path for state, path in rows if state[1] != " "} - gone
-    unread = {path: blob for path in changed if (blob := _stand_in(f"{root}/{path}"))}
+    unread = {
+        path: f"100644 {blob[: len(head)]}"
+        for path in changed
+        if (blob := _stand_in(f"{root}/{path}"))
+    }
+    unread |= {path: state for path in changed if (state := _edited_submodule(f"{root}/{path}"))}
     with tempfile.TemporaryDirectory(prefix="tasksync-") as scratch:
         # copy2 keeps the index's time, by which git knows which entries' times not to trust.
         if os.path.exists(index):
@@ -106,8 +113,7 @@ def _write_tree(root: str, index: str, rows: list[tuple[str, str]], head: str) -
         git = _with_index(root, scratch)
         _update(git, gone, "--force-remove", "--stdin")
         _update(git, changed - unread.keys(), "--add", "--remove", "--info-only", "--stdin")
-        entries = [f"100644 {blob[: len(head)]}\t{path}" for path, blob in unread.items()]
-        _update(git, entries, "--index-info")
+        _update(git, [f"{state}\t{path}" for path, state in unread.items()], "--index-info")
         return git.text("write-tree", "--missing-ok")
 
 

@@ -261,7 +261,7 @@ def _receipts(item: Item, given: SyncInput) -> list[Entry]:
     merged = filter(None, (prs.known(url, given.backlog) for url in item.issue.merged_pulls))
     facts = receipt.Facts(
         commits=proof.commits,
-        uncommitted=len(proof.work.files) if proof.work else 0,
+        uncommitted=len(proof.work.uncommitted) if proof.work else 0,
         pushed=given.deliveries.get(item.number, Delivery()).pushed,
         pr=next((pr.number for pr in merged), 0),
         passed=proof.passed if proof.work else (),

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from tasksync import files
 from tasksync.git.command import GitFailed
-from tasksync.git.model import Work
+from tasksync.git.model import Start, Work
 from tasksync.git.tree import fingerprint_of_check
 from tasksync.lists import log, starts
 from tasksync.lists.cache import Cache
@@ -148,8 +148,7 @@ def _knew(tasks: TaskList, number: int, record: Record) -> Known:
 
 
 def _with_work(tasks: TaskList, proof: Proof, entry: Entry, folder: str, dry: bool) -> Proof:
-    if (start := proof.start) is None:
-        return proof
+    start = proof.start or Start(entry.at)
     try:
         earlier = stretches.earlier(tasks, entry.issue, start, dry=dry)
         if not (work := stretches.end(tasks, entry.issue, start, folder, dry=dry)):

@@ -1,18 +1,37 @@
-"""Has a task's work landed, is it pushed, and does a pull request carry it?"""
+"""Has a task's work landed, is it pushed, and does a pull request carry it?
+
+1. The work is the versions of files that are new since the task began.
+2. A version has landed if the base branch, or the head of a merged pull request, has had it since
+   then, or if merging it into the base branch would add nothing.
+3. For any other version, the close is held while a branch, tag, stash or worktree has a new version
+   of that file that has not landed.
+4. If none is left and nothing has landed, the base must show a trace of the work: a commit of the
+   user's that changed the same lines. Otherwise the work was thrown away.
+
+A late close names a file and a place, and lifts by itself. A wrong close would be silent.
+"""
 
 import re
+import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
 
+from tasksync.git import blobs, diff, places
 from tasksync.git.command import FETCH, Git, GitFailed, fetch_branch, tracking
-from tasksync.git.model import Work
+from tasksync.git.model import FileChange, Version, Work
+from tasksync.git.tree import states_in
 from tasksync.lists.model import Proof
-from tasksync.proof.search import THROWN_AWAY, Search
 from tasksync.proof.verdict import Verdict, no, unknown, yes
-from tasksync.proof.work import made_by, unknown_if_git_fails
+from tasksync.proof.versions import NewCommits, log, trees, uncommitted
+from tasksync.proof.work import unknown_if_git_fails
 
 NOTHING_TO_LAND = yes("the task changed nothing")
+THROWN_AWAY = unknown("the work is gone from this checkout, and the base branch shows no trace")
 
 _OID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
@@ -22,11 +41,11 @@ def has_landed(work: Work, remote: str, branch: str, merged_heads: Iterable[str]
     """By the remote's branch as last fetched, and the heads of pull requests merged into it."""
     if work.is_empty:
         return NOTHING_TO_LAND
-    git, name, target = Git.of(work.git_dir), f"{remote}/{branch}", tracking(remote, branch)
-    homes = git.resolve([target, *filter(_OID.fullmatch, merged_heads)])
-    if target not in homes:
-        return no(f"{name} has not been fetched")
-    return Search(work, list(homes.values())).verdict(name)
+    refs = places.refs(Git.of(work.git_dir))
+    if not (base := refs.get(tracking(remote, branch))):
+        return no(f"{remote}/{branch} has not been fetched")
+    target = Target(work, [base, *filter(_OID.fullmatch, merged_heads)])
+    return _judge(work, target, f"{remote}/{branch}", refs)
 
 
 @unknown_if_git_fails
@@ -34,17 +53,11 @@ def is_pushed(work: Work, remote: str = "origin", branch: str = "HEAD") -> Verdi
     """Whether all of the work is on some branch of a remote."""
     if work.is_empty:
         return NOTHING_TO_LAND
-    git, default = Git.of(work.git_dir), tracking(remote, branch)
-    tips = git.refs("refs/remotes")
-    if not tips:
+    refs = places.refs(Git.of(work.git_dir))
+    if not (tips := places.Places(refs).under(places.REMOTE)):
         return no("nothing is pushed")
-    # A branch that never had what the work takes back seems to have that work, so both the default
-    # branch and one that the work builds on are asked first in turn.
-    bases = git.resolve([f"{work.commits[0]}^" if work.commits else work.tree.head]).values()
-    beneath = git.refs(*(f"--contains={base}" for base in bases), "refs/remotes")
-    firsts = {default if default in refs else min(refs) for refs in (tips, beneath) if refs}
-    searches = (Search(work, [tips[ref], *tips.values()]) for ref in sorted(firsts))
-    return min((search.verdict("any remote") for search in searches), key=lambda v: v.is_yes)
+    target = Target(work, [refs.get(tracking(remote, branch), tips[0]), *tips])
+    return _judge(work, target, "any remote", refs)
 
 
 def of_completion(proof: Proof, of_work: Callable[[Work], Verdict]) -> Verdict:
@@ -64,47 +77,30 @@ def is_carried_by(work: Work, head_oid: str, its_branch: str, remote: str, branc
 
     If its head was never fetched, its branch as known here stands in.
     """
-    git, target = Git.of(work.git_dir), tracking(remote, branch)
+    git, base = Git.of(work.git_dir), tracking(remote, branch)
     names = list(filter(_OID.fullmatch, [head_oid]))
     if its_branch != branch:  # a fork's `main` is not ours
-        names += [tracking(remote, its_branch), f"refs/heads/{its_branch}"]
-    known = git.resolve([target, *names])
+        names += [tracking(remote, its_branch), f"{places.LOCAL}{its_branch}"]
+    known = git.resolve([base, *names])
     if not (head := next((known[name] for name in names if name in known), "")):
         return unknown("its head has not been fetched")
-    search = Search(work, [known.get(target, work.tree.head)])
-    commits = search.absent_commits() if target in known else work.commits
-    if set(commits) - git.commits(commits, [head]):
+    below = [known[base]] if base in known else []
+    if not git.commits([head], below).isdisjoint(work.commits):
         return yes("it has a commit of the work")
-    paths = {change.path for change in (*made_by(git, tuple(commits)), *work.uncommitted)}
-    missing = [c for c in search.changes(commits) if c.path in paths and not search.has(c)]
-    forms = [*missing, *(form for form in search.later_forms(missing) if not search.has(form))]
-    versions = search.since_fork(head) if forms else []
-    if any(search.is_in(form, version) for form in forms for version in versions):
+    pull, landed = Target(work, [head]), Target(work, below) if below else None
+    if any(pull.has(version) and not (landed and landed.has(version)) for version in work.versions):
         return yes("it has a change of the work")
     return no("it has nothing of the work that is still to land")
 
 
 def branches_near(work: Work) -> set[str]:
-    """The branches that may carry the work: all local ones, and remote ones that have a commit."""
-    git, names = Git.of(work.git_dir), set()
+    """The branches that may carry the work: all local ones, and remote ones that had a commit."""
+    names = {ref.split("/", 3)[-1] for ref in work.branches if ref.startswith(places.REMOTE)}
     with suppress(GitFailed):
-        names = {ref.removeprefix("refs/heads/") for ref in git.refs("refs/heads")}
-        for oid in work.commits[:1]:
-            names.update(
-                ref.split("/", 3)[-1] for ref in git.refs("--contains", oid, "refs/remotes")
-            )
+        names.update(
+            ref.removeprefix(places.LOCAL) for ref in Git.of(work.git_dir).refs(places.LOCAL)
+        )
     return names
-
-
-@unknown_if_git_fails
-def is_checkout_on(folder: str, remote: str, branch: str) -> Verdict:
-    """For a completion that knows no work: the checkout must be clean, and on the branch."""
-    git, name = Git(folder), f"{remote}/{branch}"
-    if git.read("status", "--porcelain", "--untracked-files=no"):
-        return no("tracked files are modified")
-    if not git.reaches(tracking(remote, branch), "HEAD"):
-        return no(f"HEAD is not on {name} as last fetched")
-    return yes(f"the checkout is clean, and on {name}")
 
 
 def fetch(work: Work, remote: str, branch: str, seconds: float, heads: Iterable[str] = ()) -> None:
@@ -113,6 +109,103 @@ def fetch(work: Work, remote: str, branch: str, seconds: float, heads: Iterable[
     with suppress(GitFailed):
         fetch_branch(git, remote, branch)
         wanted = set(filter(_OID.fullmatch, heads))
-        lacking = sorted(wanted - git.resolve(wanted).keys())
+        lacking = sorted(wanted - git.resolve(wanted).keys()) if wanted else []
         if lacking and (left := deadline - time.monotonic()) > 0:
             git._replace(seconds=left).read(*FETCH, "--", remote, *lacking)
+
+
+class Target:
+    """The commits on which work is to land. Merges are tried against the first of them."""
+
+    def __init__(self, work: Work, tips: Sequence[str]) -> None:
+        self.tips, self._work, self._git = tips, work, Git.of(work.git_dir)
+        revisions = [*tips, *(f"^{tip}" for tip in work.start.tips.split())]
+        options = ("--ignore-missing", "--topo-order", "--diff-merges=first-parent")
+        # Only changes since the start count, or going back to an old version would have landed.
+        self._changes: dict[str, list[FileChange]] = defaultdict(list)
+        for change in diff.in_log(self._git, revisions, *options):
+            self._changes[change.path].append(change)
+
+    def has(self, version: Version) -> bool:
+        is_changed = bool(self._changes[version.path])
+        return is_changed and (self.has_had(version) or self._merge(version) == "adds nothing")
+
+    def has_had(self, version: Version) -> bool:
+        """A task that returns to one of its own versions has not landed with the one between."""
+        own = {version.state, *version.earlier[1:]}
+        had = (change.after for change in self._changes[version.path] if change.after in own)
+        return next(had, None) == version.state
+
+    def is_at(self, version: Version) -> bool:
+        return self._states.get(version.path, "") == version.state
+
+    def shows_trace_of(self, version: Version) -> bool:
+        commits = [change.commit for change in self._changes[version.path]]
+        return any(map(self._users.__contains__, commits)) and self._merge(version) != "adds"
+
+    @cached_property
+    def _states(self) -> dict[str, str]:
+        return states_in(self._git, self.tips[0])
+
+    @cached_property
+    def _users(self) -> set[str]:
+        found = log(self._git, self.tips, self._work.start.tips.split())
+        user = self._work.user
+        return {oid for oid, one in found.items() if user in ("", one.author, one.committer)}
+
+    def _merge(self, version: Version) -> Literal["adds nothing", "adds", "conflicts"]:
+        """Every earlier version is tried as the ancestor, since any of them may be what landed."""
+        now = self._states.get(version.path, "")
+        if now == version.state:
+            return "adds nothing"
+        if now in version.earlier:
+            return "adds"
+        states = (now, version.state, *version.earlier)
+        if not all(state.startswith("100") for state in states[:2]):
+            return "conflicts"  # a deletion, a link and a submodule have no lines to merge
+        if version.state[:6] not in (now[:6], version.earlier[0][:6]):
+            return "adds"  # its new mode is missing
+        try:
+            ids = [state[7:] for state in states]
+            texts = {"": b"", **dict(blobs.contents(self._git, blobs.sizes(self._git, ids)))}
+        except GitFailed:
+            return "conflicts"  # a huge, unreadable or older untracked file was never stored
+        with tempfile.TemporaryDirectory(prefix="tasksync-") as scratch:
+            for blob, text in texts.items():
+                Path(scratch, f"v{blob}").write_bytes(text)
+            ours, theirs, *ancestors = (str(Path(scratch, f"v{blob}")) for blob in ids)
+            for ancestor in ancestors:
+                merged = self._git.run("merge-file", "--stdout", ours, ancestor, theirs)
+                if merged.code or merged.out != texts[ids[0]]:
+                    return "conflicts" if merged.code else "adds"
+        return "adds nothing"
+
+
+def _judge(work: Work, target: Target, name: str, refs: Mapping[str, str]) -> Verdict:
+    missing = [version for version in work.versions if not target.has_had(version)]
+    has_some = len(missing) < len(work.versions)
+    if has_some:
+        # Work that only takes back what its own branch brought looks as if the base had it. So a
+        # version that the base always had counts only beside one that really arrived.
+        missing = [version for version in missing if not target.is_at(version)]
+    for left in _left(work, target, refs) if missing else ():
+        # A file that was moved since is still that file.
+        same = (v for v in missing if v.path == left.path or v.state == left.state != "")
+        if any(not target.has(version) for version in same) and not target.has(left):
+            return no(f"{left.path!r}, as it is in {left.place}, is not on {name}")
+    signs = (target.is_at, target.has, target.shows_trace_of)
+    if has_some or any(sign(version) for sign in signs for version in missing):
+        return yes(f"the work is on {name}")
+    return THROWN_AWAY
+
+
+def _left(work: Work, target: Target, refs: Mapping[str, str]) -> Iterator[Version]:
+    """The new versions that are anywhere in the repository now. Each is found only when needed."""
+    git, found = Git.of(work.git_dir), places.read(work.git_dir, work.tree.root, refs)
+    new = NewCommits(git, work.start, found, work.user, known=work.commits, landed=target.tips)
+    yield from new.versions()
+    for tree in trees(found):
+        yield from uncommitted(tree, work.start.lying)
+    # The commit that an amend replaced may be on the base branch, so that is looked at as well.
+    new = NewCommits(git, work.start, found, work.user, known=work.commits)
+    yield from new.taken_out(set(found.under(places.LOCAL)) - set(target.tips))

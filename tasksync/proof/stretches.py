@@ -1,7 +1,6 @@
 """Which work is an issue's? Each stretch of it, from a start to a completion or a giving back."""
 
 import os
-import time
 from contextlib import suppress
 
 from tasksync.git.command import GitFailed
@@ -22,7 +21,7 @@ def follow(tasks: TaskList, before: Tracked, task_id: str, status: str, folder: 
     if status == "in_progress" and (start or not was == before.record.status == "in_progress"):
         start = start or works.begin(folder or tasks.binding.folder)
         starts.save(tasks.state, before.number, start._replace(is_set_aside=False))
-    elif is_given_back and task_id == before.record.task and start and start.tree:
+    elif is_given_back and task_id == before.record.task and start and _is_own(start):
         with suppress(GitFailed):  # then the stretch goes on
             if was != "completed" or not start.is_set_aside:
                 _record(tasks, tasks.state, before.number, start, folder)
@@ -30,9 +29,7 @@ def follow(tasks: TaskList, before: Tracked, task_id: str, status: str, folder: 
 
 
 def begin_list(tasks: TaskList) -> None:
-    """Only `landed` depends on telling the commits of this very second from the list's own."""
-    is_exact = tasks.binding.settings.close == "landed"
-    start = works.begin(tasks.binding.folder, by_times=True) if is_exact else Start(time.time())
+    start = works.begin(tasks.binding.folder)._replace(is_of_list=True)
     for name in (starts.LIST, starts.LATELY):
         starts.save(tasks.state, name, start)
 
@@ -40,8 +37,9 @@ def begin_list(tasks: TaskList) -> None:
 def end(tasks: TaskList, number: int, start: Start, folder: str, *, dry: bool) -> Work | None:
     """The work of a completion. Raises GitFailed if git cannot tell."""
     work = _record(tasks, tasks.state, number, start, folder, dry=dry)
-    if work and not (dry or work.is_empty) and start.tree:
-        starts.save(tasks.state, starts.LATELY, Start(work.at, earlier=work.commits))
+    if work and not (dry or work.is_empty) and _is_own(start):
+        lately = works.begin(work.tree.root)._replace(is_of_list=True)
+        starts.save(tasks.state, starts.LATELY, lately)
     return work
 
 
@@ -49,14 +47,20 @@ def end_session(tasks: TaskList, folder: str) -> None:
     """The stretches stay open, since the session may be resumed."""
     completed = completions(tasks.state.journal())
     for name, start in starts.every(tasks.state).items():
-        if start.tree and int(name) not in completed:
+        if _is_own(start) and int(name) not in completed:
             with suppress(GitFailed):
                 _record(tasks, tasks.state, int(name), start, folder)
 
 
 def since(tasks: TaskList, start: Start, folder: str) -> Work | None:
     here = folder if os.path.isdir(folder) else tasks.binding.folder
-    return works.since(start, here, lambda root: is_another_sessions(root, tasks, start))
+    base = tasks.binding.settings.base
+    return works.since(start, here, lambda root: is_another_sessions(root, tasks, start), base)
+
+
+def _is_own(start: Start) -> bool:
+    """Whether a task's start noted what was there, so that the work since is that task's."""
+    return bool(start.tree) and not start.is_of_list
 
 
 def _record(
@@ -78,9 +82,10 @@ def earlier(tasks: TaskList, number: int, start: Start, *, dry: bool) -> tuple[W
     found = starts.work_set_aside(tasks.binding.repo, number)
     for state in unshelved_lists():
         left = starts.load(state, number) if state.id != tasks.id else None
-        if left and left.tree and not left.is_set_aside and os.path.isdir(left.tree.root):
+        if left and left.tree and _is_own(left) and not left.is_set_aside:
             binding = state.binding()
-            if binding and binding.is_over() and binding.shares_tracker(tasks.binding):
+            is_ours = binding and binding.is_over() and binding.shares_tracker(tasks.binding)
+            if is_ours and os.path.isdir(left.tree.root):
                 work = _record(tasks, state, number, left, left.tree.root, dry=dry)
                 found += [work] if work else []
     latest = {work.began: work for work in found if work.began != start.at}.values()

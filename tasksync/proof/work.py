@@ -1,4 +1,4 @@
-"""What did a task make? Its commits and its uncommitted files, in any worktree."""
+"""What did a task make? The versions of files that are new since it began, in any worktree."""
 
 import os
 import re
@@ -8,16 +8,16 @@ from contextlib import suppress
 from functools import wraps
 from typing import ParamSpec
 
-from tasksync.git import checkout, diff, reflog
+from tasksync.git import diff, places
 from tasksync.git.command import Git, GitFailed, lines
 from tasksync.git.model import FileChange, Start, Tree, Work, is_prose
-from tasksync.git.reflog import Worktree
-from tasksync.git.tree import changes, files_in, fingerprint, store, without_by_products
+from tasksync.git.places import REMOTE, Places
+from tasksync.git.tree import changes, fingerprint, states_in, store
 from tasksync.proof.verdict import Verdict, no, unknown, yes
+from tasksync.proof.versions import NewCommits, trees, uncommitted
 from tasksync.text.wording import counted, some
 
 _KEPT = "refs/tasksync/work"
-_STASHED_ON = re.compile(r"(?:WIP on|On) ([^:]+):")
 
 P = ParamSpec("P")
 
@@ -33,42 +33,42 @@ def unknown_if_git_fails(question: Callable[P, Verdict]) -> Callable[P, Verdict]
     return answer
 
 
-def since(start: Start, folder: str, is_foreign: Callable[[str], bool]) -> Work | None:
+def begin(folder: str) -> Start:
+    """Note what is there. If git cannot tell, all that the base branch lacks will be work."""
+    at = time.time()
+    with suppress(GitFailed):
+        if tree := fingerprint(folder):
+            found = places.read(tree.git_dir, tree.root)
+            lying = tuple(version for its in trees(found, tree) for version in uncommitted(its))
+            branches = {worktree.root: worktree.branch for worktree in found.worktrees}
+            return Start(at, tree, " ".join(found.named()), lying, branches)
+    return Start(at)
+
+
+def since(
+    start: Start, folder: str, is_foreign: Callable[[str], bool], base: str = ""
+) -> Work | None:
     """The work since `start`, or None outside a repository. Raises GitFailed if git cannot tell.
 
     `is_foreign` is asked about the root of each worktree but the one that `folder` is in.
     """
     tree = fingerprint(folder)
     if start.tree and (not tree or tree.git_dir != start.tree.git_dir):
-        tree = fingerprint(start.tree.root)  # the session has left the repository
+        if os.path.isdir(start.tree.root) or not tree or not _is_moved(start.tree, tree):
+            tree = fingerprint(start.tree.root)  # the session has left the repository
         if not tree:
             raise GitFailed(f"{start.tree.root} is no longer a checkout with a commit.")
-    try:
-        return _since(start, tree, is_foreign) if tree else None
-    except OSError as error:
-        raise GitFailed(f"Cannot read the checkout: {error}.") from error
-
-
-def begin(folder: str, *, by_times: bool = False) -> Start:
-    """Note what is there. With `by_times`, or if git fails, file times stand in for the tree."""
-    at = time.time()
-    with suppress(GitFailed, OSError):
-        tree = None if by_times else fingerprint(folder)
-        if place := tree[:2] if tree else by_times and checkout.find(folder):
-            root, git = place[0], Git.of(place[1])
-            if tree:  # so that what the task adds to an older edit can be told from that edit
-                store(root, [change.path for change in uncommitted_in(git, tree) if change.old])
-            worktrees = reflog.worktrees(place[1], root)
-            logs = reflog.every(git, worktrees, at).values()
-            earlier = sorted({entry.new for log in logs for entry in log})
-            return Start(at, tree, tuple(earlier), {w.root: w.branch for w in worktrees})
-    return Start(at)
+    if not tree and not os.path.isdir(folder):
+        raise GitFailed(f"{folder} is gone.")
+    return _since(start, tree, is_foreign, base) if tree else None
 
 
 def store_files(work: Work) -> None:
-    """No other untracked file is ever put into the repository."""
+    """Store what git may have to merge later, and no untracked file that the task did not make."""
+    untracked = work.start.lying if work.start.tree else work.versions
+    not_made = {version.path for version in untracked if version.earlier == ("",)}
     for root in work.folders:
-        store(root, work.files.keys() - set(work.untracked_before))
+        store(root, set(work.uncommitted) - not_made)
 
 
 def keep(work: Work) -> Work:
@@ -76,13 +76,14 @@ def keep(work: Work) -> Work:
     if work.is_empty:
         return work
     git = Git.of(work.git_dir)
-    blobs = sorted({blob for change in work.changes for blob in (change.old, change.new)} - {""})
+    states = {state for version in work.versions for state in (version.state, *version.earlier)}
+    blobs = sorted(state.split()[1] for state in states if state)
     kinds = git.text("cat-file", "--batch-check=%(objecttype)", stdin=lines(blobs)).split("\n")
-    stored = (blob for blob, kind in zip(blobs, kinds, strict=False) if kind == "blob")
+    stored = {blob for blob, kind in zip(blobs, kinds, strict=False) if kind == "blob"}
     files = git.text("mktree", stdin=lines(f"100644 blob {blob}\t{blob}" for blob in stored))
-    kept = dict.fromkeys([files, *(change.commit for change in work.changes), *work.tips])
+    tips = git.text("merge-base", "--independent", *work.commits[-500:]) if work.commits else ""
     ref = f"{_KEPT}/{int(work.at)}-{os.urandom(4).hex()}"
-    updates = (f"create {ref}/{number} {oid}" for number, oid in enumerate(kept))
+    updates = (f"create {ref}/{number} {oid}" for number, oid in enumerate([files, *tips.split()]))
     git.read("update-ref", "--stdin", stdin=lines(updates))
     return work._replace(ref=ref)
 
@@ -98,15 +99,14 @@ def forget(work: Work) -> None:
 
 def in_words(work: Work) -> str:
     commits = some([oid[:7] for oid in work.commits])
-    paths = list(dict.fromkeys(repr(change.path) for change in work.uncommitted))
+    paths = [repr(path) for path in work.uncommitted]
     parts = [f"{counted(len(work.commits), 'commit')} ({commits})"] if commits else []
     parts += [f"{counted(len(paths), 'uncommitted file')} ({some(paths)})"] if paths else []
     return " and ".join(parts) or "nothing"
 
 
-@unknown_if_git_fails
 def is_only_prose(work: Work) -> Verdict:
-    code = code_in([*made_by(Git.of(work.git_dir), work.commits), *work.uncommitted])
+    code = [version.path for version in work.versions if not is_prose(version.path)]
     return no(f"it changes {code[0]!r}") if code else yes("it changes no code")
 
 
@@ -122,132 +122,83 @@ def is_in(work: Work, tree: Tree) -> Verdict:
     if tree.git_dir != work.git_dir:
         return no("it is in another repository")
     git = Git.of(work.git_dir)
-    absent = git.commits(work.tips, [tree.head])
-    committed = made_by(git, tuple(oid for oid in work.commits if oid in absent))
-    wanted = net([*committed, *work.uncommitted])
-    now = files_in(git, tree.id) if wanted else {}
-    differing = {path for path, change in wanted.items() if now[path].new != change.new}
-    if not differing:
+    now = states_in(git, tree.id)
+    same = {v.path for v in work.versions if now.get(v.path, "") == v.state}
+    if not (differing := {version.path for version in work.versions} - same):
         return yes("it has every file of the work")
     # Only where the work was done can a fix rewrite a file, or take back some of the changes.
-    if not (_is_on_its_branch(git, work, tree) if committed else tree.root in work.folders):
+    found = places.read(work.git_dir, tree.root)
+    branch = next((one.branch for one in found.worktrees if one.root == tree.root), "")
+    has_commits = branch in work.branches or not git.commits(work.commits, [tree.head])
+    if not has_commits or (differing & set(work.uncommitted) and tree.root not in work.folders):
         return no("it is another branch or worktree")
-    stashes = reflog.stashes(git, work.at)
-    if any(change.path in differing for stash in stashes for change in stashed(git, stash.new)):
+    stashes = {stash.commit for stash in found.stashes} - set(work.start.tips.split())
+    stashed = diff.in_log(git, stashes, "--no-walk", "--diff-merges=first-parent")
+    if any(change.path in differing for change in stashed):
         return no("some of the work is stashed")
-    edits = [change for change in wanted.values() if change.old or change in committed]
-    edits = edits or (list(wanted.values()) if committed or not work.commits else [])
-    is_undone = edits and all(now[change.path].new == change.old for change in edits)
-    return no("the work is undone there") if is_undone else yes("it has the work, with a fix")
+    edits = [version for version in work.versions if version.earlier[0]] or work.versions
+    if all(now.get(version.path, "") == version.earlier[0] for version in edits):
+        return no("the work is undone there")
+    return yes("it has the work, with a fix")
 
 
 def code_in(found: Iterable[FileChange]) -> list[str]:
     return [change.path for change in found if not is_prose(change.path)]
 
 
-def net(series: list[FileChange]) -> dict[str, FileChange]:
-    """What a series of changes comes to, given oldest first."""
-    total: dict[str, FileChange] = {}
-    for change in series:
-        total[change.path] = total.get(change.path, change)._replace(new=change.new)
-    return {path: change for path, change in total.items() if change.old != change.new}
-
-
-def made_by(git: Git, commits: tuple[str, ...]) -> list[FileChange]:
-    """What these commits changed, in their order. A merge changes what it brings in."""
-    options = ("--no-walk=unsorted", "--diff-merges=first-parent", "--ignore-missing")
-    return without_by_products(diff.in_log(git, commits, *options))
-
-
-def stashed(git: Git, stash: str) -> list[FileChange]:
-    found = git.resolve([f"{stash}^", f"{stash}^3"])  # the third parent has the untracked files
-    base = found.pop(f"{stash}^")
-    held = changes(git, base, stash) + made_by(git, tuple(found.values()))
-    return [change._replace(commit=base) for change in held]
-
-
-def uncommitted_in(git: Git, tree: Tree) -> list[FileChange]:
-    return [change._replace(commit=tree.head) for change in changes(git, tree.head, tree.id)]
-
-
-def _since(start: Start, tree: Tree, is_foreign: Callable[[str], bool]) -> Work:
+def _since(start: Start, tree: Tree, is_foreign: Callable[[str], bool], base: str) -> Work:
     git, now = Git.of(tree.git_dir), time.time()
-    worktrees = [found for found in reflog.worktrees(tree.git_dir, tree.root) if found.head]
-    branches = {**start.branches, **{worktree.root: worktree.branch for worktree in worktrees}}
-    foreign = {
-        root: ref for root, ref in branches.items() if root != tree.root and is_foreign(root)
-    }
-    made = reflog.made_since(git, start, worktrees, foreign)
-    lying = _lying_at(git, start)
-
-    found: list[FileChange] = []
-    for stash in reflog.stashes(git, start.at):
-        on = _STASHED_ON.match(stash.message)
-        is_theirs = on and f"refs/heads/{on[1]}" in foreign.values()
-        if stash.new not in start.earlier and not is_theirs:
-            found += _beyond(lying or {}, stashed(git, stash.new))
+    everywhere = places.read(tree.git_dir, tree.root)
+    ours, theirs = _apart(everywhere, start, lambda root: root != tree.root and is_foreign(root))
+    names = ("HEAD", base) if base else ("HEAD", "main", "master")
+    bases = [c for ref, c in ours.refs.items() if ref.startswith(REMOTE) and _branch(ref) in names]
+    if not start.tree:
+        start = start._replace(tips=" ".join(bases))
+    found = re.search(r"<(.*)>", git.run("var", "GIT_COMMITTER_IDENT").out.decode(errors="replace"))
+    user = found[1].lower() if found else ""
+    new = NewCommits(git, start, ours, user, known=[tree.head], bases=bases, theirs=theirs)
+    versions = [*new.versions(), *new.taken_out(ours.under(places.LOCAL))]
+    stashes = {stash.name for stash in ours.stashes}
+    paths = [version.path for version in versions if version.place in stashes]
     holders = []
-    for its in _fingerprints([w for w in worktrees if w.root not in foreign], tree):
-        changed = uncommitted_in(git, its)
-        if lying is not None and start.tree and its.root == start.tree.root:
-            changed = _beyond(lying, changed)
-        else:
-            changed = [c for c in changed if _changed_at(f"{its.root}/{c.path}") >= start.at]
-        found += changed
-        if changed or its.head in made.holders:
-            holders.append(its)
-
-    in_commits = {change[:3] for change in made_by(git, made.commits if found else ())}
-    found = [change for change in dict.fromkeys(found) if change[:3] not in in_commits]
-    untracked = {path for path, change in (lying or {}).items() if not change.old}
+    for its in trees(ours, tree):
+        lying = uncommitted(its, start.lying)
+        versions += lying
+        paths += (version.path for version in lying)
+        holders += [its] if lying or new.holds_work(its.head) else []
     return Work(
         git_dir=tree.git_dir,
         tree=holders[0] if len(holders) == 1 else tree,
+        start=start,
+        versions=tuple({version[:3]: version for version in reversed(versions)}.values())[::-1],
+        user=user,
         folders=tuple(holder.root for holder in holders),
-        commits=made.commits,
-        files={change.path: change.new for change in found},
-        tips=made.tips,
-        branches=made.branches,
+        commits=new.commits,
+        branches=tuple(ref for ref, commit in ours.refs.items() if new.holds_work(commit)),
+        uncommitted=tuple(dict.fromkeys(paths)),
         at=now,
-        began=start.at,
-        changes=tuple(found),
-        untracked_before=tuple(c.path for c in found if c.path in untracked),
     )
 
 
-def _fingerprints(worktrees: list[Worktree], own: Tree) -> list[Tree]:
-    others = (w.root for w in worktrees if w.root != own.root and w.exists)
-    return [*filter(None, map(fingerprint, others)), own]
-
-
-def _lying_at(git: Git, start: Start) -> dict[str, FileChange] | None:
-    """What was uncommitted at the start. None if that is not known, and file times must tell."""
-    with suppress(GitFailed):  # after some weeks, git collects the start's tree
-        if start.tree:
-            return {change.path: change for change in uncommitted_in(git, start.tree)}
-    return None
-
-
-def _beyond(lying: dict[str, FileChange], found: list[FileChange]) -> list[FileChange]:
-    """The part of each change that did not lie there at the start."""
-    rebased = (
-        change._replace(old=before.new, old_mode=before.new_mode) if before else change
-        for change, before in ((change, lying.get(change.path)) for change in found)
+def _apart(
+    found: Places, start: Start, is_foreign: Callable[[str], bool]
+) -> tuple[Places, list[str]]:
+    """The places less other sessions' worktrees, branches and stashes, and the tips of those."""
+    checked_out = [*start.branches.items(), *((one.root, one.branch) for one in found.worktrees)]
+    roots = set(filter(is_foreign, {root for root, _ in checked_out}))
+    branches = {branch for root, branch in checked_out if root in roots and branch}
+    ours = Places(
+        {ref: commit for ref, commit in found.refs.items() if ref not in branches},
+        tuple(worktree for worktree in found.worktrees if worktree.root not in roots),
+        tuple(stash for stash in found.stashes if stash.branch not in branches),
     )
-    return [c for c in rebased if (c.old, c.old_mode) != (c.new, c.new_mode)]
+    tips = [worktree.head for worktree in found.worktrees if worktree.root in roots]
+    return ours, [*tips, *(found.refs[ref] for ref in branches if ref in found.refs)]
 
 
-def _changed_at(path: str) -> float:
-    """For a deleted file, when the nearest folder that is left changed."""
-    while not os.path.lexists(path):
-        path = os.path.dirname(path)
-    return os.lstat(path).st_ctime  # a move or an unpacked archive keeps an old mtime
+def _branch(remote_ref: str) -> str:
+    return remote_ref.split("/", 3)[-1]
 
 
-def _is_on_its_branch(git: Git, work: Work, tree: Tree) -> bool:
-    """Whether the tree is at the tip of the work's branch, as that was last amended or rebased."""
-    logs = reflog.read(git, git.resolve(work.branches), work.at) if work.branches else {}
-    last = [log[-1] for log in logs.values()]
-    return any(
-        e.new == tree.head and e.message.startswith(("commit", "rebase", "pull")) for e in last
-    )
+def _is_moved(before: Tree, now: Tree) -> bool:
+    return bool(Git.of(now.git_dir).resolve([before.head]))

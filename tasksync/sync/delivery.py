@@ -40,7 +40,10 @@ def landings(
 def has_landed(
     entry: Entry, binding: ListBinding, backlog: Backlog, fetch: bool = False
 ) -> Verdict:
-    proof, branch = entry.proof or Proof(), backlog.default_branch or "HEAD"
+    proof, branch = (
+        entry.proof or Proof(),
+        binding.settings.base or backlog.default_branch or "HEAD",
+    )
     pr = prs.known(entry.pull, backlog)
     merged = [pr.head] if pr and (pr.state, pr.base) == ("MERGED", branch) else []
 
@@ -55,16 +58,11 @@ def has_landed(
 
     if proof.unknown:
         return unknown(proof.unknown)
-    if proof.work:
-        return landing.of_completion(proof, of_work)
-    for folder in filter(None, (entry.folder, binding.folder)):
-        if remote := remote_for(binding.repo, folder):
-            return landing.is_checkout_on(folder, remote, branch)
-    return no(f"no checkout with {binding.repo.name} as a remote was found")
+    return landing.of_completion(proof, of_work)
 
 
 def _delivery(entry: Entry, binding: ListBinding, backlog: Backlog, fetch: bool) -> Delivery:
-    found, branch = Delivery(), backlog.default_branch or "HEAD"
+    found, branch = Delivery(), binding.settings.base or backlog.default_branch or "HEAD"
     if binding.settings.close == "landed":
         found = Delivery(has_landed(entry, binding, backlog, fetch))
         if found.landed.is_yes:

@@ -68,6 +68,7 @@ def remote(tmp_path, scrubbed):
     top.git("init", "-q", "--bare", "--template=", "remote.git")
     top.git("clone", "-q", "--template=", "remote.git", "other")
     first = Clone(tmp_path / "other")
+    first.git("config", "user.email", "other@example.invalid")
     first.write("app.py", LINES)
     first.write(".gitignore", "build/\n")
     first.commit("Begin")

@@ -36,12 +36,12 @@ def test_what_is_not_source_is_left_out(repo):
     assert is_same_code(clean, fingerprint(repo.root)).is_yes
 
 
-def test_a_submodule_counts_by_its_commit(repo, remote):
+def test_a_submodule_counts_by_its_commit_and_its_edits(repo, remote):
     repo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", remote.root, "lib")
     repo.commit("Add the library")
     clean, lib = fingerprint(repo.root), Clone(repo.path / "lib")
     lib.edit(1, "changed")
-    assert fingerprint(repo.root) == clean
+    assert is_same_code(clean, fingerprint(repo.root)).answer == "no"
     lib.commit("Change the library")
     assert is_same_code(clean, fingerprint(repo.root)).answer == "no"
 

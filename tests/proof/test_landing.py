@@ -2,8 +2,7 @@ import shutil
 
 import pytest
 
-from tasksync.proof.landing import fetch, has_landed, is_carried_by, is_pushed
-from tasksync.proof.search import THROWN_AWAY
+from tasksync.proof.landing import THROWN_AWAY, fetch, has_landed, is_carried_by, is_pushed
 from tasksync.proof.work import begin
 from tests.git.conftest import LINES, long_ago
 
@@ -27,7 +26,11 @@ def work(repo):
 def why(work, *merged):
     fetch(work, "origin", "main", 20)
     verdict = has_landed(work, "origin", "main", merged)
-    return "" if verdict.is_yes else verdict.because.partition(", but in")[0]
+    return "" if verdict.is_yes else verdict.because
+
+
+def held(path, place):
+    return f"{path!r}, as it is in {place}, is not on origin/main"
 
 
 def carried(work, head, branch="fix"):
@@ -54,13 +57,15 @@ def test_every_way_to_merge(work, other, how, close_by_before, same_lines_after)
         other.edit(12, "close by")
         other.commit("Before")
         other.push()
-    assert why(work) == "2 commits are not on origin/main"
+    assert why(work) == held("app.py", "the branch fix")
     merge(other, how)
     if same_lines_after:
         other.edit(10, "rewritten")
         other.commit("After")
         other.push()
-    assert why(work) == ""
+    # Only the pull request's head can tell where others changed the file before and after it.
+    heads = work.commits[-1:] if close_by_before and same_lines_after else ()
+    assert why(work, *heads) == ""
 
 
 @pytest.mark.parametrize("how", ["merge", "squash", "rebase"])
@@ -69,10 +74,15 @@ def test_half_of_the_commits_is_not_enough(work, other, how):
     assert "not on origin/main" in why(work, work.commits[0], other.git("rev-parse", "HEAD"))
 
 
-def test_a_squash_after_main_renamed_the_file(work, other):
+def test_a_late_close_lifts_when_the_old_branch_is_gone(work, repo, other):
     other.git("mv", "app.py", "main.py")
     other.commit("Rename")
     merge(other, "squash")
+    assert why(work) == held("app.py", "the branch fix")
+    repo.git("checkout", "-q", "main")
+    repo.git("branch", "-D", "fix")
+    assert why(work) == held("app.py", "the remote branch origin/fix")
+    repo.git("push", "origin", ":fix")
     assert why(work) == ""
 
 
@@ -103,10 +113,10 @@ def test_an_earlier_form_of_a_commit_is_not_enough(repo, other):
     earlier = repo.commit("New")
     repo.push("fix")
     repo.write("new.py", NEW + "assert total([]) == 0\n")
-    amended = repo.commit("New", "--amend")
+    repo.commit("New", "--amend")
     work = repo.work(start)
     merge(other, "squash")
-    assert why(work, earlier) == f"commit {amended[:7]} is not on origin/main"
+    assert why(work, earlier) == held("new.py", "the branch fix")
 
 
 def test_a_commit_that_was_thrown_away_later_has_not_landed(work, repo, other):
@@ -114,7 +124,9 @@ def test_a_commit_that_was_thrown_away_later_has_not_landed(work, repo, other):
     other.push()
     repo.git("fetch")
     repo.git("reset", "--hard", "origin/main")
-    assert has_landed(work, "origin", "main").because.endswith("but in the branch origin/fix")
+    assert has_landed(work, "origin", "main").because == held(
+        "app.py", "the remote branch origin/fix"
+    )
     repo.git("push", "origin", ":fix")
     assert has_landed(work, "origin", "main") == THROWN_AWAY
 
@@ -122,7 +134,9 @@ def test_a_commit_that_was_thrown_away_later_has_not_landed(work, repo, other):
 def test_a_branch_with_a_wide_space_in_its_name_holds(work, repo, other):
     repo.git("push", "-q", "origin", ":fix", f"{work.commits[0]}:refs/heads/main")
     repo.git("branch", "-m", "wide\u3000space")
-    assert has_landed(work, "origin", "main").because.endswith("in the branch wide\u3000space")
+    assert has_landed(work, "origin", "main").because == held(
+        "app.py", "the branch wide\u3000space"
+    )
 
 
 def test_somebody_elses_tag_does_not_hold_what_was_dropped(repo, other):
@@ -160,14 +174,13 @@ def test_work_that_only_takes_back_waits_for_its_branch(repo, other, what, commi
     if committed:
         repo.commit("Tidy")
     work = repo.work(start)
-    named = f"commit {work.commits[0][:7]}" if committed else "the change to 'app.py'"
-    assert why(work) == f"{named} is not on origin/main"
+    assert "is not on origin/main" in why(work)
     assert is_pushed(work, "origin", "main").answer == "no"
     repo.commit("Tidy", "--allow-empty")
     repo.push("fix")
     assert why(work) and is_pushed(work, "origin", "main").is_yes
     merge(other, "squash")
-    assert why(work) == ""
+    assert why(work, repo.git("rev-parse", "HEAD")) == ""
 
 
 @pytest.mark.parametrize("what", ["file", "line"])
@@ -188,6 +201,7 @@ def test_a_leftover_has_landed_and_its_removal_has_not(repo, other, what, how, t
         repo.git("cherry-pick", removal)
         assert "not on origin/main" in why(work)
         repo.push()
+    repo.git("push", "origin", ":fix")
     assert why(work) == ""
 
 
@@ -210,7 +224,7 @@ def test_the_last_edit_is_set_back_after_the_squash(work, other):
     other.edit(20, "line number 20 of the app")
     other.commit("Set back")
     other.push()
-    assert why(work) == ""
+    assert why(work) == held("app.py", "the branch fix")
 
 
 def test_a_conflict_was_settled_with_the_version_of_main(repo, other):
@@ -229,7 +243,7 @@ def test_a_conflict_was_settled_with_the_version_of_main(repo, other):
     repo.commit("Merge")
     repo.push("fix")
     merge(other, "squash")
-    assert why(repo.work(start)) == ""
+    assert why(repo.work(start), repo.git("rev-parse", "HEAD")) == ""
 
 
 @pytest.mark.parametrize("committed", [False, True])
@@ -278,8 +292,8 @@ def test_an_amend_that_only_indents_is_not_the_commit_that_landed(repo, other):
     repo.push("fix")
     merge(other, "squash")
     repo.write("new.py", NEW)
-    amended = repo.commit("New", "--amend")
-    assert why(repo.work(start)) == f"commit {amended[:7]} is not on origin/main"
+    repo.commit("New", "--amend")
+    assert why(repo.work(start)) == held("new.py", "the branch fix")
 
 
 def test_a_commit_is_picked_without_an_older_one_to_the_same_file(repo, other):
@@ -330,7 +344,7 @@ def test_files_that_are_committed_later(repo, other, text):
     repo.edit(5, "timeout = compute(20)")
     (repo.path / ".gitignore").unlink()
     work = repo.work(start)
-    assert why(work) == "the change to '.gitignore' and 2 more is not on origin/main"
+    assert why(work) == held(".gitignore", f"the worktree {repo.root}")
     assert not is_pushed(work).is_yes
     repo.git("checkout", "-qb", "fix")
     repo.write("new.py", text)
@@ -352,20 +366,9 @@ def test_the_only_change_is_edited_again_before_it_is_committed(repo):
     work = repo.work(start)
     repo.edit(5, "timeout = 30")
     repo.commit("Later")
-    assert why(work) == "the change to 'app.py' is not on origin/main"
+    assert why(work) == held("app.py", "the branch main")
     repo.push()
     assert why(work) == ""
-
-
-@pytest.mark.parametrize(("theirs", "is_there"), [("ours\ntheirs", True), ("theirs", False)])
-def test_somebody_adds_a_line_right_next_to_it(repo, other, theirs, is_there):
-    start = begin(repo.root)
-    repo.edit(5, "ours")
-    work = repo.work(start)
-    other.edit(5, theirs)
-    other.commit("Theirs")
-    other.push()
-    assert (why(work) == "") is is_there
 
 
 def test_somebody_elses_change_to_the_same_line_is_not_this_one(repo, other):
@@ -375,7 +378,7 @@ def test_somebody_elses_change_to_the_same_line_is_not_this_one(repo, other):
     other.edit(5, "line number 7 of the app")
     other.commit("Theirs")
     other.push()
-    assert why(work) == "the change to 'app.py' is not on origin/main"
+    assert why(work) == held("app.py", f"the worktree {repo.root}")
 
 
 def test_no_work_has_landed(repo):
@@ -386,7 +389,7 @@ def test_no_work_has_landed(repo):
 def test_what_git_cannot_tell_has_not_landed(work, repo, remote):
     assert has_landed(work, "origin", "trunk").because == "origin/trunk has not been fetched"
     shutil.rmtree(remote.path)
-    assert why(work) == "2 commits are not on origin/main"
+    assert why(work) == held("app.py", "the branch fix")
     shutil.rmtree(repo.path)
     assert has_landed(work, "origin", "main").answer == "unknown"
     assert not is_pushed(work).is_yes
