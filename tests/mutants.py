@@ -146,7 +146,7 @@ MUTANTS = [
     ),
     Mutant(
         "run: the check sees the ignored files that the agent left",
-        "runner/checking.py",
+        "runner/workspace/check.py",
         "with self._without(litter):",
         "with self._without(()):",
         f"{STORY}work_that_needs_an_ignored_file_is_not_delivered",

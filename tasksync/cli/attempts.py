@@ -23,10 +23,11 @@ from tasksync.lists.task_list import TaskList
 from tasksync.plan.item import has_waiting_label
 from tasksync.plan.prs import is_of_a_run
 from tasksync.plan.stacks import issue_of
-from tasksync.runner import history, saved, workplace
+from tasksync.runner import history, saved
 from tasksync.runner.model import Report
 from tasksync.runner.notes import Notes, is_abandoned
-from tasksync.runner.store import Store, looking
+from tasksync.runner.workspace import workplace
+from tasksync.runner.workspace.store import Store, looking
 from tasksync.settings import Run
 from tasksync.text import incoming
 from tasksync.text.wording import counted

@@ -16,8 +16,9 @@ from tasksync.lists.cache import Cache
 from tasksync.lists.model import Local
 from tasksync.lists.state import NO_LIST
 from tasksync.lists.task_list import TaskList, open_list
-from tasksync.runner import history, workplace
-from tasksync.runner.store import looking
+from tasksync.runner import history
+from tasksync.runner.workspace import workplace
+from tasksync.runner.workspace.store import looking
 from tasksync.text import incoming, outgoing
 from tasksync.text.wording import counted, numbers
 

@@ -13,12 +13,13 @@ from tasksync.cli.context import issue_number, repository
 from tasksync.cli.options import DryRunOption, JsonOption, LabelOption, RepoOption, Where
 from tasksync.cli.terminal import complain, emit
 from tasksync.errors import TasksyncError, UsageError
-from tasksync.runner import history, preview, sandbox, workplace
+from tasksync.runner import history, preview
 from tasksync.runner.model import Options
-from tasksync.runner.store import Store
 from tasksync.runner.supervisor import Listener, Summary, Supervisor
 from tasksync.runner.survey import survey
-from tasksync.runner.workplace import Workplace
+from tasksync.runner.workspace import sandbox, workplace
+from tasksync.runner.workspace.store import Store
+from tasksync.runner.workspace.workplace import Workplace
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _UNCONFINED = (

@@ -19,9 +19,10 @@ from tasksync.github import hosts
 from tasksync.github.model import Backlog
 from tasksync.lists.task_list import TaskList
 from tasksync.plan import prs, runs
-from tasksync.runner import agent, history, sandbox, saved, workplace
-from tasksync.runner.store import Store, looking
-from tasksync.runner.workplace import Workplace
+from tasksync.runner import agent, history, saved
+from tasksync.runner.workspace import sandbox, workplace
+from tasksync.runner.workspace.store import Store, looking
+from tasksync.runner.workspace.workplace import Workplace
 from tasksync.settings import Run
 from tasksync.text import incoming, outgoing
 from tasksync.text.wording import counted

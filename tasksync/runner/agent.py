@@ -9,14 +9,11 @@ from typing import Any, Literal, NamedTuple
 
 from tasksync.claude import wiring
 from tasksync.errors import UsageError
-from tasksync.runner.process import Launch, Process, WhyStop
-from tasksync.runner.sandbox import Sandbox
+from tasksync.runner.workspace.process import Launch, Process, WhyStop
+from tasksync.runner.workspace.sandbox import Sandbox
 from tasksync.text import incoming
 
 ALLOW_EDITS = "`tasksync run -- --permission-mode acceptEdits`"
-# What a worktree would share with the user's checkout, although git does not track it.
-USERS_OWN = (".claude/settings.local.json", "CLAUDE.local.md")
-USERS_SKILLS = (".claude/skills", ".claude/agents", ".claude/commands", ".claude/rules")
 
 _READING = ("Read", "Grep", "Glob")
 _EDITING = frozenset({"Write", "Edit", "MultiEdit", "NotebookEdit"})

@@ -18,13 +18,13 @@ from tasksync.plan.model import Item
 from tasksync.plan.runs import RunView
 from tasksync.runner import blame, footing, inspection, obstacles, prompt, review, turns
 from tasksync.runner.agent import Conversation, Turn
-from tasksync.runner.checking import Checked
-from tasksync.runner.clone import Collected
+from tasksync.runner.agent_space import Workspace
 from tasksync.runner.endings import Ending
 from tasksync.runner.model import Footing
 from tasksync.runner.reporting import Claims
 from tasksync.runner.run_state import RunState
-from tasksync.runner.workspace import Workspace
+from tasksync.runner.workspace.check import Checked
+from tasksync.runner.workspace.clone import Collected
 from tasksync.sync.briefing import Briefing
 from tasksync.text import incoming, outgoing
 

@@ -7,11 +7,11 @@ from tasksync.plan.model import Item
 from tasksync.plan.runs import RunView
 from tasksync.runner import footing, neighbours, prompt, saved
 from tasksync.runner.attempt import Begin, seen_of
-from tasksync.runner.clone import Clone
 from tasksync.runner.model import Report
 from tasksync.runner.notes import Notes
 from tasksync.runner.run_state import RunState
 from tasksync.runner.tracker import Tracker, patiently
+from tasksync.runner.workspace.clone import Clone
 from tasksync.sync import briefing
 
 _EARLIER = "tasksync-earlier-attempt"  # as a branch of the remote, in the clone

@@ -2,11 +2,11 @@
 
 from tasksync.proof.run_check import as_written
 from tasksync.runner import agent
+from tasksync.runner.agent_space import Workspace
 from tasksync.runner.endings import Ending
 from tasksync.runner.model import sentence
 from tasksync.runner.run_state import RunState
 from tasksync.runner.turns import cut_short
-from tasksync.runner.workspace import Workspace
 from tasksync.settings import Settings
 from tasksync.text.wording import some
 

@@ -11,7 +11,7 @@ from tasksync.git.folder import remove
 from tasksync.lists.state import AGENT_PREFIX, ListState
 from tasksync.lists.task_list import open_list
 from tasksync.plan.request import EVERYTHING, SyncRequest
-from tasksync.runner.workplace import Workplace
+from tasksync.runner.workspace.workplace import Workplace
 from tasksync.sync import engine
 
 

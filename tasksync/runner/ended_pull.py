@@ -10,8 +10,8 @@ from tasksync.github.pulls import Opened
 from tasksync.plan.stacks import issue_of
 from tasksync.runner import body
 from tasksync.runner.notes import Notes
-from tasksync.runner.store import Store
 from tasksync.runner.tracker import Tracker, patiently
+from tasksync.runner.workspace.store import Store
 
 _DEEPEST = 100  # GitHub's limit for a stack
 

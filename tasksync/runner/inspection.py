@@ -5,7 +5,7 @@ from tasksync.git.command import Git
 from tasksync.git.model import is_prose
 from tasksync.proof.run_receipt import Facts, FileWarning
 from tasksync.proof.weakening import is_test, weakenings
-from tasksync.runner.workspace import Workspace
+from tasksync.runner.agent_space import Workspace
 from tasksync.settings import Settings
 
 

@@ -16,8 +16,8 @@ from tasksync.plan import runs
 from tasksync.plan.model import Item
 from tasksync.plan.runs import RunView
 from tasksync.runner import beginning, endings, errands, rescue, saved, turns
+from tasksync.runner.agent_space import Workspace
 from tasksync.runner.attempt import Attempt, Outside
-from tasksync.runner.clone import git_dir_in
 from tasksync.runner.endings import Ending
 from tasksync.runner.handover import Handover
 from tasksync.runner.holding import Holding
@@ -26,7 +26,7 @@ from tasksync.runner.run_state import RunState
 from tasksync.runner.survey import Duty, Survey
 from tasksync.runner.taken import TakenIssue
 from tasksync.runner.tracker import Tracker
-from tasksync.runner.workspace import Workspace
+from tasksync.runner.workspace.clone import git_dir_in
 from tasksync.text import outgoing
 from tasksync.text.excerpt import failing_part
 

@@ -10,11 +10,11 @@ from tasksync.git.command import GitFailed
 from tasksync.git.folder import remove
 from tasksync.github.model import Issue
 from tasksync.runner import history, rescue
-from tasksync.runner.clone import Clone, Collected, path_in
+from tasksync.runner.agent_space import Unfinished, agents_list, channel_of
 from tasksync.runner.history import PastRun
 from tasksync.runner.model import Report
 from tasksync.runner.run_state import RunState
-from tasksync.runner.workspace import Unfinished, agents_list, channel_of
+from tasksync.runner.workspace.clone import Clone, Collected, path_in
 
 
 def clear_away(run: RunState) -> None:

@@ -9,8 +9,8 @@ from tasksync.git.command import Git
 from tasksync.github.model import Issue, PullRequest
 from tasksync.plan.runs import RunView
 from tasksync.proof.run_receipt import Conflict
-from tasksync.runner.store import Store
 from tasksync.runner.tracker import Tracker
+from tasksync.runner.workspace.store import Store
 
 MOST = 20  # of each kind
 _TEMPLATE = r"(?i)(\.github/|docs/)?pull_request_template(\.md|\.txt)?"

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from tasksync.runner import history_rules
-from tasksync.runner.clone import Clone, Collected
+from tasksync.runner.workspace import history_rules
+from tasksync.runner.workspace.clone import Clone, Collected
 from tasksync.text.wording import some
 
 

@@ -8,10 +8,11 @@ from tasksync.git import commits
 from tasksync.git.command import GitFailed
 from tasksync.git.remote import Remote
 from tasksync.proof.unfit import secret_in_text
-from tasksync.runner import delivery, history_rules, saved
-from tasksync.runner.clone import CACHES, Clone, Collected, keep_folders
+from tasksync.runner import delivery, saved
 from tasksync.runner.model import Report
-from tasksync.runner.workplace import Workplace
+from tasksync.runner.workspace import history_rules
+from tasksync.runner.workspace.clone import CACHES, Clone, Collected, keep_folders
+from tasksync.runner.workspace.workplace import Workplace
 
 _MOST_BYTES = 10 * 2**20  # More than this of ignored files is what a build made, and no work.
 

@@ -8,8 +8,8 @@ from tasksync.git.commits import Committer
 from tasksync.runner.agent import Permissions
 from tasksync.runner.history import History
 from tasksync.runner.model import Options
-from tasksync.runner.store import Store
-from tasksync.runner.workplace import Workplace
+from tasksync.runner.workspace.store import Store
+from tasksync.runner.workspace.workplace import Workplace
 from tasksync.text import incoming
 
 _YES = ("true", "yes", "on", "1")

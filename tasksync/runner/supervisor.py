@@ -29,9 +29,9 @@ from tasksync.runner.pause import Pause
 from tasksync.runner.preview import skipped
 from tasksync.runner.reporting import Claims
 from tasksync.runner.run_state import RunState
-from tasksync.runner.store import Store
 from tasksync.runner.survey import Duty, Survey, survey
-from tasksync.runner.workplace import Workplace
+from tasksync.runner.workspace.store import Store
+from tasksync.runner.workspace.workplace import Workplace
 
 INTERRUPTED = 130
 

@@ -18,8 +18,8 @@ from tasksync.plan.states import put_on_hold
 from tasksync.proof.run_receipt import is_warned
 from tasksync.runner import saved
 from tasksync.runner.notes import Notes, is_abandoned
-from tasksync.runner.store import Store
-from tasksync.runner.workplace import Workplace, require_label, require_rights
+from tasksync.runner.workspace.store import Store
+from tasksync.runner.workspace.workplace import Workplace, require_label, require_rights
 from tasksync.settings import Settings
 from tasksync.sync import engine
 from tasksync.sync.fetch import Fetcher

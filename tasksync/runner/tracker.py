@@ -20,7 +20,7 @@ from tasksync.plan import fields
 from tasksync.plan.model import Item
 from tasksync.plan.request import EVERYTHING, SyncRequest, WriteGroup
 from tasksync.runner.background import Background
-from tasksync.runner.workplace import Workplace
+from tasksync.runner.workspace.workplace import Workplace
 from tasksync.sync import briefing, engine
 from tasksync.sync.fetch import Fetcher
 from tasksync.sync.list_sync import ListSync

@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 from tasksync.runner import prompt
 from tasksync.runner.agent import Conversation, Turn
+from tasksync.runner.agent_space import Workspace
 from tasksync.runner.endings import Ending
 from tasksync.runner.model import sentence
 from tasksync.runner.reporting import Claims
 from tasksync.runner.run_state import RunState
-from tasksync.runner.workspace import Workspace
 from tasksync.settings import Settings
 from tasksync.text import incoming, outgoing
 

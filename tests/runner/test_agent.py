@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from tasksync.runner import agent, process
-from tasksync.runner.process import Launch, Shell
+from tasksync.runner import agent
+from tasksync.runner.workspace import process
+from tasksync.runner.workspace.process import Launch, Shell
 from tests.conftest import ISOLATED
 from tests.real_claude.conftest import NEW, binary
 from tests.support.claude_rig import MockModel, Rig, Text, ToolUse

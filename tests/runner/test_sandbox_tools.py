@@ -2,7 +2,7 @@
 
 import pytest
 
-from tasksync.runner.sandbox_tools import is_within, needed, search_path
+from tasksync.runner.workspace.sandbox_tools import is_within, needed, search_path
 
 # Each row has a folder on PATH, the files that its tool needs, and private files near them.
 LAYOUTS = {

@@ -23,8 +23,8 @@ from tasksync.git.remote import Login, Remote
 from tasksync.github import discovery, hosts
 from tasksync.github.model import RUN_BRANCH
 from tasksync.lists.task_list import TaskList
-from tasksync.runner import workplace
-from tasksync.runner.workplace import Workplace
+from tasksync.runner.workspace import workplace
+from tasksync.runner.workspace.workplace import Workplace
 
 _SECONDS, _LOOK = 600, 5  # for one git command of a run, and of a view
 _MOST_REMEMBERED = 1000
@@ -35,7 +35,7 @@ _DRIVERS = r"(filter|merge|diff)\.(?!lfs\.).*\..*"
 class Store:
     def __init__(self, place: Workplace, folder: str, *, for_work: bool = True) -> None:
         """Unless it is `for_work`, it only looks, and borrows whatever the user's checkout has."""
-        self._place, self.folder, self._turn = place, folder, threading.Lock()
+        self.place, self.folder, self._turn = place, folder, threading.Lock()
         # Every job and every look asks these of the same pull requests.
         self.changed_files = lru_cache(_MOST_REMEMBERED)(self._changed_files)
         self.has_conflict = lru_cache(_MOST_REMEMBERED)(self._has_conflict)
@@ -71,7 +71,7 @@ class Store:
 
     def at(self, git_dir: str) -> Git:
         options = (f"--git-dir={git_dir}", *self._options)
-        return Git(self._place.root, options, self._env, _SECONDS)
+        return Git(self.place.root, options, self._env, _SECONDS)
 
     def setting(self, key: str) -> str:
         return dict(self.config).get(key, "")
@@ -85,12 +85,12 @@ class Store:
         others = dict.fromkeys(name for name in names if not name.startswith(RUN_BRANCH))
         with self._turn:
             if self._is_to_be_filled:  # Copying from the disk is quicker than from the remote.
-                self._is_to_be_filled, known = False, tracking(self._place.remote, names[0])
-                self.git.run(*FETCH, "--", self._place.git_dir, f"{known}:refs/copied")
+                self._is_to_be_filled, known = False, tracking(self.place.remote, names[0])
+                self.git.run(*FETCH, "--", self.place.git_dir, f"{known}:refs/copied")
             found = self.remote.fetch(*(f"refs/heads/{name}*" for name in (*others, RUN_BRANCH)))
         tips = {ref.removeprefix("refs/heads/"): commit for ref, commit in found.items()}
         for name in others.keys() - tips.keys():
-            raise Refused(f"{self._place.remote} has no branch {name!r}. Check `git remote -v`.")
+            raise Refused(f"{self.place.remote} has no branch {name!r}. Check `git remote -v`.")
         return tips
 
     def _changed_files(self, head: str, base: str) -> tuple[str, ...]:
@@ -103,15 +103,13 @@ class Store:
 
     def _made(self, git_dir: str, borrows: list[str]) -> Remote:
         own_repo.create(git_dir, borrows, [("core.bare", "true")])
-        return Remote(self.at(git_dir), self._place.remote, self._login())
+        return Remote(self.at(git_dir), self.place.remote, self._login())
 
     def _login(self) -> Login | None:
         """The token of `token_command` goes to the server that it is for, and to no other."""
-        host, url = self._place.binding.repo.host, urlsplit(self.url)
+        host, url = self.place.binding.repo.host, urlsplit(self.url)
         is_its_own = url.hostname in (host, urlsplit(hosts.endpoint(host)).hostname)
-        if not (
-            self._place.settings.token_command and url.scheme.startswith("http") and is_its_own
-        ):
+        if not (self.place.settings.token_command and url.scheme.startswith("http") and is_its_own):
             return None
         server = f"{url.scheme}://{url.netloc.rpartition('@')[2]}"
         return Login(server, lambda: hosts.token(host)[0], lambda: hosts.renew_token(host))

@@ -14,14 +14,17 @@ from tasksync.git.command import Git, lines
 from tasksync.git.commits import Commit, Committer
 from tasksync.git.diff import FileChange
 from tasksync.git.folder import Folder, remove
-from tasksync.runner import agent, history_rules
-from tasksync.runner.sandbox import PLACEHOLDERS
-from tasksync.runner.store import Store
-from tasksync.runner.submodules import Origin, Submodules
-from tasksync.runner.workplace import Workplace
+from tasksync.runner.workspace import history_rules
+from tasksync.runner.workspace.sandbox import PLACEHOLDERS
+from tasksync.runner.workspace.store import Store
+from tasksync.runner.workspace.submodules import Origin, Submodules
+from tasksync.runner.workspace.workplace import Workplace
 
 CACHES = ("node_modules", ".venv", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache")
 _BY_PRODUCTS = (*CACHES, "/.tasksync/", "/.claude/worktrees/")
+# What a worktree would share with the user's checkout, although git does not track it.
+USERS_OWN = (".claude/settings.local.json", "CLAUDE.local.md")
+USERS_SKILLS = (".claude/skills", ".claude/agents", ".claude/commands", ".claude/rules")
 _EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 
 
@@ -153,7 +156,7 @@ class Clone:
     def include_users_files(self) -> None:
         """Copy what `.worktreeinclude` names, and the user's own settings and skills."""
         root, users = self._place.root, Git(self._place.root, seconds=600)
-        own = agent.USERS_SKILLS + (() if self._place.settings.run.sandbox else agent.USERS_OWN)
+        own = USERS_SKILLS + (() if self._place.settings.run.sandbox else USERS_OWN)
         named = users.fields("ls-files", "-z", "--others", "--", *own)
         if os.path.isfile(patterns := f"{root}/.worktreeinclude"):
             listing = ("ls-files", "-z", "--others", "--ignored")

@@ -11,7 +11,7 @@ from tasksync.git.command import FETCH
 from tasksync.git.diff import SUBMODULE
 from tasksync.git.folder import Folder
 from tasksync.git.remote import Remote
-from tasksync.runner.store import Store
+from tasksync.runner.workspace.store import Store
 
 
 class Origin(NamedTuple):

@@ -13,10 +13,10 @@ from tasksync.git.folder import remove
 from tasksync.proof.check_files import run_by
 from tasksync.proof.run_check import CheckResult, in_shell, run_check
 from tasksync.proof.verdict import no
-from tasksync.runner.clone import Clone
-from tasksync.runner.process import Launch, Ran, Shell, WhyStop
-from tasksync.runner.run_state import RunState
-from tasksync.runner.sandbox import Sandbox
+from tasksync.runner.workspace.clone import Clone
+from tasksync.runner.workspace.process import Launch, Ran, Shell, WhyStop
+from tasksync.runner.workspace.sandbox import Sandbox
+from tasksync.runner.workspace.store import Store
 
 _CACHES = ("__pycache__", ".cache")  # Any use of a tool changes these, and no result.
 # Package managers install from these files.
@@ -37,14 +37,16 @@ class Checked(NamedTuple):
 class Checker:
     def __init__(
         self,
-        run: RunState,
+        store: Store,
         clone: Clone,
         env: Mapping[str, str],
         sandbox: Sandbox | None,
         why_stop: WhyStop,
         log: Callable[[str], None],
+        has_company: Callable[[], bool],
     ) -> None:
-        self._run, self._clone, self._why_stop, self._log = run, clone, why_stop, log
+        self._store, self._settings, self._clone = store, store.place.settings, clone
+        self._why_stop, self._log, self._has_company = why_stop, log, has_company
         self._launch = Launch(Shell.COMMAND, env, clone.path)
         if sandbox:
             self._launch = Launch(*sandbox.shell(list(Shell.COMMAND), env))
@@ -60,7 +62,7 @@ class Checker:
 
     def set_up(self, since: str) -> Ran:
         """`since` is the commit at which the work began."""
-        clone, ran, settings = self._clone, Ran(0, ""), self._run.settings
+        clone, ran, settings = self._clone, Ran(0, ""), self._settings
         self.close()
         if settings.run.setup or settings.verify:
             self._shell = Shell(self._launch)
@@ -85,12 +87,12 @@ class Checker:
                     remove(f"{self._clone.path}/{path}")
                 self._clone.forget_setup()
                 ran, self._is_spoiled = self.set_up(since), is_other_code
-                if ran.code or not self._run.settings.verify:
+                if ran.code or not self._settings.verify:
                     verdict = no(f"`setup` failed with exit code {ran.code}")
                     return Checked(CheckResult(ran.code, (), verdict), ran, litter, is_setup=True)
             checked = self._once(alone=False)
             # Two checks at once can want one port, and that is no fault of the work.
-            if checked.result.code and len(self._run.at_work) > 1 and self._has_shell():
+            if checked.result.code and self._has_company() and self._has_shell():
                 checked = self._once(alone=True)
         return checked._replace(set_aside=litter)
 
@@ -109,7 +111,7 @@ class Checker:
     def _has_new_inputs(self) -> bool:
         """Whether `setup` would now install other packages, or run another script."""
         git, old, new = self._clone.git, self._set_up_on, self._clone.head
-        if not (line := self._run.settings.run.setup) or old in ("", new):
+        if not (line := self._settings.run.setup) or old in ("", new):
             return False
         changed = [change.path for change in diff.between(git, old, new)]
         return any(map(_DEPENDENCIES.search, changed)) or bool(run_by(line, git, old, new, changed))
@@ -128,7 +130,7 @@ class Checker:
             return ran.code
 
         with self._turn(alone=alone):
-            result = run_check(self._run.settings.verify, execute, self._clone.edited)
+            result = run_check(self._settings.verify, execute, self._clone.edited)
         self._log(f"{result.verdict.because} on commit {self._clone.head}:\n{ran.output}")
         untracked = self._clone.untracked()
         for path in set(untracked) - self._made.keys():
@@ -138,7 +140,7 @@ class Checker:
 
     @contextmanager
     def _turn(self, *, alone: bool) -> Iterator[None]:
-        with open(f"{self._run.store.folder}/checks.lock", "ab") as file:
+        with open(f"{self._store.folder}/checks.lock", "ab") as file:
             while not self._why_stop():
                 try:
                     fcntl.flock(file, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | fcntl.LOCK_NB)

@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tasksync import paths
-from tasksync.runner import sandbox_needs
-from tasksync.runner.sandbox_claude import check_arguments, way_to_the_model
-from tasksync.runner.sandbox_tools import is_within, needed, search_path
+from tasksync.runner.workspace import sandbox_needs
+from tasksync.runner.workspace.sandbox_claude import check_arguments, way_to_the_model
+from tasksync.runner.workspace.sandbox_tools import is_within, needed, search_path
 from tasksync.settings import Run
 
 __all__ = ["PLACEHOLDERS", "Places", "Sandbox", "check_arguments", "require"]
