@@ -11,11 +11,12 @@ from tasksync.git.remote import Remote, is_outage
 from tasksync.github import pulls
 from tasksync.lists.model import Entry
 from tasksync.proof.run_check import as_written
-from tasksync.proof.run_receipt import Facts, is_warned, warnings
-from tasksync.runner import body, inspection, neighbours, saved
+from tasksync.runner import inspection, neighbours, saved
 from tasksync.runner.attempt import Attempt
 from tasksync.runner.model import Report
 from tasksync.runner.notes import Answer, Notes, Owed, OwedPull
+from tasksync.runner.pull_request import body
+from tasksync.runner.pull_request.facts import Facts, is_warned, warnings
 from tasksync.runner.reporting import Claims
 from tasksync.runner.run_state import RunState
 from tasksync.runner.tracker import Tracker, patiently
@@ -74,8 +75,10 @@ def notes_after(old: Notes, attempt: Attempt, facts: Facts, tracker: Tracker, jo
         clone = attempt.space.clone
         own = commits.listed(clone.git, facts.head, [facts.fork])
         subjects = [clone.subjects[commit.oid] for commit in own if commit.oid in clone.subjects]
-        title = body.title_of(item.issue, attempt.claims, subjects)
-        pull = pull._replace(title=title, body=body.body_of(item.number, attempt.claims, facts))
+        title = body.title_of(item.issue, attempt.claims.title, subjects)
+        proposed = [body.Proposal(subject) for subject in attempt.claims.follow_ups]
+        text = body.body_of(item.number, attempt.claims.description, facts, proposed)
+        pull = pull._replace(title=title, body=text)
         return notes._replace(
             owed=Owed(pull, None, entries_for(claims, tracker)), handled=(), repairs=0
         )
@@ -92,7 +95,7 @@ def notes_after(old: Notes, attempt: Attempt, facts: Facts, tracker: Tracker, jo
 def answer_to(attempt: Attempt, head: str, job_id: str) -> Answer:
     """With no `head`, the feedback still stands, so the comment does not mark it as answered."""
     keys = [asked.key for asked in attempt.feedback if asked.is_review and head]
-    text = body.answer(attempt.claims, head, keys)
+    text = body.answer(attempt.claims.description, head, keys)
     return Answer(attempt.footing.branch, f"rework-{job_id}", text)
 
 

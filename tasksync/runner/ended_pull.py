@@ -8,8 +8,8 @@ from tasksync.github import pulls
 from tasksync.github.model import Issue, PullRequest
 from tasksync.github.pulls import Opened
 from tasksync.plan.stacks import issue_of
-from tasksync.runner import body
 from tasksync.runner.notes import Notes
+from tasksync.runner.pull_request import body
 from tasksync.runner.tracker import Tracker, patiently
 from tasksync.runner.workspace.store import Store
 

@@ -5,9 +5,10 @@ from tasksync.plan import runs
 from tasksync.plan.item import has_waiting_label
 from tasksync.plan.model import Item
 from tasksync.plan.runs import RunView
-from tasksync.runner import body, ended_pull
+from tasksync.runner import ended_pull
 from tasksync.runner.endings import Ending
 from tasksync.runner.notes import Answer, Owed
+from tasksync.runner.pull_request import body
 from tasksync.runner.run_state import RunState
 from tasksync.runner.survey import has_ended_pull
 from tasksync.runner.taken import GIVEN_UP, TakenIssue

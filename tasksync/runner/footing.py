@@ -7,8 +7,8 @@ from tasksync.git import commits, diff
 from tasksync.git.command import Git
 from tasksync.github.model import PullRequest
 from tasksync.plan.stacks import issue_of
-from tasksync.proof.run_receipt import Facts
 from tasksync.runner.model import Footing
+from tasksync.runner.pull_request.facts import Facts
 from tasksync.runner.workspace.clone import Clone
 
 Tips = Mapping[str, str]  # of the remote's branches

@@ -8,12 +8,12 @@ from contextlib import suppress
 from tasksync.git.command import GitFailed, PushRefused, RemoteUnreachable
 from tasksync.git.lease import RefUpdate
 from tasksync.git.remote import Outdated, Remote
-from tasksync.proof.run_receipt import Facts
 from tasksync.runner import delivery, rescue, saved
 from tasksync.runner.attempt import Attempt
 from tasksync.runner.endings import Ending, LeaseLost
 from tasksync.runner.model import Report, sentence
 from tasksync.runner.notes import Notes
+from tasksync.runner.pull_request.facts import Facts
 from tasksync.runner.run_state import RunState
 from tasksync.runner.taken import GIVEN_UP, TakenIssue
 

@@ -3,9 +3,10 @@
 from tasksync.git import commits, diff, own_repo
 from tasksync.git.command import Git
 from tasksync.git.model import is_prose
-from tasksync.proof.run_receipt import Facts, FileWarning
-from tasksync.proof.weakening import is_test, weakenings
 from tasksync.runner.agent_space import Workspace
+from tasksync.runner.pull_request.facts import Facts
+from tasksync.runner.pull_request.layouts import is_test
+from tasksync.runner.pull_request.weakening import weakenings
 from tasksync.settings import Settings
 
 
@@ -41,5 +42,5 @@ def of_change(git: Git, facts: Facts, settings: Settings) -> Facts:
         files=len(counts),
         added=sum(added for added, _ in counts),
         removed=sum(removed for _, removed in counts),
-        weakened=tuple(FileWarning(path, what) for path, what in weakened),
+        weakened=tuple(weakened),
     )

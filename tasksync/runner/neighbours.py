@@ -8,7 +8,7 @@ from tasksync.git import commits, diff
 from tasksync.git.command import Git
 from tasksync.github.model import Issue, PullRequest
 from tasksync.plan.runs import RunView
-from tasksync.proof.run_receipt import Conflict
+from tasksync.runner.pull_request.facts import Conflict
 from tasksync.runner.tracker import Tracker
 from tasksync.runner.workspace.store import Store
 

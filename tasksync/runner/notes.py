@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 from tasksync.codec import decode, encode
 from tasksync.git.lease import Record
 from tasksync.lists.model import Entry
-from tasksync.proof.run_receipt import Facts
+from tasksync.runner.pull_request.facts import Facts
 
 T = TypeVar("T")
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 from tasksync.git.command import Git
 from tasksync.github.model import Issue
 from tasksync.plan import fields
-from tasksync.proof.run_receipt import FINDING_LIMIT
 from tasksync.runner import prompt
+from tasksync.runner.pull_request.facts import FINDING_LIMIT
 from tasksync.sync.briefing import Briefing
 from tasksync.text import incoming, outgoing
 

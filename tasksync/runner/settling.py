@@ -9,10 +9,9 @@ from tasksync.github.pulls import Opened, Unprocessable
 from tasksync.lists import log
 from tasksync.lists.state import RUN_LIST
 from tasksync.plan.stacks import issue_of
-from tasksync.proof.run_receipt import Facts, is_warned
-from tasksync.runner import body
 from tasksync.runner.notes import Answer, OwedPull
-from tasksync.runner.reporting import Claims
+from tasksync.runner.pull_request import body
+from tasksync.runner.pull_request.facts import Facts, is_warned
 from tasksync.runner.tracker import Tracker, patiently
 from tasksync.settings import Settings
 
@@ -44,7 +43,7 @@ def settle_pull(
             return _brought_up_to_date(tracker, pull, owed, facts)
         if not owed.body or issue.open_pulls:
             return None
-        title = owed.title or body.title_of(issue, Claims(), ())
+        title = owed.title or body.title_of(issue)
         text = (owed.branch, title, owed.body)
         try:
             pull = pulls.create(

@@ -15,9 +15,9 @@ from tasksync.plan.model import Item
 from tasksync.plan.request import Fetch, SyncRequest
 from tasksync.plan.runs import Delivered, RunView
 from tasksync.plan.states import put_on_hold
-from tasksync.proof.run_receipt import is_warned
 from tasksync.runner import saved
 from tasksync.runner.notes import Notes, is_abandoned
+from tasksync.runner.pull_request.facts import is_warned
 from tasksync.runner.workspace.store import Store
 from tasksync.runner.workspace.workplace import Workplace, require_label, require_rights
 from tasksync.settings import Settings

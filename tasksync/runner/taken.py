@@ -17,12 +17,12 @@ from tasksync.plan.item import has_waiting_label
 from tasksync.plan.model import Item
 from tasksync.plan.request import PROGRESS
 from tasksync.plan.runs import RunView
-from tasksync.proof import run_receipt
 from tasksync.runner import settling
 from tasksync.runner.endings import Ending
 from tasksync.runner.holding import Holding
 from tasksync.runner.model import joined
 from tasksync.runner.notes import Notes, Owed
+from tasksync.runner.pull_request.facts import warnings
 from tasksync.runner.run_state import RunState
 from tasksync.runner.survey import handled_before, view_of
 from tasksync.runner.tracker import Tracker
@@ -107,7 +107,7 @@ class TakenIssue:
             return Ending("withdrawn", "it has got another pull request meanwhile")
         state = self.pull.state.lower() if owed.body else "updated"
         draft = " as a draft" if self.pull.draft and owed.draft else ""
-        self.warning = next(run_receipt.warnings(notes.facts), "") if notes.facts else ""
+        self.warning = next(warnings(notes.facts), "") if notes.facts else ""
         words = f"pull request #{self.pull.number} is {state}{draft}"
         return Ending("delivered", joined(words, self.warning, trouble))
 

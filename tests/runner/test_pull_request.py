@@ -6,9 +6,6 @@ import shlex
 
 import pytest
 
-from tasksync.proof.run_receipt import FINDING_LIMIT, Facts
-from tasksync.runner.body import body_of, with_facts
-from tasksync.runner.reporting import Claims
 from tests.support.scripted_runs import FIX, FIX_WITH_TEST, TITLE, ScriptedRuns, adding_test
 
 SECTION = "### What tasksync saw"
@@ -105,7 +102,7 @@ def test_the_description_the_title_and_what_tasksync_saw(runs):
     assert not any(pull.draft for pull in runs.prs())
     assert first.body.startswith("Fixes #1\n\nIt **rounds up**.") and first.body.count(SECTION) == 1
     assert not re.search(rf"(?m)@|^/|unseen|<details|{SECRET}", first.body)
-    assert "open fence\n```\n" in first.body and "- Page the" in first.body
+    assert "open fence\n```\n" in first.body and "#### 1. Page the" in first.body
     assert "a comment that starts with `/tasksync`" in first.body
     assert facts(first)[:3] == [
         f"The check passed on commit {first.tip.oid[:10]}: `make test`",
@@ -135,15 +132,6 @@ def test_every_pull_request_is_a_draft_and_the_tests_are_not_tried_if_the_settin
     pull = runs.pull(1)
     assert pull.draft and not pull.auto_merge and len(facts(pull)) == 2
     assert 50_000 < len(pull.body) <= 65_536 and "*The rest is cut.*" in pull.body
-
-
-def test_a_long_section_of_tasksyncs_stays_whole_and_shortens_the_agents_part():
-    few = Facts("a" * 40, "main", "b" * 40, at=1)
-    many = few._replace(review="findings", findings=("x" * FINDING_LIMIT,) * 20)
-    story = Claims(description="A long story.\n" * 6000)
-    section = body_of(1, Claims(), many).partition(SECTION)[2]
-    for body in (body_of(1, story, many), with_facts(body_of(1, story, few), many)):
-        assert 60_000 < len(body) <= 65_536 and body.endswith(section)
 
 
 def test_a_weakened_check_makes_a_draft_that_names_the_files_and_is_never_auto_merged(runs):

@@ -101,19 +101,6 @@ def test_the_facts_follow_the_head_and_a_persons_edits_stay(runs, pull):
     assert pull.title == "A better title" and len(answers(pull)) == 2
 
 
-def test_the_facts_of_release_0_2_are_replaced(runs, pull):
-    pull.edit(
-        "Fixes #1\n\nMade by Claude Code under `tasksync run`. What tasksync saw:\n\n"
-        "- Commits: 0123456789\n- My own note.\n- Passed on the final tree: `make test`"
-    )
-    runs.git("update-ref", "-d", "refs/tasksync/claims/1")
-    pull.review("CHANGES_REQUESTED", body="Add a test")
-    runs.turn(1, FIX_WITH_TEST)
-    assert runs.run() == {1: "delivered"}
-    assert pull.body.startswith("Fixes #1\n\n- My own note.\n\n<!--")
-    assert pull.body.count("What tasksync saw") == 1 and pull.tip.oid[:10] in pull.body
-
-
 def test_a_reviewers_commits_are_kept_even_if_they_conflict_with_the_rework(runs, pull):
     theirs = []
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from tasksync.git import diff
 from tasksync.git.folder import remove
-from tasksync.proof.check_files import run_by
 from tasksync.proof.run_check import CheckResult, in_shell, run_check
 from tasksync.proof.verdict import no
+from tasksync.runner.pull_request.check_files import run_by
 from tasksync.runner.workspace.clone import Clone
 from tasksync.runner.workspace.process import Launch, Ran, Shell, WhyStop
 from tasksync.runner.workspace.sandbox import Sandbox
