@@ -100,7 +100,7 @@ class NewCommits:
     def taken_out(self, tips: Iterable[str]) -> Iterator[Version]:
         """What an amend took out of a commit that is still somewhere, perhaps on the base branch.
 
-        A tip that has some of such a commit's versions also has its own of the commit's other files.
+        A tip that shares a version with such a commit has its own of that commit's other files.
         """
         for tip in filter(self.holds_work, set(tips)):
             commits = self._beneath[tip]
