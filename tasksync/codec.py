@@ -6,7 +6,7 @@ pydantic would do this, but hooks that never wait read these files and cannot af
 from collections.abc import Callable, Mapping
 from functools import cache
 from types import UnionType
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 T = TypeVar("T")
 
@@ -37,6 +37,8 @@ def _decoder(kind: Any) -> Callable[[Any], Any]:
     origin, arguments = get_origin(kind), get_args(kind)
     if kind is Any:
         return lambda data: data
+    if origin is Annotated:
+        return _decoder(arguments[0])
     if origin is Literal:
         return lambda data: arguments[arguments.index(data)]
     if origin in (UnionType, Union):  # only ever `X | None`

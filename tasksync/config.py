@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple, get_args, get_origin
@@ -9,7 +10,7 @@ from typing import Any, Literal, NamedTuple, get_args, get_origin
 from tasksync import paths, safe_files
 from tasksync.codec import decode
 from tasksync.errors import UsageError
-from tasksync.settings import Close, Discipline, Guards, Run, Settings, Trust
+from tasksync.settings import MAY_ADD, Guards, Run, Say, Settings
 
 REPOSITORY_FILE = ".tasksync.toml"
 MAX_BYTES = 100_000
@@ -17,38 +18,25 @@ MAX_BYTES = 100_000
 Values = dict[str, Any]  # by key, such as "ttl" or "run.lease"
 
 _TABLES: dict[str, Any] = {"guards": Guards, "run": Run}
+_PREFIXES = r"^(?:TASKSYNC_(?:GUARDS_|RUN_)?|guards\.|run\.)"
 
-TYPES: dict[str, Any] = {
-    **{name: kind for name, kind in Settings.__annotations__.items() if name not in _TABLES},
-    **{
-        f"{table}.{name}": kind
-        for table, fields in _TABLES.items()
-        for name, kind in fields.__annotations__.items()
-    },
-}
 
-_LABEL_LISTS = ("priority", "skip_labels", "run.pr_labels")
-_AT_LEAST_ONE = ("run.attempts", "run.lease", "run.timeout", "run.poll", "run.stall", "run.workers")
-_USERS_ALONE = ("trusted_bots", "token_command", "run.git_hooks", "run.allow_sockets", "run.notify")
-_WIDEN_SANDBOX = ("run.allow_write", "run.allow_read", "run.allow_hosts", "run.allow_env")
-_PATH_LISTS = ("run.protected", "run.allow_write", "run.allow_read")
-_TRIMMED_LISTS = (*_PATH_LISTS, "run.allow_hosts", "run.allow_env", "trusted_bots", "run.reviewers")
+class Declared(NamedTuple):
+    kind: Any
+    say: Say
+    form: str  # such as "labels", for a kind that allows less than its type does
 
-# How loose a value is, for the settings that a repository's file may only tighten.
-_LOOSENESS: dict[str, Any] = {
-    "push": int,
-    "comment": int,
-    "max_closes": int,
-    "close": lambda value: -get_args(Close).index(value),
-    "trust": lambda value: -get_args(Trust).index(value),
-    "receipt": int,
-    "discipline": lambda value: -get_args(Discipline).index(value),
-    "run.auto_merge": int,
-    "run.sandbox": lambda value: not value,
-    "run.review": lambda value: not value,
-    "run.draft": lambda value: not value,
-    "run.budget": lambda value: value or float("inf"),
-    "run.max_open": lambda value: value or float("inf"),
+    @classmethod
+    def of(cls, annotation: Any) -> "Declared":
+        kind, *form, say = get_args(annotation)
+        return cls(kind, say, "".join(form))
+
+
+TYPES = {
+    prefix + name: Declared.of(annotation)
+    for prefix, fields in (("", Settings), ("guards.", Guards), ("run.", Run))
+    for name, annotation in fields.__annotations__.items()
+    if name not in _TABLES
 }
 
 # What tasksync does in the user's name when a repository's file changes one of these.
@@ -91,13 +79,16 @@ def load(
     root: str, variables: Mapping[str, str], *, main_root: str = "", remembered: str | None = None
 ) -> Loaded:
     """`remembered` stands in for the repository's file when its folder is gone."""
-    users = read_file(user_file())
     path = repository_file(root, main_root)
     theirs = read_file(path) if remembered is None else _validated(json.loads(remembered), path)
-    ours = _read_variables(variables)
-    limits = users | {key: ours[key] for key in ours.keys() & {"run.sandbox"}}
-    ignored = tuple(key for key in TYPES if key in theirs and loosens(key, theirs[key], limits))
-    accepted = {key: value for key, value in theirs.items() if key not in (*ignored, *ours)}
+    return combine(theirs, variables)
+
+
+def combine(theirs: Values, variables: Mapping[str, str]) -> Loaded:
+    """The settings that hold with these values of a repository's file."""
+    users, ours = read_file(user_file()), _read_variables(variables)
+    ignored = tuple(k for k in TYPES if k in theirs and loosens(k, theirs[k], users | ours))
+    accepted = {k: _chosen(k, theirs[k], users) for k in theirs.keys() - {*ignored, *ours}}
     settings = _as_settings(users | accepted | ours)
     check_labels(settings)
     notices = tuple(_notices(accepted, _as_values(Settings()) | users))
@@ -112,19 +103,13 @@ def as_checkout(settings: Settings) -> str:
 
 def loosens(key: str, value: Any, users: Values) -> bool:
     """Whether this value of a repository's file would undo a limit of the user's."""
-    if key in _USERS_ALONE:
-        return True
-    if key in _WIDEN_SANDBOX:
-        return bool(users.get("run.sandbox"))
-    if key == "run.protected":
-        return not set(value).issuperset(users.get(key, ()))
-    if key == "assign":  # off by default, but only the user's own "false" is a refusal
-        return bool(value) and users.get(key) is False
-    if key == "verify":
-        return bool(users.get(key)) and value != users[key]
-    if looseness := _LOOSENESS.get(key):
-        return bool(looseness(value) > looseness((_as_values(Settings()) | users)[key]))
-    return False
+    return TYPES[key].say is not MAY_ADD and _chosen(key, value, users) != value
+
+
+def _chosen(key: str, theirs: Any, users: Values) -> Any:
+    say = TYPES[key].say
+    limits = _as_values(Settings()) | users if say.default_binds else users
+    return say.choose(limits[key], theirs) if key in limits else theirs
 
 
 def _notices(accepted: Values, otherwise: Values) -> Iterator[str]:
@@ -169,15 +154,22 @@ def check_labels(settings: Settings) -> None:
 def read_file(path: str) -> Values:
     if not os.path.exists(path):
         return {}
+    try:
+        return parse(safe_files.read_whole(path, MAX_BYTES), path)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error}. Mend or remove it.") from None
+
+
+def parse(content: bytes, path: str) -> Values:
     import tomllib
 
     try:
-        text = safe_files.read_whole(path, MAX_BYTES).decode("utf-8-sig")
+        text = content.decode("utf-8-sig")
         # tomllib's memory grows with the square of a dotted key's length.
         if any(row.count(".") > 200 for row in text.split("\n")):
             raise ValueError("a line has more than 200 dots")
         table = tomllib.loads(text)
-    except (OSError, ValueError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise UsageError(f"Cannot read {path}: {error}. Save it as valid TOML in UTF-8.") from None
     return _validated(table, path)
 
@@ -186,7 +178,7 @@ def _validated(table: Mapping[str, Any], path: str) -> Values:
     values = {}
     for name, value in table.items():
         key = name.lower().replace("-", "_")
-        if key in _PATH_LISTS and isinstance(value, str) and "," in value:
+        if key in TYPES and TYPES[key].form == "paths" and isinstance(value, str) and "," in value:
             # A path may hold a comma, and half of it would open or protect some other file.
             raise UsageError(
                 f"`{key}` in {path} is one text with a comma, which may be part of a path. "
@@ -219,54 +211,48 @@ def _unknown(name: str, where: str, known: list[str]) -> UsageError:
     table, _, key = name.rpartition(".")
     if table and key in known:
         return UsageError(f"Unknown setting {name!r} {where}. Move `{key}` above `[{table}]`.")
-    close = get_close_matches(name, known, n=1)
-    remedy = f"Did you mean `{close[0]}`?" if close else "Remove it, or see docs/settings.md."
+    if home := next((one for one in _TABLES if f"{one}.{key}" in known), ""):
+        return UsageError(f"Unknown setting {name!r} {where}. Move `{key}` under `[{home}]`.")
+    # A prefix that many names share would make any two of them look alike.
+    own_part = {re.sub(_PREFIXES, "", one): one for one in known}
+    typed = re.sub(_PREFIXES, "", name)
+    close = get_close_matches(typed, own_part, n=1, cutoff=0.8 if len(typed) > 3 else 0.65)
+    remedy = (
+        f"Did you mean `{own_part[close[0]]}`?" if close else "Remove it, or see docs/settings.md."
+    )
     return UsageError(f"Unknown setting {name!r} {where}. {remedy}")
 
 
 def _validate(key: str, value: object, where: str) -> Any:
-    kind = TYPES[key]
-    try:
-        if key in _LABEL_LISTS:
-            return _labels(value)
-        valid = _converted(kind, value)
-        if key in _TRIMMED_LISTS:
-            return tuple(filter(None, map(str.strip, valid)))
-        if kind not in (int, float):
+    kind, _, form = TYPES[key]
+    with suppress(ValueError):
+        valid = decode(kind, _split(value)) if form == "labels" else _converted(kind, value)
+        if get_origin(kind) is tuple:
+            items = tuple(filter(None, map(str.strip, valid)))
+            if form != "labels" or len(set(map(str.lower, items))) == len(valid):
+                return items
+        elif kind not in (int, float):
             return valid
-        least, most = _range(key)
-        if not isinstance(value, bool) and least <= valid <= most:
-            return valid
-    except ValueError:
-        pass
-    raise UsageError(f"{where} cannot be {value!r:.200}. It must be {_expected(key)}.")
+        elif not isinstance(value, bool):
+            least, most = int(form == "positive"), 1 if form == "share" else 2**63
+            if least <= valid <= most:
+                return valid
+    raise UsageError(f"{where} cannot be {value!r:.200}. It must be {_expected(kind, form)}.")
 
 
-def _range(key: str) -> tuple[int, int]:
-    return int(key in _AT_LEAST_ONE), 1 if key.startswith("guards.similar") else 2**63
-
-
-def _expected(key: str) -> str:
-    kind = TYPES[key]
-    if key == "run.budget":
-        return "a number of dollars, or 0 for no limit"
-    if key in _LABEL_LISTS:
-        return 'a list of label names, none empty or repeated, such as ["one", "two"]'
+def _expected(kind: Any, form: str) -> str:
     if get_origin(kind) is Literal:
         return "one of " + ", ".join(f'"{word}"' for word in get_args(kind))
-    return {
+    words: dict[object, str] = {
+        "labels": 'a list of label names, none empty or repeated, such as ["one", "two"]',
+        "positive": "a whole number, 1 or more",
+        "share": "a number from 0 to 1",
         bool: "true or false",
-        int: f"a whole number, {_range(key)[0]} or more",
-        float: "a number from 0 to 1",
+        int: "a whole number, 0 or more",
+        float: "a number, 0 or more, such as 2.5",
         str: "one text in quotes",
-    }.get(kind, 'a list of texts in quotes, such as ["one", "two"]')
-
-
-def _labels(value: object) -> tuple[str, ...]:
-    names = tuple(name.strip() for name in decode(tuple[str, ...], _split(value)))
-    if len({name.lower() for name in names if name}) < len(names):
-        raise ValueError("a name is empty or repeated")
-    return names
+    }
+    return words.get(form or kind, 'a list of texts in quotes, such as ["one", "two"]')
 
 
 def _split(value: object) -> object:

@@ -1,93 +1,126 @@
-"""The settings and their defaults. `config` reads and validates them."""
+"""The settings, their defaults, and whose word counts for each. `config` reads and validates them.
 
-from typing import Literal, NamedTuple
+Anyone can write the file of a repository that the user clones. So each setting is declared with a
+`Say`: what that file has to say about it.
+"""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 Close = Literal["always", "unless-pr", "landed", "never"]  # from loose to tight
-Trust = Literal["flag", "strict"]
+Trust = Literal["flag", "strict"]  # from loose to tight
 Discipline = Literal["off", "nudge", "enforce"]  # from loose to tight
+
+Labels = Annotated[tuple[str, ...], "labels"]
+Paths = Annotated[tuple[str, ...], "paths"]
+Positive = Annotated[int, "positive"]
+Share = Annotated[float, "share"]
+
+
+class Say(NamedTuple):
+    choose: Callable[[Any, Any], Any]  # the value that counts, of the user's and the repository's
+    default_binds: bool = False  # If the user has set nothing, the default stands for their value.
+
+
+def _tighter(words: Any) -> Callable[[str, str], str]:
+    return lambda users, theirs: max(users, theirs, key=get_args(words).index)
+
+
+def _both(users: tuple[str, ...], theirs: tuple[str, ...]) -> tuple[str, ...]:
+    """The user's items come last, where no pattern with `!` can take one back."""
+    return (*(item for item in theirs if item not in users), *users)
+
+
+FREE = Say(lambda users, theirs: theirs)
+USER_ONLY = Say(lambda users, theirs: users, default_binds=True)
+USER_FIRST = Say(lambda users, theirs: users or theirs)
+MAY_LOWER = MAY_TURN_OFF = Say(min)
+MAY_RAISE = MAY_TURN_ON = Say(max)
+MAY_CAP = Say(lambda users, theirs: min(users or theirs, theirs or users))  # 0 is no cap
+MAY_ADD = Say(_both)
 
 
 class Guards(NamedTuple):
-    several: bool = True
-    neglect: bool = True
-    evidence: bool = True
-    untracked: bool = True
-    progress: bool = False
-    sweep: bool = True
-    capture: bool = True
-    dispatch: bool = False
-    duplicates: bool = True
-    work_window: bool = False
-    verify_commands: tuple[str, ...] = ()
-    max_blocks: int = 5
-    max_named: int = 5
-    untracked_files: int = 3
-    sweep_chars: int = 600
-    idle_turns: int = 10
-    request_steps: int = 3
-    agent_minutes: int = 30
-    similar_high: float = 0.6
-    similar_middle: float = 0.3
-    window_minutes: int = 10
-    window_nudge: int = 4
-    window_refuse: int = 7
-    skip_minutes: int = 15
+    several: Annotated[bool, MAY_TURN_ON] = True
+    neglect: Annotated[bool, MAY_TURN_ON] = True
+    evidence: Annotated[bool, MAY_TURN_ON] = True
+    untracked: Annotated[bool, MAY_TURN_ON] = True
+    progress: Annotated[bool, MAY_TURN_ON] = False
+    sweep: Annotated[bool, MAY_TURN_ON] = True
+    capture: Annotated[bool, MAY_TURN_ON] = True
+    dispatch: Annotated[bool, MAY_TURN_ON] = False
+    duplicates: Annotated[bool, MAY_TURN_ON] = True
+    work_window: Annotated[bool, MAY_TURN_ON] = False
+    verify_commands: Annotated[tuple[str, ...], USER_FIRST] = ()
+    max_blocks: Annotated[int, MAY_RAISE] = 5
+    max_named: Annotated[int, FREE] = 5
+    untracked_files: Annotated[int, MAY_LOWER] = 3
+    sweep_chars: Annotated[int, MAY_LOWER] = 600
+    idle_turns: Annotated[int, MAY_LOWER] = 10
+    request_steps: Annotated[int, MAY_LOWER] = 3
+    agent_minutes: Annotated[int, MAY_LOWER] = 30
+    similar_high: Annotated[Share, MAY_LOWER] = 0.6
+    similar_middle: Annotated[Share, MAY_LOWER] = 0.3
+    window_minutes: Annotated[int, USER_FIRST] = 10
+    window_nudge: Annotated[int, MAY_LOWER] = 4
+    window_refuse: Annotated[int, MAY_LOWER] = 7
+    skip_minutes: Annotated[int, MAY_LOWER] = 15
 
 
 class Run(NamedTuple):
-    setup: str = ""
-    attempts: int = 2
-    lease: int = 900  # seconds
-    timeout: int = 3600  # seconds for one issue
-    auto_merge: bool = False
-    signoff: bool = False
-    draft: bool = False
-    prove_tests: bool = True
-    protected: tuple[str, ...] = ()  # patterns, as in .gitignore
-    review: bool = False
-    sandbox: bool = False
-    allow_write: tuple[str, ...] = ()
-    allow_read: tuple[str, ...] = ()
-    allow_hosts: tuple[str, ...] = ()
-    allow_env: tuple[str, ...] = ()
-    stack: bool = False
-    max_open: int = 0  # 0 is no cap
-    poll: int = 60  # seconds
-    stall: int = 1200  # seconds
-    git_hooks: bool = True
-    allow_sockets: bool = False
-    queue_label: str = ""
-    model: str = ""
-    workers: int = 1
-    budget: float = 0  # dollars; 0 is no limit
-    reviewers: tuple[str, ...] = ()  # logins, or teams as "org/team"
-    pr_labels: tuple[str, ...] = ()
-    notify: str = ""  # a command
+    setup: Annotated[str, FREE] = ""
+    attempts: Annotated[Positive, MAY_LOWER] = 2
+    lease: Annotated[Positive, FREE] = 900  # seconds
+    timeout: Annotated[Positive, MAY_LOWER] = 3600  # seconds for one issue
+    auto_merge: Annotated[bool, Say(min, default_binds=True)] = False
+    signoff: Annotated[bool, MAY_TURN_OFF] = False
+    draft: Annotated[bool, MAY_TURN_ON] = False
+    prove_tests: Annotated[bool, MAY_TURN_ON] = True
+    protected: Annotated[Paths, MAY_ADD] = ()  # patterns, as in .gitignore
+    review: Annotated[bool, MAY_TURN_ON] = False
+    sandbox: Annotated[bool, Say(max, default_binds=True)] = False
+    allow_write: Annotated[Paths, USER_ONLY] = ()
+    allow_read: Annotated[Paths, USER_ONLY] = ()
+    allow_hosts: Annotated[tuple[str, ...], MAY_ADD] = ()
+    allow_env: Annotated[tuple[str, ...], USER_ONLY] = ()
+    stack: Annotated[bool, MAY_TURN_OFF] = False
+    max_open: Annotated[int, MAY_CAP] = 0
+    poll: Annotated[Positive, MAY_RAISE] = 60  # seconds
+    stall: Annotated[Positive, MAY_LOWER] = 1200  # seconds
+    git_hooks: Annotated[bool, USER_ONLY] = True
+    allow_sockets: Annotated[bool, USER_ONLY] = False
+    queue_label: Annotated[str, USER_FIRST] = ""
+    model: Annotated[str, USER_FIRST] = ""
+    workers: Annotated[Positive, MAY_LOWER] = 1
+    budget: Annotated[float, MAY_CAP] = 0  # dollars
+    reviewers: Annotated[tuple[str, ...], FREE] = ()  # logins, or teams as "org/team"
+    pr_labels: Annotated[Labels, FREE] = ()
+    notify: Annotated[str, USER_ONLY] = ""  # a command
 
 
 class Settings(NamedTuple):
-    repo: str = ""
-    label: str = "tasklist"
-    progress_label: str = "in-progress"
-    ttl: int = 300
-    max_tasks: int = 50
-    assignee: str = ""
-    milestone: str = ""
-    push: bool = True
-    comment: bool = True
-    assign: bool = False
-    close: Close = "landed"
-    max_closes: int = 10
-    trust: Trust = "flag"
-    carry: bool = True
-    discipline: Discipline = "off"
+    repo: Annotated[str, FREE] = ""  # `discovery` holds it to the checkout's remotes.
+    label: Annotated[str, FREE] = "tasklist"
+    progress_label: Annotated[str, FREE] = "in-progress"
+    ttl: Annotated[int, FREE] = 300
+    max_tasks: Annotated[int, FREE] = 50
+    assignee: Annotated[str, USER_FIRST] = ""
+    milestone: Annotated[str, USER_FIRST] = ""
+    push: Annotated[bool, MAY_TURN_OFF] = True
+    comment: Annotated[bool, MAY_TURN_OFF] = True
+    assign: Annotated[bool, MAY_TURN_OFF] = False
+    close: Annotated[Close, Say(_tighter(Close), default_binds=True)] = "landed"
+    max_closes: Annotated[int, Say(min, default_binds=True)] = 10
+    trust: Annotated[Trust, Say(_tighter(Trust), default_binds=True)] = "flag"
+    carry: Annotated[bool, FREE] = True
+    discipline: Annotated[Discipline, Say(_tighter(Discipline))] = "off"
     guards: Guards = Guards()
-    priority: tuple[str, ...] = ()  # labels, best first
-    skip_labels: tuple[str, ...] = ("blocked", "on hold")
-    verify: str = ""
-    receipt: bool = True
-    waiting_label: str = "needs-input"
+    priority: Annotated[Labels, FREE] = ()  # best first
+    skip_labels: Annotated[Labels, MAY_ADD] = ("blocked", "on hold")
+    verify: Annotated[str, USER_FIRST] = ""
+    receipt: Annotated[bool, MAY_TURN_OFF] = True
+    waiting_label: Annotated[str, FREE] = "needs-input"
     run: Run = Run()
-    trusted_bots: tuple[str, ...] = ()
-    token_command: str = ""
-    base: str = ""  # the branch on which work lands; "" is the default branch
+    trusted_bots: Annotated[tuple[str, ...], USER_ONLY] = ()
+    token_command: Annotated[str, USER_ONLY] = ""
+    base: Annotated[str, FREE] = ""  # the branch on which work lands; "" is the default branch

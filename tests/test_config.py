@@ -94,6 +94,12 @@ def test_variables(load):
         ("run.timeout = 1.5", "`run.timeout` .* whole number"),
         ("[run]\nverify = 'make'", "Move `verify` above"),
         ("run.leese = 1", "Did you mean `run.lease`"),
+        ("run.colour = 1", "Remove it"),
+        ("timeout = 1", r"Move `timeout` under `.run.`"),
+        ("run.workrs = 1", "Did you mean `run.workers`"),
+        ("run.budget = -1", "`run.budget` .* 0 or more"),
+        ("run.budget = inf", "`run.budget` .* 0 or more"),
+        ("guards.similar_high = 2", "from 0 to 1"),
         ("a." * 300 + "a = 1", "200 dots"),
     ],
 )
@@ -118,10 +124,16 @@ def test_a_wrong_value_is_named(load, text, said):
         ("run.budget = 2.5", "run.budget = 0"),
         ("token_command = 'mine'", "token_command = 'theirs'"),
         ("run.sandbox = true", "run.sandbox = false"),
-        ("run.sandbox = true", "run.allow_write = ['/']"),
-        ("run.sandbox = true", "run.allow_read = ['/']"),
-        ("run.sandbox = true", "run.allow_env = ['*']"),
-        ("run.sandbox = true\nrun.allow_hosts = ['a.test']", "run.allow_hosts = ['b.test']"),
+        ("", "run.allow_write = ['/']"),
+        ("", "run.allow_read = ['/']"),
+        ("", "run.allow_env = ['*']"),
+        ("run.attempts = 1", "run.attempts = 9"),
+        ("run.workers = 2", "run.workers = 9"),
+        ("run.max_open = 2", "run.max_open = 0"),
+        ("run.queue_label = 'mine'", "run.queue_label = ''"),
+        ("assignee = '@me'", "assignee = ''"),
+        ("guards.evidence = true", "guards.evidence = false"),
+        ("", "close = 'always'"),
         ("verify = 'make test'", "verify = ''"),
         ("verify = 'make test'", "verify = 'true'"),
         ("discipline = 'enforce'", "discipline = 'nudge'"),
@@ -138,17 +150,34 @@ def test_the_users_no_stands(load, users, repositorys):
     ("users", "repositorys"),
     [
         ("", "assign = true"),
+        ("", "run.attempts = 9"),
+        ("", "run.budget = 9"),
+        ("", "skip_labels = []"),
         ("", "base = 'develop'"),
         ("run.budget = 20", "run.budget = 2.5"),
         ("", "verify = 'make test'"),
         ("", "receipt = false"),
-        ("", "run.sandbox = true\nrun.allow_hosts = ['a.test']\nrun.allow_read = ['/opt']"),
+        ("", "run.sandbox = true\nrun.allow_hosts = ['a.test']"),
         ("run.auto_merge = true", "run.auto_merge = false"),
         ("discipline = 'nudge'", "discipline = 'enforce'"),
     ],
 )
 def test_what_a_repository_may_set(load, users, repositorys):
     assert load(repositorys, users)[:2] == (load("", repositorys).settings, ())
+
+
+def test_a_repository_adds_to_the_users_lists_and_takes_nothing_from_them(load):
+    users = "skip_labels = ['mine']\nrun.protected = ['db/']\nrun.allow_hosts = ['a.test']"
+    theirs = "skip_labels = []\nrun.protected = ['db/', '!db/']\nrun.allow_hosts = ['b.test']"
+    run = Run(protected=("!db/", "db/"), allow_hosts=("b.test", "a.test"))
+    assert load(theirs, users).settings == Settings(skip_labels=("mine",), run=run)
+
+
+def test_a_variable_gets_a_suggestion_only_if_one_is_really_close(load):
+    with pytest.raises(UsageError, match="Remove it"):
+        load(TASKSYNC_RUN_DEBUG="1")
+    with pytest.raises(UsageError, match="Did you mean `TASKSYNC_RUN_WORKERS`"):
+        load(TASKSYNC_WORKERS="1")
 
 
 def test_the_users_variables_count_as_their_own_settings(load):
@@ -173,7 +202,7 @@ def test_the_users_variables_count_as_their_own_settings(load):
     ],
 )
 def test_a_list_as_people_write_it(load, key, written, meant):
-    assert load(f"run.{key} = {written}").settings.run == Run(**{key: meant})
+    assert load(users=f"run.{key} = {written}").settings.run == Run(**{key: meant})
 
 
 def test_writes_in_the_users_name_are_announced(load):

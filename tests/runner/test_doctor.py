@@ -33,7 +33,7 @@ def desk(team):
 
 def test_a_machine_for_runs_alone_is_healthy_and_nothing_is_written(team, desk):
     desk.open()
-    (desk.project / ".tasksync.toml").write_text("[run]\nauto_merge = true\nallow_env = ['X']")
+    (desk.project / ".tasksync.toml").write_text("[run]\nauto_merge = true\nallow_hosts = ['x']")
     before = contents(team.bare), contents(desk.project)
     probes = doctor(desk, 1)
     names = ("programs", "check", "git", "rights", "commits", "push", "issue #1")
@@ -42,7 +42,7 @@ def test_a_machine_for_runs_alone_is_healthy_and_nothing_is_written(team, desk):
     ]
     assert probes["hooks"]["status"] == "note" and "acceptEdits" in str(probes["run: permissions"])
     assert "run.auto_merge" in probes["settings"]["detail"]
-    assert "allow_env" in probes["run: sandbox"]["detail"]
+    assert "allow_hosts" in probes["run: sandbox"]["detail"]
     assert (contents(team.bare), contents(desk.project)) == before
     assert not any(request.is_mutation for request in team.github.requests)
     assert set(team.read("args").split()) == {"--version"}
