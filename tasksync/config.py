@@ -95,12 +95,6 @@ def combine(theirs: Values, variables: Mapping[str, str]) -> Loaded:
     return Loaded(settings, ignored, "repo" in accepted, notices, json.dumps(theirs))
 
 
-def as_checkout(settings: Settings) -> str:
-    """The values that differ from the defaults, in the form of `Loaded.checkout`."""
-    defaults = _as_values(Settings())
-    return json.dumps({k: v for k, v in _as_values(settings).items() if v != defaults[k]})
-
-
 def loosens(key: str, value: Any, users: Values) -> bool:
     """Whether this value of a repository's file would undo a limit of the user's."""
     return TYPES[key].say is not MAY_ADD and _chosen(key, value, users) != value
@@ -136,15 +130,12 @@ def _as_values(settings: Settings) -> Values:
 
 def check_labels(settings: Settings) -> None:
     seen: dict[str, str] = {}
-    usual = Settings()  # a default that came later must not make an older file wrong
-    waiting = ["waiting_label"] if settings.waiting_label != usual.waiting_label else []
-    for key in ("label", "progress_label", *waiting):
+    for key in ("label", "progress_label", "waiting_label"):
         if not (name := getattr(settings, key)):
             raise UsageError(f"`{key}` cannot be empty. Give it a label's name.")
         if (other := seen.setdefault(name.lower(), key)) != key:
             raise UsageError(f"`{other}` and `{key}` are both {name!r}. Change one.")
-    skipped = () if settings.skip_labels == usual.skip_labels else settings.skip_labels
-    if settings.label.lower() in map(str.lower, skipped):
+    if settings.label.lower() in map(str.lower, settings.skip_labels):
         raise UsageError(
             f"`label` is {settings.label!r}, which is also in `skip_labels`, so no issue would be "
             "ready. Change one."

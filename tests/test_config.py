@@ -238,9 +238,8 @@ def test_a_worktree_falls_back_on_the_main_checkout(desk, load, tmp_path):
 def test_remembered_values_stand_in_for_the_file(desk, load):
     remembered = load(SAMPLE).checkout
     load("ttl = 1")
-    for text in (remembered, config.as_checkout(MEANT)):
-        assert config.load(str(desk.project), {}, remembered=text).settings == MEANT
-    assert (load().checkout, config.as_checkout(Settings())) == ("{}", "{}")
+    assert config.load(str(desk.project), {}, remembered=remembered).settings == MEANT
+    assert load().checkout == "{}"
 
 
 def test_a_valid_file_is_read_without_pydantic(desk, load):
@@ -250,6 +249,6 @@ def test_a_valid_file_is_read_without_pydantic(desk, load):
 
 
 @pytest.mark.parametrize("content", ['label = "blocked"', 'progress_label = "needs-input"'])
-def test_a_label_that_a_default_also_names_is_no_error(desk, content):
+def test_a_label_that_a_default_also_names_is_refused(desk, content):
     desk.settings(content)
-    assert desk.cli("list", "--json").json["issues"] == []
+    assert "Change one" in desk.cli("list", code=2).err
