@@ -13,6 +13,11 @@ class TasksyncError(Exception):
     def topic(self) -> str:
         return self.kind or str(self)
 
+    @property
+    def may_pass(self) -> bool:
+        """Whether the same step may work later as it is. If not, someone has to mend it."""
+        return self.exit_code == 3
+
 
 class Refused(TasksyncError):
     """A write that tasksync or GitHub will not make."""
@@ -35,6 +40,8 @@ class Busy(TasksyncError):
 class NewerState(TasksyncError):
     """The state folder belongs to a later release."""
 
+    may_pass = False
+
 
 class Unreachable(TasksyncError):
     """GitHub gave no usable answer, so nothing is known."""
@@ -50,6 +57,10 @@ class GitHubTimeout(Unreachable):
     """GitHub did not answer in time."""
 
 
+class RefusedForNow(Unreachable):
+    """GitHub refused a write, in words that are not known to be final."""
+
+
 class RateLimited(Unreachable):
     kind = "github-limit"
     was_known = False  # no request was made, because an earlier one had met the limit
@@ -57,20 +68,25 @@ class RateLimited(Unreachable):
 
 class NoToken(Unreachable):
     kind = "github-no-token"
+    may_pass = False
 
 
 class Denied(Unreachable):
     """The token is not accepted, or cannot see the repository."""
 
     kind = "github-denied"
+    may_pass = False
+
+
+class DiskFailed(Refused):
+    kind = "disk"
+    may_pass = True
 
 
 def from_os(error: OSError) -> TasksyncError:
     """Explain a failure of the disk."""
-    failure = Refused(
+    return DiskFailed(
         f"Cannot use {error.filename or 'the disk'}: {error.strerror or error}. Free some space or "
         "make it writable. In Claude Code's sandbox, add the config directory to "
         "sandbox.filesystem.allowWrite, or use TaskUpdate instead."
     )
-    failure.kind = "disk"
-    return failure

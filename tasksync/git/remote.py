@@ -11,10 +11,15 @@ from tasksync.git.command import FETCH, Git, GitFailed, PushRefused, RemoteUnrea
 _SEEN = "refs/seen/"  # fetched refs are kept under this, by their names less "refs/"
 _PUSH = ("push", "--porcelain", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
 _SECONDS_WHEN_INTERRUPTED = 4  # enough for a push over SSH that gives a lease back
-# GitHub reports faults of its own as rejections.
-_PASSING = (
-    r"(?i)\[remote failure\]|internal server error|\(failure\)|timed? ?out"
-    r"|cannot lock ref(?!.* exists; cannot create)"  # A branch that is in the way will stay there.
+# GitHub reports faults of its own as rejections. Only git's reason and whole lines are searched
+# for them, because the name of a branch or of a file can have any of these words.
+_PASSING_REASON = (
+    r"(?i)\[remote failure\]|\] \((internal server error|failure\)|[\w ]*\btimed? ?out\b"
+    r"|cannot lock ref(?!.* exists; cannot create))"  # A branch that is in the way will stay there.
+)
+_PASSING_LINE = (
+    r"(?im)^remote: (error: |fatal: )?"
+    r"(internal server error|cannot lock ref(?!.* exists; cannot create))"
 )
 _BAD_LOGIN = r"Authentication failed|could not read (Username|Password)|error: 40[13]"
 _HELPER = '!f() { echo username=x-access-token; echo "password=$TASKSYNC_GIT_TOKEN"; }; f'
@@ -22,6 +27,16 @@ _HELPER = '!f() { echo username=x-access-token; echo "password=$TASKSYNC_GIT_TOK
 
 class Outdated(PushRefused):
     """A ref is no longer at the commit that the push was to replace."""
+
+
+class WorkflowRefused(PushRefused):
+    """The token may not change workflows. That goes for every ref, also outside refs/heads."""
+
+
+class Queued(PushRefused):
+    """The branch is in the merge queue, which takes no push until it has left."""
+
+    may_pass = True
 
 
 class Login(NamedTuple):
@@ -65,9 +80,16 @@ class Remote(NamedTuple):
         said = "; ".join(refusals)
         if "(stale info)" in said:
             raise Outdated(said)
-        if refusals and not re.search(_PASSING, f"{said}\n{reply.err}"):
-            raise PushRefused(f"{self.name} refused the push: {said}\n{reply.err}")
-        raise RemoteUnreachable(f"Cannot push to {self.name}: {said or reply.err}")
+        if not refusals or re.search(_PASSING_REASON, said) or re.search(_PASSING_LINE, reply.err):
+            raise RemoteUnreachable(f"Cannot push to {self.name}: {said or reply.err}")
+        words = f"{self.name} refused the push: {said}\n{reply.err}"
+        if re.search(r"(?i)refusing to allow .* to create or update workflow", words):
+            raise WorkflowRefused(
+                f"{words.rstrip()}\nThe token's owner can allow it: `gh auth refresh -s workflow` "
+                "for gh's login, or the permission Workflows for an app or a fine-grained token."
+            )
+        is_queued = "GH006" in words and "added to a merge queue" in words
+        raise (Queued if is_queued else PushRefused)(words)
 
     def run(self, *arguments: str) -> Reply:
         try:
