@@ -33,7 +33,7 @@ def score(pairs: list[dict[str, str]]) -> dict[str, Counter[str]]:
             advice = duplicates.advice(Task("99", new), tasks, Guards())
             totals[pair["kind"]].update(
                 pairs=1,
-                named=advice is not None and advice.tasks == ("1",),
+                named=advice is not None and advice.about == ("1",),
                 advised=advice is not None,
                 refused=duplicates.refusal(Task("99", new), tasks) is not None,
             )

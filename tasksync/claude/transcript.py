@@ -72,7 +72,7 @@ class TranscriptReader:
             while line := file.readline(MAX_LINE):
                 if line.endswith(b"\n"):
                     offset = file.tell()
-                    yield from () if overlong else _parse(line)
+                    yield from () if overlong else parse(line)
                 overlong = not line.endswith(b"\n")
             self.ends_torn = overlong
         with open(self.path, "rb", buffering=0) as unbuffered:
@@ -91,7 +91,7 @@ def _cursor_at(file: BinaryIO, offset: int) -> Cursor:
     return Cursor(offset, paths.digest(file.read(min(offset, _TAIL)).hex()))
 
 
-def _parse(line: bytes) -> list[Happening]:
+def parse(line: bytes) -> list[Happening]:
     if b'"user"' not in line and b'"assistant"' not in line and b"task-notification" not in line:
         return []
     try:
@@ -119,7 +119,9 @@ def _happenings(row: Any) -> Iterator[Happening]:
         elif block["type"] == "tool_result":
             data = row.get("toolUseResult", {})
             failed = bool(block.get("is_error")) or isinstance(data, str)
-            words = str(block.get("content", ""))[:200]
+            words = block.get("content", "")
+            if not isinstance(words, str):
+                words = "\n".join(part.get("text", "") for part in words)
             yield Result(
                 at, block["tool_use_id"], failed, data if isinstance(data, dict) else {}, words
             )

@@ -360,6 +360,7 @@ class Report(Result):
     unproven: int
     demands: int
     followed: int
+    ignored: int = 0
     follow_rate: float
     neglect_blocks: int
     nudges: int

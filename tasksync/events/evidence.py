@@ -8,7 +8,7 @@ from tasksync.claude.task import Task, prefix
 from tasksync.claude.transcript import Call, Result
 from tasksync.events.event import Event
 from tasksync.guards.scope import Scope
-from tasksync.guards.summary import TranscriptSummary, outcome
+from tasksync.guards.summary import TranscriptSummary
 from tasksync.guards.watch import Evidence
 from tasksync.lists.model import ANY_SESSION, Entry, Local, Proof
 from tasksync.lists.task_list import TaskList
@@ -31,13 +31,18 @@ def record_checks(event: Event, tasks: TaskList) -> None:
     cwd = (files.load(_folder_note(event), dict[str, str]) or {}).get(call_id, event.text("cwd"))
     failed = event.name != "PostToolUse"
     result = Result(0, call_id, failed, event.table("tool_response"), event.text("error"))
-    ended, passed = outcome(Call(0, call_id, "Bash", asked, cwd), result)
-    if not ended or event.data.get("is_interrupt"):
+    if event.data.get("is_interrupt"):
         return
     from tasksync.guards.effects import checks_in
+    from tasksync.guards.outcome import has_passed
 
+    call = Call(0, call_id, "Bash", asked, cwd)
     scope = Scope(tasks.project.root, tasks.project.settings.guards.verify_commands)
-    ran = [one for one in checks_in(str(asked.get("command")), cwd, scope) if one.decisive]
+    ran = {
+        one: passed
+        for one in checks_in(str(asked.get("command")), cwd, scope)
+        if (passed := has_passed(one.tool, one.decisive, call, result)) is not None
+    }
     if not ran:
         return
     from tasksync.git.tree import fingerprint_of_check
@@ -45,7 +50,7 @@ def record_checks(event: Event, tasks: TaskList) -> None:
 
     trees = {folder: fingerprint_of_check(folder) for folder in {one.folder for one in ran}}
     now, found = time.time(), []
-    for one in ran:
+    for one, passed in ran.items():
         tree = None if one.changes_after else trees[one.folder]
         found.append(
             checks.Check(now, one.tool, _shown(one.phrase), passed, one.folder, tree, call_id)
@@ -91,7 +96,8 @@ def weigh(
     known, entries = checks.load(tasks.checkout), completions(local.journal).items()
     verdicts = {judged[n].id: was_checked(entry, known) for n, entry in entries if n in judged}
     cwd = event.text("cwd")
-    passes = bool(summary.unproven) and completion.passes_here(tasks.checkout, cwd).is_yes
+    may_pass = bool(summary.unproven) and not summary.failed
+    passes = may_pass and completion.passes_here(tasks.checkout, cwd).is_yes
     return Evidence(verdicts, passes)
 
 

@@ -13,6 +13,7 @@ from tasksync.plan import news
 from tasksync.plan.request import ANSWERS, EVERYTHING, Fetch, SyncRequest
 from tasksync.text.wording import counted
 
+_NOTHING_CARRIED = "There is no record of an earlier task list, so no task was carried over."
 _TOOLS_OFF = (
     "The task tools may be off, and a plugin cannot turn them on. Run `tasksync install`, or set "
     "CLAUDE_CODE_ENABLE_TODO_TOOLS=1."
@@ -28,6 +29,7 @@ def handle(event: Event, tasks: TaskList, reply: Reply) -> None:
     cache = Cache(tasks.binding)
     if cache.status().opted_in is False and not tasks.state.is_bound():
         return
+    is_new = not (tasks.state.is_bound() or tasks.state.store.read().tasks)
     try:
         _open(event, tasks, "start", reply)
         online = True
@@ -35,6 +37,8 @@ def handle(event: Event, tasks: TaskList, reply: Reply) -> None:
         _fall_back(event, tasks, failure, reply)
         online = False
     if tasks.state.is_bound():
+        if is_new and event.text("source") == "resume":
+            reply.context.append(f"tasksync: {_NOTHING_CARRIED}")
         if event.via == "plugin" and not task_tools_on():
             reply.notify_once("tools", _TOOLS_OFF)
         for notice in tasks.project.notices:

@@ -1,7 +1,7 @@
 """A new task: refuse it at TaskCreated, or advise at PostToolUse, where the model can hear."""
 
 from tasksync.claude.task import Task
-from tasksync.events.event import Event, Reply, guarding
+from tasksync.events.event import Event, Reply, guarding, watch
 from tasksync.lists.task_list import TaskList
 from tasksync.plan import mentions
 
@@ -24,7 +24,8 @@ def _duplicates(event: Event, tasks: TaskList, task: Task, reply: Reply) -> None
 
     settings, others = tasks.project.settings, tasks.state.store.read().tasks.values()
     if event.name != "TaskCreated":
-        if advice := duplicates.advice(task, others, settings.guards):
+        older = watch(event, tasks).memory().listed
+        if advice := duplicates.advice(task, others, settings.guards, older):
             reply.context.append(f"tasksync: {advice.reason}")
     elif settings.discipline == "enforce" and (same := duplicates.refusal(task, others)):
         reply.refusal = f"tasksync: {same.reason}"

@@ -1,6 +1,6 @@
 """A new task against the open ones: the same is refused, the similar is pointed out."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from tasksync.claude.task import Task
 from tasksync.guards import likeness
@@ -21,24 +21,25 @@ def refusal(new: Task, tasks: Iterable[Task]) -> Finding | None:
     return Finding("duplicate", (same[0].id,), words)
 
 
-def advice(new: Task, tasks: Iterable[Task], guards: Guards) -> Finding | None:
+def advice(
+    new: Task, tasks: Iterable[Task], guards: Guards, older: Collection[str] | None = None
+) -> Finding | None:
+    """`older` has the tasks from before this request. The steps of one plan are always alike."""
     rivals = _rivals(new, tasks)
     if same := refusal(new, rivals):
         return same
-    best = likeness.closest(new.subject, rivals, new.description, skip_variants=True)
-    # One word in common, as in "Write tests" and "Run tests", is never enough to call it the same.
-    if best and best.score >= guards.similar_high and len(likeness.essence(new.subject)) > 2:
-        words = "is probably the same as {}. If so, delete the new one."
-    elif best and (best.artefact or best.score >= guards.similar_middle):
+    if not (best := likeness.closest(new.subject, rivals, new.description, skip_variants=True)):
+        return None
+    is_sibling = older is not None and best.task.id not in older and not best.task.is_mirror
+    other = named([best.task], 1)
+    if best.score >= guards.similar_high and likeness.is_same(new.subject, best.task.subject):
+        words = f"is probably the same as {other}. If so, delete the new one."
+    elif not is_sibling and (best.artefact or best.score >= guards.similar_middle):
         how = "names the same file, symbol or endpoint as" if best.artefact else "resembles"
-        words = (
-            f"{how} {{}}. If one depends on the other, relate it with addBlockedBy or addBlocks."
-        )
+        words = f"{how} {other}. If one depends on the other, relate it with addBlockedBy."
     else:
         return None
-    return Finding(
-        "similar", (best.task.id,), f"Task #{new.id} {words.format(named([best.task], 1))}"
-    )
+    return Finding("similar", (best.task.id,), f"Task #{new.id} {words}")
 
 
 def _rivals(new: Task, tasks: Iterable[Task]) -> list[Task]:

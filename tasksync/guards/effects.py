@@ -18,7 +18,7 @@ _DEPTH = 3
 
 
 class Effect(NamedTuple):
-    # A "masked" check ran, but a pipe or `||` hid whether it passed.
+    # A "masked" check ran, but a pipe or `||` hid its exit code.
     # A "verify" is `tasksync verify`, which records its own result.
     kind: Literal["change", "state", "proof", "masked", "verify", "done"]
     what: str = ""  # the path, the check, or the issue given to `tasksync done`
@@ -27,6 +27,7 @@ class Effect(NamedTuple):
     folder: str = ""  # where a check ran
     decisive: bool = False  # the line fails if this check or `tasksync verify` does
     outdates: bool = False  # an earlier check says nothing of the files as they now are
+    by: str = ""  # the program that makes a change, or git's subcommand
 
 
 class Ran(NamedTuple):
@@ -118,7 +119,7 @@ class _Reading:
             if not {"-h", "--help"} & set(words[2:3]):
                 yield Effect("verify", "tasksync verify", decisive=command.decisive)
         else:
-            yield from self._changes(programs.written_paths(words), outdates=name != "mkdir")
+            yield from self._changes(programs.written_paths(words), name)
             yield from self._checks(words, command) or self._program(name, words, command)
 
     def _checks(self, words: list[str], command: Command) -> list[Effect]:
@@ -154,7 +155,11 @@ class _Reading:
         recovery = programs.is_recovery(subcommand)
         yield Effect("state", recovery=recovery, outdates=programs.git_swaps_files(subcommand))
         if programs.git_changes_files(subcommand) and self._scope.holds(where):
-            yield Effect("change", where, recovery, outdates=True)
+            by, *operands = (word for word in subcommand.split() if not word.startswith("-"))
+            if by in ("mv", "rm"):
+                yield from self._changes([os.path.join(where, path) for path in operands], by)
+            else:
+                yield Effect("change", where, recovery, outdates=True, by=by)
 
     def _program(self, name: str, words: list[str], command: Command) -> Iterator[Effect]:
         """Look inside a script, whether it is inline, a here-document or a file."""
@@ -183,10 +188,10 @@ class _Reading:
             code = file.read(MAX_SCRIPT)
         return "" if "\0" in code else code
 
-    def _changes(self, names: Sequence[str], outdates: bool = True) -> Iterator[Effect]:
+    def _changes(self, names: Sequence[str], by: str = "") -> Iterator[Effect]:
         inside = (path for path in map(self._resolve, names) if self._scope.holds(path))
         return (
-            Effect("change", path, outdates=outdates and not is_prose(path))
+            Effect("change", path, outdates=by != "mkdir" and not is_prose(path), by=by)
             for path in inside
             if not _is_ignored(self._scope.root, path)
         )

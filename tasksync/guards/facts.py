@@ -16,7 +16,7 @@ class Facts(NamedTuple):
     agents: tuple[Agent, ...] = ()  # those that run now
     now: float = 0
     has_task_tools: bool = True
-    paused: bool = False  # a question, a background shell or a wake-up is pending
+    paused: bool = False  # a background shell or a wake-up is pending
     unproven: tuple[Task, ...] = ()  # completed without evidence, and not yet told
     objection: str = ""  # why one of those stays open however often the model stops
     progress_file: str = ""
@@ -25,7 +25,7 @@ class Facts(NamedTuple):
 
 class Finding(NamedTuple):
     cause: str
-    tasks: tuple[str, ...]
+    about: tuple[str, ...]  # the ids of tasks, or whatever else makes it a new finding
     finding: str
     remedy: str = ""  # for the model
 
@@ -35,7 +35,7 @@ class Finding(NamedTuple):
 
     @property
     def key(self) -> str:
-        return f"{self.cause}:{','.join(sorted(self.tasks))}"
+        return f"{self.cause}:{','.join(sorted(self.about))}"
 
 
 def waits_on_person(task: Task) -> bool:

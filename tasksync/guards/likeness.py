@@ -21,6 +21,10 @@ _GLUE = (
     "on|at|by|with|from|as|or|be|are|was|not|no|it|its|this|that|when|if|does|do|should|can|into"
 )
 _COMMON = frozenset(f"{VERBS}|{_GLUE}|after".split("|"))
+_SAYS_NOTHING = frozenset(f"add|build|create|fix|implement|make|write|{_GLUE}".split("|")) - {
+    "no",
+    "not",
+}
 _WORD = r"\w+(?:\.\d\w*)*[+#]*"
 _ARTEFACT = (
     r"(?<![\w/])/[\w{}:-]+(?:/[\w{}:-]+)*"  # an endpoint
@@ -64,6 +68,15 @@ def closest(
         if not (skip_variants and is_variant(subject, task.subject))
     ]
     return max(matches, key=lambda match: (match.artefact, match.score), default=None)
+
+
+def is_same(one: str, other: str) -> bool:
+    """Whether two subjects have the same words, give or take their order and their endings."""
+    first, second = (
+        {re.sub(r"(ing|ed|ies|es|[sey])$", "", word) for word in {*essence(text)} - _SAYS_NOTHING}
+        for text in (one, other)
+    )
+    return first == second and len(first) > 1
 
 
 def is_variant(one: str, other: str) -> bool:

@@ -1,8 +1,9 @@
-"""What the guards tell the model at a prompt. Pure."""
+"""What the guards tell the model while it can still act on it: at a prompt, or an edit. Pure."""
 
 import re
 from collections.abc import Iterator
 
+from tasksync.git.model import is_prose
 from tasksync.guards.facts import (
     Facts,
     Finding,
@@ -13,37 +14,47 @@ from tasksync.guards.facts import (
     named,
     verdict,
 )
-from tasksync.guards.likeness import VERBS, closest
+from tasksync.guards.likeness import VERBS, closest, is_same
 from tasksync.guards.stop_rules import Memory
 from tasksync.guards.summary import is_machine_prompt
 from tasksync.text.wording import counted
 
-_MISSED = "The last request ended with no task. If any of it is left, add it to the task list."
-
 
 def sweep(facts: Facts, memory: Memory, prompt: str, *, planning: bool) -> tuple[str, Memory]:
     """The text, or "" if it would say nothing new; and what to remember."""
-    guards, summary, parts = facts.guards, facts.summary, ([memory.nudge] if memory.nudge else [])
-    if guards.capture and not planning and not is_machine_prompt(prompt):
-        if memory.uncaptured_at == summary.task_writes:
-            parts.append(_MISSED)
-        request = capture(facts, prompt)
-        asked = request is not None and request.cause == "uncaptured"
-        memory = memory._replace(uncaptured_at=summary.task_writes if asked else None)
-        parts += [request.reason] if request else []
+    guards, is_users = facts.guards, not is_machine_prompt(prompt)
+    request = capture(facts, prompt) if guards.capture and is_users and not planning else None
     demand = dispatch(facts) if guards.dispatch and not planning else None
-    parts += [demand.reason] if demand else []
-    parts += _summary(facts, memory) if guards.sweep else []
-
-    repeats = set(parts) <= set(memory.sweep)
-    ready = tuple(task.id for task in available(facts))
-    memory = memory._replace(nudge="", sweep=tuple(parts), available=ready)
-    if repeats:
-        return "", memory
-    text = " ".join(["tasksync:", *parts])
+    parts = [memory.nudge, *(found.reason for found in (request, demand) if found)]
+    if guards.sweep and is_users:
+        state = tuple(_summary(facts, memory))
+        parts += [] if set(state) <= set(memory.sweep) else state
+        memory = memory._replace(sweep=state, available=tuple(t.id for t in available(facts)))
+    if not prompt.lstrip().startswith("<"):  # A notification does not end the user's request.
+        listed = (task.id for task in facts.tasks.values() if task.status != "completed")
+        memory = memory._replace(listed=tuple(listed), edited=())
+    memory = memory._replace(nudge="", demanded_at=facts.summary.launches if demand else None)
+    text = " ".join(["tasksync:", *filter(None, parts)]) if any(parts) else ""
     if len(text) > guards.sweep_chars:
         text = text[: max(0, guards.sweep_chars - 1)] + "…"
-    return text, memory._replace(demanded_at=summary.launches) if demand else memory
+    return text, memory
+
+
+def untracked(facts: Facts, memory: Memory, path: str) -> tuple[str, Memory]:
+    """One request has come to several files, besides its tests and prose, and has no task."""
+    if is_prose(path) or re.search(r"(\b|_)(test|spec)(\b|_)", path.rpartition("/")[2]):
+        return "", memory
+    tracked = facts.summary.task_writes or not all(map(is_backlog, facts.tasks.values()))
+    if tracked or not facts.has_task_tools or "untracked" in memory.causes or path in memory.edited:
+        return "", memory
+    memory = memory._replace(edited=(*memory.edited, path))
+    if len(memory.edited) < facts.guards.untracked_files:
+        return "", memory
+    words = (
+        f"tasksync: {counted(len(memory.edited), 'file')} changed and no task tracks the work. "
+        "If several steps are left, add them to the task list now."
+    )
+    return words, memory._replace(causes=(*memory.causes, "untracked"))
 
 
 def _summary(facts: Facts, memory: Memory) -> Iterator[str]:
@@ -54,36 +65,43 @@ def _summary(facts: Facts, memory: Memory) -> Iterator[str]:
         yield f"In progress: {named(active, 2)}."
     if fresh := [task for task in available(facts) if task.id not in memory.available]:
         yield f"Now available: {named(fresh, 2)}."
-    marks, limit = facts.summary.marks, facts.guards.idle_turns
-    for task in active[:2]:
-        if facts.summary.turns - (marks[task.id].turn if task.id in marks else 0) >= limit:
+    limit = facts.guards.idle_turns
+    if facts.summary.turns - facts.summary.worked_turn >= limit:
+        for task in active[:2]:
             yield f"#{task.id} has been idle for {limit} turns or more: finish or release it."
 
 
-_LEAD = r"(?:(?:please|first|next|also|finally|lastly|now|after that|can you|could you),? )*"
+_LEAD = r"(?:(?:please|first|next|also|finally|lastly|now|ok|after that|can you|could you),? )*"
+# These are done in a command or two, so they are not worth a task.
+_ROUTINE = "commit|push|open|merge|run|check|verify|test|review|find|set|release|deploy"
+_ORDER = rf"(?i)[\W\d]*{_LEAD}(?!(?:{_ROUTINE})\b|make sure|create an? \w* ?PR)(?:{VERBS}) "
 
 
 def steps_in(prompt: str) -> int:
-    prose = re.sub(r"(?s)```.*?(?:```|$)", "", prompt[:10_000])
-    items = re.findall(r"(?m)^ {0,3}(?:[-*•]|\d+[.)]) +\S", prose)
+    """The orders in a prompt that opens with one. A question or a pasted log does not."""
+    prose = re.sub(r"(?s)```.*?(?:```|$)", "", prompt[:10_000]).strip()
     clauses = re.split(r"(?i)[.;!?:](?:\s|$)|\n|,| and | then |\b\d\) ", prose)
-    orders = [c for c in clauses if re.match(rf"(?i){_LEAD}(?:{VERBS})\b", c.strip())]
-    return max(len(items), len(orders))
+    orders = [bool(re.match(_ORDER, one)) for one in clauses if re.search(r"[^\W\d]", one)]
+    return sum(orders) if any(orders[:1]) else 0
 
 
 def capture(facts: Facts, prompt: str) -> Finding | None:
     """A request of several steps should be in the list, once."""
     tasks = [task for task in facts.tasks.values() if task.status != "completed"]
-    numbers = set(re.findall(r"(?:(?<![\w/])#|\bgh[#-]|\bissue |/issues/)(\d+)\b", prompt))
-    matches = [task for task in tasks if {task.id, str(task.issue)} & numbers]
-    if not matches and (best := closest(prompt[:500], tasks)):
-        matches = [best.task] if best.score >= facts.guards.similar_middle else []
-    if matches:
+    numbers = set(re.findall(r"(?:(?<![\w/])(?<!PR )#|\bgh[#-]|\bissue |/issues/)(\d+)\b", prompt))
+    same = [task for task in tasks if str(task.issue) in numbers]
+    best, steps = closest(prompt[:500], tasks), steps_in(prompt)
+    if same := same or ([best.task] if best and is_same(prompt, best.task.subject) else []):
         remedy = "Work through that task instead of adding another."
-        return verdict("matched", matches, facts, "This request matches", remedy)
-    if not facts.has_task_tools or (steps := steps_in(prompt)) < max(1, facts.guards.request_steps):
+        return verdict("matched", same, facts, "This request matches", remedy)
+    if not facts.has_task_tools:
         return None
-    words = f"This request has {steps} steps that no task covers. Add them to the task list first."
+    if steps and best and best.score >= facts.guards.similar_middle:
+        remedy = "If it is other work, add a task for it, and link the two with addBlockedBy."
+        return verdict("related", [best.task], facts, "This request is related to", remedy)
+    if steps < max(1, facts.guards.request_steps):
+        return None
+    words = "This request has several steps that no task covers. Add them to the task list first."
     return Finding("uncaptured", (), words)
 
 

@@ -22,6 +22,7 @@ class Command(NamedTuple):
     decisive: bool = True  # if it fails, so does the whole line
     variables: tuple[str, ...] = ()  # NAME=value, set for this command alone
     subshells: tuple[int, ...] = ()  # those that it is in, outermost first
+    is_piped: bool = False  # it reads the output of the command before it
 
 
 def commands(script: str) -> list[Command]:
@@ -93,7 +94,9 @@ class _Walk:
             self._errexit |= any(re.fullmatch(r"-[a-z]*e[a-z]*|errexit", word) for word in words)
             self._pipefail |= "pipefail" in words and "+o" not in words
         variables = (_word(part) for part in node.children if part.type == "variable_assignment")
-        yield Command(words, _targets(node), "", decisive, tuple(variables), self._subshells)
+        before = node.prev_sibling or (node.parent and node.parent.prev_sibling)
+        piped = before is not None and before.type in ("|", "|&")
+        yield Command(words, _targets(node), "", decisive, tuple(variables), self._subshells, piped)
 
     def _redirected(self, node: Node, decisive: bool, checked: bool) -> Iterator[Command]:
         # The grammar hangs whatever follows `<<EOF` on its line under the here-document.

@@ -11,7 +11,6 @@ from tasksync.guards.facts import (
     available,
     covered,
     in_progress,
-    is_backlog,
     is_put_off,
     verdict,
 )
@@ -25,15 +24,17 @@ def evidence(facts: Facts) -> Finding | None:
         remedy = "Put that right and run it again, or set the task back to in_progress."
         finding = f"Completed, but {facts.objection}, so the issue stays open"
         return verdict("evidence", facts.unproven, facts, finding, remedy)
-    changed = facts.summary.last_changed
-    remedy = (
-        f"That change was to {changed}. " if changed else ""
-    ) + "Run the tests, build or linter now."
-    if facts.summary.masked:
+    summary = facts.summary
+    remedy = "Run the tests, build or linter now."
+    if summary.failed:
+        remedy = f"`{summary.failed}` failed. Mend that, and run it again."
+    elif summary.masked:
         remedy = (
-            f"`{facts.summary.masked}` ran, but a pipe, `;` or `||` hid whether it passed. Run it "
-            "again on its own, or after `set -o pipefail`."
+            f"`{summary.masked}` ran, but its exit code was hidden and it showed no summary. Run "
+            "it again on its own, or after `set -o pipefail`."
         )
+    elif summary.code:
+        remedy = f"That change was to {list(summary.code)[-1]}. {remedy}"
     return verdict(
         "evidence",
         facts.unproven,
@@ -44,12 +45,18 @@ def evidence(facts: Facts) -> Finding | None:
     )
 
 
+def _has_worked(facts: Facts) -> bool:
+    """A turn that only answered the user is not the time to ask about the list."""
+    return facts.summary.worked_turn == facts.summary.turns
+
+
 def several(facts: Facts) -> Finding | None:
     """One owner has several tasks in progress, and no running agents account for them."""
     taken = covered(facts)
     active = [task for task in in_progress(facts) if task.id not in taken and not is_put_off(task)]
     load = Counter(task.owner for task in active)
-    if not (tasks := [task for task in active if load[task.owner] > 1]):
+    tasks = [task for task in active if load[task.owner] > 1]
+    if not (tasks and _has_worked(facts)):
         return None
     return verdict(
         "several",
@@ -64,7 +71,7 @@ def neglect(facts: Facts) -> Finding | None:
     """Work is ready, and nobody is on it or owns it."""
     taken = covered(facts)
     tasks = [task for task in available(facts) if task.id not in taken]
-    if facts.paused or not tasks:
+    if facts.paused or not (tasks and _has_worked(facts)):
         return None
     return verdict(
         "neglect",
@@ -78,36 +85,27 @@ def neglect(facts: Facts) -> Finding | None:
 
 _OPTION = r"(?i)\s|[-*+•] |\||\W*(\d+|[a-z])[.):]|\W*option\b"
 _QUESTION = r"""(?<=\S)\?[*_)"'\u201d]*(\s|$)| \?$|[\uff1f\u061f]"""
+_WAITS = (
+    r"(?i)\b(wait(ing)?|await(ing)?|ready|paus\w+|stopp\w+)\b[^.\n]{0,30}"
+    r"\b(you|your|feedback|approval)\b|\b(let me know|tell me) (when|once|which|what|how)\b"
+    r"|\bplease (review|confirm|approve|choose|test|try|run)\b|\bsay the word\b"
+)
 
 
-def asks_a_question(message: str) -> bool:
-    """Whether it closes on a question. A paragraph and a list of options may still follow it."""
+def hands_over(message: str) -> bool:
+    """Whether it closes by asking or awaiting the user. A paragraph and options may follow that."""
     prose = re.sub(r"(?s)```.*?(?:```|$)", "", message[-10_000:])
     prose = re.sub(r"`[^`\n]*`(?!\s*$)", "code", prose)
     paragraphs = [one for one in re.split(r"\n\s*\n", prose.rstrip()) if one.strip()]
     statements = 0
     for paragraph in reversed(paragraphs):
-        if re.search(_QUESTION, paragraph.rstrip("`")):
+        if re.search(_QUESTION, paragraph.rstrip("`")) or re.search(_WAITS, paragraph):
             return True
         introduces_options = paragraph.rstrip("*_ ").endswith(":")
         statements += not (introduces_options or re.match(_OPTION, paragraph))
         if statements > 1:
             break
     return False
-
-
-def untracked(facts: Facts) -> Finding | None:
-    """Several files changed, and no task was ever tracked."""
-    changed = len(facts.summary.files)
-    tracked = facts.summary.task_writes or not all(map(is_backlog, facts.tasks.values()))
-    if tracked or not facts.has_task_tools or changed < max(1, facts.guards.untracked_files):
-        return None
-    return Finding(
-        "untracked",
-        (),
-        f"{changed} files changed and no task tracks the work.",
-        "Record it in the task list, with a task for whatever is left to do.",
-    )
 
 
 _ROUNDING = 1  # some file systems keep whole seconds
@@ -123,7 +121,7 @@ def progress(facts: Facts) -> Finding | None:
     state = "is older than the last change" if written else "is missing"
     return Finding(
         "progress",
-        (),
+        (state,),
         f"The progress file {state}.",
         f"Write what is done and what is next to {facts.progress_file}.",
     )
@@ -134,7 +132,6 @@ STOP_GUARDS: dict[str, Callable[[Facts], Finding | None]] = {
     "evidence": evidence,
     "several": several,
     "neglect": neglect,
-    "untracked": untracked,
     "progress": progress,
 }
 
@@ -149,21 +146,13 @@ class Memory(NamedTuple):
     nudge: str = ""  # a Stop's verdict that the model hears at the next prompt
     sweep: tuple[str, ...] = ()
     available: tuple[str, ...] = ()
-    uncaptured_at: int | None = None  # the summary's task_writes when a request went uncaptured
+    listed: tuple[str, ...] | None = None  # the open tasks at the user's last prompt
+    edited: tuple[str, ...] = ()  # the files edited since that prompt
     demanded_at: int | None = None  # the summary's launches when a dispatch was demanded
 
 
-def verdicts(facts: Facts) -> list[Finding]:
+def admissible(facts: Facts, memory: Memory) -> Finding | None:
+    """The one verdict to act on: the first that is new, while the session may still be blocked."""
     found = (check(facts) for name, check in STOP_GUARDS.items() if getattr(facts.guards, name))
-    return [verdict for verdict in found if verdict]
-
-
-def admissible(facts: Facts, memory: Memory, *, continuing: bool) -> tuple[Finding | None, Memory]:
-    """The one verdict to act on, and the memory that must be saved before acting on it."""
-    if continuing or memory.blocks >= facts.guards.max_blocks:
-        return None, memory
-    for found in verdicts(facts):
-        if found.key not in memory.causes:
-            causes = (*memory.causes, found.key)
-            return found, memory._replace(blocks=memory.blocks + 1, causes=causes)
-    return None, memory
+    new = (verdict for verdict in found if verdict and verdict.key not in memory.causes)
+    return next(new, None) if memory.blocks < facts.guards.max_blocks else None

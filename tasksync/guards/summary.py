@@ -4,7 +4,7 @@ import heapq
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from tasksync import paths
 from tasksync.claude.task import Task
@@ -22,15 +22,18 @@ from tasksync.git.model import is_prose
 from tasksync.guards import replay
 from tasksync.guards.scope import Scope
 
+if TYPE_CHECKING:
+    from tasksync.guards.effects import Effect
+
 T = TypeVar("T")
 
-_EDITS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
+EDITS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 _BULK = ("content", "old_string", "new_string", "edits", "new_source", "prompt")
 _MACHINE = ("<", "/", "Stop hook feedback", "[Request interrupted", "[SYSTEM", "Caveat:")
 _MOST = 1_000  # of anything that is kept, so that the summary does not grow with the transcript
-_MOST_CHECKS = 50
-# Timed out, could not be started, not found, or ended by a signal: the check gave no verdict.
-_CUT_SHORT = r"Exit code (124|126|127|130|137|143)\b"
+_MOST_CHECKS = _MOST_PATHS = 50
+# What these git commands bring in is not the model's own work.
+_FROM_OTHERS = ("pull", "merge", "rebase")
 
 
 class Checked(NamedTuple):
@@ -51,11 +54,10 @@ class Agent(NamedTuple):
 
 
 class TaskHistory(NamedTuple):
-    """Where in the session a task began, and was last touched."""
+    """Where in the session a task began."""
 
     born_at: float = 0
     changes_before: int = 0
-    turn: int = 0
 
 
 class TranscriptSummary(NamedTuple):
@@ -66,18 +68,29 @@ class TranscriptSummary(NamedTuple):
     agents: Mapping[str, Agent] = {}  # still running
     launches: int = 0
     turns: int = 0
+    worked_turn: int = 0  # the last turn that changed a file or a task, or launched an agent
     task_writes: int = 0
-    changes: int = 0
-    proven: int = 0  # how many of the changes came before the last check that passed
+    changes: int = 0  # Changes are numbered, and the other fields name them by their number.
     changed_at: float = 0
-    last_changed: str = ""
-    files: tuple[str, ...] = ()
+    code: Mapping[str, int] = {}  # by path, the last change that needs a check; oldest first
+    made: tuple[str, ...] = ()  # the files and folders that are new since the last pass
+    proven: int = 0  # the last change before the last check that passed
+    proven_before: int = 0  # what `proven` falls back to, if the same code then fails a check
+    completed: Mapping[str, int] = {}  # each task's last change, by id, or "#N" for `done N`
     masked: str = ""  # a check since the last change whose result was hidden
-    unproven: tuple[str, ...] = ()  # ids, and "#N" for `tasksync done N`
+    failed: str = ""  # the last check since the last change, if it failed
+    checks: tuple[Checked, ...] = ()
     last_said: str = ""
     ends_torn: bool = False
-    harmless: int = 0  # how many of the latest changes need no check, being prose or folders
-    checks: tuple[Checked, ...] = ()
+
+    @property
+    def last_code_change(self) -> int:
+        return max(self.code.values(), default=0)
+
+    @property
+    def unproven(self) -> list[str]:
+        last = self.last_code_change
+        return [id for id, change in self.completed.items() if min(change, last) > self.proven]
 
 
 def is_machine_prompt(text: str) -> bool:
@@ -130,7 +143,7 @@ def _fold(
     summary: TranscriptSummary, who: str, happening: Happening, scope: Scope
 ) -> TranscriptSummary:
     if isinstance(happening, Call):
-        if happening.name not in (*_EDITS, *replay.TOOLS, "Bash", "Agent", "Task"):
+        if happening.name not in (*EDITS, *replay.TOOLS, "Bash", "Agent", "Task"):
             return summary
         slim = {key: value for key, value in happening.input.items() if key not in _BULK}
         calls = {**summary.calls, happening.id: happening._replace(input=slim)}
@@ -161,14 +174,16 @@ def _answered(
         return _ran(summary, call, result, scope)
     if result.failed:
         return summary
-    if call.name in _EDITS:
+    if call.name in EDITS:
         path = str(call.input.get("file_path") or call.input.get("notebook_path") or "")
         if not scope.counts_edit(path):
             return summary
+        if result.data.get("type") == "create":
+            summary = summary._replace(made=(*summary.made, path)[-_MOST_PATHS:])
         return _changed(summary, path, call.at, needs_check=not is_prose(path))
     if call.name in replay.TOOLS:
         return _tracked(summary, call, result)
-    summary = summary._replace(launches=summary.launches + 1)
+    summary = summary._replace(launches=summary.launches + 1, worked_turn=summary.turns)
     if result.data.get("status") != "async_launched":
         return summary
     agent = Agent(str(result.data.get("description", "")), result.at, result.at)
@@ -181,67 +196,70 @@ def _ran(summary: TranscriptSummary, call: Call, result: Result, scope: Scope) -
         return summary
     from tasksync.guards.effects import effects  # the parser costs more than a whole start
 
-    ended, passed = outcome(call, result)
     for effect in effects(str(call.input.get("command", "")), call.cwd, scope):
-        if effect.tool and effect.decisive and ended:
-            check = Checked(call.id, result.at, effect.tool, effect.what, effect.folder, passed)
-            summary = summary._replace(checks=(*summary.checks, check)[-_MOST_CHECKS:])
-        if effect.kind == "change":
-            summary = _changed(summary, effect.what, call.at, needs_check=effect.outdates)
-        elif effect.decisive and passed:
-            summary = summary._replace(proven=summary.changes, unproven=(), masked="")
-        elif effect.kind in ("masked", "verify") and not effect.decisive:
-            summary = summary._replace(masked=effect.what[:100])
+        if effect.kind == "change" and effect.by not in _FROM_OTHERS:
+            summary = _written(summary, effect, call.at)
+        elif effect.tool or effect.kind == "verify":
+            summary = _checked(summary, effect, call, result)
         elif effect.kind == "done" and not result.failed:
             summary = summary._replace(task_writes=summary.task_writes + 1)
             summary = _completed(summary, f"#{effect.what}")
     return summary
 
 
-def outcome(call: Call, result: Result) -> tuple[bool, bool]:
-    """Whether a Bash call ran to its end, and whether it passed."""
-    ended = _ran_to_its_end(call, result) and (
-        not result.failed or result.text.startswith("Exit code")
-    )
-    # Claude Code reports exit code 1 as no error when the line ends in `grep` or the like.
-    return ended, ended and not (result.failed or result.data.get("returnCodeInterpretation"))
+def _checked(
+    summary: TranscriptSummary, effect: "Effect", call: Call, result: Result
+) -> TranscriptSummary:
+    from tasksync.guards.outcome import has_passed  # It loads the parser too.
+
+    if (passed := has_passed(effect.tool, effect.decisive, call, result)) is None:
+        return summary if effect.decisive else summary._replace(masked=effect.what[:100])
+    if effect.tool:
+        check = Checked(call.id, result.at, effect.tool, effect.what, effect.folder, passed)
+        summary = summary._replace(checks=(*summary.checks, check)[-_MOST_CHECKS:])
+    is_proven = summary.proven >= summary.last_code_change
+    before = summary.proven_before if is_proven else summary.proven
+    summary = summary._replace(proven_before=before, masked="")
+    if passed:
+        return summary._replace(proven=summary.changes, made=(), failed="")
+    return summary._replace(proven=before, failed=effect.what[:100])
 
 
-def _ran_to_its_end(call: Call, result: Result) -> bool:
-    if call.input.get("run_in_background") or result.data.get("backgroundTaskId"):
-        return False
-    # A subagent's results have no data, only their text.
-    in_background = re.match(r"Command .{0,100}\bbackground\b", result.text)
-    cut_short = result.failed and (
-        re.match(_CUT_SHORT, result.text) or "[Request interrupted" in result.text
-    )
-    return not (in_background or cut_short or result.data.get("interrupted"))
+def _written(summary: TranscriptSummary, effect: "Effect", at: float) -> TranscriptSummary:
+    """What is made and removed again between two checks leaves the code as it was."""
+    path = effect.what
+    if effect.by == "mkdir":
+        summary = summary._replace(made=(*summary.made, path)[-_MOST_PATHS:])
+    if effect.by in ("rm", "rmdir") and path in summary.made:
+        kept = {one: n for one, n in summary.code.items() if not f"{one}/".startswith(f"{path}/")}
+        return summary._replace(code=kept)
+    return _changed(summary, path, at, needs_check=effect.outdates)
 
 
 def _changed(
     summary: TranscriptSummary, path: str, at: float, *, needs_check: bool
 ) -> TranscriptSummary:
-    files = summary.files if path in summary.files else (*summary.files, path)[:100]
-    summary = summary._replace(changes=summary.changes + 1, changed_at=at, files=files)
-    if needs_check:
-        return summary._replace(harmless=0, last_changed=path, masked="")
-    return summary._replace(harmless=summary.harmless + 1)
+    summary = summary._replace(
+        changes=summary.changes + 1, changed_at=at, worked_turn=summary.turns
+    )
+    if not needs_check:
+        return summary
+    code = {other: change for other, change in summary.code.items() if other != path}
+    code = _latest(code | {path: summary.changes}, _MOST_PATHS)
+    return summary._replace(code=code, masked="", failed="")
 
 
 def _tracked(summary: TranscriptSummary, call: Call, result: Result) -> TranscriptSummary:
-    before, marks = summary.tasks, dict(summary.marks)
+    before = summary.tasks
     tasks = replay.replay(dict(before), call, result)
     if call.name == "TaskList":
         return summary._replace(tasks=_latest(tasks))
     touched = [task for id, task in tasks.items() if task is not before.get(id)]
-    for task in touched:
-        is_new = call.name != "TaskUpdate" and task.id not in before
-        mark = (
-            TaskHistory(call.at, summary.changes) if is_new else marks.get(task.id, TaskHistory())
-        )
-        marks[task.id] = mark._replace(turn=summary.turns)
-    writes = summary.task_writes + bool(touched)
-    summary = summary._replace(tasks=_latest(tasks), marks=_latest(marks), task_writes=writes)
+    if touched:
+        summary = summary._replace(task_writes=summary.task_writes + 1, worked_turn=summary.turns)
+    new = (task.id for task in touched if call.name != "TaskUpdate" and task.id not in before)
+    marks = {**summary.marks, **dict.fromkeys(new, TaskHistory(call.at, summary.changes))}
+    summary = summary._replace(tasks=_latest(tasks), marks=_latest(marks))
     for task in touched:
         was = before.get(task.id, Task("", "")).status
         again = call.input.get("status") == "completed"  # a pull may have reset it unseen
@@ -251,10 +269,9 @@ def _tracked(summary: TranscriptSummary, call: Call, result: Result) -> Transcri
 
 
 def _completed(summary: TranscriptSummary, id: str) -> TranscriptSummary:
-    accounted_for = max(summary.proven, summary.marks.get(id, TaskHistory()).changes_before)
-    if summary.changes - summary.harmless <= accounted_for:
+    if summary.last_code_change <= summary.marks.get(id, TaskHistory()).changes_before:
         return summary
-    return summary._replace(unproven=tuple(dict.fromkeys((*summary.unproven, id)))[-_MOST:])
+    return summary._replace(completed=_latest({**summary.completed, id: summary.last_code_change}))
 
 
 def _ending(message: str) -> str:

@@ -64,12 +64,23 @@ class Watch(NamedTuple):
 
         with self._remembering() as (memory, summary):
             summary = after_notification(summary, prompt)
-            memory = self._follow_up(memory, summary)
+            if self._follow_up(memory, summary).demanded_at is not None:
+                tally.count(self.session_id, "ignored")
             facts = self._facts(summary, tuple(summary.agents.values()))
             text, after = sweep(facts, memory, prompt, planning=self.planning)
             self._save(after, summary)
         if after.demanded_at is not None:
             tally.count(self.session_id, "demand")
+        return text
+
+    def at_edit(self, path: str) -> str:
+        from tasksync.guards.prompt_rules import untracked
+
+        if self.planning or not self._scope().counts_edit(path):
+            return ""
+        with self._remembering() as (memory, summary):
+            text, memory = untracked(self._facts(summary, ()), memory, path)
+            self._save(memory, summary)
         return text
 
     def at_stop(
@@ -97,18 +108,27 @@ class Watch(NamedTuple):
                 progress_file.index(facts.progress_file)
         return ruling
 
+    def memory(self) -> Memory:
+        return files.load(f"{paths.session_dir(self.session_id)}/memory.json", Memory) or Memory()
+
     def _rule(
         self, facts: Facts, stop: Stopping, closing: Mapping[int, Task], memory: Memory
     ) -> tuple[Ruling, Memory]:
         enforce = self.settings.discipline == "enforce"
-        continuing = stop.continuing or self.planning
-        verdict, memory = stop_rules.admissible(facts, memory, continuing=continuing)
-        block = verdict.reason if verdict and enforce else ""
-        notices = [verdict.finding] if verdict and not enforce else []
-        if verdict and enforce:
-            tally.count(self.session_id, verdict.cause)
-        elif verdict:
-            memory = memory._replace(nudge=verdict.reason)
+        hands_over = stop_rules.hands_over(stop.last_message)
+        verdict = None if stop.continuing or self.planning else stop_rules.admissible(facts, memory)
+        block, notices = "", []
+        if verdict and not hands_over:
+            memory = memory._replace(blocks=memory.blocks + 1, causes=(*memory.causes, verdict.key))
+            if enforce:
+                block = verdict.reason
+                tally.count(self.session_id, verdict.cause)
+            else:
+                memory, notices = memory._replace(nudge=verdict.reason), [verdict.finding]
+        # The user has the word, so they hear of it now. The next Stop may still block for it.
+        is_put_off = verdict is not None and verdict.cause == "evidence" and hands_over
+        if verdict and is_put_off and (told := f"told {verdict.key}") not in memory.causes:
+            memory, notices = memory._replace(causes=(*memory.causes, told)), [verdict.finding]
 
         new = [task.id for task in facts.unproven]
         still = [t for t in self._unproven(facts, closing) if t.id not in (*new, *memory.warned)]
@@ -123,11 +143,12 @@ class Watch(NamedTuple):
             number for number, task in closing.items() if enforce and task.id in new
         )
         soon = [closing[n] for n in sorted(unverified) if not self.evidence.objection(closing[n])]
-        if soon and not block:
+        if soon and not (block or is_put_off):
             waiting = named(soon, 5)
             notices.append(f"No check has passed since {waiting}, so it closes at the next stop.")
         warned = (*memory.warned, *(task.id for task in still))
-        memory = memory._replace(deferred=(*memory.deferred, *new), warned=warned)
+        deferred = memory.deferred if is_put_off else (*memory.deferred, *new)
+        memory = memory._replace(deferred=deferred, warned=warned)
         return Ruling(block, tuple(notices), unverified), memory
 
     def _lags(
@@ -136,7 +157,7 @@ class Watch(NamedTuple):
         """Whether something hangs on the transcript's last rows, and they are not there yet."""
         if not stop.last_message or has_said(facts.summary, stop.last_message):
             return False
-        verdict, _ = stop_rules.admissible(facts, memory, continuing=stop.continuing)
+        verdict = not stop.continuing and stop_rules.admissible(facts, memory)
         return bool(closing or verdict or facts.summary.unproven)
 
     def _at_stop(
@@ -147,11 +168,10 @@ class Watch(NamedTuple):
         memory: Memory,
     ) -> Facts:
         facts = self._facts(summary, tuple(self._running(summary, stop).values()))
-        asks = stop_rules.asks_a_question(stop.last_message)
         unproven = [
             task for task in self._unproven(facts, closing) if task.id not in memory.deferred
         ]
-        facts = facts._replace(paused=asks or stop.pending, unproven=tuple(unproven))
+        facts = facts._replace(paused=stop.pending, unproven=tuple(unproven))
         objections = map(self.evidence.objection, unproven)
         facts = facts._replace(objection=next(filter(None, objections), ""))
         if self.settings.guards.progress:
@@ -197,9 +217,10 @@ class Watch(NamedTuple):
         }
 
     def _follow_up(self, memory: Memory, summary: TranscriptSummary) -> Memory:
-        """Settle whether the last dispatch demand led to a launch."""
-        if memory.demanded_at is not None and summary.launches > memory.demanded_at:
-            tally.count(self.session_id, "followed")
+        """Count a dispatch demand that has led to a launch. Until the next prompt, one may yet."""
+        if memory.demanded_at is None or summary.launches <= memory.demanded_at:
+            return memory
+        tally.count(self.session_id, "followed")
         return memory._replace(demanded_at=None)
 
     def _scope(self) -> Scope:
@@ -209,12 +230,11 @@ class Watch(NamedTuple):
     def _remembering(self) -> Iterator[tuple[Memory, TranscriptSummary]]:
         folder = paths.session_dir(self.session_id)
         with files.locked(f"{folder}/watch.lock", 1):
-            summary = files.load(f"{folder}/trail.json", TranscriptSummary) or TranscriptSummary()
-            memory = files.load(f"{folder}/memory.json", Memory) or Memory()
-            yield memory, advance(summary, self.transcript, self._scope())
+            summary = files.load(f"{folder}/summary.json", TranscriptSummary) or TranscriptSummary()
+            yield self.memory(), advance(summary, self.transcript, self._scope())
 
     def _save(self, memory: Memory, summary: TranscriptSummary) -> None:
         folder = paths.session_dir(self.session_id)
-        files.save(f"{folder}/trail.json", summary)
-        if memory != (files.load(f"{folder}/memory.json", Memory) or Memory()):
+        files.save(f"{folder}/summary.json", summary)
+        if memory != self.memory():
             files.save(f"{folder}/memory.json", memory)

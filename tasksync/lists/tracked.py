@@ -130,9 +130,12 @@ def tracked_issues(local: Local, repo: Repo) -> dict[int, Tracked]:
 
 
 def _main_task(number: int, record: Record | None, local: Local, naming: list[Task]) -> Task | None:
-    # The model can overwrite the metadata or the subject. One of the two is proof enough.
+    # The model may reword the subject. A task whose `github_issue` it has removed is a local one.
     task = local.listing.tasks.get(record.task) if record else None
-    if task and (task.issue == number or task.subject.startswith(prefix(number))):
+    has_subject = (
+        task and "github_issue" in task.metadata and task.subject.startswith(prefix(number))
+    )
+    if task and (task.issue == number or has_subject):
         return task
     return next((task for task in naming if task.id == str(number) and task.is_mirror), None)
 

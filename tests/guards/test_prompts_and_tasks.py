@@ -37,22 +37,13 @@ def test_the_sweep_stays_within_600_characters(desk, offline):
     ("prompt", "steps"),
     [
         (REQUEST, 3),
-        ("1. a\n2. b\n3. c\n4. d", 4),
+        ("1. Add a\n2. Fix b\n3. Rename c\n4. Push it", 3),
         ("Why is it slow, and odd, and red?", 0),
         ("```\n- a\n- b\n- c\n```", 0),
     ],
 )
 def test_steps_in_a_request(prompt, steps):
     assert prompt_rules.steps_in(prompt) == steps
-
-
-@pytest.mark.parametrize("captured", [True, False])
-def test_an_uncaptured_request_is_followed_up(desk, offline, captured):
-    assert "3 steps" in offline.ask(REQUEST)
-    if captured:
-        offline.create("Cache")
-    assert ("ended with no task" in offline.ask("thanks")) != captured
-    assert "ended with no task" not in offline.ask("more")
 
 
 def test_machine_prompts_plan_mode_and_no_tools_get_no_demand(desk, offline):
@@ -77,6 +68,7 @@ def test_dispatch_demands_what_no_agent_covers_and_is_counted(desk, offline):
     offline.launch("a1", "Do #1")
     assert offline.ask("go").endswith('for: #2 "Two".')
     assert '#1 "One"' in offline.ask("<task-notification>\n<task-id>a1</task-id>")
+    offline.edit()
     assert desk.stop().refusal
     report = desk.cli("report", "--json").json
     assert [report[key] for key in ("demands", "followed", "follow_rate", "neglect_blocks")] == [

@@ -10,7 +10,7 @@ import pytest
 
 from tasksync.codec import decode, encode
 from tasksync.guards.scope import Scope
-from tasksync.guards.stop_rules import asks_a_question
+from tasksync.guards.stop_rules import hands_over
 from tasksync.guards.summary import TranscriptSummary, advance
 from tests.guards.conftest import RECORDED
 from tests.support.desk import NOTHING
@@ -87,7 +87,7 @@ def test_stop(desk, offline, name):
     ],
 )
 def test_a_question_may_be_followed_by_a_sentence_or_options(message, asks):
-    assert asks_a_question(message) == asks
+    assert hands_over(message) == asks
 
 
 def test_mirrored_backlog_gets_no_block_and_no_demand(desk, script):
@@ -141,23 +141,6 @@ def test_nudge_tells_the_user_now_and_the_model_next(desk, script):
     said = desk.stop()
     assert (said.refusal, "no check has passed" in said.user, issue.state) == ("", True, "CLOSED")
     assert "Run the tests" in script.ask("next")
-
-
-@pytest.mark.parametrize(
-    ("files", "tracked", "env", "blocks"),
-    [
-        (3, False, {}, True),
-        (2, False, {}, False),
-        (3, True, {}, False),
-        (3, False, {"CLAUDE_CODE_ENABLE_TODO_TOOLS": ""}, False),
-    ],
-)
-def test_untracked_work(desk, offline, files, tracked, env, blocks):
-    if tracked:
-        offline.create("Task", **DOING)
-    for n in range(files):
-        offline.edit(f"{n}.py")
-    assert ("3 files changed" in desk.other(desk.session, **env).stop().refusal) == blocks
 
 
 # What happens around the completion, and whether that leaves it without evidence.
@@ -243,12 +226,6 @@ def test_a_masked_test_is_told_how_to_rerun(desk, offline, command):
     assert "set -o pipefail" in desk.stop().refusal
 
 
-def test_prose_still_counts_as_untracked_work(desk, offline):
-    for n in range(3):
-        offline.edit(f"{n}.md")
-    assert "3 files changed" in desk.stop().refusal
-
-
 def test_the_summary_keeps_the_checks_that_ran_to_their_end(desk, offline):
     def summary():
         return advance(TranscriptSummary(), str(desk.transcript), Scope(str(desk.project)))
@@ -302,12 +279,11 @@ def test_the_progress_file_and_its_index(desk, offline):
     path.parent.mkdir(parents=True)
     path.write_text("Done.")
     os.utime(path, (an_hour_ago, an_hour_ago))  # rounded down to the second
-    memory = desk.state / "sessions" / desk.session / "memory.json"
-    memory.unlink()
     assert [desk.stop(), desk.stop()] == [NOTHING] * 2
     assert (path.parents[1] / "INDEX.md").read_text().count(f"({day}/{desk.session}.md)") == 1
     offline.edit()
     assert "older than the last change" in desk.stop().refusal
+    assert desk.stop() == NOTHING
 
 
 def test_a_recorded_session_is_replayed_with_its_subagent():
@@ -316,8 +292,8 @@ def test_a_recorded_session_is_replayed_with_its_subagent():
     )
     tasks = {id: (task.subject, task.status) for id, task in summary.tasks.items()}
     assert tasks == {"1": ("Fix login", "completed"), "2": ("Write docs", "pending")}
-    assert [os.path.basename(path) for path in summary.files] == ["app.py", "docs.md"]
-    assert (summary.unproven, summary.launches, summary.agents, summary.turns) == (("1",), 1, {}, 1)
+    assert (list(summary.code), summary.changes) == (["/home/dev/project/app.py"], 2)
+    assert (summary.unproven, summary.launches, summary.agents, summary.turns) == (["1"], 1, {}, 1)
 
 
 def test_recorded_todos_block_without_a_store(desk, offline):
@@ -378,7 +354,7 @@ def test_50_mb_are_read_once_and_never_held(desk, offline):
     assert peak < 2_000_000
 
     assert '"Early"' in desk.stop().refusal
-    saved = json.loads((desk.state / "sessions" / desk.session / "trail.json").read_text())
+    saved = json.loads((desk.state / "sessions" / desk.session / "summary.json").read_text())
     assert saved["cursors"][str(desk.transcript)]["offset"] == desk.transcript.stat().st_size
     offline.edit("/app.py")
     before = bytes_read()
