@@ -18,7 +18,7 @@ from tasksync import paths
 from tasksync.cli import usage
 from tasksync.cli.options import with_where
 from tasksync.errors import TasksyncError, from_os
-from tasksync.text import outgoing
+from tasksync.text import screen
 from tasksync.version import VERSION
 
 # As `--help` shows them. Each is a module in this package and a function in it.
@@ -157,7 +157,7 @@ def run_command() -> None:
         complain(str(failure))
         sys.exit(failure.exit_code)
     except Exception:
-        trace = outgoing.redact(traceback.format_exc(), outgoing.tokens_in_environment())
+        trace = screen.screened(traceback.format_exc())
         print(f"{trace}tasksync: this is a bug. Please report it.", file=sys.stderr)
         sys.exit(TasksyncError.exit_code)
     finally:

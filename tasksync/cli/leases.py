@@ -19,7 +19,7 @@ from tasksync.lists.task_list import TaskList, open_list
 from tasksync.runner import history
 from tasksync.runner.workspace import workplace
 from tasksync.runner.workspace.store import looking
-from tasksync.text import incoming, outgoing
+from tasksync.text import incoming, screen
 from tasksync.text.wording import counted, numbers
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ def in_range(number: float) -> float:
 
 
 def in_a_line(error: TasksyncError) -> str:
-    return incoming.line(outgoing.redact(str(error), outgoing.tokens_in_environment()))
+    return incoming.line(screen.screened(str(error)))
 
 
 def local_time(stamp: str) -> str:

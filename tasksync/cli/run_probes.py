@@ -24,7 +24,7 @@ from tasksync.runner.workspace import sandbox, workplace
 from tasksync.runner.workspace.store import Store, looking
 from tasksync.runner.workspace.workplace import Workplace
 from tasksync.settings import Run
-from tasksync.text import incoming, outgoing
+from tasksync.text import incoming, screen
 from tasksync.text.wording import counted
 
 PREFIX = "run: "
@@ -86,7 +86,7 @@ def _failure(name: str, error: TasksyncError) -> Probe:
 
 
 def _cleaned(words: str) -> str:
-    return incoming.line(outgoing.redact(words, outgoing.tokens_in_environment()), 1000)
+    return incoming.line(screen.screened(words), 1000)
 
 
 def _programs(name: str) -> Probe:

@@ -13,7 +13,7 @@ from tasksync.cli.terminal import console, grid, say, verbatim
 from tasksync.runner.job import Job
 from tasksync.runner.model import Report, sentence
 from tasksync.runner.supervisor import Supervisor
-from tasksync.text import incoming, outgoing
+from tasksync.text import incoming, outgoing, screen
 
 _STYLES = {"delivered": "green", "closed": "green", "asked": "cyan", "skipped": "dim"}
 _STYLES |= dict.fromkeys(("failed", "parked", "lost"), "red")
@@ -40,7 +40,7 @@ class Progress:
             self._line(f"#{report.number} | {line}")
 
     def notice(self, words: str) -> None:
-        self._line(f"tasksync: {incoming.line(outgoing.without_private(words), 1000)}")
+        self._line(f"tasksync: {incoming.line(screen.screened(words), 1000)}")
 
     def _line(self, words: str) -> None:
         # An Actions runner obeys "::" only at the start of a line, and "##[" anywhere.
@@ -51,7 +51,7 @@ def _table(supervisor: Supervisor) -> Table:
     table = grid("Issue", "Step", "Doing", "Time", "Cost")
     for job in supervisor.running:
         issue = Text.assemble((f"#{job.number} ", "bold"), incoming.line(job.report.title, 50))
-        doing = Text(incoming.line(outgoing.without_private(job.activity), 60), "dim")
+        doing = Text(incoming.line(screen.screened(job.activity), 60), "dim")
         table.add_row(issue, Text(job.step, "cyan"), doing, _clock(job.seconds), f"${job.cost:.2f}")
     return table
 
@@ -121,5 +121,5 @@ def markdown(result: results.Run) -> str:
 
 
 def _plain(text: str) -> str:
-    words = incoming.line(outgoing.redact(text, outgoing.tokens_in_environment()), 500)
+    words = incoming.line(screen.screened(text), 500)
     return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", outgoing.unmentioned(words))

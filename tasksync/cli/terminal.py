@@ -14,7 +14,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from tasksync.text import incoming, outgoing
+from tasksync.text import incoming, screen
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -48,7 +48,7 @@ def draw(picture: RenderableType) -> None:
 
 
 def complain(words: str) -> None:
-    safe = outgoing.without_tokens(incoming.printable(words), outgoing.tokens_in_environment())
+    safe = screen.without_tokens(incoming.printable(words))
     console(stderr=True).print(Text.assemble(("tasksync: ", "bold red"), safe), soft_wrap=True)
 
 

@@ -27,7 +27,7 @@ from tasksync.plan.states import awaits_answer
 from tasksync.proof import completion
 from tasksync.sync import edits, taking
 from tasksync.sync.fetch import Fetcher
-from tasksync.text import outgoing
+from tasksync.text import screen
 from tasksync.text.wording import some
 
 
@@ -167,7 +167,7 @@ def check_question(number: int, text: str) -> None:
 
 
 def check_for_secrets(text: str, what: str) -> None:
-    if outgoing.holds_secret(text, outgoing.tokens_in_environment()):
+    if screen.holds_secret(text):
         raise Refused(f"The {what} seems to hold a secret, so nothing was done. Take that out.")
 
 

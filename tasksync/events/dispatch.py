@@ -87,10 +87,10 @@ def _explain(error: Exception) -> TasksyncError:
         return from_os(error)
     import traceback
 
-    from tasksync.text import outgoing
+    from tasksync.text import screen
 
     path = f"{paths.state_dir()}/last-error.txt"
     with suppress(OSError):
         trace = "".join(traceback.format_exception(error))
-        files.write(path, outgoing.redact(trace, outgoing.tokens_in_environment()))
+        files.write(path, screen.screened(trace))
     return TasksyncError(f"A bug: {type(error).__name__}. Please report it with {path}.")

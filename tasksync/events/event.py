@@ -99,10 +99,10 @@ class Reply:
         name, context = self._event.name, "\n".join(filter(None, self.context))
         if not (context or self.notices or self.refusal):
             return {}
-        from tasksync.text import incoming, outgoing, wording
+        from tasksync.text import incoming, screen, wording
 
         def safe(words: str) -> str:
-            return incoming.whole(outgoing.without_tokens(words, outgoing.tokens_in_environment()))
+            return incoming.whole(screen.without_tokens(words))
 
         answer: dict[str, object] = {}
         specific = {"additionalContext": safe(context)} if context else {}

@@ -1,8 +1,9 @@
 """One request to GitHub: deadlines, pacing, and an explanation for each way of failing."""
 
 import json
+import threading
 import time
-from collections.abc import Awaitable, Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Container, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from email.utils import parsedate_to_datetime
 from functools import partial
@@ -17,11 +18,10 @@ from gql.transport.aiohttp import AIOHTTPTransport
 from gql.transport.exceptions import TransportError, TransportProtocolError
 
 from tasksync.errors import TRY_AGAIN, Denied, Overloaded, TasksyncError, Unreachable
-from tasksync.github import backoff, documents, hosts, network
+from tasksync.github import backoff, hosts, network
 from tasksync.github.backoff import Backoff, Hurry
 from tasksync.github.documents import Answer
-from tasksync.github.write_queue import WriteQueue
-from tasksync.text import incoming, outgoing
+from tasksync.text import incoming, screen
 
 T = TypeVar("T")
 
@@ -41,7 +41,7 @@ class _Rejected(Denied):
 class Client:
     """A failed request is never sent again from here, except once with a renewed token."""
 
-    _queue, _wrote_at = WriteQueue(), 0.0  # shared by this process's clients
+    _writing, _wrote_at = threading.Lock(), 0.0  # shared by this process's clients
 
     def __init__(self, host: str, deadline: float, hurry: Hurry, *, remember: bool) -> None:
         self.host, self.deadline = host, deadline
@@ -80,17 +80,13 @@ class Client:
         return self._send(partial(self._graphql, request))
 
     def write(self, request: GraphQLRequest) -> Answer:
+        """Every mutation goes out here, so no title or body gets round the screen."""
+        request.variable_values = {
+            name: screen.screened(value) if name.startswith(("title", "body")) else value
+            for name, value in (request.variable_values or {}).items()
+        }
         with self._turn_to_write():
             return self.read(request)
-
-    def write_calls(self, repository_id: str, calls: Sequence[documents.Call]) -> Answer:
-        """They may share a request with other threads' calls. Their aliases still count from 0."""
-
-        def send(together: Sequence[documents.Call]) -> Answer:
-            return self.read(documents.batch(together))
-
-        repository = f"{self.host}/{repository_id}"
-        return self._queue.together(repository, calls, self._wait_to_write, send)
 
     def rest(self, path: str, body: Mapping[str, Any] | None = None) -> bytes | None:
         """GET, or POST if there is a body. None if GitHub has no such thing, or refuses."""
@@ -99,7 +95,7 @@ class Client:
 
     def said(self, error: Mapping[str, Any]) -> str:
         """GitHub's words for an error, made safe to show."""
-        words = outgoing.redact(str(error.get("message")), [self._token])
+        words = screen.screened(str(error.get("message")))
         return incoming.line(words, 200).rstrip(".")
 
     def _book_a_write(self) -> bool:
@@ -113,7 +109,7 @@ class Client:
 
     @contextmanager
     def _turn_to_write(self) -> Iterator[None]:
-        with self._queue.alone():
+        with self._writing:
             self._wait_to_write()
             yield
 
@@ -213,7 +209,7 @@ class Client:
         source = self.token_source
         if status == 401:
             remedy = "Run `gh auth login`."
-            if source in outgoing.TOKEN_VARIABLES:
+            if source in screen.TOKEN_VARIABLES:
                 remedy = f"Replace {source}, or `unset {source}` to use gh's login."
             elif source == hosts.COMMAND:
                 remedy = "Make that command print a valid one."

@@ -26,25 +26,11 @@ from graphql import (
 
 Call = tuple[str, Mapping[str, Any]]  # an operation's name and its variables
 
-_ALIAS = "call"
-
 
 class Answer(NamedTuple):
     data: dict[str, Any]
     errors: list[dict[str, Any]]
     sent_at: float  # on this machine's clock
-
-    def part(self, first: int, count: int) -> "Answer":
-        """What some calls of a batch would have got by themselves."""
-        own = {alias(first + index): alias(index) for index in range(count)}
-        data = {own[name]: value for name, value in self.data.items() if name in own}
-        errors = []
-        for error in self.errors:
-            if not (path := error.get("path")) or not str(path[0]).startswith(_ALIAS):
-                errors.append(error)  # It names no call, so it is about all of them.
-            elif path[0] in own:
-                errors.append({**error, "path": [own[path[0]], *path[1:]]})
-        return Answer(data, errors, self.sent_at)
 
 
 @cache
@@ -86,7 +72,7 @@ def _alone(name: str, lacks: tuple[str, ...]) -> tuple[DocumentNode, str]:
 
 
 def alias(index: int) -> str:
-    return f"{_ALIAS}{index}"
+    return f"call{index}"
 
 
 def batch(calls: Sequence[Call], lacks: tuple[str, ...] = ()) -> GraphQLRequest:

@@ -82,6 +82,9 @@ def token(host: str) -> tuple[str, str]:
     if is_redirected(host):
         raise NoToken(f"No token for GITHUB_GRAPHQL_URL. Set {names[0]}.")
     if found := _ask_gh(host):
+        from tasksync.text import screen
+
+        screen.learn_token(found)
         return found, "gh auth token"
     raise NoToken(f"No token for {host}. Run `gh auth login`, or set {names[0]}.")
 
@@ -105,7 +108,7 @@ def _token_command() -> str:
 def _run(command: str, host: str) -> str:
     import subprocess
 
-    from tasksync.text import outgoing
+    from tasksync.text import screen
 
     def failure(what: str) -> NoToken:  # never with its output, which may hold a secret
         remedy = "Run it in your home folder to see why. It must print a token and nothing else."
@@ -130,7 +133,7 @@ def _run(command: str, host: str) -> str:
     printed = ran.stdout.decode("utf-8-sig", errors="replace").strip()
     if not re.fullmatch(r"[!-~]+", printed):
         raise failure("printed more than a token" if printed else "printed nothing")
-    outgoing.remember_token(printed)
+    screen.learn_token(printed)
     _printed[command, host] = printed
     return printed
 

@@ -12,7 +12,7 @@ from tasksync.github.model import DRAFT, Backlog
 from tasksync.github.queries import Queries
 from tasksync.github.replies import BranchRules, OpenedPrNode, Page, StackNode, at_path, parse
 from tasksync.github.repo import Repo
-from tasksync.text import incoming
+from tasksync.text import incoming, screen
 
 _MAX_TITLE = 256
 _NEEDS_RIGHTS = "Use a token that may write pull requests."
@@ -65,7 +65,7 @@ def create(
         "settings. The next `tasksync run` opens it."
     )
     call = ("create_pr", {**where, "title": title, "body": body, "draft": draft})
-    answer = client.write_calls(backlog.id, [call])
+    answer = client.write(documents.batch([call]))
     try:
         _raise_errors(client, answer, f"open a pull request for {branch}", remedy)
     except Unprocessable as refusal:
@@ -76,6 +76,7 @@ def create(
 
 
 def update(client: Client, pr: Opened, *, body: str | None = None, base: str | None = None) -> None:
+    body = body and screen.screened(body, but=pr.body)
     changes = {name: new for name, new in (("body", body), ("base", base)) if new is not None}
     if changes:
         _update(client, pr, changes)

@@ -10,7 +10,8 @@ from tasksync.github.documents import Answer
 from tasksync.github.model import Backlog, Issue, Mutation, WriteResult, assume
 from tasksync.github.reads import Reader
 from tasksync.github.replies import Edge, Named, parse
-from tasksync.github.write_queue import PER_REQUEST
+
+PER_REQUEST = 5
 
 LABEL_LOOK = ("5319e7", "Mirrored into Claude Code's task list")
 PROGRESS_LOOK = ("fbca04", "Someone is working on this")
@@ -46,7 +47,7 @@ def _send(
     client: Client, backlog: Backlog, some: Sequence[Mutation]
 ) -> tuple[list[WriteResult], TasksyncError | None]:
     try:
-        answer = client.write_calls(backlog.id, [_call(one, backlog) for one in some])
+        answer = client.write(documents.batch([_call(one, backlog) for one in some]))
     except TasksyncError as failure:  # they may or may not have been applied
         return [WriteResult(one, "unknown", str(failure)) for one in some], failure
     return [_result(client, one, answer, documents.alias(at)) for at, one in enumerate(some)], None

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tasksync import files, paths
 from tasksync.github.repo import Repo
-from tasksync.text import outgoing
+from tasksync.text import screen
 
 
 class Logged(NamedTuple):
@@ -19,7 +19,7 @@ class Logged(NamedTuple):
 
 
 def write(repo: Repo, entry: Logged) -> None:
-    safe = outgoing.redact(entry.text, outgoing.tokens_in_environment())
+    safe = screen.screened(entry.text)
     files.append(_path(repo), entry._replace(text=safe, at=time.time()))
 
 

@@ -25,7 +25,7 @@ from tasksync.plan.item import has_waiting_label, is_answered, label_changed_sin
 from tasksync.plan.model import Delivery, Item, SyncInput
 from tasksync.plan.request import WriteGroup
 from tasksync.proof import receipt
-from tasksync.text import incoming, outgoing
+from tasksync.text import incoming, outgoing, screen
 from tasksync.text.wording import counted
 
 NOT_ASKED = "did not get its question"
@@ -211,7 +211,7 @@ def _notes(item: Item, given: SyncInput) -> Iterable[Entry]:
 
 
 def _note(entry: Entry, item: Item, given: SyncInput) -> Sent:
-    if outgoing.holds_secret(entry.text, given.tokens):
+    if screen.holds_secret(entry.text, given.tokens):
         words = "got no comment: the note from its task seems to hold a secret"
         yield _notice(item, comment_key(entry), words)
     else:

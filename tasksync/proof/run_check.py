@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tasksync.git.command import GitFailed
 from tasksync.proof.verdict import Verdict, no, unknown, yes
-from tasksync.text import outgoing
+from tasksync.text import screen
 from tasksync.text.wording import some
 
 
@@ -22,7 +22,7 @@ def in_shell(line: str) -> list[str]:
 
 def as_written(line: str) -> str:
     """The project's own check as anyone may see it."""
-    return outgoing.without_private(line)
+    return screen.screened(line)
 
 
 def run_check(

@@ -16,7 +16,7 @@ from tasksync.runner.reporting import Channel
 from tasksync.runner.run_state import RunState
 from tasksync.runner.workspace import space
 from tasksync.runner.workspace.clone import Private
-from tasksync.text import outgoing
+from tasksync.text import screen
 from tasksync.text.excerpt import failing_part
 
 
@@ -83,7 +83,7 @@ class Workspace(space.Workspace):
         files.save(Unfinished.path(self.folder), left)
 
     def excerpt(self, output: str) -> str:
-        return failing_part(outgoing.without_private(output), prompt.OUTPUT_LIMIT)
+        return failing_part(screen.screened(output), prompt.OUTPUT_LIMIT)
 
     def denied_hosts(self) -> Sequence[str]:
         return self.refused_hosts(self.agent.network_refusals)

@@ -26,7 +26,7 @@ from tasksync.runner.run_state import RunState
 from tasksync.runner.workspace.check import Checked
 from tasksync.runner.workspace.clone import Collected
 from tasksync.sync.briefing import Briefing
-from tasksync.text import incoming, outgoing
+from tasksync.text import incoming, outgoing, screen
 
 TRIES = 3  # The agent may hand in failing work this many times in a row.
 _REPAIRS = 2  # how often a check may change files before it has to leave them as they are
@@ -106,7 +106,7 @@ class Attempt:
 
     def collect(self) -> None:
         pull, number = self.footing.pull, self.item.number
-        title = incoming.line(outgoing.without_private(self.claims.title or self.item.issue.title))
+        title = incoming.line(screen.screened(self.claims.title or self.item.issue.title))
         message = f"Rework pull request #{pull}" if pull else outgoing.unmentioned(title)
         published = [self.footing.start, *self.tips.values()]
         made = self.space.checker.made

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from tasksync.errors import TRY_AGAIN, TasksyncError, Unreachable, from_os
 from tasksync.git.command import GitFailed, PushRefused
-from tasksync.text import outgoing
+from tasksync.text import screen
 
 Outcome = Literal[
     "delivered",  # Its pull request is opened or updated.
@@ -92,7 +92,7 @@ class LeaseLost(TasksyncError):
 
 def of_error(error: TasksyncError | OSError) -> Ending:
     failure = from_os(error) if isinstance(error, OSError) else error
-    words = outgoing.without_tokens(str(failure), outgoing.tokens_in_environment())
+    words = screen.without_tokens(str(failure))
     words = words.replace(f" {TRY_AGAIN}", "")  # A sync does not finish a run's work.
     if isinstance(failure, LeaseLost):
         return Ending("lost", words)

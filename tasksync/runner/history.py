@@ -17,7 +17,7 @@ from tasksync import files, paths
 from tasksync.git.folder import remove
 from tasksync.github.repo import Repo
 from tasksync.runner.model import Report
-from tasksync.text import outgoing
+from tasksync.text import screen
 
 KILLED, INTERRUPTED = "The run was killed.", "It was interrupted."
 
@@ -94,7 +94,7 @@ class History(ExitStack):
 def note_failure(repo: Repo, why: str) -> None:
     """For a run that could not begin, which nobody may have been there to see."""
     with suppress(OSError), History(repo, "", "") as history:
-        history.end(outgoing.redact(why, outgoing.tokens_in_environment()))
+        history.end(screen.screened(why))
 
 
 def past_runs(repo: Repo | None = None) -> Iterator[PastRun]:

@@ -27,7 +27,7 @@ from tasksync.runner.survey import Duty, Survey
 from tasksync.runner.taken import TakenIssue
 from tasksync.runner.tracker import Tracker
 from tasksync.runner.workspace.clone import git_dir_in
-from tasksync.text import outgoing
+from tasksync.text import screen
 from tasksync.text.excerpt import failing_part
 
 _MOST_OUTPUT = 2_000  # characters that a report and a comment have
@@ -235,7 +235,7 @@ class Job:
         except (TasksyncError, OSError) as error:
             ending = endings.of_error(error)
         except Exception as error:  # A bug that one issue meets must not end the night.
-            trace = outgoing.without_private(traceback.format_exc())
+            trace = screen.screened(traceback.format_exc())
             print(f"{trace}tasksync: this is a bug. Please report it.", file=sys.stderr)
             ending = Ending("wrecked", f"tasksync met a bug ({type(error).__name__})")
         if ending.kind == "lost" and self.ending.kind != "delivered":
@@ -261,7 +261,7 @@ class Job:
 
     def _cleaned(self, text: str) -> str:
         text = text.replace(self._space.clone.path, ".") if self._space else text
-        return outgoing.without_private(text)
+        return screen.screened(text)
 
     def _set_step(self, step: str) -> None:
         if step != self.step:

@@ -7,12 +7,12 @@ from contextlib import suppress
 from tasksync.git import commits
 from tasksync.git.command import GitFailed
 from tasksync.git.remote import Remote
-from tasksync.proof.unfit import secret_in_text
 from tasksync.runner import delivery, saved
 from tasksync.runner.model import Report
 from tasksync.runner.workspace import history_rules
 from tasksync.runner.workspace.clone import CACHES, Clone, Collected, keep_folders
 from tasksync.runner.workspace.workplace import Workplace
+from tasksync.text import screen
 
 _MOST_BYTES = 10 * 2**20  # More than this of ignored files is what a build made, and no work.
 
@@ -59,7 +59,9 @@ def fit_to_share(remote: Remote, report: Report, published: Sequence[str]) -> Re
         return report
     unfit = history_rules.unfit_in(git, start, report.work, published)
     messages = (commit.message for commit in commits.listed(git, report.work, [start]))
-    if any(problem.kind != "conflict" for problem in unfit) or any(map(secret_in_text, messages)):
+    if any(problem.kind != "conflict" for problem in unfit) or any(
+        map(screen.holds_secret, messages)
+    ):
         return report._replace(work="")
     with suppress(GitFailed):  # Without its large files, the rest is still worth saving.
         delivery.upload_large_files(remote, report.work)

@@ -8,7 +8,7 @@ from tasksync.plan import fields
 from tasksync.runner import prompt
 from tasksync.runner.pull_request.facts import FINDING_LIMIT
 from tasksync.sync.briefing import Briefing
-from tasksync.text import incoming, outgoing
+from tasksync.text import incoming, screen
 
 ROUNDS = 2  # how often findings go back to the agent
 SCHEMA = {
@@ -59,5 +59,5 @@ def opinion_in(answer: Any) -> Opinion:
         return Opinion("approved")
     given = answer.get("findings")
     texts = [str(finding) for finding in given] if isinstance(given, list) else []
-    shown = (incoming.line(outgoing.without_private(text), FINDING_LIMIT) for text in texts[:20])
+    shown = (incoming.line(screen.screened(text), FINDING_LIMIT) for text in texts[:20])
     return Opinion("findings", tuple(filter(None, shown)) or ("It gave no reason.",))

@@ -19,7 +19,7 @@ from tasksync.github.repo import Repo
 from tasksync.runner import history
 from tasksync.runner.model import Report
 from tasksync.runner.reporting import Claims
-from tasksync.text import outgoing
+from tasksync.text import screen
 
 PREFIX = "refs/tasksync/saved/"
 
@@ -55,7 +55,7 @@ def sharing(git: Git, earlier: Sequence[Report], report: Report) -> RefUpdate:
 
 def blanked(claims: Claims) -> Claims:
     def blank(text: str) -> str:
-        return outgoing.without_private(text)[:_MOST_WORDS]
+        return screen.screened(text)[:_MOST_WORDS]
 
     return claims._replace(
         title=blank(claims.title),

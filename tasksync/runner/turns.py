@@ -11,7 +11,7 @@ from tasksync.runner.model import sentence
 from tasksync.runner.reporting import Claims
 from tasksync.runner.run_state import RunState
 from tasksync.settings import Settings
-from tasksync.text import incoming, outgoing
+from tasksync.text import incoming, screen
 
 
 def take(
@@ -93,5 +93,5 @@ def _wait_for_reset(run: RunState, space: Workspace, on_pause: Callable[[bool], 
 
 
 def _last(output: str) -> str:
-    words = incoming.line(outgoing.redact(output, outgoing.tokens_in_environment())[-300:])
+    words = incoming.line(screen.screened(output)[-300:])
     return sentence(words or "no reason was given")

@@ -12,7 +12,7 @@ from tasksync.plan.model import Item
 from tasksync.plan.prs import open_here
 from tasksync.plan.request import SyncRequest
 from tasksync.sync.fetch import Fetcher
-from tasksync.text import incoming, outgoing
+from tasksync.text import incoming, screen
 from tasksync.text.excerpt import failing_part
 
 if TYPE_CHECKING:
@@ -123,11 +123,11 @@ class _Budget:
 def _of_checks(review: Review, reader: "Reader") -> str:
     """The first failed checks with what they say and their logs, and the others by name."""
     first, others = review.failing_checks[:_DETAILED], review.failing_checks[_DETAILED:20]
-    parts, tokens = [], outgoing.tokens_in_environment()
+    parts = []
     for check in first:
         room = _CHECKS // len(first)
-        log = outgoing.redact(reader.job_log(check.job), tokens) if check.job else ""
-        details = failing_part(outgoing.redact(check.details, tokens), room // 2 if log else room)
+        log = screen.screened(reader.job_log(check.job)) if check.job else ""
+        details = failing_part(screen.screened(check.details), room // 2 if log else room)
         log = log and f"From its log:\n{failing_part(log, room - len(details))}"
         parts.append("\n".join(filter(None, (check.name, details, log))))
     return "\n\n".join([*parts, *(check.name for check in others)])

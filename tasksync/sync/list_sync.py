@@ -15,7 +15,7 @@ from tasksync.plan.model import Action, Change, Delivery, Item, Plan, Remote, Sy
 from tasksync.plan.planner import plan
 from tasksync.plan.request import SyncRequest
 from tasksync.sync.due import OWED, due
-from tasksync.text import outgoing
+from tasksync.text import screen
 
 _TRIES = 3  # when the session gets to a task first
 
@@ -155,7 +155,7 @@ class ListSync:
             self._read_at,
             peers.peers_of(self.state.id, self.binding.repo, journals, labelled, assumed),
             self._deliveries,
-            outgoing.tokens_in_environment(),
+            tuple(screen.secrets()),
             self.state.id,
         )
 

@@ -22,7 +22,7 @@ from tasksync.plan.publication import Edges, Node, Publication, publication
 from tasksync.plan.request import SyncRequest
 from tasksync.sync import edits, engine
 from tasksync.sync.fetch import Fetcher
-from tasksync.text import incoming, outgoing
+from tasksync.text import incoming, outgoing, screen
 
 _CLOCK_SKEW = 86_400
 
@@ -81,7 +81,7 @@ def preview(tasks: TaskList, task_ids: Sequence[str], edges: Edges) -> Publicati
 def issue_text(task: Task) -> tuple[str, str]:
     """The title and the body that are posted for a task."""
     text = f"{task.subject}\n{task.description}"
-    if outgoing.holds_secret(text, outgoing.tokens_in_environment()):
+    if screen.holds_secret(text):
         raise Refused(f"Task {task.id} seems to hold a secret. Remove that, then publish it.")
     title = incoming.line(without_prefix(task.subject), 256)
     if not title:

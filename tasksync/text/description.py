@@ -12,7 +12,8 @@ from markdown_it.token import Token
 
 from tasksync.text import incoming
 from tasksync.text.markdown import new_parser
-from tasksync.text.outgoing import MAX_COMMENT, closing_nothing, harmless, without_private
+from tasksync.text.outgoing import MAX_COMMENT, closing_nothing, harmless
+from tasksync.text.screen import screened
 
 _CUT = "\n\n*The rest is cut.*"
 _OUR_HEADING = "whattasksyncsaw"  # its letters
@@ -49,7 +50,7 @@ def description(text: str, limit: int) -> str:
     """
     limit = min(limit, MAX_COMMENT)
     # Dropping a comment can cut a secret in two, and can also join one.
-    text = without_private(incoming.clean(without_private(text)[: 2 * MAX_COMMENT]))
+    text = screened(incoming.clean(screened(text)[: 2 * MAX_COMMENT]))
     text = text.strip("\n").rstrip()
     text, ending = (text, "") if len(text) <= limit else (text[: max(0, limit - len(_CUT))], _CUT)
     while len(shown := _defused(text.rstrip()) + ending) > limit:

@@ -1,44 +1,20 @@
-"""Text that leaves: what the model added, made harmless, and with no secret in it."""
+"""Text that leaves: what the model added, made harmless. `screen` takes the secrets out."""
 
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import dropwhile
 
 from tasksync.text.hidden import without_invisibles
 from tasksync.text.incoming import line, plain
+from tasksync.text.screen import holds_secret
 
 MAX_COMMENT = 60_000  # GitHub takes 65,536
-SHORTEST_SECRET = 8  # anything shorter is no credential, and would match words
-TOKEN_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
-
-_printed_tokens: list[str] = []
 
 _FENCE_LINE = r"</?untrusted-[0-9a-f]+\b[^>\n]*>"
 _CLOSING_VERB = r"(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)"
 CLOSING_WORD = rf"\b{_CLOSING_VERB}:?"
-
-# These are known by the prefix that their issuer gives them. An app's token holds a JWT.
-TOKEN_SHAPES = (
-    r"(?=gh|gi|gl|np|sk|rk|AK|AS|AI|xo)(?:"  # how each begins, which makes a search far quicker
-    r"\bghs_\d+_[\w-]+(?:\.[\w-]+)*|\bgh[pousr]_[A-Za-z0-9]{20,}"
-    r"|gh[pousr]_[A-Za-z0-9]{36,}|ghs_\d+_eyJ[\w.-]+|github_pat_\w{20,}"  # also after %3A or \n
-    r"|\bglpat-[\w-]{20,}|\bnpm_[A-Za-z0-9]{30,}|\bsk-[\w-]{20,}|\b[sr]k_live_\w{16,}"
-    r"|\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\bAIza[\w-]{30,}|\bxox[abeprs]-[\w-]{10,})"
-)
-# The key's lines follow its header, also where they are quoted in a string.
-PRIVATE_KEY = (
-    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-*"
-    r"(?P<key>(?:(?:\\[rn]|[\s\"',+>]|(?:Proc-Type|DEK-Info): \S+){1,80}+[A-Za-z0-9+/=]{16,})*)"
-)
-_SECRET = (
-    rf"{TOKEN_SHAPES}|{PRIVATE_KEY}"
-    r"|(?<![\w-])eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]+|://[^\s/:@]{1,100}:[^\s/@]{3,200}@"
-    r"|(?i:\bbearer\s[\w.~+/-]{20,})"
-    r"|(?i:(?:password|passwd|secret|token|api[_-]?key|access[_-]?key)[\"']?\s?[:=]\s?[\"']?"
-    r"(?=[^\s\"']{0,100}\d)[^\s\"'(]{8,})"
-)
 
 
 def added_text(before: str, after: str) -> str:
@@ -118,44 +94,3 @@ def command_line(words: Sequence[str]) -> str:
         safe = plain_word and not follows_secret and not holds_secret(word, values)
         shown.append(word if safe and ".." not in word.replace("...", "") else "…")
     return re.sub("…( …)+", "…", " ".join(shown[:10] + (["…"] if len(shown) > 10 else [])))
-
-
-def remember_token(token: str) -> None:
-    """For a token that a command has printed. One that was replaced may still be valid."""
-    if token not in _printed_tokens:
-        _printed_tokens.append(token)
-
-
-def tokens_in_environment() -> tuple[str, ...]:
-    """With those that `token_command` has given this process."""
-    named = (os.environ.get(name, "").strip() for name in TOKEN_VARIABLES)
-    return (*filter(None, named), *_printed_tokens)
-
-
-def without_tokens(text: str, tokens: Iterable[str]) -> str:
-    for token in tokens:
-        if len(token) >= SHORTEST_SECRET:
-            text = text.replace(token, "[redacted]")
-    return text
-
-
-def redact(text: str, tokens: Iterable[str]) -> str:
-    """Blank out the given tokens and whatever looks like a secret."""
-    return re.sub(_SECRET, "[redacted]", without_tokens(text, tokens))
-
-
-def secrets_in_environment() -> dict[str, str]:
-    """The variables whose names say that they may hold a secret."""
-    secret = r"(?i)token|key|secret|pass|auth|credential"
-    return {name: value for name, value in os.environ.items() if re.search(secret, name)}
-
-
-def without_private(text: str) -> str:
-    """A program's output, less the secrets that it may have printed and the user's home."""
-    values = secrets_in_environment().values()
-    home = os.path.expanduser("~").rstrip("/")
-    return redact(text.replace(f"{home}/", "~/") if home else text, values)
-
-
-def holds_secret(text: str, tokens: Iterable[str]) -> bool:
-    return redact(text, tokens) != text

@@ -5,7 +5,8 @@ import hashlib
 
 import pytest
 
-from tasksync.proof.unfit import MAX_BYTES, secret_in_text, unfit
+from tasksync.proof.unfit import MAX_BYTES, unfit
+from tasksync.text.screen import secrets_in
 from tests.support.history import History
 
 RANDOM = base64.b64encode(hashlib.sha512(b"made up").digest(), b"Qz").decode().rstrip("=")
@@ -79,7 +80,7 @@ def test_an_underline_is_no_conflict(history):
 def test_these_are_secrets(text, monkeypatch):
     monkeypatch.setenv("GH_TOKEN", "made-up-token")
     monkeypatch.setenv("PGPASSWORD", "Tr0ub4dor&3")
-    assert secret_in_text(text)
+    assert any(secrets_in(text))
 
 
 @pytest.mark.parametrize(
@@ -100,4 +101,4 @@ def test_these_are_not(text, monkeypatch):
     monkeypatch.setenv("POSTGRES_PASSWORD", "postgres")
     monkeypatch.setenv("SSH_AUTH_SOCK", "/run/agent.sock")
     monkeypatch.setenv("GIT_CONFIG_KEY_0", "safe.directory")
-    assert not secret_in_text(text)
+    assert not any(secrets_in(text))

@@ -11,7 +11,8 @@ from mdit_py_plugins.footnote import footnote_plugin
 from tasksync.github.model import MARKER
 from tasksync.text.description import description
 from tasksync.text.incoming import hides_something
-from tasksync.text.outgoing import closing_nothing, code, redact
+from tasksync.text.outgoing import closing_nothing, code
+from tasksync.text.screen import screened
 
 PARSER = MarkdownIt("commonmark", {"inline_definitions": True}).enable("table").use(footnote_plugin)
 OURS = "### What tasksync saw"
@@ -126,9 +127,9 @@ def test_code_shows_a_path_as_it_is():
 
 def test_an_apps_token_is_blanked_out_whole():
     token = "ghs_" + "123456_eyJhbGciOiJFUzI1NiJ9.eyJhdWQiOiJh-b_cd.c2ln-bmF0_dXJl"
-    assert redact(f"fatal: {token}. Bye", ()) == "fatal: [redacted]. Bye"
+    assert screened(f"fatal: {token}. Bye") == "fatal: [redacted]. Bye"
 
 
 def test_a_private_key_is_blanked_out_with_its_lines():
     key = "-----BEGIN RSA PRIVATE" + " KEY-----\n" + "MIIEow1+" * 8 + "\n" + "Qk/9" * 16
-    assert redact(f"{key}\n-----END", ()) == "[redacted]\n-----END"
+    assert screened(f"{key}\n-----END") == "[redacted]\n-----END"

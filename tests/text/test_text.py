@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tasksync.text import incoming, outgoing
+from tasksync.text import incoming, outgoing, screen
 from tests.support.desk import a_minute_passes
 
 FLAG = "\U0001f3f4" + "".join(chr(0xE0000 + ord(char)) for char in "gbsct\x7f")
@@ -171,7 +171,7 @@ def test_only_added_text_is_posted(before, after, added):
     ],
 )
 def test_what_seems_a_secret(words, secret):
-    assert outgoing.holds_secret(words, ()) == secret
+    assert screen.holds_secret(words, ()) == secret
 
 
 def test_hostile_text_on_every_route(desk):

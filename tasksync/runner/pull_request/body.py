@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tasksync import paths
 from tasksync.github.model import ANSWERED, Issue, marker
 from tasksync.runner.pull_request.facts import Facts, rows
-from tasksync.text import incoming, outgoing
+from tasksync.text import incoming, outgoing, screen
 from tasksync.text.description import description
 
 LIMIT = 65_000  # characters; GitHub takes 65,536
@@ -33,7 +33,7 @@ class Proposal(NamedTuple):
 def title_of(issue: Issue, proposed: str = "", subjects: Sequence[str] = ()) -> str:
     """`proposed` is the agent's title, and `subjects` are those of its own commits."""
     chosen = proposed.strip() or (subjects[0] if len(subjects) == 1 else "") or issue.title
-    shown = outgoing.unmentioned(incoming.line(outgoing.without_private(chosen), 240))
+    shown = outgoing.unmentioned(incoming.line(screen.screened(chosen), 240))
     # A squash makes the title a commit's subject.
     return skipping_no_ci(outgoing.closing_nothing(shown))[:250]
 

@@ -256,7 +256,7 @@ class Clone:
             parents = tuple(written.get(parent, parent) for parent in commit.parents)
             wanted = commit._replace(parents=parents)
             if commit.oid not in self._final:
-                wanted = wanted._replace(message=history_rules.closing_only(commit.message, number))
+                wanted = wanted._replace(message=history_rules.fit_message(commit.message, number))
             is_ready = not (self._committer.signs or self._place.settings.run.signoff)
             is_kept = commit.oid and wanted == commit and (is_ready or commit.oid in self._final)
             written[commit.oid] = commit.oid if is_kept else self._write(wanted)

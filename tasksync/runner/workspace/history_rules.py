@@ -6,8 +6,9 @@ from tasksync.git import commits, diff
 from tasksync.git.command import Git
 from tasksync.git.commits import Commit
 from tasksync.git.diff import FileChange
-from tasksync.proof.unfit import Unfit, secret_in_text, unfit
-from tasksync.text import outgoing
+from tasksync.proof.unfit import Unfit, unfit
+from tasksync.runner.pull_request.body import skipping_no_ci
+from tasksync.text import outgoing, screen
 
 
 def must_be_squashed(
@@ -16,16 +17,14 @@ def must_be_squashed(
     """Whether only the final files can be pushed. What is wrong with those goes to the agent."""
     made = [commit for commit in new if commit.oid]
     changes = diff.in_log(git, [commit.oid for commit in made], "--no-walk", "--diff-merges=off")
-    return (
-        any(map(is_private, changes))
-        or any(secret_in_text(commit.message) for commit in made)
-        or any(unfit(git, commit.parents[0], commit.oid) for commit in new[:-1] if commit.parents)
+    return any(map(is_private, changes)) or any(
+        unfit(git, commit.parents[0], commit.oid) for commit in new[:-1] if commit.parents
     )
 
 
-def closing_only(message: str, number: int) -> str:
-    """On the default branch, "fixes #9" in a commit would close an issue that nobody worked on."""
-    return outgoing.closing_nothing(message, but=number)
+def fit_message(message: str, number: int) -> str:
+    """A commit's message has no secret, skips no CI, and closes no issue that nobody worked on."""
+    return skipping_no_ci(outgoing.closing_nothing(screen.screened(message), but=number))
 
 
 def unfit_in(git: Git, start: str, head: str, published: Sequence[str]) -> list[Unfit]:

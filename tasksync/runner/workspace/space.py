@@ -14,10 +14,10 @@ from tasksync.runner.workspace.check import Checker
 from tasksync.runner.workspace.clone import Clone
 from tasksync.runner.workspace.sandbox import Places, Sandbox
 from tasksync.runner.workspace.store import Store
-from tasksync.text import outgoing
+from tasksync.text import screen
 
 _WITHHELD = (
-    *outgoing.TOKEN_VARIABLES,
+    *screen.TOKEN_VARIABLES,
     *("ACTIONS_RUNTIME_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_TOKEN", "TASKSYNC_TOKEN_COMMAND"),
     # These are of a session or a git hook that started the run.
     *("CLAUDECODE", "CLAUDE_PID", "CLAUDE_CODE_SESSION_ID", "CLAUDE_PROJECT_DIR"),
@@ -91,11 +91,10 @@ def report_folder_in(job_folder: str) -> str:
 
 def _environment() -> dict[str, str]:
     """Also for `setup` and `verify`, which run code that an agent may have written."""
-    tokens = outgoing.tokens_in_environment()
     return {
         name: value
         for name, value in os.environ.items()
-        if name not in _WITHHELD and outgoing.without_tokens(value, tokens) == value
+        if name not in _WITHHELD and screen.without_tokens(value) == value
     }
 
 

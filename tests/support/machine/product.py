@@ -7,6 +7,7 @@ import contextlib
 import io
 import os
 import shutil
+import threading
 import time
 from unittest import mock
 
@@ -16,7 +17,6 @@ from tasksync import files
 from tasksync.cli.app import app
 from tasksync.errors import TasksyncError
 from tasksync.events.entry import answer_event
-from tasksync.github.write_queue import WriteQueue
 from tasksync.sync import fetch, lookups
 from tests.support.desk import Desk, Ran
 
@@ -28,7 +28,7 @@ def unpaced():
     """Runs that overlap here stand for processes, which do not share a queue of writes."""
     with (
         mock.patch("tasksync.github.client.WRITE_GAP", 0),
-        mock.patch("tasksync.github.client.Client._queue", property(lambda _: WriteQueue())),
+        mock.patch("tasksync.github.client.Client._writing", property(lambda _: threading.Lock())),
     ):
         yield
 
