@@ -84,11 +84,12 @@ _PROSE = (
     r".*\.(md|markdown|rst|adoc|asciidoc)"
     r"|(readme|(un)?licen[cs]e(-(mit|apache|bsd))?|copying|notice|changelog|changes|history|news"
     r"|release[-_]?notes|todo|authors|contributors|contributing)(\.txt)?"
+    r"|\.gitignore|\.mailmap|codeowners|\.env\.(example|sample|template)"
 )
 
 
 def is_prose(path: str) -> bool:
-    """Whether the file is for people only, so that a change to it needs no new check."""
+    """Whether the file is for people or git only, so that a change to it needs no new check."""
     folder, _, name = path.rpartition("/")
     # With no ending, `bin/changelog` is a program and `pkg/CHANGELOG` is not.
     return bool(re.fullmatch(_PROSE, name, re.IGNORECASE | re.DOTALL)) and (
