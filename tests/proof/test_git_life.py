@@ -18,4 +18,5 @@ def test_no_issue_closes_before_its_work_has_landed_and_each_does_then():
     assert ran.returncode == 0, ran.stderr
     reached = json.loads(ran.stdout)
     assert {move.__name__ for move in (*Life.WRITES, *Life.MOVES)} <= reached.keys()
+    assert {"odd date", "turn_reflogs_off", "submodule"} <= reached.keys()
     assert reached["unknown"] and reached["held"] >= 2 * SEEDS and reached["closed"] >= SEEDS

@@ -1,4 +1,4 @@
-"""Random git life under `close = "landed"`, against an oracle that knows what each task wrote.
+"""Random git life under the default settings, against an oracle that knows what each task wrote.
 
 Every write is a line that no other has, so the oracle only has to look for that line.
 `python -m tests.support.git_life FIRST COUNT` plays that many seeds.
@@ -23,6 +23,8 @@ from tests.support.workshop import Workshop
 SLOTS = 40
 SCRIPTS = 8
 MARK = r"mark-\d+-"
+DATES = ("", "", "", "2001-01-01T00:00:00Z", "2040-01-01T00:00:00Z")
+COLLEAGUE = "export GIT_{AUTHOR,COMMITTER}_EMAIL=colleague@example.invalid"
 
 
 class Life:
@@ -33,7 +35,6 @@ class Life:
         self.wrote = {1: set(), 2: set()}  # by issue
         self.unreadable = {}  # the mark in each such file
         self.completed, self.current = set(), 0
-        self.alone = 0  # an issue whose work is only what it wrote: no revert, nothing of another's
         self.serial = itertools.count()
         self.slots, self.scripts = random.sample(range(SLOTS), SLOTS), list(range(SCRIPTS))
         rows = (f"slot {n}.\n" + f"filler {n}\n" * random.choice((1, 4)) for n in range(SLOTS))
@@ -43,13 +44,20 @@ class Life:
         desk.git("init", "-qb", "main", "--template=")
         desk.git("remote", "add", "origin", "unset")
         self.shop = Workshop(desk).furnish()
+        self.has_submodule = random.random() < 0.4
+        if self.has_submodule:
+            self.shop.add_submodule()
+        if random.random() < 0.3:
+            self.move([Life.turn_reflogs_off])
         self.shop.sh(f"git clone -q --template= {desk.repo.remote} ../button")
-        desk.settings('close = "landed"')
         self.issues = {issue.number: issue for issue in desk.open(2)}
         desk.start()
 
     def sh(self, line):
         """A step that git refuses, as it does a conflict, is taken back."""
+        if date := self.random.choice(DATES):
+            self.reached["odd date"] += 1
+            line = f"export GIT_{{AUTHOR,COMMITTER}}_DATE={date}; {line}"
         self.log.append(f"  {line}")
         undo = "git rebase --abort || git revert --abort || git merge --abort"
         self.shop.sh(f"({line}) >/dev/null 2>&1 || ({undo}) 2>/dev/null || true")
@@ -69,7 +77,7 @@ class Life:
             return
         self.log.append(f"start #{number}")
         self.desk.update(number, "in_progress", background=False)
-        is_first, self.current = not self.current, number
+        self.current = number
         self.move(self.WRITES)
         for _ in range(self.random.randint(1, 5)):
             self.move(self.WRITES + self.MOVES)
@@ -79,7 +87,6 @@ class Life:
         self.desk.update(number, ending, background=False)
         if ending == "completed":
             self.completed.add(number)
-            self.alone = number if is_first and not self.reached["revert"] else self.alone
         told = self.desk.stop().user
         index.chmod(0o644)
         self.reached["unknown"] += "could not be read" in told
@@ -115,13 +122,31 @@ class Life:
         path.chmod(0)
         self.unreadable[path] = mark
 
+    def commit_in_a_scratch_clone(self):
+        name = f"scratch{next(self.serial)}"
+        bring = self.random.choice(("pull --ff-only ../{} HEAD", "fetch ../{0} HEAD:{0}"))
+        self.sh(
+            f"git clone --template= . ../{name} && (cd ../{name} && echo {self.mark()} >{name}.py"
+            f" && git add {name}.py && git commit -m Scratch) && git {bring.format(name)}"
+        )
+
+    def edit_the_submodule(self):
+        if not self.has_submodule:
+            return self.edit()
+        self.reached["submodule"] += 1
+        return self.sh(f"echo {self.mark()} >>library/lib.py")
+
     WRITES = (edit, edit, edit, add, add, chmod, add_unreadable)
+    WRITES += (commit_in_a_scratch_clone, edit_the_submodule, edit_the_submodule)
 
     # What happens to it
 
     def commit(self, options=""):
         while self.unreadable:
             self.unreadable.popitem()[0].chmod(0o644)
+        if self.has_submodule:
+            name = f"refs/heads/b{next(self.serial)}"
+            self.sh(f"cd library && git commit -am Library && git push origin HEAD:{name}")
         self.sh(f"git add -A && git commit -m 'Work {next(self.serial)}' {options}")
 
     def commit_tracked(self):
@@ -167,8 +192,28 @@ class Life:
             " && cd ../project && git fetch origin"
         )
 
+    def empty_reflogs(self):
+        """The stash is a reflog too, and stays."""
+        self.sh("rm -rf .git/logs/HEAD .git/logs/refs/heads .git/logs/refs/remotes")
+
+    def turn_reflogs_off(self):
+        self.sh("git config core.logAllRefUpdates false")
+        self.empty_reflogs()
+
+    def fetch_a_colleagues_work(self):
+        """It changes the file that the tasks change, on a branch of theirs or on main."""
+        branch = self.random.choice(("main", f"theirs{next(self.serial)}"))
+        self.sh(
+            f"{COLLEAGUE}; cd ../button && git fetch origin && git reset --hard origin/main"
+            f" && sed -i 's/slot {self.slots.pop()}[.]/theirs/' slots.py && git commit -am Theirs"
+            f" && git push origin HEAD:refs/heads/{branch} && cd ../project && git fetch origin"
+        )
+        if branch != "main" and self.random.random() < 0.5:
+            self.sh(f"git checkout {branch} && git checkout -")  # with no reflog, it stays there
+
     MOVES = (commit, commit, commit, commit_tracked, amend, stash, pop, drop, drop_commit)
     MOVES += (branch, branch, rebase, revert, push, push, squash, squash)
+    MOVES += (empty_reflogs, fetch_a_colleagues_work, fetch_a_colleagues_work)
 
     def tidy_up(self):
         """All that is left either lands or is thrown away."""
@@ -182,6 +227,7 @@ class Life:
                 self.squash(name)
         self.sh("git stash clear; git checkout -fB main origin/main && git clean -fd")
         self.sh("git branch --format='%(refname:short)' | grep -vx main | xargs git branch -D")
+        self.sh("git submodule update --force")
 
     # The oracle
 
@@ -193,17 +239,26 @@ class Life:
         self.desk.stop()
         self.judge()
 
+    def in_the_submodule(self, commits):
+        """The marks in the submodule's commits that these commits name."""
+        if not self.has_submodule:
+            return set()
+        return self.found_in(
+            f"for at in $({commits}); do git -C library show $(git rev-parse $at:library):lib.py;"
+            " done"
+        )
+
     def judge(self):
         landed = self.found_in("git log -p --raw origin/main")
+        landed |= self.in_the_submodule("git rev-list origin/main")
         here = {*self.unreadable.values()} | self.found_in(
-            "cat *.py locked*; find script* -perm -100 -printf '100755 %p\\n';"
+            "cat *.py library/lib.py locked*; find script* -perm -100 -printf '100755 %p\\n';"
             "for at in $(git rev-parse --branches) $(git stash list --format='%H %H^3');"
             " do git grep -h mark- $at; git ls-tree $at; done"
         )
-        is_tidy = not here - landed and not self.shop.sh("git status -s; git stash list")
-        # A revert writes no line to look for, so any commit that main lacks may hold one.
-        if self.reached["revert"] and self.shop.sh("git rev-list --branches ^origin/main"):
-            is_tidy = False
+        here |= self.in_the_submodule("git rev-parse --branches")
+        left = "git status -s; git stash list; git rev-list HEAD --branches ^origin/main"
+        is_tidy = not here - landed and not self.shop.sh(left)
         for number, issue in self.issues.items():
             if issue.state == "CLOSED":
                 only_here = sorted(self.wrote[number] & here - landed)
@@ -213,7 +268,6 @@ class Life:
             elif number in self.completed:
                 self.reached["held"] += 1
                 has_landed = is_tidy and self.wrote[number] & landed
-                has_landed = has_landed or (number == self.alone and self.wrote[number] <= landed)
                 require(not has_landed, f"#{number} stays open, though its work has landed")
 
 

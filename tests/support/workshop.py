@@ -8,7 +8,7 @@ import uuid
 from tests.support.desk import REPO
 
 MAKEFILE = "test:\n\t@! grep -qs broken app.py\nlint:\n\t@true\n"
-_LONG_AGO = "2020-01-01T00:00:00Z"  # reflogs count whole seconds, so no task may claim this commit
+_LONG_AGO = "2020-01-01T00:00:00Z"
 _WHO = {
     f"GIT_{role}_{what}": value
     for role in ("AUTHOR", "COMMITTER")
@@ -34,6 +34,17 @@ class Workshop:
             " && git push -qu origin main"
         )
         return self
+
+    def add_submodule(self):
+        """`library`, with the file `lib.py` and a remote of its own. It is pushed to main."""
+        bare = self.desk.home / "library.git"
+        self.sh(
+            f"git init -q --bare --template= -b main {bare}"
+            " && git init -q --template= -b main library && cd library && echo 'size = 0' >lib.py"
+            f" && git add . && git commit -qm Library && git remote add origin {bare}"
+            f" && git push -qu origin main && cd .. && git submodule -q add {bare} library"
+            " && git commit -qm 'Add the library' && git push -q"
+        )
 
     def sh(self, line):
         """Something that no hook sees."""
