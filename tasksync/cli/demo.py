@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tasksync.cli.terminal import say
-from tasksync.errors import TasksyncError
+from tasksync.errors import TasksyncError, UsageError
 
 if TYPE_CHECKING:
     from tasksync.fake_github.server import FakeGitHub
@@ -27,6 +28,8 @@ def demo() -> None:
     """
     from tasksync.fake_github.server import FakeGitHub
 
+    if not shutil.which("git"):
+        raise UsageError("The demo needs git, which is not on PATH. Install it.")
     with tempfile.TemporaryDirectory(prefix="tasksync-demo-") as folder, FakeGitHub() as github:
         repo, session = github.repository(_REPO), _Session(Path(folder), github)
         parser = repo.open("Parse the config file", "Read `widgets.toml` at start.")
@@ -43,12 +46,17 @@ def demo() -> None:
         session.update(parser, "in_progress")
         _show_issue(parser)
 
-        _chapter("3. The model completes #1 and stops. The issue closes.")
+        _chapter("3. The model commits, completes #1 and stops. The close waits for the push.")
+        session.commit("config.py", "Parse the config file")
         session.update(parser, "completed")
-        session.fire("Stop")
+        session.fire("Stop", expects_notice=True)
         _show_issue(parser)
 
-        _chapter("4. At the next prompt the model hears that #2 is free.")
+        _chapter("4. The commit is pushed, and the issue closes. #2 is free for everyone.")
+        session.git("push", "-q", "origin", "main")
+        _show("bash", "yellow", ["$ git push origin main"])
+        session.fire("Stop")
+        _show_issue(parser)
         session.fire("UserPromptSubmit", prompt="What is next?")
         session.show_tasks()
 
@@ -93,12 +101,12 @@ def _show_issue(issue: "Issue") -> None:
 
 
 class _Session:
-    """Plays Claude Code: it edits the task files and fires the hooks."""
+    """Plays Claude Code: it commits, edits the task files and fires the hooks."""
 
     def __init__(self, home: Path, github: "FakeGitHub") -> None:
-        self._home, self._store = home, home / "claude" / "tasks" / "demo"
+        self._store = home / "claude" / "tasks" / "demo"
         self._env = {
-            "PATH": os.defpath,
+            "PATH": os.environ.get("PATH", os.defpath),
             "PYTHONPATH": os.pathsep.join(sys.path),  # HOME is not the one it was installed in
             "HOME": str(home),
             "CLAUDE_CONFIG_DIR": str(home / "claude"),
@@ -106,14 +114,34 @@ class _Session:
             "GH_TOKEN": github.token,
             "GH_REPO": _REPO,
             "TASKSYNC_TTL": "0",  # so that the story need not wait five minutes
+            "GIT_CONFIG_NOSYSTEM": "1",
         }
+        self._checkout = home / "widgets"
+        self._checkout.mkdir()
+        self.git("init", "-q", "--bare", str(home / "origin.git"))
+        self.git("init", "-q", "-b", "main")
+        self.git("remote", "add", "origin", str(home / "origin.git"))
+        self.git("config", "user.name", "Demo")
+        self.git("config", "user.email", "demo@example.invalid")
+        self.commit("README.md", "Widgets")
+        self.git("push", "-q", "origin", "main")
 
-    def fire(self, name: str, *flags: str, **fields: Any) -> None:
-        event = {"hook_event_name": name, "session_id": "demo", "cwd": str(self._home), **fields}
-        output = self._tasksync("hook", *flags, stdin=json.dumps(event))
+    def git(self, *arguments: str) -> None:
+        subprocess.run(["git", *arguments], env=self._env, cwd=self._checkout, check=True)
+
+    def commit(self, name: str, message: str) -> None:
+        (self._checkout / name).write_text(f"# {message}\n", encoding="utf-8")
+        self.git("add", name)
+        self.git("commit", "-qm", message)
+
+    def fire(self, name: str, *flags: str, expects_notice: bool = False, **fields: Any) -> None:
+        event = {"hook_event_name": name, "session_id": "demo", "cwd": str(self._checkout)}
+        output = self._tasksync("hook", *flags, stdin=json.dumps(event | fields))
         answer = json.loads(output or "{}")
-        if "systemMessage" in answer:
-            raise TasksyncError(f"The demo met a failure. {answer['systemMessage']}")
+        if notice := answer.get("systemMessage"):
+            if not expects_notice:
+                raise TasksyncError(f"The demo met a failure. {notice}")
+            _show("user", "blue", _wrapped(notice))
         if context := answer.get("hookSpecificOutput", {}).get("additionalContext"):
             _show("model", "magenta", _wrapped(context))
 
@@ -127,7 +155,7 @@ class _Session:
             [sys.executable, "-P", "-m", "tasksync", *arguments],
             input=stdin.encode(),
             env=self._env,
-            cwd=self._home,
+            cwd=self._checkout,
             stdout=subprocess.PIPE,
             check=True,
         ).stdout.decode()
