@@ -10,15 +10,21 @@ Every hook imports this file, so a conversion imports what it needs by itself.
 import json
 import os
 from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
 
 from tasksync import files, paths
 from tasksync.codec import decode, encode
 from tasksync.errors import NewerState
 
+if TYPE_CHECKING:
+    from tasksync.git.model import Start, Version
+
 Stored = dict[str, Any]
 
 _PATIENCE = 30  # seconds
+_KEPT_OF_WORK = ("git_dir", "tree", "folders", "commits", "branches", "at", "ref")
 
 
 def bring_up_to_date() -> None:
@@ -54,11 +60,16 @@ def _marker() -> str:
 def _convert() -> None:
     for path in _found("lists/*/home.json"):
         _rewrite(path, _binding)
+    for path in _found("lists/*/starts/*.json"):
+        _rewrite(path, partial(_start, folder=_folder_of(path)))
     for path in _found("lists/*/journal/*-completed.json"):
         _rewrite(path, _completion)
+    for path in _found("repos/*/work/*/*.json"):
+        _rewrite(path, _work)
     # These are made again when they are needed. They go last, since a binding takes an id from one.
     caches = ("repos/*/*/cache.json", "repos/*/*/status.json")
-    for pattern in (*caches, "hosts/*.json", "places/*.json", "lists/*/applied.json"):
+    notes = ("hosts/*.json", "places/*.json", "lists/*/applied.json", "sessions/*/trail.json")
+    for pattern in (*caches, *notes):
         for path in _found(pattern):
             files.remove(path)
 
@@ -112,5 +123,115 @@ def _chosen(settings: Stored) -> Stored:
 
 def _completion(old: Stored) -> Stored:
     """Format 1 stored no proof. Up to format 3 fewer checks held a close, so all are replayed."""
-    proof = old.get("proof") or {"captured": True}
-    return old | {"proof": proof | {"checks_seen": -1}}
+    proof: Stored = (old.get("proof") or {}) | {"checks_seen": -1}
+    if start := proof.get("start"):
+        proof["start"] = _start(start, old["folder"])
+    if work := proof.get("work"):
+        proof["work"] = _work(work, start)
+    if nearby := proof.get("nearby"):
+        proof["nearby"] = _work(nearby)
+    return old | {"proof": proof | {"earlier": list(map(_work, proof.get("earlier", ())))}}
+
+
+# Up to format 3, work was found by reflogs and dates. Now a start notes what was there.
+
+
+def _folder_of(start_path: str) -> str:
+    """Shelved lists are many, so git is not asked about them. Then more counts as their work."""
+    list_dir = os.path.dirname(os.path.dirname(start_path))
+    if os.path.exists(f"{paths.state_dir()}/shelved/{os.path.basename(list_dir)}"):
+        return ""
+    return str((files.load(f"{list_dir}/home.json", Stored) or {}).get("folder", ""))
+
+
+def _start(old: Stored, folder: str) -> Stored:
+    """Only the start of a task had a fingerprint. That of a list had only a time."""
+    if "tips" in old:
+        return old
+    from tasksync.git.command import Git, GitFailed
+    from tasksync.git.model import Start, Version
+    from tasksync.git.tree import changes
+
+    known = decode(Start, old)
+    tree = known.tree
+    start = _as_it_was(tree.root if tree else folder, known.at)._replace(
+        branches=known.branches, is_set_aside=known.is_set_aside, is_of_list=not tree
+    )
+    if tree:
+        lying = [version for version in start.lying if not version.place.endswith(tree.root)]
+        with suppress(GitFailed):  # after some weeks, git collects the start's tree
+            found = changes(Git.of(tree.git_dir), tree.head, tree.id)
+            lying += (Version(change.path, change.after, (change.before,)) for change in found)
+        start = start._replace(tree=tree, tips=f"{tree.head} {start.tips}", lying=tuple(lying))
+    return dict(encode(start))
+
+
+def _as_it_was(folder: str, at: float) -> "Start":
+    """What is in the checkout now, less the commits and the edits that are dated `at` or later."""
+    from tasksync.git.command import Git, GitFailed, lines
+    from tasksync.git.model import Start
+
+    def is_older(version: "Version") -> bool:
+        path = f"{version.place.removeprefix('the worktree ')}/{version.path}"
+        return os.path.lexists(path) and os.lstat(path).st_ctime < at
+
+    with suppress(GitFailed):
+        if folder and (now := _as_it_is(folder)).tree:
+            asked = ("rev-list", "--boundary", f"--max-age={int(at)}", "--stdin")
+            listed = Git.of(now.tree.git_dir).text(*asked, stdin=lines(now.tips.split())).split()
+            beneath = {commit[1:] for commit in listed if commit.startswith("-")}
+            tips = " ".join(sorted(beneath | set(now.tips.split()).difference(listed)))
+            return now._replace(at=at, tips=tips, lying=tuple(filter(is_older, now.lying)))
+    return Start(at)
+
+
+@cache
+def _as_it_is(folder: str) -> "Start":
+    from tasksync.proof.work import begin
+
+    return begin(folder)
+
+
+def _work(old: Stored, old_start: Stored | None = None) -> Stored:
+    if "versions" in old:
+        return old
+    from tasksync.git.command import Git, GitFailed
+    from tasksync.git.model import Version
+
+    user, root = "", old["tree"]["root"]
+    here = root if os.path.isdir(root) else os.path.dirname(old["git_dir"])
+    with suppress(GitFailed):
+        identity = Git.of(old["git_dir"]).text("var", "GIT_COMMITTER_IDENT")
+        user = identity.partition("<")[2].partition(">")[0].lower()
+    try:
+        versions = _versions(old)
+    except GitFailed:  # No branch will ever have this, so the verdict is "unknown".
+        versions = [Version(f"commit {old['commits'][-1]}", "unreadable")]
+    return {key: old[key] for key in _KEPT_OF_WORK} | {
+        "start": _start(old_start or {"at": old.get("began", old["at"])}, here),
+        "versions": encode(versions),
+        "user": user,
+        "uncommitted": list(old["files"]),
+    }
+
+
+def _versions(work: Stored) -> list["Version"]:
+    """The last version of each file at each tip of the commits, and the uncommitted ones."""
+    from tasksync.git import diff
+    from tasksync.git.command import Git
+    from tasksync.git.model import FileChange, Version
+    from tasksync.git.tree import without_by_products
+
+    git, found = Git.of(work["git_dir"]), list[Version]()
+    made = diff.in_log(git, work["commits"], "--no-walk=unsorted", "--diff-merges=combined")
+    for tip in work["tips"]:
+        reached, last = git.commits([tip], []), dict[str, Version]()
+        for change in (one for one in without_by_products(made) if one.commit in reached):
+            earlier = last[change.path].earlier if change.path in last else ()
+            last[change.path] = Version(change.path, change.after, (*earlier, change.before))
+        found += last.values()
+    changes = [decode(FileChange, change) for change in work.get("changes", ())]
+    for path, new in () if changes else work["files"].items():  # format 2 stored no modes
+        old = work["bases"].get(path, "")
+        changes.append(FileChange(path, old, new, old and "100644", new and "100644"))
+    return found + [Version(change.path, change.after, (change.before,)) for change in changes]

@@ -164,7 +164,8 @@ class _Session:
         path = self._store / f"{issue.number}.json"
         path.write_text(json.dumps(json.loads(path.read_bytes()) | {"status": status}))
         call = {"taskId": path.stem, "status": status}
-        fields = {"tool_name": "TaskUpdate", "tool_input": call, "tool_response": {"success": True}}
+        fields: dict[str, Any] = {"tool_name": "TaskUpdate", "tool_input": call}
+        fields["tool_response"] = {"success": True}
         self.fire("PostToolUse", **fields)
         self.fire("PostToolUse", "--async", **fields)
 

@@ -29,10 +29,12 @@ def figures() -> results.Report:
     refusals = [_by_deed([session])["refusal"] for session in sessions]
     names = sorted({tick.release for session in sessions for tick in session})
     return results.Report(
-        blocks={guard: totals[guard] for guard in STOP_GUARDS},
+        # `untracked` blocks no more, but the stored counts may still have its blocks.
+        blocks={guard: totals[guard] for guard in (*STOP_GUARDS, "untracked")},
         unproven=totals["unproven"],
         demands=totals["demand"],
         followed=totals["followed"],
+        ignored=totals["ignored"],
         follow_rate=_share(totals["followed"], totals["demand"]),
         neglect_blocks=totals["neglect"],
         nudges=totals["nudge"],
@@ -77,7 +79,7 @@ def _render(r: results.Report) -> None:
     table = grid("", "")
     table.add_row("Stops blocked", ", ".join(f"{guard} {n}" for guard, n in r.blocks.items()))
     table.add_row("Evidence", f"{counted(r.unproven, 'task')} left completed with no passing check")
-    followed = f"{r.followed} followed by a launch ({r.follow_rate:.0%})"
+    followed = f"{r.followed} followed by a launch ({r.follow_rate:.0%}), {r.ignored} ignored"
     table.add_row("Dispatch", f"{counted(r.demands, 'demand')}, {followed}")
     spread = f"{r.refusals_mean:g} a session, {r.refusals_worst} at worst"
     refusals = f"{counted(r.refusals, 'refusal')} ({spread}), {r.refusals_skipped} skipped"

@@ -19,6 +19,7 @@ _HANDLERS = {
     "PreToolUse:Bash": "bash",
     "PostToolUse:Bash": "bash",
     "PostToolUseFailure:Bash": "bash",
+    **{f"PostToolUse:{tool}": "edit" for tool in ("Edit", "Write", "MultiEdit", "NotebookEdit")},
     "PreToolUse:TaskUpdate": "task_start",
     "PostToolUse:TaskUpdate": "task_update",
     "PostToolUse:TaskCreate": "task_created",

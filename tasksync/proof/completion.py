@@ -1,9 +1,13 @@
 """Keep each completion's proof up to date: what work it was, and which checks passed on it."""
 
+import os
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from tasksync import files
-from tasksync.git.command import GitFailed
+from tasksync.codec import decode, encode
+from tasksync.git import checkout
+from tasksync.git.command import Git, GitFailed
 from tasksync.git.model import Start, Work
 from tasksync.git.tree import fingerprint_of_check
 from tasksync.lists import log, starts
@@ -27,7 +31,7 @@ def review(tasks: TaskList, local: Local, *, dry: bool = False, told_of: int = 0
     for entry in completions(journal).values():
         if (old := entry.proof) is None or entry.reason:
             continue
-        first = old if old.captured else _begun(tasks, old, local, entry.issue)
+        first = _after_a_move(old) if old.captured else _begun(tasks, old, local, entry.issue)
         if old.unknown or not old.captured:
             first = _with_work(tasks, first, entry, entry.folder, dry)
         if entry.issue == told_of and first.session == ANY_SESSION:
@@ -40,7 +44,7 @@ def review(tasks: TaskList, local: Local, *, dry: bool = False, told_of: int = 0
         # Only the work that a stored entry names is kept from git's collector.
         kept = saved.proof if saved else old
         for version in (old, first, proof):
-            if kept and version.work != kept.work:
+            if kept and _ref_of(version) != _ref_of(kept):
                 forget(version)
     return local._replace(journal=tuple(journal))
 
@@ -96,6 +100,33 @@ def passes_here(root: str, folder: str) -> Verdict:
     passed = [check.tree for check in checks_run_in(root) if check.passed and check.tree]
     tree = fingerprint_of_check(folder) if passed else None
     return works.is_same_code(tree, passed[-1]) if tree else no("no check has passed on this tree")
+
+
+def _ref_of(proof: Proof) -> str:
+    return proof.work.ref if proof.work else ""
+
+
+def _after_a_move(proof: Proof) -> Proof:
+    """A checkout that is gone has been moved here if this one has the refs that keep its work."""
+    if not (work := proof.work) or not work.ref or os.path.isdir(work.git_dir):
+        return proof
+    try:
+        found = checkout.find(os.getcwd())
+        if not (found and Git.of(found[1]).refs(work.ref)):
+            return proof
+    except (GitFailed, OSError):
+        return proof
+    old, new = (git_dir.removesuffix("/.git") for git_dir in (work.git_dir, found[1]))
+
+    def moved(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {moved(key): moved(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(moved, value))
+        is_inside = isinstance(value, str) and f"{value}/".startswith(f"{old}/")
+        return new + value.removeprefix(old) if is_inside else value
+
+    return decode(Proof, moved(encode(proof)))
 
 
 def _save(tasks: TaskList, entry: Entry, proof: Proof) -> Entry | None:

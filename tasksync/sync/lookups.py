@@ -4,17 +4,20 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 
 from tasksync import files, paths
-from tasksync.github.model import Backlog, Comment, Issue, Mutation, WriteResult, assume
+from tasksync.github.model import Backlog, Comment, Issue, Mutation, WriteResult, assume, pr_number
 from tasksync.github.repo import Repo
 from tasksync.lists.model import Entry
+from tasksync.lists.tracked import completions
 from tasksync.plan.item import has_waiting_label, knowledge_to_check
 from tasksync.plan.model import Remote
 from tasksync.plan.prs import open_here, watched
 from tasksync.plan.request import PROGRESS, SyncRequest
+from tasksync.proof.checks import is_exempt
 from tasksync.sync.fetch import Fetcher
 from tasksync.sync.list_sync import ListSync
 
 _WRITE_LOCKS = 128
+_MOST_BRANCHES = 10  # each costs a request
 
 
 class Lookups:
@@ -55,6 +58,7 @@ class Lookups:
         numbers |= {n for n in completed & set(backlog.issues) if not backlog.issues[n].open}
         numbers |= self._request.admit | self._request.look_up
         self._for_writing(numbers.difference(fetcher.read_now))
+        self._merged_pulls()
 
     def after_planning(self) -> bool:
         """Read what the plan has shown to be needed. False if there was nothing."""
@@ -100,6 +104,36 @@ class Lookups:
             if knew and issues[entry.issue].open and issues[entry.issue].comments > knew.comments:
                 self._comments[entry.issue] = fetcher.reader.comments(entry.issue)
         return any([ours, self._markers(entries, issues), self._waiting_labels(entries, issues)])
+
+    def _merged_pulls(self) -> None:
+        """Listings show only open pull requests, and the head of a merged one counts as landed."""
+        fetcher, backlog = self._fetcher, self._fetcher.backlog
+        judged = [
+            (entry, run.binding)
+            for run in self._runs
+            for number, entry in completions(run.local.journal).items()
+            if run.binding.settings.close == "landed" and not is_exempt(entry)
+            if (fetcher.listed or number in self._writable) and number in backlog.issues
+            if backlog.issues[number].open and not backlog.issues[number].prs_hidden
+        ]
+        if not judged:
+            return
+        from tasksync.github.pulls import of_branch
+        from tasksync.sync.delivery import unmerged_branches
+
+        numbers = {pr_number(entry.pull) for entry, _ in judged} - {0, *backlog.prs}
+        # One can be opened and merged between two listings, and then only its branch finds it.
+        still_open = {pr.branch for pr in backlog.prs.values() if pr.state == "OPEN"}
+        branches = dict.fromkeys(
+            branch
+            for entry, binding in judged
+            for branch in (() if entry.pull else unmerged_branches(entry, binding, backlog))
+            if branch not in still_open
+        )
+        for branch in list(branches)[: 1 if self._request.hurry else _MOST_BRANCHES]:
+            pr = of_branch(fetcher.reader.client, self._repo, branch)
+            numbers |= {pr.number} if pr and pr.state == "MERGED" else set()
+        fetcher.look_up((), numbers)
 
     def _markers(self, entries: Sequence[Entry], issues: Mapping[int, Issue]) -> bool:
         unread = {entry.issue for entry in entries if _may_comment(entry)} - set(self._posted)

@@ -267,7 +267,7 @@ def test_doctor_asks_for_the_bash_hooks_once_discipline_is_on(desk):
     desk.cli("install")
     desk.settings("discipline = 'nudge'")
     probe = hooks_probe(desk)
-    assert "PreToolUse(Bash), PostToolUse(Bash), PostToolUseFailure(Bash)" in probe["detail"]
+    assert "PreToolUse(Bash), PostToolUse(Bash), PostToolUse(Edit|" in probe["detail"]
     desk.cli(*probe["remedy"].split("`")[1].split()[1:])
     assert hooks_probe(desk)["status"] == "pass"
 
@@ -368,7 +368,8 @@ def test_a_real_install_under_a_path_with_spaces(desk, tmp_path, source):
     assert (site / "tasksync/queries/backlog.graphql").is_file()
 
     story = run(venv / "bin/tasksync", "demo")
-    beats = ["(blocked by 1)", "in-progress", "#1 is closed", "#2 unblocked", "#1 reopened"]
+    beats = ["(blocked by 1)", "in-progress", "is not on", "$ git push", "#1 is closed"]
+    beats += ["#2 unblocked", "#1 reopened"]
     beats += ["tasksync ask 2", "needs-input", "#2 is free to take again"]
     assert [beat for beat in beats if beat in story] == beats
     assert (list(desk.config.iterdir()), desk.requests()) == ([], [])

@@ -28,6 +28,7 @@ def test_once_it_is_set_only_its_pass_on_the_final_tree_closes(shop, desk):
     assert issue.state == "OPEN"
     (below := desk.project / "below").mkdir()
     assert desk.other(desk.session, below).cli("verify", "--json").json["passed"]
+    shop.sh("git add . && git commit -qm Work && git push -q")
     desk.stop()
     assert issue.state == "CLOSED"
 
@@ -62,6 +63,7 @@ def test_any_command_is_a_check_where_it_is_not_set(shop, desk):
     assert "failed" in shop.finish().refusal
     shop.write("version = 2")
     desk.cli(*check)
+    shop.sh("git commit -qam Work && git push -q")
     assert (desk.stop().refusal, issue.state) == ("", "CLOSED")
 
 
@@ -72,6 +74,7 @@ def test_an_edit_while_it_runs_is_not_proven_and_a_report_does_no_harm(shop, des
     shop.finish()
     assert issue.state == "OPEN"
     assert "no proof" not in desk.cli("verify").err
+    shop.sh("git commit -qam Work && git push -q && rm report.xml")
     desk.stop()
     assert issue.state == "CLOSED"
 

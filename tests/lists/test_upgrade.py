@@ -16,6 +16,7 @@ from tasksync.runner.history import past_runs
 from tests.support.crowd import at_once, cached
 from tests.support.desk import ROOT, Said, contents
 from tests.support.views import held
+from tests.support.workshop import Workshop
 
 pytestmark = pytest.mark.usefixtures("unhurried")
 
@@ -150,7 +151,7 @@ def test_format_3_opens_whole(desk):
     assert [(one.number, one.outcome) for one in run.reports()] == [(4, "failed")]
     assert sorted(ListState("ended").snapshot().records) == [1, 2, 3, 4]
     completed, *rework = ListState("session-one").journal()
-    assert [change.path for change in completed.proof.work.changes] == ["made"]
+    assert [version.path for version in completed.proof.work.versions] == ["made"]
     assert {entry.kind for entry in rework} == {"completed", "reworked"}
 
     unlanded, reworked, *_ = desk.open(4)
@@ -158,3 +159,81 @@ def test_format_3_opens_whole(desk):
     desk.cli("sync", "--all")
     assert (unlanded.state, reworked.state) == ("OPEN", "OPEN") and sorted(held(desk)) == [1, 2]
     assert not list(desk.state.rglob("*.damaged"))
+
+
+def as_format_3(desk, commits=(), changes=()):
+    """Put the list's starts and its completion into the forms that format 3 had."""
+
+    def old_start(start):
+        tree = None if start["is_of_list"] else start["tree"]
+        kept = {key: start[key] for key in ("at", "branches", "is_set_aside")}
+        return kept | {"tree": tree, "earlier": []}
+
+    for path in desk.state.glob("lists/*/starts/*.json"):
+        path.write_text(json.dumps(old_start(json.loads(path.read_text()))))
+    for path in desk.state.glob("lists/*/journal/*-completed.json"):
+        proof = (entry := json.loads(path.read_text()))["proof"]
+        proof["start"], work = old_start(proof["start"]), proof["work"]
+        for key in ("start", "versions", "user", "uncommitted"):
+            del work[key]
+        work |= {"began": proof["start"]["at"], "commits": commits, "tips": commits[-1:]}
+        work |= {"changes": changes, "files": {one["path"]: one["new"] for one in changes}}
+        path.write_text(json.dumps(entry))
+    shutil.rmtree(next(desk.state.glob("repos/*")) / "work", ignore_errors=True)
+    shutil.rmtree(desk.state / "places")
+    (desk.state / "format").write_text("3")
+
+
+@pytest.fixture
+def shop(desk):
+    """It has an older branch and an untracked file, which are no task's work."""
+    shop = Workshop(desk).furnish()
+    shop.write(name="notes.txt")
+    shop.sh(
+        "git checkout -qb older && echo older >app.py"
+        " && GIT_COMMITTER_DATE=2021-01-01T00:00:00Z git commit -qam Older && git checkout -q main"
+    )
+    return shop
+
+
+@pytest.mark.parametrize("started", [True, False])
+def test_work_that_began_under_format_3_is_found(shop, desk, started):
+    (issue,) = desk.open()
+    desk.start()
+    if started:
+        shop.update(1, "in_progress")
+    shop.commit("fix")
+    shop.write(name="new.py")
+    as_format_3(desk)
+    assert "the branch fix" in shop.finish().user
+    shop.sh("git push -q origin fix:main")
+    desk.stop()
+    assert issue.state == "OPEN"
+    shop.sh("git add new.py && git commit -qm New && git push -q origin fix:main")
+    desk.stop()
+    assert issue.state == "CLOSED"
+
+
+def test_a_completion_that_format_3_held_closes_once_all_of_it_has_landed(shop, desk):
+    issue = shop.begin()
+    commits = [shop.commit("fix"), shop.commit(text="version = 2")]
+    shop.write(name="new.py")
+    shop.finish()
+    blob = shop.sh("git hash-object new.py")
+    as_format_3(desk, commits, [{"path": "new.py", "old": "", "new": blob, "new_mode": "100644"}])
+    for line in ("git push -q origin fix~:refs/heads/main", "git push -q origin fix:main"):
+        shop.sh(line)
+        desk.stop()
+        assert issue.state == "OPEN"
+    shop.sh("git add new.py && git commit -qm New && git push -q origin fix:main")
+    desk.stop()
+    assert (issue.state, shop.kept_refs()) == ("CLOSED", set())
+
+
+def test_format_3s_work_whose_commits_cannot_be_read_is_unknown(shop, desk):
+    issue = shop.begin()
+    shop.commit("fix")
+    shop.finish()
+    as_format_3(desk, ["1" * 40])
+    assert "done 1 --force" in desk.stop().user
+    assert issue.state == "OPEN"

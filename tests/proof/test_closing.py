@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from tests.support.crowd import cached
 from tests.support.desk import NOTHING, REPO
 from tests.support.workshop import Workshop
 
@@ -50,7 +51,8 @@ def test_one_uncommitted_file_holds_and_another_machine_does_not_build_on_it(sho
     told = shop.finish().user
     assert "'new.py'" in told and str(desk.project) in told
     elsewhere = type(desk)(tmp_path / "elsewhere", desk.github)
-    assert elsewhere.run("list", "--ready", "--json").json["issues"] == []
+    ready = elsewhere.run("list", "--ready", "--json").json["issues"]
+    assert second.number not in [one["number"] for one in ready]
     assert state_after(shop, first, f"git add . && {COMMIT}") == "OPEN"
     assert state_after(shop, first, "git push -q") == "CLOSED"
 
@@ -68,7 +70,7 @@ ODD_COMMITS = {
     "from a scratch clone": "git clone -q --template= . ../scratch"
     f" && (cd ../scratch && {{edit}} && {COMMIT})"
     " && git checkout -qb fix && git pull -q ../scratch main && git checkout -q main",
-    "by commit-tree": "{edit} && git add . && made=$(git commit-tree -p @ -m Work $(git write-tree))"
+    "by commit-tree": "{edit} && git add . && made=$(git commit-tree -p @ -mWork $(git write-tree))"
     " && git update-ref refs/heads/fix $made && git reset -q --hard",
     "with an emptied reflog": f"git checkout -qb fix && {{edit}} && {COMMIT}"
     " && git checkout -q main && git reflog expire --expire=now --all && git checkout -qb other",
@@ -215,6 +217,21 @@ def test_a_pull_request_that_was_merged_before_the_completion_closes_at_its_stop
     shop.sh(f"git checkout -qb fix && {edit(1)} && {COMMIT} && git push -q origin fix")
     desk.repo.open_pr(head="fix").merge("squash")  # and origin/main is not fetched
     assert (shop.finish().user, issue.state) == ("", "CLOSED")
+
+
+def test_an_older_pull_requests_version_is_not_this_works(shop, desk):
+    (issue,) = desk.open()
+    shop.sh(f"git checkout -qb fix && {edit(1)} && {COMMIT} && git push -q origin fix")
+    pr = desk.repo.open_pr(head="fix")
+    pr.merge("squash")
+    pr.updated_at -= 60
+    shop.sh("git checkout -q main && git pull -q && git branch -qD fix")
+    shop.sh(f"git push -q origin :fix && sed -i s/fixed/worse/ app.py && {COMMIT} && git push -q")
+    desk.start()
+    shop.update(1, "in_progress")
+    shop.sh(f"git checkout -qb fix && sed -i s/worse/fixed/ app.py && {COMMIT}")
+    assert "is not on origin/main" in shop.finish().user
+    assert (pr.number in cached(desk).prs, issue.state) == (True, "OPEN")
 
 
 @pytest.mark.parametrize("second", [edit(10), "sed -i s/fixed/better/ app.py"])

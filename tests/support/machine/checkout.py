@@ -1,6 +1,6 @@
 """The seeds that do real work: in git, with a bare remote on disk, and with checks that fail."""
 
-from tasksync.fake_github import remote
+from tests.support.github import remote
 from tests.support.machine.moves import Moves
 from tests.support.machine.promises import require
 from tests.support.machine.world import World, step
