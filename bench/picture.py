@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.text import Text
 
 from bench.workplace import checkout, environment
-from tasksync.fake_github.server import FakeGitHub
+from tests.support.github.server import FakeGitHub
 
 TITLES = (
     "Parse the config file",

@@ -5,7 +5,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from tasksync.fake_github.server import FakeGitHub
+from tests.support.github.server import FakeGitHub
 
 
 def git(folder: Path, *words: str) -> str:

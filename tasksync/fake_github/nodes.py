@@ -17,10 +17,6 @@ def failure(kind: str, message: str) -> GraphQLError:
     return GraphQLError(message, extensions={"type": kind, "saml_failure": False})
 
 
-def not_accessible() -> GraphQLError:
-    return failure("FORBIDDEN", "Resource not accessible by personal access token")
-
-
 def page(
     items: Sequence[T],
     node: Callable[[T], Any],
@@ -85,6 +81,7 @@ def comments(
             "id": comment.id,
             "url": anchor + comment.id,
             "body": comment.what,
+            "bodyHTML": lambda _: view.rendered(comment.what),
             "createdAt": view.time(comment.at),
             "lastEditedAt": comment.edited_at and view.time(comment.edited_at),
             "isMinimized": comment.minimized,

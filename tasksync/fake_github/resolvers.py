@@ -14,12 +14,10 @@ from tasksync.fake_github.nodes import (
     comments,
     connection,
     failure,
-    not_accessible,
     page,
     person,
 )
-from tasksync.fake_github.reviews import feedback_fields
-from tasksync.fake_github.tracker import Issue, PullRequest, Repository
+from tasksync.fake_github.tracker import Issue, Repository
 from tasksync.fake_github.view import View
 
 _EVENTS = {
@@ -40,11 +38,11 @@ def query_root(view: View) -> Node:
     return {"viewer": {"id": f"U_{view.viewer}", "login": view.viewer}, "repository": repository}
 
 
-def _ordered(items: Sequence[Issue | PullRequest], node: Any, **arguments: Any) -> Node:
+def ordered(items: Sequence[Issue], node: Any, **arguments: Any) -> Node:
     order = arguments.get("orderBy") or {"field": "CREATED_AT", "direction": "ASC"}
     by_update, sign = order["field"] == "UPDATED_AT", 1 if order["direction"] == "ASC" else -1
 
-    def key(one: Issue | PullRequest) -> int:
+    def key(one: Issue) -> int:
         return sign * ((int(one.updated_at * 1e6) << 32 if by_update else 0) + one.number)
 
     return page(items, node, key, **arguments)
@@ -61,36 +59,23 @@ def _issues(view: View, repo: Repository, **arguments: Any) -> Node:
     if since := filters.get("since"):
         earliest = datetime.fromisoformat(since).timestamp() - view.skew
         chosen = [one for one in chosen if one.updated_at >= earliest]
-    return _ordered(chosen, partial(issue_node, view), **arguments)
+    return ordered(chosen, partial(issue_node, view), **arguments)
 
 
 def _repository(view: View, repo: Repository) -> Node:
     def issue(_: object, number: int) -> Node:
         if number not in repo.issues:
-            raise _no_such("an Issue", number)
+            raise no_such("an Issue", number)
         return issue_node(view, repo.issues[number])
 
     def labels(_: object, query: str = "", **paging: Any) -> Node:
         names = [name for name in repo.labels if query.lower() in name.lower()]
         return page(names, partial(label_node, view, repo), **paging)
 
-    def pull(_: object, number: int) -> Node:
-        _check_pulls_readable(repo)
-        for one in repo.all_pulls():
-            if one.number == number:
-                return pull_node(view, one)
-        raise _no_such("a PullRequest", number)
-
-    def pulls(_: object, **arguments: Any) -> Node:
-        _check_pulls_readable(repo)
-        states, head = arguments.get("states"), arguments.get("headRefName")
-        chosen = {
-            one.number: one
-            for one in reversed(repo.all_pulls())
-            if (not states or one.state in states) and head in (None, one.head)
-            if arguments.get("baseRefName") in (None, one.base)
-        }
-        return _ordered(list(chosen.values()), partial(pull_node, view), **arguments)
+    def milestones(_: object, **paging: Any) -> Node:
+        used = (one.milestone for one in list(repo.issues.values()) if one.milestone)
+        titles = list(dict.fromkeys([*repo.milestones, *used]))
+        return page(titles, partial(_milestone, view, repo), **paging)
 
     def collaborators(_: object, login: str | None = None, **paging: Any) -> Node:
         is_app = view.permission(repo) is None
@@ -110,9 +95,6 @@ def _repository(view: View, repo: Repository) -> Node:
         "id": repo.id,
         "nameWithOwner": repo.name,
         "isArchived": repo.archived,
-        "mergeCommitAllowed": "MERGE" in repo.merge_methods,
-        "squashMergeAllowed": "SQUASH" in repo.merge_methods,
-        "rebaseMergeAllowed": "REBASE" in repo.merge_methods,
         "viewerPermission": view.permission(repo),
         "defaultBranchRef": {"name": repo.default_branch},
         # Case-sensitive, the harder of the two things that GitHub might be.
@@ -120,19 +102,16 @@ def _repository(view: View, repo: Repository) -> Node:
         "labels": labels,
         "issue": issue,
         "issues": lambda _, **arguments: _issues(view, repo, **arguments),
-        "pullRequest": pull,
-        "pullRequests": pulls,
+        "hasIssuesEnabled": repo.has_issues,
+        "milestones": milestones,
+        "pullRequests": connection([], dict),
         "collaborators": collaborators,
+        **view.more_of(repo),
     }
 
 
-def _no_such(kind: str, number: int) -> GraphQLError:
+def no_such(kind: str, number: int) -> GraphQLError:
     return failure("NOT_FOUND", f"Could not resolve to {kind} with the number of {number}.")
-
-
-def _check_pulls_readable(repo: Repository) -> None:
-    if "pulls" in repo.hidden:
-        raise not_accessible()
 
 
 def label_node(view: View, repo: Repository, name: str) -> Node:
@@ -143,7 +122,7 @@ def label_node(view: View, repo: Repository, name: str) -> Node:
     }
 
 
-def _shared_fields(view: View, one: Issue | PullRequest, folder: str) -> Node:
+def shared_fields(view: View, one: Issue, folder: str) -> Node:
     repo = one.repository
     url, edits = f"https://github.com/{repo.name}/{folder}/{one.number}", one.events("Edit")
     return {
@@ -152,6 +131,7 @@ def _shared_fields(view: View, one: Issue | PullRequest, folder: str) -> Node:
         "url": url,
         "title": one.title,
         "body": one.body,
+        "bodyHTML": lambda _: view.rendered(one.body),
         "state": one.state,
         "locked": one.locked,
         "createdAt": lambda _: view.time(one.created_at),
@@ -163,40 +143,6 @@ def _shared_fields(view: View, one: Issue | PullRequest, folder: str) -> Node:
         ),
         **authored(view, repo, one.author),
     }
-
-
-def pull_node(view: View, pull: PullRequest) -> Node:
-    shared = _shared_fields(view, pull, "pull")
-    closings = pull.events("ClosedEvent")
-    return {
-        **shared,
-        **feedback_fields(view, pull, shared["url"]),
-        "isDraft": pull.draft,
-        "isCrossRepository": pull.from_fork,
-        "baseRefName": pull.base,
-        "headRefName": pull.head,
-        "headRefOid": lambda _: pull.tip.oid,
-        "mergeable": lambda _: pull.mergeable,
-        "baseRef": lambda _: _rules(pull.repository),
-        "autoMergeRequest": {"mergeMethod": pull.auto_merge_method or "MERGE"}
-        if pull.auto_merge
-        else None,
-        "closedAt": view.time(closings[-1].at) if closings and pull.state != "OPEN" else None,
-        "timelineItems": connection(
-            closings, lambda event: {"__typename": event.kind, "actor": person(event.by)}
-        ),
-    }
-
-
-def _rules(repo: Repository) -> Node:
-    rules: list[Node] = []
-    if repo.linear_history == "ruleset":
-        rules.append({"type": "REQUIRED_LINEAR_HISTORY"})
-    if repo.rule_methods:
-        allowed = {"__typename": "PullRequestParameters", "allowedMergeMethods": repo.rule_methods}
-        rules.append({"type": "PULL_REQUEST", "parameters": allowed})
-    protection = {"requiresLinearHistory": True} if repo.linear_history == "protection" else None
-    return {"rules": connection(rules, dict), "refUpdateRule": protection}
 
 
 def issue_node(view: View, issue: Issue) -> Node:
@@ -216,21 +162,12 @@ def issue_node(view: View, issue: Issue) -> Node:
     def timeline(_: object, itemTypes: list[str], last: int) -> Node:
         return page(issue.events(*(_EVENTS[kind] for kind in itemTypes)), happened, last=last)
 
-    def closers(_: object, **arguments: Any) -> Node:
-        _check_pulls_readable(repo)
-        pulls = [*issue.listed_pulls(), *view.linked_pulls.get(issue, ())]
-        if not arguments.get("includeClosedPrs"):
-            pulls = [pull for pull in pulls if pull.state != "CLOSED"]
-        if arguments.get("orderByState"):
-            pulls.sort(key=lambda pull: pull.state != "OPEN")
-        return page(pulls, related, **arguments)
-
     def progress(_: object) -> Node:
         states = [one.state for one in view.children.get(issue, ())]
         return {"total": len(states), "completed": states.count("CLOSED")}
 
     return {
-        **_shared_fields(view, issue, "issues"),
+        **shared_fields(view, issue, "issues"),
         "stateReason": issue.reason,
         "viewerDidAuthor": issue.author == view.viewer,
         "userContentEdits": connection(
@@ -249,8 +186,9 @@ def issue_node(view: View, issue: Issue) -> Node:
             "blockedBy": sum(one.state == "OPEN" for one in blockers),
             "totalBlockedBy": len(blockers),
         },
-        "closedByPullRequestsReferences": closers,
+        "closedByPullRequestsReferences": connection([], dict),
         "timelineItems": timeline,
+        **view.more_of(issue),
     }
 
 
@@ -267,10 +205,10 @@ def _field_value(entry: tuple[str, str]) -> Node:
     return {"__typename": "IssueFieldSingleSelectValue", "name": entry[1], "field": field}
 
 
-def _related(view: View, other: Issue | PullRequest | None) -> Node | GraphQLError | None:
+def _related(view: View, other: Issue | None) -> Node | GraphQLError | None:
     """An edge into a repository that the token cannot read is a null node with an error."""
-    if not other or (isinstance(other, Issue) and not other.exists):
+    if not other or not other.exists:
         return None
     if not other.repository.readable:
         return failure("FORBIDDEN", "Not accessible")
-    return issue_node(view, other) if isinstance(other, Issue) else pull_node(view, other)
+    return issue_node(view, other)

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from tasksync.fake_github.conversation import MAINTAINER, VIEWER, Conversation, new_id
-from tasksync.fake_github.pulls import PullRequest
 
-__all__ = ["MAINTAINER", "VIEWER", "Issue", "PullRequest", "Repository"]
+__all__ = ["MAINTAINER", "VIEWER", "Issue", "Repository"]
 
 
 @dataclass(eq=False)
@@ -25,24 +23,8 @@ class Issue(Conversation):
     milestone: str | None = None
     blockers: list["Issue"] = field(default_factory=list, repr=False)
     parent: "Issue | None" = field(default=None, repr=False)
-    pulls: dict[int, str] = field(default_factory=dict)  # the state of each that would close it
     fields: dict[str, str] = field(default_factory=dict)  # single-select issue fields, by name
     duplicate_of: "Issue | None" = field(default=None, repr=False)
-    _listed: dict[int, PullRequest] = field(default_factory=dict, repr=False)
-
-    def listed_pulls(self) -> list[PullRequest]:
-        """The entries of `pulls` as pull requests."""
-        repo, found = self.repository, []
-        for number, state in list(self.pulls.items()):
-            if number not in self._listed:
-                body, head = f"Fixes #{self.number}", f"pull-{number}"
-                self._listed[number] = PullRequest(
-                    repo, number, "", body, head, repo.default_branch
-                )
-            pull = self._listed[number]
-            pull.state, pull.listed_in = state, self.pulls
-            found.append(pull)
-        return found
 
     def close(self, reason: str = "COMPLETED", by: str = MAINTAINER) -> None:
         if self.state == "OPEN":
@@ -97,25 +79,19 @@ class Issue(Conversation):
 
 @dataclass(eq=False)
 class Repository:
+    kind_of_issue = Issue
+
     name: str
     id: str = field(default_factory=lambda: new_id("R"))
     permission: str | None = "WRITE"  # the viewer's; None as for an Actions token
     archived: bool = False
     readable: bool = True
-    forbidden: set[str] = field(default_factory=set)  # mutations that the token may not make
+    has_issues: bool = True
     labels: dict[str, str] = field(default_factory=dict)  # ids, by name
     issues: dict[int, Issue] = field(default_factory=dict)
-    pulls: dict[int, PullRequest] = field(default_factory=dict)
     last_number: int = 0
     default_branch: str = "main"
-    merge_methods: tuple[str, ...] = ("MERGE", "SQUASH", "REBASE")
-    rule_methods: tuple[str, ...] | None = None  # those that a ruleset allows, if there is one
-    linear_history: str = ""  # what requires it: "ruleset" or "protection"
-    drafts: bool = True  # some plans offer none
-    stacks: bool = False
-    stacked: dict[int, list[PullRequest]] = field(default_factory=dict)  # by the stack's number
     lists_collaborators: bool = True  # to an Actions token, the list can be empty
-    remote: str | Path | None = None  # a bare git repository that holds its branches
     # From the token: pulls, checks, actions, collaborators.
     hidden: set[str] = field(default_factory=set)
     due: dict[str, float] = field(default_factory=dict)  # by milestone
@@ -136,7 +112,7 @@ class Repository:
         age: float = 0,
     ) -> Issue:
         self.last_number += 1
-        issue = Issue(self, self.last_number, title, body, author)
+        issue = self.kind_of_issue(self, self.last_number, title, body, author)
         for name in labels:
             issue.label(name)
         issue.created_at -= age
@@ -145,22 +121,3 @@ class Repository:
             event.at -= age
         self.issues[issue.number] = issue
         return issue
-
-    def open_pr(
-        self,
-        title: str = "",
-        body: str = "",
-        head: str = "branch",
-        base: str = "main",
-        author: str | None = VIEWER,
-        link: bool = True,
-    ) -> PullRequest:
-        self.last_number += 1
-        pull = PullRequest(self, self.last_number, title, body, head, base, author, link)
-        self.pulls[pull.number] = pull
-        return pull
-
-    def all_pulls(self) -> list[PullRequest]:
-        """Those that were opened, then those that an issue lists."""
-        issues = [issue for issue in list(self.issues.values()) if issue.pulls]
-        return [*self.pulls.values(), *(pull for one in issues for pull in one.listed_pulls())]

@@ -1,10 +1,12 @@
 """The fake GitHub as one request sees it: who asks, with what rights, and by which clock."""
 
+import html
 import time
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
-from tasksync.fake_github.tracker import MAINTAINER, VIEWER, Issue, PullRequest, Repository
+from tasksync.fake_github.tracker import MAINTAINER, VIEWER, Issue, Repository
 
 
 @dataclass
@@ -17,6 +19,13 @@ class View:
     @property
     def repositories(self) -> list[Repository]:
         return list(dict.fromkeys(self.by_name.values()))  # a renamed one has two names
+
+    def more_of(self, one: Repository | Issue) -> dict[str, Any]:
+        """The fields that a subclass adds or replaces."""
+        return {}
+
+    def rendered(self, body: str) -> str:
+        return html.escape(body)
 
     def time(self, at: float) -> str:
         return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(at + self.skew))
@@ -46,13 +55,4 @@ class View:
             for issue in list(repo.issues.values()):
                 if issue.parent:
                     found.setdefault(issue.parent, []).append(issue)
-        return found
-
-    @cached_property
-    def linked_pulls(self) -> dict[Issue, list[PullRequest]]:
-        found: dict[Issue, list[PullRequest]] = {}
-        for repo in self.repositories:
-            for pull in list(repo.pulls.values()):
-                for issue in pull.closes:
-                    found.setdefault(issue, []).append(pull)
         return found

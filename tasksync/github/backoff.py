@@ -15,7 +15,6 @@ _LONGEST_WAIT = 3_700  # the primary limit resets within the hour; more is a clo
 
 
 class Backoff(NamedTuple):
-    limited_until: float = 0  # for every account; only format 1 wrote this
     slow_until: float = 0  # no pull that keeps a person waiting is tried before this
     strikes: int = 0  # failures since the last answer
     push_slow_until: float = 0
@@ -49,7 +48,7 @@ class Backoff(NamedTuple):
         return self._replace(slow_until=0, push_slow_until=0, strikes=0)
 
     def _reset(self, account: str) -> float:
-        return max(self.limited_until, self.limits.get(account, 0))
+        return self.limits.get(account, 0)
 
 
 def _is_ahead(until: float) -> bool:

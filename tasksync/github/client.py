@@ -1,6 +1,7 @@
 """One request to GitHub: deadlines, pacing, and an explanation for each way of failing."""
 
 import json
+import re
 import threading
 import time
 from collections.abc import Awaitable, Callable, Container, Iterator, Mapping
@@ -8,7 +9,7 @@ from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from email.utils import parsedate_to_datetime
 from functools import partial
 from typing import Any, Self, TypeVar, cast
-from urllib.parse import urljoin
+from urllib.parse import urljoin, urlsplit
 
 import aiohttp
 import anyio
@@ -17,7 +18,7 @@ from gql import GraphQLRequest
 from gql.transport.aiohttp import AIOHTTPTransport
 from gql.transport.exceptions import TransportError, TransportProtocolError
 
-from tasksync.errors import TRY_AGAIN, Denied, Overloaded, TasksyncError, Unreachable
+from tasksync.errors import TRY_AGAIN, Denied, Overloaded, Refused, TasksyncError, Unreachable
 from tasksync.github import backoff, hosts, network
 from tasksync.github.backoff import Backoff, Hurry
 from tasksync.github.documents import Answer
@@ -47,7 +48,7 @@ class Client:
         self.host, self.deadline = host, deadline
         self.clock_offset = 0.0  # how far GitHub's clock is ahead of this machine's
         self.was_slow = False  # a request that had a fair chance timed out
-        self._hurry = hurry
+        self.hurry = hurry
         self._remember = remember  # a dry run leaves no back-off behind
         self._token, self.token_source = hosts.token(host)
         self._proxy = network.proxy_for(url := hosts.endpoint(host))
@@ -89,7 +90,7 @@ class Client:
             return self.read(request)
 
     def rest(self, path: str, body: Mapping[str, Any] | None = None) -> bytes | None:
-        """GET, or POST if there is a body. None if GitHub has no such thing, or refuses."""
+        """GET, or POST if there is a body. None if GitHub has no such thing, or refuses a GET."""
         with nullcontext() if body is None else self._turn_to_write():
             return self._send(partial(self._rest, path, body))
 
@@ -123,7 +124,7 @@ class Client:
 
     def _send(self, exchange: Callable[[], Awaitable[T]]) -> T:
         state = backoff.load(self.host)
-        state.check(self._account, self._hurry)
+        state.check(self._account, self.hurry)
         try:
             answer = self._portal.call(self._in_time, exchange)
         except _Rejected:  # GitHub has done nothing, so even a write may be sent again
@@ -150,7 +151,7 @@ class Client:
         except TimeoutError:
             if allowed >= _FAIR_CHANCE:
                 self.was_slow = True
-                self._note(lambda state: state.timed_out(self._hurry))
+                self._note(lambda state: state.timed_out(self.hurry))
             raise backoff.too_slow() from None
         except (TransportError, aiohttp.ClientError) as error:
             # Never chained: the cause's repr holds the request's headers, and so the token.
@@ -166,15 +167,17 @@ class Client:
         session = cast(aiohttp.ClientSession, self._transport.session)
         url, method = f"{hosts.rest_endpoint(self.host)}/{path}", "GET" if body is None else "POST"
         judge = partial(self._judge, expected=_REST_ANSWERS)
-        response = await session.request(
-            method, url, json=body, middlewares=(judge,), **self._options()
-        )
-        if body is None and 300 <= response.status < 400:
+        options: dict[str, Any] = {"json": body, "middlewares": (judge,), **self._options()}
+        response = await session.request(method, url, **options)
+        if (moved := _moved_to(response)) and urlsplit(moved)[:2] == urlsplit(url)[:2]:
+            response = await session.request(method, moved, **options)  # It has been renamed.
+        if (moved := _moved_to(response)) and body is None:
             # A job's log is on another host, which must not see the token or set our back-off.
-            url = urljoin(url, response.headers.get("Location", ""))
-            proxy = network.proxy_for(url)
-            response = await session.get(url, proxy=proxy.url if proxy else None, middlewares=())
+            proxy = network.proxy_for(moved)
+            response = await session.get(moved, proxy=proxy.url if proxy else None, middlewares=())
         content = await response.read()
+        if body is not None and response.status >= 300 and response.status != 404:
+            raise Refused(f"GitHub refused a write to {path}: {self._words_in(content)}")
         return content if response.status < 300 else None
 
     async def _graphql(self, request: GraphQLRequest) -> Answer:
@@ -216,15 +219,28 @@ class Client:
             raise _Rejected(
                 f"{self.host} rejected the token from {source}; it may have expired. {remedy}"
             )
+        if status == 403 and "x-github-request-id" not in self._headers:
+            raise Denied(
+                f"A proxy or a firewall answered in place of {self.host} (HTTP 403): "
+                f"{self._words_in(body)}. Whoever runs it can allow {request.url.path} there."
+            )
         if status == 403:
             raise Denied(
-                f"{self.host} refused the request (HTTP 403). Check the rights of the token from "
-                f"{source}."
+                f"{self.host} refused the request (HTTP 403): {self._words_in(body)}. Check the "
+                f"rights of the token from {source}."
             )
         if status == 407 and self._proxy:
             raise Unreachable(f"The proxy in {self._proxy.variable} wants a login. Add it there.")
         kind = Overloaded if status in (500, 502, 504) else Unreachable
         raise kind(f"GitHub answered HTTP {status}. {TRY_AGAIN}")
+
+    def _words_in(self, body: bytes) -> str:
+        """The message in a refusal, which may be JSON, a page or plain text."""
+        text = body[:10_000].decode(errors="replace")
+        with suppress(ValueError, KeyError, TypeError):
+            text = str(json.loads(text)["message"])
+        text = re.sub(r"(?is)<(style|script)\b.*?(</\1>|$)|<[^<>]*>", " ", text)
+        return self.said({"message": " ".join(text.split()) or "no reason was given"})
 
     def _read_the_clock(self, sent_at: float) -> None:
         with suppress(KeyError, ValueError):
@@ -247,7 +263,7 @@ class Client:
                 "certificate to the system's store, or name its file in SSL_CERT_FILE."
             )
         if isinstance(cause, aiohttp.ClientHttpProxyError):  # its text has the proxy's password
-            detail = f"it answered HTTP {cause.status}"
+            detail = self.said({"message": f"it answered HTTP {cause.status} {cause.message}"})
         elif isinstance(cause, aiohttp.InvalidURL):
             detail = "the address is not a URL"
         else:
@@ -296,6 +312,11 @@ class _Bounded(aiohttp.ClientResponse):
 
     async def json(self, **_: Any) -> Any:
         return json.loads(await self.read())
+
+
+def _moved_to(response: aiohttp.ClientResponse) -> str:
+    is_redirect = 300 <= response.status < 400
+    return urljoin(str(response.url), response.headers.get("Location", "")) if is_redirect else ""
 
 
 def _is_rate_limit(error: Mapping[str, Any]) -> bool:

@@ -23,6 +23,8 @@ from tasksync.github.model import (
     Question,
     Review,
     Thread,
+    failing_check,
+    merge_conflict,
 )
 from tasksync.github.people import People, is_bot
 from tasksync.github.replies import (
@@ -34,8 +36,10 @@ from tasksync.github.replies import (
     MergedNode,
     Named,
     OutlineNode,
+    Page,
     ParentNode,
     PrNode,
+    RepositoryNode,
     ReviewNode,
     ThreadNode,
 )
@@ -51,6 +55,15 @@ def has_label(labels: Sequence[Named], name: str) -> bool:
     return any(label.name.lower() == name.lower() for label in labels)
 
 
+def label_ids(labels: Iterable[Named]) -> dict[str, str]:
+    return {incoming.line(label.name): label.id for label in labels}
+
+
+def milestones_of(repository: RepositoryNode) -> tuple[str, ...] | None:
+    page = repository.milestones
+    return tuple(incoming.line(x.title) for x in page.seen) if page and not page.has_more else None
+
+
 def outline_of(node: OutlineNode, repo: str) -> dict[str, Any]:
     """The fields of Issue that a sweep shows."""
     linked = [
@@ -58,11 +71,7 @@ def outline_of(node: OutlineNode, repo: str) -> dict[str, Any]:
         for pr in (node.pulls and node.pulls.nodes) or ()
     ]
     blockers = [_link(edge, repo) for edge in node.blocked_by.seen] if node.blocked_by else []
-    # The summary counts open blockers that the token cannot read. Without it, assume the worst.
-    if summary := node.issue_dependencies_summary:
-        if summary.blocked_by > sum(link.open for link in blockers):
-            blockers.append(UNREADABLE)
-    elif node.blocked_by and len(node.blocked_by.nodes or ()) > len(blockers):
+    if _has_unreadable_blocker(node):
         blockers.append(UNREADABLE)
     for edge in node.blocked_by.seen if node.blocked_by else ():
         original = _open_original(edge, repo)
@@ -86,6 +95,14 @@ def outline_of(node: OutlineNode, repo: str) -> dict[str, Any]:
         "prs_hidden": node.pulls is None and "pulls" in node.model_fields_set,
         "priority": incoming.line(next(values, "")),
     }
+
+
+def _has_unreadable_blocker(node: OutlineNode) -> bool:
+    """The count of open blockers lags a close, so it only speaks for those that the list lacks."""
+    listed, summary = node.blocked_by or Page[Edge](), node.issue_dependencies_summary
+    total = max(len(listed.nodes or ()), summary.total_blocked_by if summary else 0)
+    seen_open = sum(edge.state != "CLOSED" for edge in listed.seen)
+    return total > len(listed.seen) and (summary is None or summary.blocked_by > seen_open)
 
 
 def _open_original(blocker: Edge, repo: str) -> Link | None:
@@ -231,6 +248,7 @@ def pr_from(node: PrNode, repo: str, read_at: float, people: People) -> PullRequ
         part_of=_closed_by(node.body, repo, _PART_OF),
         feedback=tuple(_feedback(node, people)) if node.state == "OPEN" else (),
         draft=is_draft(node),
+        queued=node.is_in_merge_queue,
         updated_at=node.updated_at.timestamp(),
         mergeable=node.mergeable or "UNKNOWN",
         read_at=read_at,
@@ -250,7 +268,7 @@ def review_from(node: PrNode, people: People) -> Review:
         path, visible = incoming.line(thread.path), talk.visible(thread)
         comments = [talk.comment(said) for said in visible]
         if any(map(talk.inline_stands, visible)):
-            threads.append(Thread(path, thread.line, comments))
+            threads.append(Thread(path, thread.line, comments, thread.id))
         else:
             place = f"On {incoming.quoted(path, 200)}: "
             context += (said._replace(body=place + said.body) for said in comments)
@@ -277,15 +295,14 @@ class _Talk:
     """What was said on a pull request, and which of it still asks for work."""
 
     def __init__(self, node: PrNode, people: People) -> None:
-        reviews = [*node.verdicts, *node.remarks]
         # An Actions token may see no collaborator, but a review says whether its author can push.
-        pushers = (review.author for review in reviews if review.author_can_push_to_repository)
+        pushers = (review.author for review in node.reviews if review.author_can_push_to_repository)
         self._node, self._people = node, people.with_maintainers(pushers)
         # The bot that opened it is a run with another token, perhaps on another machine.
         opener = node.author if is_bot(node.author) and not node.is_cross_repository else None
         self._answered = {
             key.removeprefix(ANSWERED)
-            for said in node.comments
+            for said in everything_said(node)
             if self._is_maintainer(said)
             or people.is_viewer(said.author)
             or (opener and said.author == opener)
@@ -310,11 +327,19 @@ class _Talk:
         ]
 
     def asks(self) -> list[CommentNode]:
-        approvals = (review for review in self._node.verdicts if review.state == "APPROVED")
+        """A person's Comment review needs no command. A bot's is only a summary of its findings."""
+        node = self._node
+        approvals = (review for review in node.verdicts if review.state == "APPROVED")
+        worded = {
+            said.id
+            for said in node.remarks
+            if said.body.strip() and not (is_bot(said.author) or self._has_approved_since(said))
+        }
         return [
             said
-            for said in (*approvals, *self._node.remarks, *self._node.comments)
-            if re.match(_COMMAND, said.body.removeprefix("\ufeff")) and self._stands(said)
+            for said in (*approvals, *node.remarks, *node.comments)
+            if said.id in worded or re.match(_COMMAND, said.body.removeprefix("\ufeff"))
+            if self._stands(said)
         ]
 
     def others(self, standing: Collection[CommentNode]) -> list[CommentNode]:
@@ -329,13 +354,15 @@ class _Talk:
         return [said for said in comments if _review_state(said) != "PENDING" and not _is_own(said)]
 
     def inline_stands(self, said: InlineNode) -> bool:
-        approved_since = any(
+        was_a_nit = _review_state(said) in ("APPROVED", "DISMISSED")
+        return self._stands(said) and not (was_a_nit or self._has_approved_since(said))
+
+    def _has_approved_since(self, said: CommentNode) -> bool:
+        return any(
             review.state == "APPROVED" and review.author == said.author
             for review in self._node.verdicts
             if _when(review) > _when(said)
         )
-        withdrawn = approved_since or _review_state(said) in ("APPROVED", "DISMISSED")
-        return self._stands(said) and not withdrawn
 
     def _stands(self, said: CommentNode) -> bool:
         is_over = said.is_minimized or _key(said) in self._answered
@@ -376,7 +403,8 @@ def _closed_by(body: str, repo: str, word: str = outgoing.CLOSING_WORD) -> tuple
 
 
 def _feedback(node: PrNode, people: People) -> Iterator[Feedback]:
-    head, talk = node.head_ref_oid, _Talk(node, people)
+    talk = _Talk(node, people)
+    threads = {said.id: thread.id for thread in node.review_threads for said in thread.comments}
     inline = (said for thread in node.review_threads for said in talk.visible(thread))
     standing: dict[str, Iterable[CommentNode]] = {
         "changes were requested": talk.requests(),
@@ -385,13 +413,21 @@ def _feedback(node: PrNode, people: People) -> Iterator[Feedback]:
     }
     for what, words in standing.items():
         for said in words:
-            by_person = not is_bot(said.author)
-            yield Feedback(_key(said), what, _when(said), is_review=True, by_person=by_person)
-    pushed_at = node.commits[-1].commit.committed_date.timestamp() if node.commits else 0
-    if _failing_checks(node):
-        yield Feedback(f"checks-{head}", "a check fails", pushed_at)
+            yield Feedback(
+                _key(said),
+                what,
+                _when(said),
+                is_review=True,
+                by_person=not is_bot(said.author),
+                thread=threads.get(said.id, ""),
+            )
+    last = node.commits[-1].commit if node.commits else None
+    pushed_at = last.committed_date.timestamp() if last else 0
+    # The list of commits can lag the head, and then its checks are those of an earlier one.
+    if last and last.oid == node.head_ref_oid and _failing_checks(node):
+        yield failing_check(last.oid, pushed_at)
     if node.mergeable == "CONFLICTING":
-        yield Feedback(f"conflict-{head}", "there is a merge conflict", pushed_at)
+        yield merge_conflict(node.head_ref_oid, pushed_at)
 
 
 def _failing_checks(node: PrNode) -> list[CheckNode]:

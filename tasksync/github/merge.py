@@ -6,7 +6,16 @@ from typing import Any, NamedTuple
 from tasksync.github.model import Backlog, Issue, PullRequest
 
 _DAY = 86_400
-_OVERVIEW = ("viewer", "viewer_id", "highest", "maintainers", "knows_everyone")
+_OVERVIEW = (
+    "viewer",
+    "viewer_id",
+    "highest",
+    "maintainers",
+    "knows_everyone",
+    "has_issues",
+    "milestones",
+    "label_ids",
+)
 
 
 class Read(NamedTuple):
@@ -18,9 +27,10 @@ class Read(NamedTuple):
     issues: Mapping[int, Issue] = {}
     gone: Mapping[int, str] = {}
     unsure: frozenset[int] = frozenset()
-    open_prs: Mapping[int, PullRequest] | None = None  # all of them, without their feedback
+    open_prs: Mapping[int, PullRequest] | None = None  # the newest, without their feedback
     prs: Mapping[int, PullRequest] = {}  # some, with it
     parents: Mapping[str, Issue] = {}
+    unread_prs: int = 0  # the open ones that are older than all of `open_prs`
 
 
 def merged(backlog: Backlog, read: Read, now: float) -> Backlog:
@@ -50,8 +60,12 @@ def merged(backlog: Backlog, read: Read, now: float) -> Backlog:
 
     prs = dict(backlog.prs)
     if read.open_prs is not None:
+        backlog = backlog._replace(unread_prs=read.unread_prs)
+        oldest = min(read.open_prs, default=0) if read.unread_prs else 0
         for number, old in backlog.prs.items():
-            if wins(old.read_at) and (old.state == "OPEN" or now - old.read_at > _DAY):
+            is_listed_if_open = old.state == "OPEN" and number >= oldest
+            is_forgotten = now - max(old.read_at, old.feedback_at) > _DAY
+            if wins(old.read_at) and (is_listed_if_open or is_forgotten):
                 del prs[number]
         for number, pr in read.open_prs.items():
             old = backlog.prs.get(number, PullRequest(number))

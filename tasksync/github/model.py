@@ -98,6 +98,7 @@ class Feedback(NamedTuple):
     at: float
     is_review: bool = False  # words, which stand until they are answered; else a fact of the head
     by_person: bool = False  # not a check, a conflict or a trusted bot
+    thread: str = ""  # the id of the inline thread that it is in
 
 
 class PullRequest(NamedTuple):
@@ -117,10 +118,19 @@ class PullRequest(NamedTuple):
     part_of: tuple[int, ...] = ()  # the issues that its body says it is only a part of
     draft: bool = False
     updated_at: float = 0
+    queued: bool = False  # it is in the merge queue, so nothing may touch it
     # These are read with the feedback, so only for a pull request that is watched.
     mergeable: str = "UNKNOWN"
     checks_hidden: bool = False  # the token may not read its check runs
     signs: str = ""  # a digest that differs whenever the feedback may; "" if it has to be read
+
+
+def failing_check(commit: str, at: float = 0) -> Feedback:
+    return Feedback(f"checks-{commit}", "a check fails", at)
+
+
+def merge_conflict(commit: str, at: float = 0) -> Feedback:
+    return Feedback(f"conflict-{commit}", "there is a merge conflict", at)
 
 
 def pr_number(url: str) -> int:
@@ -138,6 +148,7 @@ class Label(NamedTuple):
     name: str
 
 
+MOST_OPEN_PRS = 1_000  # that a listing reads
 MAY_PUSH = ("WRITE", "MAINTAIN", "ADMIN")
 
 
@@ -163,6 +174,10 @@ class Backlog(NamedTuple):
     other_labels: Mapping[str, Label] = {}  # by lower-case name, those that were looked for
     maintainers: Mapping[str, bool] = {}  # by lower-case login, as far as GitHub has said
     knows_everyone: bool = False  # `maintainers` has every collaborator
+    label_ids: Mapping[str, str] = {}  # by name, as of the last listing that read all the labels
+    milestones: tuple[str, ...] | None = None  # the titles of the open ones, if all were read
+    has_issues: bool = True  # False if the repository has issues turned off
+    unread_prs: int = 0  # open pull requests that are older than the last listing reached
     # How fresh it is. Times are this machine's, unless they say otherwise.
     filling: bool = False  # the first fill has not reached the last page
     next_page: str = ""  # where the first fill goes on
@@ -230,6 +245,7 @@ class Thread(NamedTuple):
     path: str
     line: int | None
     comments: list[Comment]
+    id: str = ""
 
 
 class FailedCheck(NamedTuple):
@@ -247,7 +263,7 @@ class Review(NamedTuple):
     threads: list[Thread]  # those with a comment that still stands
     failing_checks: list[FailedCheck]
     conflicts: bool
-    asks: list[Comment]  # what starts with /tasksync, and still stands
+    asks: list[Comment]  # Comment reviews and what starts with /tasksync, if they still stand
     context: list[Comment]  # all else that was said, oldest first, less tasksync's own
 
 

@@ -5,16 +5,18 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from tasksync.errors import Refused, Unreachable
-from tasksync.github import documents, intake
+from tasksync.errors import Refused
+from tasksync.github import documents, intake, refusals
 from tasksync.github.client import Client
 from tasksync.github.model import DRAFT, Backlog
 from tasksync.github.queries import Queries
+from tasksync.github.refusals import Unprocessable as Unprocessable
 from tasksync.github.replies import BranchRules, OpenedPrNode, Page, StackNode, at_path, parse
 from tasksync.github.repo import Repo
 from tasksync.text import incoming, screen
 
 _MAX_TITLE = 256
+_AT_ONCE = 10  # seconds between the deletion of a base and the close that it causes
 _NEEDS_RIGHTS = "Use a token that may write pull requests."
 
 
@@ -33,12 +35,11 @@ class Opened(NamedTuple):
     closed_at: float = 0  # or merged, on GitHub's clock
     closed_by: str = ""
     merge_commit: str = ""
+    author: str = ""
+    queued: bool = False  # it is in the merge queue
+    lost_its_base: bool = False  # GitHub closed it because its base was deleted; nobody rejected it
     repository: str = ""  # OWNER/NAME
     merge_methods: tuple[str, ...] = ()  # those that the repository allows, the preferred first
-
-
-class Unprocessable(Refused):
-    """GitHub will not do that with this branch or pull request, whoever asks."""
 
 
 def of_branch(client: Client, repo: Repo, branch: str) -> Opened | None:
@@ -67,7 +68,7 @@ def create(
     call = ("create_pr", {**where, "title": title, "body": body, "draft": draft})
     answer = client.write(documents.batch([call]))
     try:
-        _raise_errors(client, answer, f"open a pull request for {branch}", remedy)
+        refusals.raise_any(client, answer, f"open a pull request for {branch}", remedy)
     except Unprocessable as refusal:
         if not draft or "draft pull request" not in str(refusal).lower():
             raise
@@ -119,8 +120,42 @@ def comment(client: Client, subject_id: str, body: str) -> None:
     _write(client, call, "post a comment", "Use a token that may write issues and pull requests.")
 
 
+def reply(client: Client, thread_id: str, body: str) -> None:
+    """In an inline thread. After a failure, look for its marker before trying again."""
+    call = ("reply", {"thread": thread_id, "body": body})
+    _write(client, call, "reply in a review thread", _NEEDS_RIGHTS)
+
+
+def request_reviewers(client: Client, pr: Opened, reviewers: Sequence[str]) -> None:
+    """Each is a login, or a team as "org/team". GitHub refuses them all if one is the author."""
+    names = [name.strip().removeprefix("@") for name in reviewers]
+    users = [name for name in names if "/" not in name and name.lower() != pr.author.lower()]
+    teams = [name for name in names if "/" in name]
+    if users or teams:
+        call = ("request_reviews", {"pr": pr.id, "users": users, "teams": teams})
+        remedy = f"{_NEEDS_RIGHTS} For a team, it must also read the organization's members."
+        _write(client, call, f"request a review from {', '.join(users + teams)}", remedy)
+
+
+def add_labels(client: Client, pr: Opened, names: Sequence[str]) -> None:
+    """Those that the repository has are added, even if it lacks others."""
+    queries = Queries(client, Repo(client.host, pr.repository))
+    found = {name: queries.label(name) for name in names}
+    if calls := [("label", {"issue": pr.id, "label": x.id}) for x in found.values() if x]:
+        answer = client.write(documents.batch(calls))
+        refusals.raise_any(client, answer, f"label pull request #{pr.number}", _NEEDS_RIGHTS)
+    if missing := [name for name, label in found.items() if not label]:
+        raise Unprocessable(
+            f"{pr.repository} has no label {', '.join(map(repr, missing))}. A maintainer can "
+            "create it, or take it out of `pr_labels`"
+        )
+
+
 def add_to_stack(client: Client, repo: Repo, numbers: Sequence[int]) -> bool:
-    """Whether GitHub now has these, from bottom to top, as one stack. It is safe to repeat."""
+    """Whether GitHub now has these, from bottom to top, as one stack. It is safe to repeat.
+
+    False where stacks are turned off. A refusal raises.
+    """
     if len(numbers) < 2:
         return False
     path, stack = f"repos/{repo.name}/stacks", _stack_of(client, repo, numbers[0])
@@ -183,6 +218,8 @@ def _opened(node: OpenedPrNode) -> Opened:
         "REBASE": repository.rebase_merge_allowed,
     }
     closer = node.closings[-1].actor if node.closings and not is_open else None
+    closed_at = node.closed_at.timestamp() if node.closed_at and not is_open else 0
+    deletions = (event.created_at.timestamp() for event in node.base_deletions if event.created_at)
     return Opened(
         id=node.id,
         number=node.number,
@@ -195,23 +232,17 @@ def _opened(node: OpenedPrNode) -> Opened:
         branch=node.head_ref_name,
         draft=intake.is_draft(node),
         auto_merge=node.auto_merge_request is not None,
-        closed_at=node.closed_at.timestamp() if node.closed_at and not is_open else 0,
+        closed_at=closed_at,
         closed_by=incoming.line(closer.login) if closer else "",
         merge_commit=node.merge_commit.oid if node.merge_commit else "",
+        author=node.author.login if node.author else "",
+        queued=node.is_in_merge_queue,
+        lost_its_base=node.state == "CLOSED"
+        and any(abs(at - closed_at) <= _AT_ONCE for at in deletions),
         repository=repository.name_with_owner,
         merge_methods=tuple(method for method, allowed in methods.items() if allowed),
     )
 
 
 def _write(client: Client, call: documents.Call, what: str, remedy: str) -> None:
-    _raise_errors(client, client.write(documents.single(call)), what, remedy)
-
-
-def _raise_errors(client: Client, answer: documents.Answer, what: str, remedy: str) -> None:
-    for error in answer.errors:
-        said = client.said(error)
-        if error.get("type") == "UNPROCESSABLE":
-            raise Unprocessable(f"GitHub refused to {what}: {said}")
-        if error.get("type") in ("FORBIDDEN", "INSUFFICIENT_SCOPES"):
-            raise Refused(f"GitHub refused to {what}: {said}. {remedy}")
-        raise Unreachable(f"Could not {what}: {said}. Run `tasksync run` again.")
+    refusals.raise_any(client, client.write(documents.single(call)), what, remedy)

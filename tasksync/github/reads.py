@@ -9,13 +9,14 @@ from hashlib import sha256
 from typing import Any, TypeVar
 
 from tasksync.errors import Overloaded, Refused, Unreachable
-from tasksync.github import documents, intake
+from tasksync.github import documents, intake, whole_pr
 from tasksync.github.client import Client
 from tasksync.github.documents import Answer
 from tasksync.github.merge import Read
 from tasksync.github.model import (
     MARKER,
     MAY_PUSH,
+    MOST_OPEN_PRS,
     Added,
     Backlog,
     Comment,
@@ -28,7 +29,7 @@ from tasksync.github.model import (
     Review,
 )
 from tasksync.github.people import People, is_bot
-from tasksync.github.queries import NoViewer, Queries, next_cursor
+from tasksync.github.queries import NoViewer, Queries, named, next_cursor
 from tasksync.github.replies import (
     Collaborators,
     CommentNode,
@@ -51,7 +52,6 @@ from tasksync.github.repo import Repo
 T = TypeVar("T")
 
 MAX_ISSUES = 20_000
-LOOKUPS_PER_REQUEST = 50
 PAGE_SIZES = (100, 50, 25, 10)
 
 _MAY_TRIAGE = ("TRIAGE", "MODERATE", "TRIAGE_PLUS", *MAY_PUSH)
@@ -103,6 +103,7 @@ class Reader:
         read, _, answer = pages[0]
         listed = {node.number: node for _, page, _ in pages for node in page.seen}
         name, stale = self._known.name, _open(cached) - set(listed) | self._judged_anew(cached)
+        stale |= _with_renamed_label(cached, read)
 
         def is_still_under(parent: Link, child: Link) -> bool:
             node = None if child.elsewhere else listed.get(child.number)
@@ -135,7 +136,7 @@ class Reader:
                 changed = node.number in ours and (not cached.filling or _updated(node) >= since)
             if changed:
                 stale.add(node.number)
-        stale |= self._judged_anew(cached)
+        stale |= self._judged_anew(cached) | _with_renamed_label(cached, read)
         states = {node.number: node.state != "CLOSED" for node in recent.seen}
         for issue in cached.issues.values():
             links = (link for link in (*issue.blockers, *issue.children) if not link.elsewhere)
@@ -176,14 +177,17 @@ class Reader:
             answer = self._page(name, after, expected, opening=True, viewer=True)
         except NoViewer:
             answer = self._page(name, after, expected, opening=True, viewer=False)
+        if name == "sweep" and not self.client.hurry:
+            begun = at_path(answer.data, "repository", "allLabels")
+            self._queries.complete(begun, "more_labels", {}, "repository", "labels")
         found = parse(RepositoryNode, answer.data, "repository")
-        spelling = _named(found.labels_like, self._label)
+        spelling = named(found.labels_like, self._label)
         if found.label is None and spelling and spelling.name != self._label:
             self._label = spelling.name
             return self._first_page(name, after, expected)
 
         viewer, people = parse(Named, answer.data.get("viewer") or {}), found.collaborators
-        progress = _named(
+        progress = named(
             [found.progress] if found.progress else found.progress_like, self._progress
         )
         self._progress = progress.name if progress else self._progress
@@ -195,7 +199,11 @@ class Reader:
             "highest": max([self._known.highest, *(node.number for node in found.newest)]),
             "maintainers": _maintainers(people),
             "knows_everyone": _lists_everyone(found),
+            "has_issues": found.has_issues_enabled,
+            "milestones": intake.milestones_of(found),
         }
+        if found.all_labels and not found.all_labels.has_more:
+            facts["label_ids"] = intake.label_ids(found.all_labels.seen)
         self._known = self._known._replace(**facts)
         total = 0
         if found.label:
@@ -207,7 +215,7 @@ class Reader:
             )
         label = Label(found.label.id, found.label.name) if found.label else None
         position = {"label": label, "total": total}
-        return Read(answer.sent_at, facts, position, open_prs=self._open_prs(answer, "prs")), answer
+        return self._with_open_prs(Read(answer.sent_at, facts, position), answer, "prs"), answer
 
     def _page(self, name: str, after: str | None, expected: int, **flags: bool) -> Answer:
         values = {"label": self._label, "progress": self._progress, "after": after, **flags}
@@ -235,15 +243,7 @@ class Reader:
             *(("pr", {"number": number}) for number in sorted(prs)),
             *(("parent", _place_of(link)) for link in sorted(parents)),
         ]
-        while calls:
-            some = calls[: min(LOOKUPS_PER_REQUEST, self.page_size)]
-            try:
-                answer = self._queries.several(some)
-            except Overloaded:
-                if len(some) <= PAGE_SIZES[-1] or not self.shrink():
-                    raise
-                continue
-            del calls[: len(some)]
+        for some, answer in self._queries.in_batches(calls, self.page_size):
             yield self._looked_up(some, answer)
 
     def _looked_up(self, calls: Sequence[documents.Call], answer: Answer) -> Read:
@@ -251,7 +251,7 @@ class Reader:
         for index, (name, values) in enumerate(calls):
             alias = documents.alias(index)
             if name == "open_prs":
-                read = read._replace(open_prs=self._open_prs(answer, alias))
+                read = self._with_open_prs(read, answer, alias)
             elif name == "pr" and at_path(answer.data, alias, "pullRequest"):
                 prs[values["number"]] = self._with_feedback(answer, alias)
             elif name == "parent" and at_path(answer.data, alias, "issue"):
@@ -276,30 +276,31 @@ class Reader:
 
     def changed_prs(self, prs: Sequence[PullRequest]) -> set[int]:
         """Those whose feedback may differ from what is known of it. Twenty cost a point."""
-        changed, size = set(), min(LOOKUPS_PER_REQUEST, self.page_size)
-        for at in range(0, len(prs), size):
-            some = prs[at : at + size]
-            answer = self._queries.several([("pr_signs", {"number": pr.number}) for pr in some])
-            for index, pr in enumerate(some):
-                if _signs(answer, documents.alias(index)) != pr.signs:
-                    changed.add(pr.number)
-        return changed
+        known = {pr.number: pr.signs for pr in prs}
+        calls = [("pr_signs", {"number": number}) for number in known]
+        return {
+            values["number"]
+            for some, answer in self._queries.in_batches(calls, self.page_size)
+            for index, (_, values) in enumerate(some)
+            if _signs(answer, documents.alias(index)) != known[values["number"]]
+        }
 
     def comments(self, number: int, *, on_pr: bool = False) -> list[Comment]:
-        nodes = self._comment_nodes(number, on_pr=on_pr)
-        self._ask_about(node.author for node in nodes)
-        return [intake.comment_from(node, self._people) for node in nodes]
-
-    def _comment_nodes(self, number: int, *, on_pr: bool) -> list[CommentNode]:
         name, field = ("pr_comments", "pullRequest") if on_pr else ("comments", "issue")
         values = {"number": number}
-        return list(self._queries.nodes(name, values, Page[CommentNode], field, "comments"))
+        nodes = list(self._queries.nodes(name, values, Page[CommentNode], field, "comments"))
+        self._ask_about(node.author for node in nodes)
+        return [intake.comment_from(node, self._people) for node in nodes]
 
     def markers(self, issue: Issue) -> frozenset[str]:
         return self._markers_in(self.comments(issue.number) if issue.comments else [])
 
     def markers_on_pr(self, number: int) -> frozenset[str]:
-        return self._markers_in(self.comments(number, on_pr=True))
+        """Those of its comments, and of the replies in its threads."""
+        answer = self._queries.one("pr", {"number": number})
+        node, _ = self._whole_pr(answer, "repository")
+        every = intake.everything_said(node)
+        return self._markers_in(intake.comment_from(said, self._people) for said in every)
 
     def _markers_in(self, comments: Iterable[Comment]) -> frozenset[str]:
         """Anyone can write one, so an outsider's counts only if the token has no known login."""
@@ -312,9 +313,7 @@ class Reader:
         return intake.question_in(self.comments(issue.number) if issue.comments else [], askers)
 
     def label(self, name: str) -> Label | None:
-        data = self._queries.one("find_label", {"label": name}).data
-        exact = parse(Named, at_path(data, "repository", "label") or {})
-        return _named([exact, *parse(Page[Named], data, "repository", "labels").seen], name)
+        return self._queries.label(name)
 
     def issue_id(self, number: int) -> str:
         """Empty if there is no such issue."""
@@ -325,7 +324,7 @@ class Reader:
         answer = self._queries.one("pr", {"number": number, "details": True})
         if not at_path(answer.data, "repository", "pullRequest"):
             return None
-        node = self._whole_pr(answer, "repository")
+        node, _ = self._whole_pr(answer, "repository", details=True)
         return intake.review_from(node, self._people)
 
     def job_log(self, job: int) -> str:
@@ -350,7 +349,7 @@ class Reader:
         while True:
             paging = {"after": cursors[-1], "opening": len(cursors) == 1}
             data = self._queries.one("loose_ends", values | paging).data
-            spelling = _named(parse(Page[Named], data, "repository", "labels").seen, waiting)
+            spelling = named(parse(Page[Named], data, "repository", "labels").seen, waiting)
             if spelling and spelling.name != waiting:
                 return self.loose_ends(spelling.name, base)
             if data.get("prs"):
@@ -367,12 +366,10 @@ class Reader:
 
     def without_text(self, numbers: Collection[int]) -> dict[int, Issue]:
         """Those that exist, with or without the label. Nobody may have vouched for their text."""
-        found, ordered = {}, sorted(numbers)
+        found = {}
         names = (self._known.name, self._label, self._progress)
-        for at in range(0, len(ordered), PAGE_SIZES[-1]):
-            some = ordered[at : at + PAGE_SIZES[-1]]
-            calls = [("lookup", {"progress": self._progress, "number": n}) for n in some]
-            data = self._queries.several(calls).data
+        calls = [("lookup", {"progress": self._progress, "number": n}) for n in sorted(numbers)]
+        for some, (data, _, _) in self._queries.in_batches(calls, PAGE_SIZES[-1]):
             for alias in map(documents.alias, range(len(some))):
                 if at_path(data, alias, "issue", "repository", "nameWithOwner") == names[0]:
                     node = parse(IssueNode, data, alias, "issue")
@@ -400,11 +397,15 @@ class Reader:
         unsure = (n for n, issue in issues.items() if issue.updated_at >= self._on_github(answer))
         return read._replace(issues=issues, unsure=frozenset(unsure))
 
-    def _open_prs(self, answer: Answer, alias: str) -> dict[int, PullRequest] | None:
-        if not answer.data.get(alias):
-            return None
-        nodes = parse(Page[PrNode], answer.data, alias, "pullRequests").seen
-        return {node.number: self._pr(node, answer) for node in nodes}
+    def _with_open_prs(self, read: Read, answer: Answer, alias: str) -> Read:
+        if not (begun := at_path(answer.data, alias, "pullRequests")):
+            return read
+        most = 0 if self.client.hurry else MOST_OPEN_PRS // 100 - 1
+        self._queries.complete(begun, "older_prs", {}, "repository", "pullRequests", most=most)
+        page = parse(Page[PrNode], begun)
+        prs = {node.number: self._pr(node, answer) for node in page.seen}
+        unread = max(page.total_count - len(prs), 1) if page.has_more else 0
+        return read._replace(open_prs=prs, unread_prs=unread)
 
     def _pr(self, node: PrNode, answer: Answer) -> PullRequest:
         return intake.pr_from(node, self._known.name, answer.sent_at, self._people)
@@ -413,17 +414,18 @@ class Reader:
         # Without the right to read Actions, only a check's workflow is refused.
         paths = (error.get("path") or [""] for error in answer.errors)
         hidden = any(p[0] == alias and "commits" in p and "checkSuite" not in p for p in paths)
-        pr = self._pr(self._whole_pr(answer, alias), answer)
-        signs = _signs(answer, alias)
+        node, was_long = self._whole_pr(answer, alias)
+        signs = "" if was_long else _signs(answer, alias)  # They show only a page of each list.
+        pr = self._pr(node, answer)
         return pr._replace(feedback_at=answer.sent_at, checks_hidden=hidden, signs=signs)
 
-    def _whole_pr(self, answer: Answer, alias: str) -> PrNode:
-        """With every comment, since an answer that was out of sight would bring feedback back."""
+    def _whole_pr(self, answer: Answer, alias: str, details: bool = False) -> tuple[PrNode, bool]:
+        """Also whether one of its lists had more than a page."""
+        raw = at_path(answer.data, alias, "pullRequest")
+        was_long = whole_pr.complete(self._queries, raw, details=details)
         node = parse(PrNode, answer.data, alias, "pullRequest")
-        if at_path(answer.data, alias, "pullRequest", "comments", "pageInfo", "hasNextPage"):
-            node.comments = self._comment_nodes(node.number, on_pr=True)
         self._ask_about(said.author for said in intake.everything_said(node))
-        return node
+        return node, was_long
 
     def _rights(self, node: RepositoryNode) -> dict[str, Any]:
         return {
@@ -469,13 +471,14 @@ class Reader:
         persons = {person.login.lower() for person in people if person and not is_bot(person)}
         logins = sorted(persons - set(known.maintainers) - self._asked_about)
         self._asked_about.update(logins)
-        for at in range(0, len(logins), LOOKUPS_PER_REQUEST):
-            some = logins[at : at + LOOKUPS_PER_REQUEST]
-            data = self._queries.several([("permission", {"login": one}) for one in some]).data
+        calls = [("permission", {"login": login}) for login in logins]
+        for some, answer in self._queries.in_batches(calls):
             found = dict(self._known.maintainers)
-            for index, login in enumerate(some):
-                if node := at_path(data, documents.alias(index), "collaborators"):
-                    absent = {login: False} if known.permission else {}  # see `_lists_everyone`
+            for index, (_, asked) in enumerate(some):
+                if node := at_path(answer.data, documents.alias(index), "collaborators"):
+                    absent = (
+                        {asked["login"]: False} if known.permission else {}
+                    )  # see `_lists_everyone`
                     found |= absent | _maintainers(parse(Collaborators, node))
             self._known = self._known._replace(maintainers=found)
 
@@ -485,6 +488,14 @@ def _lists_everyone(repository: RepositoryNode) -> bool:
     people = repository.collaborators
     is_whole = people and people.edges and people.page_info and not people.page_info.has_next_page
     return bool(is_whole and repository.viewer_permission)
+
+
+def _with_renamed_label(cached: Backlog, overview: Read) -> set[int]:
+    """The open issues that have a label whose name is gone, or is now another label's."""
+    if (now := overview.facts.get("label_ids")) is None:
+        return set()
+    kept = {name for name, id in now.items() if cached.label_ids.get(name, id) == id}
+    return {n for n in _open(cached) if not kept.issuperset(cached.issues[n].labels)}
 
 
 def _place_of(link: Link) -> dict[str, Any]:
@@ -507,7 +518,3 @@ def _open(backlog: Backlog) -> set[int]:
 
 def _updated(node: Edge) -> float:
     return node.updated_at.timestamp() if node.updated_at else 0
-
-
-def _named(labels: Sequence[Named], name: str) -> Label | None:
-    return next((Label(x.id, x.name) for x in labels if intake.has_label([x], name)), None)

@@ -93,6 +93,7 @@ class Edit(Reply):
 class Counts(Reply):
     total_count: int = 0
     blocked_by: int = 0
+    total_blocked_by: int = 0
     total: int = 0
     completed: int = 0
 
@@ -161,6 +162,9 @@ class RepositoryNode(Reply):
     progress: Named | None
     labels_like: Nodes[Named] = []
     progress_like: Nodes[Named] = []
+    all_labels: Page[Named] | None = None
+    has_issues_enabled: bool = True
+    milestones: Page[Milestone] | None = None
     newest: Nodes[Edge] = []
     collaborators: Collaborators | None = None
     label: Named | None = None
@@ -190,6 +194,7 @@ class InlineNode(CommentNode):
 
 
 class ThreadNode(Reply):
+    id: str
     is_resolved: bool
     path: str
     line: int | None
@@ -264,11 +269,19 @@ class PrNode(Reply):
     is_cross_repository: bool
     author: Named | None = None
     mergeable: str = ""
-    verdicts: Nodes[ReviewNode] = []
-    remarks: Nodes[ReviewNode] = []
+    is_in_merge_queue: bool = False
+    reviews: Nodes[ReviewNode] = []
     comments: Nodes[CommentNode] = []
     commits: Nodes[PrCommit] = []
     review_threads: Nodes[ThreadNode] = []
+
+    @property
+    def verdicts(self) -> list[ReviewNode]:
+        return [one for one in self.reviews if one.state not in ("COMMENTED", "PENDING")]
+
+    @property
+    def remarks(self) -> list[ReviewNode]:
+        return [one for one in self.reviews if one.state == "COMMENTED"]
 
 
 class MergeMethods(Reply):
@@ -288,6 +301,7 @@ class OpenedPrNode(PrNode):
     merge_commit: Named | None
     auto_merge_request: Reply | None
     closings: Nodes[Closing]
+    base_deletions: Nodes[Event]
 
 
 class RuleSettings(Reply):

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tasksync.errors import Refused, TasksyncError, Unreachable
-from tasksync.github import documents
+from tasksync.errors import TasksyncError
+from tasksync.github import documents, refusals
 from tasksync.github.client import Client
 from tasksync.github.documents import Answer
 from tasksync.github.model import Backlog, Issue, Mutation, WriteResult, assume
@@ -16,8 +16,6 @@ PER_REQUEST = 5
 LABEL_LOOK = ("5319e7", "Mirrored into Claude Code's task list")
 PROGRESS_LOOK = ("fbca04", "Someone is working on this")
 WAITING_LOOK = ("d876e3", "An agent has asked a question, and waits for a maintainer")
-
-_REFUSALS = ("FORBIDDEN", "INSUFFICIENT_SCOPES", "UNPROCESSABLE")
 
 
 def send(
@@ -86,7 +84,7 @@ def _result(client: Client, mutation: Mutation, answer: Answer, alias: str) -> W
         created = parse(Named, payload, "label").id if mutation.kind == "create_label" else ""
         return WriteResult(mutation, "done", created)
     error = errors[0] if errors else {"message": "no result"}
-    refused = error.get("type") in _REFUSALS
+    refused = refusals.is_final(error)
     return WriteResult(mutation, "refused" if refused else "unknown", client.said(error))
 
 
@@ -113,11 +111,6 @@ def add_edge(client: Client, kind: str, issue: Issue, other: Issue, what: str) -
 
 def _write_one(client: Client, call: documents.Call, what: str) -> dict[str, Any]:
     answer = client.write(documents.single(call))
-    for error in answer.errors:
-        if error.get("type") in _REFUSALS:
-            raise Refused(
-                f"GitHub refused to {what}: {client.said(error)}. Use a token with write access "
-                "to issues, or ask a maintainer."
-            )
-        raise Unreachable(f"Could not {what}: {client.said(error)}. It is safe to try again.")
+    remedy = "Use a token with write access to issues, or ask a maintainer."
+    refusals.raise_any(client, answer, what, remedy)
     return answer.data

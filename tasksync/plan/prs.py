@@ -1,9 +1,19 @@
 """Which pull requests belong to an issue, and what they need. Pure."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 
-from tasksync.github.model import RUN_BRANCH, Backlog, Feedback, Issue, PullRequest, pr_number
+from tasksync.github.model import (
+    MOST_OPEN_PRS,
+    RUN_BRANCH,
+    Backlog,
+    Feedback,
+    Issue,
+    PullRequest,
+    failing_check,
+    merge_conflict,
+    pr_number,
+)
 from tasksync.lists.model import Entry
 from tasksync.plan.model import Item
 
@@ -65,6 +75,8 @@ def feedback_on(
     for pr in filter(None, (known(url, backlog) for url in issue.open_pulls)):
         if pr.from_fork and (not pr.author or pr.author != backlog.viewer):
             continue  # someone else's, which no agent here could push to
+        if pr.queued:
+            continue  # It takes no push, and its reviewers have made up their minds.
         for feedback in pr.feedback:
             if not (completion and feedback.key in completion.feedback):
                 yield pr, feedback
@@ -94,6 +106,41 @@ def is_of_a_run(pr: PullRequest) -> bool:
     return pr.branch.startswith(RUN_BRANCH) and not pr.from_fork
 
 
+def as_in_git(
+    items: Mapping[int, Item],
+    backlog: Backlog,
+    tips: Mapping[str, str],
+    has_conflict: Callable[[str, str], bool],
+) -> tuple[dict[int, Item], Backlog]:
+    """Both, with git's word in place of GitHub's on the open pull requests of runs.
+
+    GitHub's head lags a push, and its word on a conflict can stay wrong. `tips` has the commit of
+    each branch on the remote, and `has_conflict` takes the commits of a head and of its base.
+    """
+    fresh = {
+        pr.number: _at_tip(pr, tip, pr.base in tips and has_conflict(tip, tips[pr.base]))
+        for pr in backlog.prs.values()
+        if pr.state == "OPEN" and is_of_a_run(pr) and (tip := tips.get(pr.branch))
+    }
+
+    backlog = backlog._replace(prs={**backlog.prs, **fresh})
+    changed = {
+        number: item._replace(feedback=tuple(feedback_on(item.issue, backlog, None)))
+        for number, item in items.items()
+        if item.status != "completed" and not fresh.keys().isdisjoint(open_here(item.issue))
+    }
+    return {**items, **changed}, backlog
+
+
+def _at_tip(pr: PullRequest, tip: str, conflicts: bool) -> PullRequest:
+    standing = [one for one in pr.feedback if one.is_review or one.key == failing_check(tip).key]
+    return pr._replace(
+        head=tip,
+        feedback=(*standing, *([merge_conflict(tip)] if conflicts else [])),
+        mergeable="CONFLICTING" if conflicts else "MERGEABLE",
+    )
+
+
 def watched(items: Iterable[Item], backlog: Backlog) -> set[int]:
     """The pull requests whose feedback is read: every run's, and those of this list's issues."""
     found = {pr.number for pr in backlog.prs.values() if pr.state == "OPEN" and is_of_a_run(pr)}
@@ -104,6 +151,16 @@ def watched(items: Iterable[Item], backlog: Backlog) -> set[int]:
         ours = item.task or item.tracked.record.tracked or claimed or item.state == "done"
         found.update(open_here(issue) if issue.open and ours else ())
     return found
+
+
+def why_some_are_unseen(backlog: Backlog) -> str:
+    """For the user, or "" unless the repository has more open pull requests than a sync reads."""
+    if not backlog.unread_prs or len(backlog.prs) + backlog.unread_prs <= MOST_OPEN_PRS:
+        return ""
+    return (
+        f"Only the newest {MOST_OPEN_PRS:,} open pull requests are read. An older one counts for "
+        "its issue only if GitHub links the two."
+    )
 
 
 def why_checks_are_unseen(backlog: Backlog) -> str:

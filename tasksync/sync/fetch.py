@@ -219,10 +219,7 @@ class Fetcher(ExitStack):
         return not can_sweep
 
     def _sweep(self, began: float) -> None:
-        cached = self.backlog
-        read, stale = self.reader.sweep(cached)
-        if not self._request.hurry:  # format 1 cached fewer fields
-            stale |= {n for n, one in cached.issues.items() if one.open and n not in cached.read_at}
+        read, stale = self.reader.sweep(self.backlog)
         self._finish(read, stale, listed_at=began, fetched_at=began, checked_at=began)
 
     def _finish(self, overview: Read, stale: set[int], **status: Any) -> None:

@@ -3,8 +3,8 @@
 import pytest
 from graphql import parse
 
-from tasksync.fake_github import server
-from tasksync.fake_github.cost import points
+from tests.support.github import server
+from tests.support.github.cost import points
 
 SEVEN = " ".join(f"c{n}: labels(first: 50) {{ nodes {{ name }} }}" for n in range(7))
 BACKLOG = f"""

@@ -13,6 +13,7 @@ from tasksync.github import documents
 from tests.github.contract.maintainer import BY_HAND, with_cost
 from tests.support import faults
 from tests.support.desk import NOTHING, ROOT
+from tests.support.github import server
 
 OPERATIONS = sorted(
     path.stem
@@ -34,7 +35,7 @@ def test_every_stored_operation_and_the_fake_agree_with_the_published_schema():
     assert len(sent) > 12
     assert [error for document in sent for error in validate(schema, document)] == []
 
-    ours = build_schema((ROOT / "tasksync/fake_github/schema.graphql").read_text())
+    ours = server.schema()
     for name, kind in ours.type_map.items():
         for field_name, field in (
             {} if is_scalar_type(kind) else getattr(kind, "fields", {})

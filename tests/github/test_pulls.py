@@ -82,7 +82,8 @@ def test_a_stack_is_made_once_and_grows_at_its_top(connection, github, repo, cre
     repo.stacks = True
     for numbers in [1, 2], [1, 2], [2, 3], [1, 2, 3]:
         assert pulls.add_to_stack(connection, REPO, numbers)
-    assert not pulls.add_to_stack(connection, REPO, [1, 2, 3, 4])
+    with pytest.raises(Refused, match="must form a stack"):
+        pulls.add_to_stack(connection, REPO, [1, 2, 3, 4])
     assert [[pull.number for pull in stack] for stack in repo.stacked.values()] == [[1, 2, 3]]
     faults.inject(github, faults.status(403, retry_after=120), times=1)
     with pytest.raises(RateLimited):

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
-from tasksync.fake_github import remote
 from tasksync.fake_github.conversation import MAINTAINER, VIEWER, Conversation, Happened, new_id
-from tasksync.fake_github.remote import Commit
+from tests.support.github import remote
+from tests.support.github.remote import Commit
 
 if TYPE_CHECKING:
-    from tasksync.fake_github.tracker import Issue, Repository
+    from tests.support.github.repository import Issue, Repository
 
 _CLOSING = re.compile(
     r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+([\w.-]+/[\w.-]+)?#(\d+)\b"
@@ -77,6 +77,9 @@ class PullRequest(Conversation):
     state: str = "OPEN"
     draft: bool = False
     from_fork: bool = False
+    queued: bool = False
+    labels: list[str] = field(default_factory=list)
+    reviewers: list[str] = field(default_factory=list)
     auto_merge: bool = False
     auto_merge_method: str = ""
     merge_commit: Commit | None = None
@@ -86,6 +89,36 @@ class PullRequest(Conversation):
     listed_in: dict[int, str] | None = None  # the `Issue.pulls` that it was made from
     _tip: Commit = field(default_factory=_made_up_commit)
     _mergeable: str | None = None
+    _noticed: str = ""  # the head of its last event that could start CI
+
+    @property
+    def url(self) -> str:
+        return f"https://github.com/{self.repository.name}/pull/{self.number}"
+
+    @property
+    def shown_tip(self) -> Commit:
+        is_open = self.state == "OPEN"
+        return self.repository.lagging("head", self.number, self.tip) if is_open else self.tip
+
+    def notice_push(self) -> None:
+        """A workflow's filter sees the base at the time of a push. A new base starts nothing."""
+        repo = self.repository
+        if self.state != "OPEN" or (repo.ci_branches is None and not repo.lags):
+            return
+        repo.lagging("head", self.number, tip := self.tip)
+        base = self.stack[0].base if self.stack else self.base
+        if tip.oid != self._noticed and base in (repo.ci_branches or ()):
+            self.check("CI", "SUCCESS")
+        self._noticed = tip.oid
+
+    def enqueue(self, queued: bool = True) -> None:
+        """In the merge queue, its branch takes no push."""
+        self.queued = queued
+        if bare := self.repository.remote:
+            remote.set_rule(bare, f"queued/refs/heads/{self.head}", queued)
+
+    def label(self, name: str, by: str = MAINTAINER) -> None:
+        self.labels += [name] * (name not in self.labels)
 
     @property
     def tip(self) -> Commit:
@@ -99,6 +132,8 @@ class PullRequest(Conversation):
     def mergeable(self) -> str:
         """What git says, unless a test has set it. Setting None leaves it to git again."""
         bare = self.repository.remote
+        if self.repository.stale_conflicts and self.base != self.repository.default_branch:
+            return "CONFLICTING"
         if self._mergeable or not bare or not (base := remote.tip(bare, self.base)):
             return self._mergeable or "MERGEABLE"
         return (
@@ -147,12 +182,18 @@ class PullRequest(Conversation):
             lowest._merge_alone(how)
             lowest._restack(still_open)
 
-    def delete_branch(self) -> None:
-        """The pull requests on a merged branch get its base. Those on another are closed."""
-        for pull in self.repository.pulls.values():
-            if pull.state == "OPEN" and pull.base == self.head and self.state == "MERGED":
+    def delete_branch(self, by_git: bool = False) -> None:
+        """The button moves the pull requests on a merged branch to its base. All others are closed.
+
+        `by_git` is what `gh pr merge --delete-branch` does.
+        """
+        for pull in [pull for pull in self.repository.pulls.values() if pull.state == "OPEN"]:
+            if pull.base == self.head and self.state == "MERGED" and not by_git:
                 pull.edit(base=self.base)
-            elif pull.state == "OPEN" and self.head in (pull.base, pull.head):
+            elif pull.base == self.head:
+                pull._note("BaseRefDeletedEvent", MAINTAINER)
+                pull.close()
+            elif pull.head == self.head:
                 pull.close()
         if bare := self.repository.remote:
             remote.delete(bare, self.head)
@@ -195,6 +236,7 @@ class PullRequest(Conversation):
     def edit(
         self, body: str | None = None, by: str = MAINTAINER, title: str = "", base: str = ""
     ) -> None:
+        self.notice_push()
         self.body = self.body if body is None else body
         self.title, self.base = title or self.title, base or self.base
         self._note("Edit", by)
@@ -230,6 +272,8 @@ class PullRequest(Conversation):
 
     def _end(self, state: str, by: str) -> None:
         self._tip, self.state = self.tip, state
+        if self.queued:
+            self.enqueue(False)
         if self._is_pushed():
             remote.keep_head(self.repository.remote or "", self.number, self._tip)
         if self.listed_in is not None:

@@ -3,19 +3,14 @@
 import re
 from collections.abc import Mapping
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
-from tasksync.fake_github.tracker import PullRequest, Repository
-from tasksync.fake_github.view import View
+from tasksync.fake_github.server import Response
+from tests.support.github.repository import PullRequest, Repository
+from tests.support.github.resolvers import View
 
 STORAGE = "/storage/"  # where a log's redirect leads; it asks for no token
-
-
-class Response(NamedTuple):
-    body: object
-    status: int = 200
-    headers: Mapping[str, str] = {}
 
 
 _NOT_FOUND = Response({"message": "Not Found"}, 404)
@@ -27,9 +22,12 @@ def answer(view: View, method: str, target: str, body: Mapping[str, Any]) -> Res
     found = re.fullmatch(rf"(?:/repos/|{STORAGE})([^/]+/[^/]+)/(.+)", url.path)
     if not found or not (repo := view.by_name.get(found[1].lower())) or not repo.readable:
         return _NOT_FOUND
+    if found[1].lower() != repo.name.lower():
+        moved = {"Location": view.origin + target.replace(found[1], repo.name, 1)}
+        return Response({"message": "Moved Permanently"}, 301 if method == "GET" else 307, moved)
     route = f"{method} {found[2]}"
     if job := re.fullmatch(r"GET actions/jobs/(\d+)/logs", route):
-        return _log(repo, int(job[1]), url.path)
+        return _log(view, repo, int(job[1]), url.path)
     if not repo.stacks:
         return _NOT_FOUND
     if route == "GET stacks":
@@ -48,7 +46,7 @@ def answer(view: View, method: str, target: str, body: Mapping[str, Any]) -> Res
     return _add(repo, int(stack[1] or max(repo.stacked, default=0) + 1), body["pull_requests"])
 
 
-def _log(repo: Repository, job: int, path: str) -> Response:
+def _log(view: View, repo: Repository, job: int, path: str) -> Response:
     checks = (check for pull in repo.pulls.values() for on in pull.checks.values() for check in on)
     log = next((check.log for check in checks if check.job == job), None)
     if log is None:
@@ -57,7 +55,8 @@ def _log(repo: Repository, job: int, path: str) -> Response:
         return Response(log.encode())
     if "actions" in repo.hidden:
         return _FORBIDDEN
-    return Response(b"", 302, {"Location": path.replace("/repos/", STORAGE, 1)})
+    elsewhere = view.origin.replace("127.0.0.1", "localhost")
+    return Response(b"", 302, {"Location": elsewhere + path.replace("/repos/", STORAGE, 1)})
 
 
 def _add(repo: Repository, number: int, numbers: list[int]) -> Response:
