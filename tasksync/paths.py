@@ -17,6 +17,13 @@ def slashed(path: str) -> str:
     return path.replace(os.sep, "/")
 
 
+def from_shell(path: str) -> str:
+    """Git Bash writes C:/a as /c/a."""
+    if os.sep != "/" and path[:1] == "/" and path[1:2].isalpha() and path[2:3] in ("", "/"):
+        return f"{path[1].upper()}:/{path[3:]}"
+    return slashed(path)
+
+
 def real(path: str) -> str:
     return slashed(os.path.realpath(path))
 

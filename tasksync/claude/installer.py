@@ -1,6 +1,9 @@
 """Plan the file changes of `install` and `uninstall`, and carry them out."""
 
+import json
 import os
+import sys
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +28,7 @@ class Plan(NamedTuple):
 
 
 def install(scope: Scope, root: str, discipline: Discipline | None) -> Plan:
+    _refuse_a_cached_python()
     folder, path = wiring.folder(scope, root), wiring.settings_file(scope, root)
     settings = wiring.read(path)
     text, record = wiring.read_text(path), _record(scope, root, settings)
@@ -87,6 +91,22 @@ def carry_out(plan: Plan) -> None:
         install_record.forget(plan.folder, plan.record.made)
     elif not plan.installs:
         install_record.save(plan.folder, plan.record)
+
+
+def _refuse_a_cached_python() -> None:
+    """`uvx` and `pipx run` work from a folder that is tagged as a cache, and may be pruned."""
+    if cache := next((x for x in Path(sys.prefix).parents if (x / "CACHEDIR.TAG").exists()), None):
+        raise UsageError(
+            f"This tasksync runs from the cache {cache}, so its hooks would fail once that is "
+            f'pruned. Run `uv tool install "{_origin()}"`, and then `tasksync install`.'
+        )
+
+
+def _origin() -> str:
+    """Where this copy came from, as the installer noted it. Failing that, a clone to stand in."""
+    noted = (one.read_text("direct_url.json") for one in distributions(name="tasksync"))
+    origin = json.loads(next(noted, None) or '{"url": "."}')
+    return f"git+{origin['url']}" if "vcs_info" in origin else str(origin["url"])
 
 
 def _record(scope: Scope, root: str, settings: Json) -> Record:

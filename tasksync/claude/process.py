@@ -13,13 +13,15 @@ class Process(NamedTuple):
 
     def is_gone(self) -> bool:
         """False if it runs, and if nobody can tell."""
-        if not self.pid or self.is_elsewhere():
+        if not self.pid or self.space not in ("", identity.pid_space()):
             return False
         ticks = identity.start_ticks(self.pid)
         return ticks is None or (bool(ticks and self.ticks) and ticks != self.ticks)
 
-    def is_elsewhere(self) -> bool:
-        return self.space not in ("", identity.pid_space())
+    def replaces(self, earlier: "Process") -> bool:
+        """A restarted container hands out the same pids again, so the start counts too."""
+        is_later = bool(self.ticks and earlier.ticks) and self.ticks != earlier.ticks
+        return bool(self.pid) and (self.pid != earlier.pid or is_later)
 
     def began(self) -> float | None:
         return identity.as_time(self.ticks) if self.ticks else None

@@ -13,6 +13,8 @@ from typing import Any, Literal, NamedTuple
 from tasksync import files, paths, safe_files
 from tasksync.claude.store import TOOLS_VARIABLE
 from tasksync.errors import UsageError
+from tasksync.system import disk
+from tasksync.system.surroundings import has_powershell_tool
 
 Scope = Literal["user", "project", "local"]
 SCOPES: tuple[Scope, ...] = ("user", "project", "local")
@@ -24,7 +26,8 @@ Json = dict[str, Any]
 _MAX_BYTES = 5_000_000
 _OURS = r"\btasksync hook --via="
 # The hook ignores this flag. It tells `uninstall` that the variable was not the user's own.
-_SET_TOOLS = " --set-tools"
+_SET_TOOLS = "--set-tools"
+_SHELL_TOOLS = ("Bash", "PowerShell")
 
 
 class Edit(NamedTuple):
@@ -75,9 +78,9 @@ def read(path: Path) -> Json:
 
 
 def commands(settings: Json) -> dict[str, list[str]]:
-    """Our hook commands, by event."""
+    """Our hooks by event, each as a line of sh."""
     found = {
-        event: [h["command"] for group in groups for h in group.get("hooks", []) if _is_ours(h)]
+        event: [_line(h) for group in groups for h in group.get("hooks", []) if _is_ours(h)]
         for event, groups in settings.get("hooks", {}).items()
     }
     return {event: ours for event, ours in found.items() if ours}
@@ -89,7 +92,12 @@ def has_plugin(settings: Json) -> bool:
 
 
 def _is_ours(hook: Json) -> bool:
-    return re.search(_OURS, str(hook.get("command"))) is not None
+    return re.search(_OURS, _line(hook)) is not None
+
+
+def _line(hook: Json) -> str:
+    command, arguments = str(hook.get("command")), hook.get("args")
+    return f"exec {shlex.join([command, *map(str, arguments)])}" if arguments else command
 
 
 def _sets_tools(settings: Json) -> bool:
@@ -117,11 +125,11 @@ def unwired(settings: Json) -> Json:
 def _wanted(*, every_bash_call: bool) -> Json:
     """The plugin's hooks.json is the one list of hooks. The guards add every Bash call to it."""
     hooks: Json = json.loads(resource("hooks.json"))["hooks"]
-    if every_bash_call:
-        bash = next(group for group in hooks["PostToolUse"] if group["matcher"] == "Bash")
-        del bash["hooks"][0]["if"]
-        for event in ("PreToolUse", "PostToolUseFailure"):
-            hooks.setdefault(event, []).append({**bash, "hooks": [dict(bash["hooks"][0])]})
+    for shell in hooks["PostToolUse"]:
+        if every_bash_call and shell["matcher"] in _SHELL_TOOLS:
+            del shell["hooks"][0]["if"]
+            for event in ("PreToolUse", "PostToolUseFailure"):
+                hooks.setdefault(event, []).append({**shell, "hooks": [dict(shell["hooks"][0])]})
     return hooks
 
 
@@ -141,6 +149,7 @@ def missing(settings: Json, *, every_bash_call: bool) -> list[str]:
         for event, groups in _wanted(every_bash_call=every_bash_call).items()
         for group in groups
         if not is_wired(event, group.get("matcher"))
+        and (group.get("matcher") != "PowerShell" or has_powershell_tool())
     ]
 
 
@@ -150,10 +159,10 @@ def wired(settings: Json, scope: Scope, *, every_bash_call: bool) -> Json:
     hooks = dict(clean.get("hooks", {}))
     for event, groups in _wanted(every_bash_call=every_bash_call).items():
         for hook in (hook for group in groups for hook in group["hooks"]):
-            flags = " --async" if hook.get("async", False) else ""
+            flags = ["--async"] if hook.get("async", False) else []
             if sets_tools and event == "SessionStart":
-                flags += _SET_TOOLS
-            hook["command"] = _command(scope) + flags
+                flags.append(_SET_TOOLS)
+            hook |= _start(scope, ["hook", f"--via={scope}", *flags])
         hooks[event] = [*hooks.get(event, []), *groups]
     result = {**clean, "hooks": hooks}
     return with_variable(result, TOOLS_VARIABLE, "1") if sets_tools else result
@@ -171,12 +180,19 @@ def _with(settings: Json, key: str, table: Json) -> Json:
     return {name: one for name, one in {**settings, key: table}.items() if name != key or table}
 
 
-def _command(scope: Scope) -> str:
-    if scope == "project":  # it gets committed: no path of this machine, and quiet without us
-        lookup = "command -v tasksync >/dev/null || exit 0; unset PYTHONPATH;"
-        return f"{lookup} exec tasksync hook --via=project"
-    # -P and -E keep the checkout and PYTHONPATH off the import path.
-    return f"exec {shlex.quote(sys.executable)} -P -E -m tasksync hook --via={scope}"
+def _start(scope: Scope, arguments: list[str]) -> Json:
+    if scope != "project":
+        # With `args`, no shell is needed. -P and -E keep the checkout off the import path.
+        return {"command": sys.executable, "args": ["-P", "-E", "-m", "tasksync", *arguments]}
+    # This gets committed, so it has no path of this machine, and is quiet for a teammate without
+    # tasksync. That takes a shell, and sh and PowerShell each see the other's half as a comment.
+    call = " ".join(["tasksync", *arguments])
+    path = (
+        "PATH=$PATH:$HOME/.local/bin"  # An app that the Dock starts lacks that folder.
+    )
+    sh = f"{path}; command -v tasksync >/dev/null || exit 0; unset PYTHONPATH; exec {call}"
+    powershell = f"if (Get-Command tasksync -ErrorAction Ignore) {{ $env:PYTHONPATH = ''; {call} }}"
+    return {"command": f"echo `# <#` >/dev/null; {sh} #> >$null; {powershell}; exit 0"}
 
 
 def apply(edit: Edit) -> None:
@@ -190,4 +206,4 @@ def apply(edit: Edit) -> None:
         shutil.copymode(target, staged)
     else:
         os.chmod(staged, 0o644)
-    os.replace(staged, target)
+    disk.replace(staged, target)

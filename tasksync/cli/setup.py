@@ -2,11 +2,12 @@
 
 import os
 import shutil
+from collections.abc import Sequence
 from typing import Annotated
 
 from typer import Option
 
-from tasksync import config
+from tasksync import config, paths
 from tasksync.claude import installer
 from tasksync.claude.wiring import Scope
 from tasksync.cli import results
@@ -16,6 +17,7 @@ from tasksync.cli.terminal import emit, say
 from tasksync.git import checkout
 from tasksync.lists.project import work_out
 from tasksync.settings import Discipline
+from tasksync.system import disk
 from tasksync.text.incoming import quoted
 
 ScopeOption = Annotated[
@@ -51,20 +53,34 @@ def install(
     if discipline and scope != "local" and (wins := _overriding(scope, root, discipline)):
         notes.append(f"Here, {wins} sets another discipline, and wins.")
     if not shutil.which("tasksync"):
-        notes.append("`tasksync` is not on PATH, where the skill looks: run `pipx ensurepath`.")
+        notes.append(
+            "`tasksync` is not on PATH, which the skill needs: `uv tool update-shell`."
+        )
     notes.append("Next: `tasksync init` in a repository, label an issue, and start Claude Code.")
     _finish(scope, plan, notes, dry_run, as_json)
 
 
 def uninstall(
-    scope: ScopeOption = "user", dry_run: DryRunOption = False, as_json: JsonOption = False
+    scope: ScopeOption = "user",
+    purge: Annotated[
+        bool, Option("--purge", help="Also remove tasksync's state, if no work would be lost.")
+    ] = False,
+    dry_run: DryRunOption = False,
+    as_json: JsonOption = False,
 ) -> None:
-    """Remove what `install` added. Tasks, tasksync's settings and unsent work stay.
+    """Remove what `install` added, and say what stays.
 
     Example: tasksync uninstall --scope project
     """
-    plan = installer.uninstall(scope, _root())
-    _finish(scope, plan, list(plan.notes), dry_run, as_json)
+    from tasksync.cli import leaving
+
+    root, state = _root(), paths.state_dir()
+    plan = installer.uninstall(scope, root)
+    purged = [state] if purge and os.path.isdir(state) else []
+    if purged:
+        leaving.refuse_to_lose_work()
+    notes = [*plan.notes, *leaving.what_stays(scope, root, keeps_state=not purge)]
+    _finish(scope, plan, notes, dry_run, as_json, purged)
 
 
 def _overriding(scope: Scope, root: str, mode: Discipline) -> str:
@@ -82,12 +98,21 @@ def _root() -> str:
     return work_out(os.getcwd()).root
 
 
-def _finish(scope: Scope, plan: installer.Plan, notes: list[str], dry: bool, as_json: bool) -> None:
+def _finish(
+    scope: Scope,
+    plan: installer.Plan,
+    notes: list[str],
+    dry: bool,
+    as_json: bool,
+    purged: Sequence[str] = (),
+) -> None:
     if not dry:
         installer.carry_out(plan)
+        for folder in purged:
+            disk.remove_folder(folder)
     changes = [
         results.FileChange(path=str(path), action="remove" if content is None else "write")
-        for path, content in plan.edits
+        for path, content in (*plan.edits, *((folder, None) for folder in purged))
     ]
     emit(results.Setup(scope=scope, dry_run=dry, changes=changes, notes=notes), as_json, _render)
 

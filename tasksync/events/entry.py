@@ -4,7 +4,7 @@ import gc
 import os
 import sys
 
-from tasksync import quick_json
+from tasksync import paths, quick_json
 from tasksync.events import gate
 
 MAX_INPUT = 32 * 2**20
@@ -25,6 +25,12 @@ def answer_event(raw: bytes, arguments: list[str]) -> None:
         _print({"systemMessage": "tasksync: an event over 32 MB was ignored."})
         return
     event = dict(quick_json.loads(raw))
+    if isinstance(event.get("cwd"), str):
+        event["cwd"] = paths.slashed(event["cwd"])
+    if event.get("tool_name") == "PowerShell":
+        from tasksync.claude.powershell import as_bash_call
+
+        event["tool_name"], event["tool_input"] = as_bash_call("PowerShell", event["tool_input"])
     background = "--async" in arguments
     if gate.is_quiet(event, background):
         return

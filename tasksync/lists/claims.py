@@ -34,7 +34,7 @@ class Claim(NamedTuple):
 
     def is_of(self, list_id: str, binding: ListBinding) -> bool:
         """Sessions that share a named list are rivals. A team's members are not."""
-        same = binding.team or self.inherited or self.process.pid in (0, binding.process.pid)
+        same = binding.team or self.inherited or not self.process.replaces(binding.process)
         return self.list_id == list_id and same
 
 

@@ -73,7 +73,7 @@ def open_list(
         return projects.recall(folder) if recall else projects.work_out(folder, repo)
 
     state = ListState(list_id)
-    saved, here = state.binding(), session.folder if session else folder
+    saved, here = state.binding(), paths.slashed(session.folder if session else folder)
     if list_id.startswith(AGENT_PREFIX):  # It mirrors nothing, so only the guards act on it.
         how = "Under `tasksync run`, only the run talks to GitHub. Use `show`, `done` or `ask`."
         return TaskList(state, project_in(here or os.getcwd())._replace(repo=None, how=how), None)
@@ -104,7 +104,7 @@ def _today(
 
         redirected = is_redirected(project.repo.host)
         binding = ListBinding(project.repo, project.folder, redirected=redirected)
-    if session and session.process.pid not in (0, binding.process.pid):
+    if session and session.process.replaces(binding.process):
         binding = binding._replace(process=session.process, ended=False)
     if session and (session.process.pid or saved is None):
         binding = binding._replace(team=session.rule == "team", storeless=not has_store())

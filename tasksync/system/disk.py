@@ -74,6 +74,15 @@ def replace(source: str, target: str) -> None:
     when_free(lambda: os.replace(source, target))
 
 
+def remove_folder(folder: str) -> None:
+    """With all that is in it. If it is a link to a folder, both go."""
+    import shutil
+
+    when_free(lambda: shutil.rmtree(os.path.realpath(folder)))
+    if os.path.islink(folder):
+        os.unlink(folder)
+
+
 def when_free(step: Callable[[], T]) -> T:
     """Windows refuses to replace or remove an open file, and to open one that is being removed."""
     deadline = time.monotonic() + _PATIENCE

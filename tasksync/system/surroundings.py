@@ -27,6 +27,11 @@ def gh_config_dir() -> str:
     return os.path.expanduser("~/.config/gh")
 
 
+def has_powershell_tool() -> bool:
+    """Whether Claude Code may give the model a PowerShell tool beside Bash, or in its place."""
+    return sys.platform == "win32" or bool(os.environ.get("CLAUDE_CODE_USE_POWERSHELL_TOOL"))
+
+
 def why_no_run() -> str:
     """Why `tasksync run` cannot work on this system, or ""."""
     if sys.platform == "win32":

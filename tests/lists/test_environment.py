@@ -1,11 +1,11 @@
 """Repositories, hosts, tokens and settings, in the places where people really work."""
 
-import json
 import os
 import subprocess
 
 import pytest
 
+from tasksync.claude import wiring
 from tasksync.github import hosts
 from tests.support.desk import NOTHING
 
@@ -187,7 +187,7 @@ def test_the_hook_imports_nothing_from_the_checkout(desk, scope):
     for name in ("json.py", "tasksync/__init__.py", "tasksync/__main__.py"):
         (desk.project / name).write_text("raise SystemExit('imported from the checkout')")
     settings = (desk.config if scope == "user" else desk.project / ".claude") / "settings.json"
-    command = json.loads(settings.read_text())["hooks"]["SessionStart"][0]["hooks"][0]["command"]
+    command = wiring.commands(wiring.read(settings))["SessionStart"][0]
     env, event = desk.env | {"PYTHONPATH": "."}, desk.event("SessionStart")
     done = subprocess.run(
         command, shell=True, input=event, env=env, cwd=desk.project, capture_output=True

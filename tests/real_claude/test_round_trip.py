@@ -1,4 +1,5 @@
 import json
+import shlex
 import time
 
 import pytest
@@ -76,7 +77,7 @@ def test_plugin_and_install_together_act_once(plugin, desk, model):
 def test_plugin_without_the_command_says_so_once(plugin):
     rig = plugin(PATH="/usr/bin:/bin")
     runs = [rig.run_print("hi", "--output-format", "stream-json", "--verbose") for _ in range(2)]
-    assert ["pipx install" in run.stdout for run in runs] == [True, False]
+    assert ["uv tool install" in run.stdout for run in runs] == [True, False]
 
 
 def test_a_completion_survives_the_wipe(claude, desk, model):
@@ -133,7 +134,8 @@ def test_only_a_gh_call_starts_a_process_when_discipline_is_off(claude, desk, mo
     wired = json.loads(settings.read_text())
     for group in (group for groups in wired["hooks"].values() for group in groups):
         for hook in group["hooks"]:
-            hook["command"] = f"(cat; echo) | tee -a {log} | {{ {hook['command']}; }}"
+            line = shlex.join([hook["command"], *hook.pop("args")])
+            hook["command"] = f"(cat; echo) | tee -a {log} | {line}"
     settings.write_text(json.dumps(wired))
 
     def changed_on_github(_):

@@ -1,0 +1,53 @@
+"""What `uninstall` leaves behind, and what stands in the way of `--purge`."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from tasksync import migrate, paths
+from tasksync.claude import wiring
+from tasksync.claude.wiring import Scope
+from tasksync.errors import Refused, UsageError
+from tasksync.lists import journal
+from tasksync.lists.state import every_list
+from tasksync.runner import history
+from tasksync.text.wording import some
+
+
+def what_stays(scope: Scope, root: str, *, keeps_state: bool) -> Iterator[str]:
+    own = wiring.settings_file(scope, root)
+    for other in wiring.SCOPES:
+        if (path := wiring.settings_file(other, root)) != own and _is_wired(path):
+            yield f"Kept the hooks in {path}: `tasksync uninstall --scope {other}` removes them."
+    if keeps_state and os.path.isdir(state := paths.state_dir()):
+        yield f"Kept the state in {state}, with any unsent work. `--purge` removes it."
+    yield (
+        "Tasks stay in Claude Code, labels and comments on GitHub, and the branches and "
+        "refs/tasksync/ that tasksync made in git."
+    )
+    yield "The command stays until you remove it, as with `uv tool uninstall tasksync`."
+
+
+def _is_wired(path: Path) -> bool:
+    with suppress(UsageError):  # Another scope's broken file is no reason to stop.
+        return bool(wiring.commands(wiring.read(path)))
+    return False
+
+
+def refuse_to_lose_work() -> None:
+    migrate.bring_up_to_date()  # What cannot be read cannot be known to hold no work.
+    if unsent := [state.id for state in every_list() if journal.has_work(state, dry=True)]:
+        raise Refused(
+            f"Nothing was removed, because work in {some(unsent)} has not reached GitHub. "
+            "`tasksync status` shows it, and `tasksync sync --all` sends what can go. To give it "
+            f"up, delete {paths.state_dir()} yourself."
+        )
+    for past in history.past_runs():
+        if past.is_live():
+            raise Refused("Nothing was removed, because `tasksync run` is at work. Stop it first.")
+        if unsaved := [folder for folder in past.job_folders().values() if os.path.isdir(folder)]:
+            raise Refused(
+                f"Nothing was removed, because a killed run left work in {some(unsaved)}. "
+                f"`tasksync run --max-issues 0` in a checkout of {past.record.repo.name} saves it."
+            )
