@@ -28,6 +28,7 @@ _OURS = r"\btasksync hook --via="
 # The hook ignores this flag. It tells `uninstall` that the variable was not the user's own.
 _SET_TOOLS = "--set-tools"
 _SHELL_TOOLS = ("Bash", "PowerShell")
+_EDIT_TOOLS = "Edit|Write|MultiEdit|NotebookEdit"
 
 
 class Edit(NamedTuple):
@@ -123,13 +124,16 @@ def unwired(settings: Json) -> Json:
 
 
 def _wanted(*, every_bash_call: bool) -> Json:
-    """The plugin's hooks.json is the one list of hooks. The guards add every Bash call to it."""
+    """The plugin's hooks.json is the one list of hooks. The guards add shell calls and edits."""
     hooks: Json = json.loads(resource("hooks.json"))["hooks"]
     for shell in hooks["PostToolUse"]:
         if every_bash_call and shell["matcher"] in _SHELL_TOOLS:
             del shell["hooks"][0]["if"]
             for event in ("PreToolUse", "PostToolUseFailure"):
                 hooks.setdefault(event, []).append({**shell, "hooks": [dict(shell["hooks"][0])]})
+    if every_bash_call:
+        hook = dict(hooks["PostToolUseFailure"][0]["hooks"][0])
+        hooks["PostToolUse"].append({"matcher": _EDIT_TOOLS, "hooks": [hook]})
     return hooks
 
 
@@ -187,9 +191,7 @@ def _start(scope: Scope, arguments: list[str]) -> Json:
     # This gets committed, so it has no path of this machine, and is quiet for a teammate without
     # tasksync. That takes a shell, and sh and PowerShell each see the other's half as a comment.
     call = " ".join(["tasksync", *arguments])
-    path = (
-        "PATH=$PATH:$HOME/.local/bin"  # An app that the Dock starts lacks that folder.
-    )
+    path = "PATH=$PATH:$HOME/.local/bin"  # An app that the Dock starts lacks that folder.
     sh = f"{path}; command -v tasksync >/dev/null || exit 0; unset PYTHONPATH; exec {call}"
     powershell = f"if (Get-Command tasksync -ErrorAction Ignore) {{ $env:PYTHONPATH = ''; {call} }}"
     return {"command": f"echo `# <#` >/dev/null; {sh} #> >$null; {powershell}; exit 0"}

@@ -53,9 +53,7 @@ def install(
     if discipline and scope != "local" and (wins := _overriding(scope, root, discipline)):
         notes.append(f"Here, {wins} sets another discipline, and wins.")
     if not shutil.which("tasksync"):
-        notes.append(
-            "`tasksync` is not on PATH, which the skill needs: `uv tool update-shell`."
-        )
+        notes.append("`tasksync` is not on PATH, which the skill needs: `uv tool update-shell`.")
     notes.append("Next: `tasksync init` in a repository, label an issue, and start Claude Code.")
     _finish(scope, plan, notes, dry_run, as_json)
 

@@ -16,6 +16,15 @@ def settle_program_search() -> None:
         os.environ["PATH"] = os.pathsep.join(dict.fromkeys([*os.get_exec_path(), *_HOMEBREW]))
 
 
+def bare_environment(home: str) -> dict[str, str]:
+    """The least that a program needs, with another home folder and nothing of the user's."""
+    if sys.platform != "win32":
+        return {"HOME": home, "PATH": os.defpath}
+    windows = os.environ["SYSTEMROOT"]  # Without it there are no sockets.
+    own = dict.fromkeys(("HOME", "USERPROFILE", "TEMP"), home)
+    return {**own, "SYSTEMROOT": windows, "PATH": f"{windows}\\System32"}
+
+
 def gh_config_dir() -> str:
     """Where gh keeps its settings, by gh's own order."""
     if named := os.environ.get("GH_CONFIG_DIR"):
