@@ -44,11 +44,8 @@ _REWRITES = (
 )
 
 
-def as_bash_call(tool: str, arguments: Mapping[str, Any]) -> tuple[str, Mapping[str, Any]]:
-    """The name and input of a call. Those of any other tool are returned as they are."""
-    if tool != "PowerShell":
-        return tool, arguments
-    return "Bash", {**arguments, "command": _as_bash(str(arguments.get("command", "")))}
+def as_bash_input(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {**arguments, "command": _as_bash(str(arguments.get("command", "")))}
 
 
 def _as_bash(script: str) -> str:

@@ -208,4 +208,4 @@ def apply(edit: Edit) -> None:
         shutil.copymode(target, staged)
     else:
         os.chmod(staged, 0o644)
-    disk.replace(staged, target)
+    disk.replace(staged, str(target))

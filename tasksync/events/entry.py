@@ -28,9 +28,9 @@ def answer_event(raw: bytes, arguments: list[str]) -> None:
     if isinstance(event.get("cwd"), str):
         event["cwd"] = paths.slashed(event["cwd"])
     if event.get("tool_name") == "PowerShell":
-        from tasksync.claude.powershell import as_bash_call
+        from tasksync.claude.powershell import as_bash_input
 
-        event["tool_name"], event["tool_input"] = as_bash_call("PowerShell", event["tool_input"])
+        event["tool_name"], event["tool_input"] = "Bash", as_bash_input(event["tool_input"])
     background = "--async" in arguments
     if gate.is_quiet(event, background):
         return

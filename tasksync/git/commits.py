@@ -64,7 +64,7 @@ def tree_of(git: Git, commit: str) -> str:
 
 def merge_base(git: Git, first: str, second: str) -> str:
     """Empty if they have none, or if one of them is not here."""
-    return git.run("merge-base", first, second).out.decode().strip()
+    return git.run("merge-base", first, second).text
 
 
 def with_files(git: Git, tree: str, files: Mapping[str, tuple[str, str]]) -> str:
@@ -85,7 +85,7 @@ def merge(git: Git, ours: str, theirs: str) -> Merge:
     )
     if reply.code > 1 or not reply.out:
         raise GitFailed(f"git merge-tree failed, and it needs git 2.38 or later: {reply.err}")
-    tree, *paths = reply.out.decode(errors="replace").removesuffix("\0").split("\0")
+    tree, *paths = reply.fields
     if reply.code and not paths:  # Git names no file for some conflicts between folders.
         paths = ["(a folder that one side has split or renamed)"]
     return Merge(tree, tuple(dict.fromkeys(paths)))
@@ -117,8 +117,8 @@ def last_copy(git: Git, head: str, onto: str, below: Sequence[str]) -> str:
 
     Such copies are left when someone else has rebased both branches, and the lower one moved again.
     """
-    listings = (git.run("rev-list", "--cherry-mark", f"{other}...{head}").out for other in below)
-    copies = {row[1:] for rows in listings for row in rows.decode().split() if row[0] == "="}
+    listings = (git.run("rev-list", "--cherry-mark", f"{other}...{head}").text for other in below)
+    copies = {row[1:] for rows in listings for row in rows.split() if row[0] == "="}
     beyond = (commit.oid for commit in listed(git, head, [onto, *below]))
     return ["", *takewhile(copies.__contains__, beyond)][-1]
 
