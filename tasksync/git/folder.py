@@ -98,11 +98,17 @@ class Folder:
         return list(self.bare.resolve(named).values())
 
     def point(
-        self, head: str, branch: str, texts: Mapping[str, str] = {}, staged: str = ""
+        self,
+        head: str,
+        branch: str,
+        texts: Mapping[str, str] = {},
+        staged: str = "",
+        covered: Sequence[str] = (),
     ) -> None:
         """Put its own `.git` at `head`, with nothing half done, and with these files in it.
 
-        Its index gets the tree `staged`, or else that of the last `lay`.
+        Its index gets the tree `staged`, or else that of the last `lay`. Its git is told not to
+        look at the files that match `covered`, since it fails on the device that a sandbox shows.
         """
         if not self._is_whole():
             remove(self._dot_git)
@@ -118,12 +124,27 @@ class Folder:
         }
         for name, text in texts.items():
             self._write(name, os.fsencode(text))
-        index = Path(self.git_dir, "their-index" if staged else "index")
+        index = Path(self.git_dir, "their-index")
         if staged:
             self._git.read("read-tree", "--reset", f"--index-output={index}", staged)
+        else:
+            shutil.copy2(f"{self.git_dir}/index", index)
+        if covered:
+            git = self._git._replace(env={**self._git.env, "GIT_INDEX_FILE": str(index)})
+            listed = git.text("ls-files", "-zci", *(f"--exclude={name}" for name in covered))
+            git.read("update-index", "--assume-unchanged", "-z", "--stdin", stdin=listed)
         self._write("index", index.read_bytes())
         # By the index's own time, git knows which of the files' times it cannot trust.
         shutil.copystat(index, f"{self._dot_git}/index")
+
+    def set_hooks(self, files: Sequence[Path], source: str) -> None:
+        """Have nothing in its `.git/hooks` but copies of these files of the folder `source`."""
+        if self._is_own("hooks") and os.path.isdir(hooks := f"{self._dot_git}/hooks"):
+            for name in os.listdir(hooks):
+                remove(f"{hooks}/{name}")
+        for file in files:
+            self._write(name := f"hooks/{file.relative_to(source)}", file.read_bytes())
+            shutil.copymode(file, f"{self._dot_git}/{name}")
 
     def _holds(self, path: str) -> bool:
         full = f"{self.path}/{path}"

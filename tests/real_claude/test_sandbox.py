@@ -305,8 +305,8 @@ def test_what_would_undo_it_or_cannot_be_meant_is_refused(confined):
 
 
 def test_doctor_names_the_lists_that_do_not_count_and_what_is_missing(confined):
-    write(confined.desk.project, {".tasksync.toml": "[run]\nallow_hosts = ['example.invalid']"})
+    write(confined.desk.project, {".tasksync.toml": "[run]\nallow_read = ['~']"})
     confined.settings()
     (confined.tools / "srt").unlink()
     said = confined.desk.run("doctor", "--json").out
-    assert "run.allow_hosts" in said and "npm install -g @anthropic-ai/sandbox-runtime" in said
+    assert "run.allow_read" in said and "npm install -g @anthropic-ai/sandbox-runtime" in said

@@ -68,12 +68,12 @@ def test_plain_runs_come_to_the_issue_that_mends_a_red_default_branch(team):
     assert nights == [{1: "stopped"}, {2: "stopped"}, {3: "delivered", 1: "stopped"}]
 
 
-def test_setup_runs_again_when_what_it_installs_from_has_changed(team):
-    team.first.open(3)
-    install = "mkdir packages; cp requirements.txt packages; echo >> $SHARED/set-ups\n"
-    team.commit({"requirements.txt": "needed\n", "install": install, ".gitignore": "packages\n"})
-    team.script(2, "echo other > requirements.txt; finish")
-    team.script(3, "echo 'mkdir packages' > install; finish")
-    env = {"TASKSYNC_RUN_SETUP": "sh install", "TASKSYNC_VERIFY": "grep -r needed packages"}
-    assert team.run(1, **env) == {1: "delivered"} and team.read("set-ups") == "\n"
-    assert team.run(2, 3, code=1, **env) == {2: "failed", 3: "failed"}
+def test_setup_runs_on_the_commit_that_is_checked(team):
+    team.first.open(2)
+    team.commit({"source": "sound\n", ".gitignore": "built\n"})
+    team.script(2, "echo broken > source; finish")
+    env = {
+        "TASKSYNC_RUN_SETUP": "mkdir built; cp source built",
+        "TASKSYNC_VERIFY": "grep -r sound built",
+    }
+    assert team.run(code=1, **env) == {1: "delivered", 2: "failed"}

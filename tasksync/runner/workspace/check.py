@@ -1,37 +1,35 @@
-"""Run `setup` and the check in a clone, so that the check sees the commit and what `setup` made."""
+"""Run `setup`, the git hooks and the check, so that each sees what a fresh clone would show."""
 
 import fcntl
-import os
-import re
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from tasksync.git import diff
 from tasksync.git.folder import remove
 from tasksync.proof.run_check import CheckResult, in_shell, run_check
-from tasksync.proof.verdict import no
-from tasksync.runner.pull_request.check_files import run_by
+from tasksync.proof.verdict import no, yes
 from tasksync.runner.workspace.clone import Clone
+from tasksync.runner.workspace.git_hooks import PRE_COMMIT, GitHooks
 from tasksync.runner.workspace.process import Launch, Ran, Shell, WhyStop
 from tasksync.runner.workspace.sandbox import Sandbox
 from tasksync.runner.workspace.store import Store
 
-_CACHES = ("__pycache__", ".cache")  # Any use of a tool changes these, and no result.
-# Package managers install from these files.
-_DEPENDENCIES = re.compile(
-    r"(?:^|/)(?:package(?:-lock)?\.json|pnpm-(?:lock|workspace)\.yaml|pyproject\.toml|Pipfile"
-    r"|setup\.(?:py|cfg)|(?:[^/]*requirements[^/]*|requirements/[^/]*)\.txt|go\.(?:mod|sum)"
-    r"|Cargo\.toml|pom\.xml|Gemfile|composer\.json|[^/]*\.(?:lock|gemspec|gradle|gradle\.kts))$"
-)
-
 
 class Checked(NamedTuple):
     result: CheckResult
-    ran: Ran  # the check, or else the `setup` before it that failed
-    set_aside: tuple[str, ...] = ()  # what the agent had left, and the check did not see
-    is_setup: bool = False
+    ran: Ran
+    set_aside: tuple[str, ...] = ()  # what the agent had left, and the command did not see
+    step: str = "verify"  # or "setup" if that failed first, or the name of a hook
+    cause: str = ""  # how the sandbox may have made it fail, and the setting that lifts that
+    hosts: tuple[str, ...] = ()  # those that the sandbox has refused
+
+    @property
+    def is_setup(self) -> bool:
+        return self.step == "setup"
+
+
+_NOTHING_TO_RUN = Checked(CheckResult(0, (), yes("there was nothing to run")), Ran(0, ""))
 
 
 class Checker:
@@ -47,100 +45,150 @@ class Checker:
     ) -> None:
         self._store, self._settings, self._clone = store, store.place.settings, clone
         self._why_stop, self._log, self._has_company = why_stop, log, has_company
+        self._sandbox, self._hooks = sandbox, GitHooks(store, clone)
         self._launch = Launch(Shell.COMMAND, env, clone.path)
         if sandbox:
             self._launch = Launch(*sandbox.shell(list(Shell.COMMAND), env))
         self._shell: Shell | None = None
-        self._aside = f"{os.path.dirname(clone.path)}/.aside"
-        self._made: dict[str, tuple[int, int] | None] = {}  # by `setup`; a folder has no stamp
-        self._is_spoiled = False
-        self._set_up_on = ""  # a commit
+        self._set_up_for: tuple[str, int] | None = None
 
     @property
     def made(self) -> list[str]:
-        return list(self._made)
+        return list(self._clone.private.made)
 
     def set_up(self, since: str) -> Ran:
         """`since` is the commit at which the work began."""
-        clone, ran, settings = self._clone, Ran(0, ""), self._settings
+        clone, ran = self._clone, Ran(0, "")
         self.close()
-        if settings.run.setup or settings.verify:
-            self._shell = Shell(self._launch)
-        clone.include_users_files()
-        if self._shell and (line := settings.run.setup):
-            ran = self._shell.run(in_shell(line), self._why_stop, may_linger=True)
+        clone.include_users_files(self._hooks.untracked_files())
+        if line := self._settings.run.setup:
+            ran = self._run(in_shell(line), may_linger=True)
             self._log(f"`setup` ended with exit code {ran.code}:\n{ran.output}")
             clone.note_setup(since)
-        self._made, self._is_spoiled = self._stamps(clone.untracked()), False
-        self._set_up_on = clone.head
+        clone.note_made()
+        self._set_up_for = None if ran.code else (clone.head, clone.turns)
         return ran
 
     def check(self, since: str, *, is_other_code: bool = False) -> Checked:
-        """With `is_other_code`, `setup` is run for this check alone."""
-        untracked = self._clone.untracked()
-        litter = tuple(path for path in untracked if path not in self._made)
-        ours = [path for path in untracked if path in self._made]
-        with self._without(litter):
-            is_stale = is_other_code or self._is_spoiled or self._has_new_inputs()
-            if is_stale or not self._has_shell() or self._differs(ours):
-                for path in ours:
-                    remove(f"{self._clone.path}/{path}")
-                self._clone.forget_setup()
-                ran, self._is_spoiled = self.set_up(since), is_other_code
-                if ran.code or not self._settings.verify:
-                    verdict = no(f"`setup` failed with exit code {ran.code}")
-                    return Checked(CheckResult(ran.code, (), verdict), ran, litter, is_setup=True)
-            checked = self._once(alone=False)
+        def verify() -> Checked:
+            if not self._settings.verify:
+                return _NOTHING_TO_RUN
+            checked = self._verify(alone=False)
             # Two checks at once can want one port, and that is no fault of the work.
             if checked.result.code and self._has_company() and self._has_shell():
-                checked = self._once(alone=True)
-        return checked._replace(set_aside=litter)
+                checked = self._verify(alone=True)
+            return checked
+
+        return self._as_in_a_fresh_clone(since, verify)
+
+    def hooks(self, start: str, published: Sequence[str], pushed: str = "") -> Checked:
+        """Ask the user's git hooks about the work since `start`. This may move the clone's head.
+
+        `published` are the remote's tips, and `pushed` is where its own branch is there.
+        """
+        clone, checked, below = self._clone, _NOTHING_TO_RUN, [start, *published]
+        for name in self._hooks.names():
+            if name == PRE_COMMIT and clone.head == start:
+                continue
+            # The hook sees only the final files, so no other version of them may be pushed.
+            if name == PRE_COMMIT and clone.has_earlier_versions(below):
+                clone.squash(clone.head, below)
+            checked, files = self._hook(name, start, pushed)
+            if name == PRE_COMMIT and files and not checked.ran.stopped:  # It is a formatter.
+                clone.squash(files, below)
+                checked, _ = self._hook(name, start, pushed)
+            if checked.result.code:
+                break
+        return checked
+
+    def on_base(self, tip: str) -> Checked:
+        """Try `setup`, the hooks and the check on this commit, up to the first that fails."""
+        with self._clone.visiting(tip):
+            for name in self._hooks.names():
+                if (checked := self._hook(name, tip, "")[0]).result.code:
+                    return checked
+            return self.check(tip)
 
     def set_up_again(self) -> None:
-        """Have `setup` run anew before the next check, on that check's code."""
-        self._is_spoiled = True
+        self._set_up_for = None
 
     def litter(self) -> list[str]:
-        return [path for path in self._clone.untracked() if path not in self._made]
+        return self._clone.litter()
 
     def close(self) -> None:
         if self._shell:
             self._shell.close()
-            self._shell = None
+        self._shell = self._set_up_for = None
 
-    def _has_new_inputs(self) -> bool:
-        """Whether `setup` would now install other packages, or run another script."""
-        git, old, new = self._clone.git, self._set_up_on, self._clone.head
-        if not (line := self._settings.run.setup) or old in ("", new):
-            return False
-        changed = [change.path for change in diff.between(git, old, new)]
-        return any(map(_DEPENDENCIES.search, changed)) or bool(run_by(line, git, old, new, changed))
+    def _as_in_a_fresh_clone(self, since: str, command: Callable[[], Checked]) -> Checked:
+        """`setup` may build from any file, so it runs anew after any change and any turn."""
+        clone, ran = self._clone, Ran(0, "")
+        has_ended = self._shell is not None and not self._has_shell()
+        if is_stale := has_ended or self._set_up_for != (clone.head, clone.turns):
+            self.close()
+        with clone.without_litter() as litter:
+            if is_stale:
+                clone.forget_setup()
+                ran = self.set_up(since)
+            failure = CheckResult(ran.code, (), no(f"`setup` failed with exit code {ran.code}"))
+            checked = Checked(failure, ran, step="setup") if ran.code else command()
+        if self._sandbox:
+            cause = self._sandbox.cause(checked.ran.output) if checked.result.code else ""
+            checked = checked._replace(cause=cause, hosts=tuple(self._sandbox.denied_hosts("")))
+        return checked._replace(set_aside=litter)
+
+    def _verify(self, *, alone: bool) -> Checked:
+        ran = Ran(1, "")
+
+        def execute(command: list[str]) -> int:
+            nonlocal ran
+            ran = self._run(command)
+            return ran.code
+
+        with self._turn(alone=alone), self._leaving_nothing():
+            result = run_check(self._settings.verify, execute, self._clone.edited)
+        self._log(f"{result.verdict.because} on commit {self._clone.head}:\n{ran.output}")
+        return Checked(result._replace(edited=result.edited or tuple(self._clone.edited())), ran)
+
+    def _hook(self, name: str, start: str, pushed: str) -> tuple[Checked, str]:
+        """Also returns the work's tree with the hook's edits, if it has made any."""
+        clone, head, files = self._clone, self._clone.head, ""
+
+        def ask() -> Checked:
+            nonlocal files
+            with self._hooks.ready(name, start, pushed) as command, self._leaving_nothing():
+                ran = self._run(command)
+                if edited := clone.edited():
+                    files = clone.with_edits(head, edited)
+            verdict = yes(f"the {name} hook accepted it")
+            if ran.code:
+                verdict = no(f"the {name} hook refused it with exit code {ran.code}")
+            self._log(f"On commit {head}, {verdict.because}:\n{ran.output}")
+            return Checked(CheckResult(ran.code, (), verdict), ran, step=name)
+
+        return self._as_in_a_fresh_clone(start, ask), files
+
+    def _run(self, command: Sequence[str], *, may_linger: bool = False) -> Ran:
+        self._shell = self._shell or Shell(self._launch)
+        return self._shell.run(command, self._why_stop, may_linger=may_linger)
 
     def _has_shell(self) -> bool:
         """When the shell ends, as after a stop, so does all that `setup` has started."""
         return self._shell is not None and self._shell.is_running
 
-    def _once(self, *, alone: bool) -> Checked:
-        shell, ran = self._shell, Ran(1, "")
-        assert shell
-
-        def execute(command: list[str]) -> int:
-            nonlocal ran
-            ran = shell.run(command, self._why_stop)
-            return ran.code
-
-        with self._turn(alone=alone):
-            result = run_check(self._settings.verify, execute, self._clone.edited)
-        self._log(f"{result.verdict.because} on commit {self._clone.head}:\n{ran.output}")
-        untracked = self._clone.untracked()
-        for path in set(untracked) - self._made.keys():
-            remove(f"{self._clone.path}/{path}")
-        self._made = self._stamps([path for path in untracked if path in self._made])
-        return Checked(result._replace(edited=result.edited or tuple(self._clone.edited())), ran)
+    @contextmanager
+    def _leaving_nothing(self) -> Iterator[None]:
+        """What a command leaves behind would be taken for the agent's work."""
+        clone = self._clone
+        before = set(clone.untracked())
+        yield
+        for path in set(clone.untracked()) - before:
+            remove(f"{clone.path}/{path}")
+        clone.note_made()
 
     @contextmanager
     def _turn(self, *, alone: bool) -> Iterator[None]:
-        with open(f"{self._store.folder}/checks.lock", "ab") as file:
+        with open(self._store.lock_of_checks(), "ab") as file:
             while not self._why_stop():
                 try:
                     fcntl.flock(file, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | fcntl.LOCK_NB)
@@ -148,44 +196,3 @@ class Checker:
                 except BlockingIOError:
                     time.sleep(0.05)
             yield
-
-    @contextmanager
-    def _without(self, litter: tuple[str, ...]) -> Iterator[None]:
-        """The agent gets its files back afterwards, since it may want to add them to the work."""
-        clone = self._clone.path
-        for index, path in enumerate(litter):
-            os.makedirs(self._aside, exist_ok=True)
-            os.rename(f"{clone}/{path}", f"{self._aside}/{index}")
-        try:
-            yield
-        finally:
-            for index, path in enumerate(litter):
-                folder = os.path.dirname(target := f"{clone}/{path}")
-                if os.path.realpath(folder) == folder and not os.path.lexists(target):
-                    os.renames(f"{self._aside}/{index}", target)
-            remove(self._aside)
-
-    def _differs(self, ours: list[str]) -> bool:
-        """Whether the agent has changed what `setup` made, as installing a package does."""
-
-        def files(stamps: Mapping[str, tuple[int, int] | None]) -> dict[str, tuple[int, int]]:
-            return {path: stamp for path, stamp in stamps.items() if stamp}
-
-        return files(self._stamps(ours)) != files(self._made)
-
-    def _stamps(self, roots: list[str]) -> dict[str, tuple[int, int] | None]:
-        found: dict[str, tuple[int, int] | None] = {}
-        waiting = list(roots)
-        while waiting:
-            path = waiting.pop()
-            full = f"{self._clone.path}/{path}"
-            try:
-                if os.path.islink(full) or not os.path.isdir(full):
-                    found[path] = (info := os.lstat(full)).st_size, info.st_mtime_ns
-                    continue
-                found[path] = None
-                if os.path.basename(path) not in _CACHES:
-                    waiting += (f"{path}/{name}" for name in os.listdir(full))
-            except OSError:  # A server that `setup` started has just removed it.
-                continue
-        return found

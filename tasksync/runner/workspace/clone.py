@@ -3,8 +3,9 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,17 +15,21 @@ from tasksync.git.command import Git, lines
 from tasksync.git.commits import Commit, Committer
 from tasksync.git.diff import FileChange
 from tasksync.git.folder import Folder, remove
-from tasksync.runner.workspace import history_rules
-from tasksync.runner.workspace.sandbox import PLACEHOLDERS
+from tasksync.git.included import NAME as INCLUDE_LIST
+from tasksync.git.included import included_files
+from tasksync.runner.workspace import history_rules, untracked, users_files
+from tasksync.runner.workspace.sandbox import placeholders
+from tasksync.runner.workspace.sandbox_claude import denied_files
+from tasksync.runner.workspace.sandbox_tools import is_within
 from tasksync.runner.workspace.store import Store
 from tasksync.runner.workspace.submodules import Origin, Submodules
+from tasksync.runner.workspace.untracked import CACHES
 from tasksync.runner.workspace.workplace import Workplace
+from tasksync.text import screen
 
-CACHES = ("node_modules", ".venv", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache")
+__all__ = ["CACHES", "Clone", "Collected", "Private", "git_dir_in", "keep_folders", "path_in"]
+
 _BY_PRODUCTS = (*CACHES, "/.tasksync/", "/.claude/worktrees/")
-# What a worktree would share with the user's checkout, although git does not track it.
-USERS_OWN = (".claude/settings.local.json", "CLAUDE.local.md")
-USERS_SKILLS = (".claude/skills", ".claude/agents", ".claude/commands", ".claude/rules")
 _EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 
 
@@ -34,6 +39,7 @@ class Private(NamedTuple):
     included: tuple[str, ...] = ()  # copied from the user's checkout
     leftovers: tuple[FileChange, ...] = ()  # what `setup` did to files that are not ignored
     prepared_at: str = ""  # the commit on which it did that
+    made: tuple[str, ...] = ()  # all that was untracked after `setup`
 
 
 class Collected(NamedTuple):
@@ -59,7 +65,11 @@ class Clone:
         """The job's own bare repository must be there already, at `git_dir_in`."""
         self.path, self.git_dir = path_in(job_folder, place), git_dir_in(job_folder)
         self.git: Git = store.at(self.git_dir)
-        self.branch, self.head, self.private = branch, "", Private()
+        self.branch, self.head, self._files, self.private = branch, "", "", Private()
+        self.base = ""  # the base branch's tip when the job began
+        self.turns = 0  # how often the agent's work has been collected
+        self._denied = denied_files(place.root, self.path) if place.settings.run.sandbox else []
+        self._aside = f"{job_folder}/.aside"
         self.subjects: dict[str, str] = {}  # of the agent's own commits, by commit
         self.missing: list[str] = []  # submodules that could not be fetched
         self._place, self._store, self._committer = place, store, committer
@@ -76,6 +86,7 @@ class Clone:
         self._refs |= {f"{remote}/{name}": f"{commit}\n" for name, commit in tips.items()}
         self._refs[f"{remote}/HEAD"] = f"ref: {remote}/{default}\n"
         if not self.head:
+            self.base = tips[default]
             self._refs[f"refs/heads/{default}"] = f"{tips[default]}\n"
             self._submodules.origin = Origin(self._store.url, self._place.git_dir, tips[default])
             # Git LFS looks for its settings in HEAD.
@@ -84,19 +95,22 @@ class Clone:
     def check_out(self, commit: str, files: str = "", merging: str = "") -> None:
         """`files` is a tree to lay out in place of the commit's own, as after a conflict."""
         self.head, tree = commit, files or commit
+        self._files = tree
         laid = self._with_leftovers(tree)
         self._write_excludes()
         self.folder.lay(laid, self._store.remote.login)
         self.missing = list(self._submodules.lay(tree))
         texts = self._refs | {"info/exclude": self._excludes(for_agent=True)}
         texts |= {"MERGE_HEAD": f"{merging}\n"} if merging else {}
-        self.folder.point(commit, self.branch, texts, staged=tree if laid != tree else "")
+        self.folder.point(commit, self.branch, texts, tree if laid != tree else "", self._denied)
         self._refs.clear()  # From here on, they are the agent's to move.
 
     def recall(self, head: str, private: Private) -> None:
         """Take over a clone that a killed run had left at this commit."""
         self.head, self.private = head, private
         self._submodules.recall(head)
+        aside = (path for path in Path(self._aside).rglob("*") if not path.is_dir())
+        self._bring_back(str(path.relative_to(self._aside)) for path in aside)
 
     @contextmanager
     def visiting(self, commit: str) -> Iterator[None]:
@@ -125,6 +139,37 @@ class Clone:
         self.check_out(head, final.tree)
         return final.conflicts
 
+    def carry(self, onto: str, fork: str) -> tuple[str, ...]:
+        """Move only the work since `fork` onto a base whose history no longer has that commit.
+
+        Returns the files that conflict, as `move` does.
+        """
+        purged = {change.path for change in diff.between(self.git, fork, onto)}
+        own = {change.path for change in diff.in_log(self.git, [self.head, f"^{fork}"])}
+        conflicts = self.move(onto, [fork])
+        # A commit that does not apply keeps its own version of a file, with what was purged in it.
+        if conflicts:
+            self.check_out(onto, self._files)
+        elif purged & own and self.head != onto:
+            self.squash(self.head, [onto])
+        return conflicts
+
+    def has_earlier_versions(self, below: Sequence[str]) -> bool:
+        """Whether a commit beyond those `below` has a file that a later one changes again."""
+        changes = diff.in_log(self.git, [self.head, *(f"^{commit}" for commit in below)])
+        return len({change.path for change in changes}) < len(changes)
+
+    def squash(self, files: str, below: Sequence[str]) -> None:
+        """Put one commit with these files in the place of all beyond those `below`."""
+        new = commits.listed(self.git, self.head, below)
+        first = new[0] if new else Commit("", "", (), "Keep what the hook changed")
+        built_on = {p for commit in new for p in commit.parents} - {commit.oid for commit in new}
+        parents = self._independent(built_on or {self.head}, below[0])
+        tree = commits.tree_of(self.git, files)
+        self.check_out(self._write(first._replace(tree=tree, parents=parents)))
+        if first.oid in self.subjects:
+            self.subjects[self.head] = self.subjects[first.oid]
+
     def has_work_since(self, start: str) -> bool:
         """A merge alone counts, since it can be all that a conflict needs."""
         if self.head in ("", start):
@@ -143,42 +188,58 @@ class Clone:
         """Ignored or not, and in its submodules too."""
         return [*self.folder.untracked(), *self._submodules.untracked()]
 
-    def commit_files(self, paths: Sequence[str], message: str) -> None:
-        now = diff.between(self.git, self.head, self.folder.snapshot(self.head).tree)
-        wanted = {
-            change.path: (change.new_mode, change.new) for change in now if change.path in paths
-        }
-        tree = commits.with_files(self.git, self.head, wanted)
-        self.check_out(
-            self._write(Commit("", tree, (self.head,), message)) if wanted else self.head
-        )
+    def litter(self) -> list[str]:
+        """What is untracked, and was not there after `setup`."""
+        made, found = set(self.private.made), untracked.one_by_one(self.path, self.untracked())
+        return [path for path in found if path not in made]
 
-    def include_users_files(self) -> None:
-        """Copy what `.worktreeinclude` names, and the user's own settings and skills."""
-        root, users = self._place.root, Git(self._place.root, seconds=600)
-        own = USERS_SKILLS + (() if self._place.settings.run.sandbox else USERS_OWN)
-        named = users.fields("ls-files", "-z", "--others", "--", *own)
-        if os.path.isfile(patterns := f"{root}/.worktreeinclude"):
-            listing = ("ls-files", "-z", "--others", "--ignored")
-            ignored = set(users.fields(*listing, "--exclude-standard"))
-            named += ignored.intersection(users.fields(*listing, f"--exclude-from={patterns}"))
-        copied = []
-        for name in sorted(set(named)):
-            target = Path(self.path, name)
-            is_in_the_way = os.path.lexists(target) or safe_files.link_out_of(
-                self.path, str(target)
-            )
-            if not is_in_the_way and not name.endswith("/"):
-                target.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(f"{root}/{name}", target, follow_symlinks=False)
-                copied.append(name)
-        self.private = self.private._replace(included=tuple(copied))
+    def ignored_work(self) -> list[str]:
+        """The ignored files that the agent has made, less what a build or a test leaves."""
+        return [path for path in self.litter() if untracked.may_be_work(self.path, path)]
+
+    @contextmanager
+    def without_litter(self) -> Iterator[tuple[str, ...]]:
+        """The agent gets its files back afterwards, since it may want to add them to the work."""
+        litter = tuple(self.litter())
+        try:
+            for path in litter:
+                _move(f"{self.path}/{path}", f"{self._aside}/{path}")
+            yield litter
+        finally:
+            self._bring_back(litter)
+
+    def with_edits(self, commit: str, edited: Sequence[str]) -> str:
+        """The commit's tree, with these files as they lie."""
+        now = diff.between(self.git, commit, self.folder.snapshot(commit).tree)
+        wanted = {one.path: (one.new_mode, one.new) for one in now if one.path in edited}
+        return commits.with_files(self.git, commits.tree_of(self.git, commit), wanted)
+
+    def commit_files(self, edited: Sequence[str], message: str) -> None:
+        commit = Commit("", self.with_edits(self.head, edited), (self.head,), message)
+        is_same = commit.tree == commits.tree_of(self.git, self.head)
+        self.check_out(self.head if is_same else self._write(commit))
+
+    def included_paths(self) -> list[str]:
+        """The user's own copies of the files that `.worktreeinclude` names."""
+        return [f"{self._place.root}/{name}" for name in self._included]
+
+    def include_users_files(self, also: Sequence[str] = ()) -> None:
+        screen.learn_files(self.included_paths())
+        copied = users_files.copy(self._place, self.path, [*self._included, *also])
+        self.private = self.private._replace(included=copied)
         if copied:
             self.check_out(self.head)  # That has git ignore them.
 
     def forget_setup(self) -> None:
-        self.private = self.private._replace(leftovers=())
+        """Leave nothing in the clone but the commit's files."""
+        for path in self.untracked():
+            remove(f"{self.path}/{path}")
+        self.private = self.private._replace(leftovers=(), made=())
         self.check_out(self.head)
+
+    def note_made(self) -> None:
+        made = tuple(untracked.one_by_one(self.path, self.untracked()))
+        self.private = self.private._replace(made=made)
 
     def note_setup(self, since: str) -> None:
         """Remember what `setup` has just changed. A file of the work since `since` is put back."""
@@ -197,6 +258,7 @@ class Clone:
         `published` are the remote's tips, and `ours` the untracked paths that `setup` made.
         """
         os.makedirs(self.path, exist_ok=True)
+        self.turns += 1
         theirs = self.folder.fetch_theirs()
         tip = theirs.pop("HEAD", self.head)
         tree, nested = self.folder.snapshot(tip, self.folder.staged_though_ignored())
@@ -207,16 +269,32 @@ class Clone:
         if len(parents) > 1 or tree != commits.tree_of(self.git, tip):
             new.append(Commit("", tree, parents, message))
         if history_rules.must_be_squashed(self.git, new, self._is_private):
-            bases = self.git.text("merge-base", "--independent", *built_on).split()
-            new = [Commit("", tree, tuple(sorted(bases, key=lambda base: base != start)), message)]
+            new = [Commit("", tree, self._independent(built_on, start), message)]
         edited = tuple(dict.fromkeys([*unpublished, *self._submodules.edited()]))
         self.check_out(self._sealed(new, number) if new else tip)
         beyond = self.git.commits(theirs.values(), [tip, start, *published]) if theirs else set()
         return Collected(
-            nested=tuple(path for path in (*nested, *embedded) if path not in ours),
+            nested=tuple(path for path in (*nested, *embedded) if not is_within(path, ours)),
             submodules=edited,
             strays={ref: commit for ref, commit in theirs.items() if commit in beyond},
         )
+
+    @cached_property
+    def _included(self) -> list[str]:
+        patterns = self.git.run("cat-file", "blob", f"{self.base or self.head}:{INCLUDE_LIST}").out
+        return included_files(self._place.root, patterns)
+
+    def _independent(self, built_on: set[str], first: str) -> tuple[str, ...]:
+        bases = self.git.text("merge-base", "--independent", *built_on).split()
+        return tuple(sorted(bases, key=lambda base: base != first))
+
+    def _bring_back(self, litter: Iterable[str]) -> None:
+        """Where `setup` has made a file of the same name meanwhile, the agent's was output too."""
+        for path in list(litter):
+            folder = os.path.dirname(target := f"{self.path}/{path}")
+            if os.path.realpath(folder) == folder and not os.path.lexists(target):
+                _move(f"{self._aside}/{path}", target)
+        remove(self._aside)
 
     def _only_the_work(
         self, tree: str, start: str, built_on: set[str]
@@ -247,7 +325,7 @@ class Clone:
 
     def _is_covered(self, path: str) -> bool:
         """Whether the sandbox puts an empty file there, which a kill can leave behind."""
-        return self._place.settings.run.sandbox and f"/{path}" in PLACEHOLDERS
+        return self._place.settings.run.sandbox and f"/{path}" in placeholders(self.path)
 
     def _sealed(self, new: Sequence[Commit], number: int) -> str:
         """Write the commits as they may be pushed. The agent cannot sign, so that happens here."""
@@ -284,12 +362,15 @@ class Clone:
     def _write_excludes(self) -> None:
         excludes = Path(self.git_dir, "info/exclude")
         excludes.write_text(self._excludes(for_agent=False), errors="surrogateescape")
+        if os.path.isfile(attributes := f"{self._place.git_dir}/info/attributes"):
+            shutil.copyfile(attributes, f"{self.git_dir}/info/attributes")
 
     def _excludes(self, *, for_agent: bool) -> str:
         users = Path(self._place.git_dir, "info/exclude")
         theirs = users.read_text(errors="surrogateescape") if users.is_file() else ""
         included = ("/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", name) for name in self.private.included)
-        covered = PLACEHOLDERS if for_agent and self._place.settings.run.sandbox else ()
+        is_confined = for_agent and self._place.settings.run.sandbox
+        covered = [*self._denied, *placeholders(self.path)] if is_confined else []
         return lines([theirs, *_BY_PRODUCTS, *included, *covered])
 
     def _config(self) -> list[tuple[str, str]]:
@@ -303,10 +384,16 @@ class Clone:
             ("user.email", email),
             ("commit.gpgsign", "false"),
             ("gc.auto", "0"),
-            (f"{remote}.url", re.sub(r"(?<=://)[^/]*@", "", self._store.url)),
+            (f"{remote}.url", self._store.url_without_login),
             (f"{remote}.fetch", f"+refs/heads/*:refs/remotes/{self._place.remote}/*"),
             (f"{remote}.pushurl", "only-tasksync-pushes-from-this-clone"),
         ]
+
+
+def _move(source: str, target: str) -> None:
+    with suppress(FileNotFoundError, FileExistsError, NotADirectoryError):
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        os.rename(source, target)
 
 
 def git_dir_in(job_folder: str) -> str:

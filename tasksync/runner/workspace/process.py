@@ -15,7 +15,8 @@ from typing import IO, NamedTuple
 _KEEPER = (sys.executable, "-I", "-S", os.path.join(os.path.dirname(__file__), "keeper.py"))
 _GRACE = 5.0  # seconds between SIGINT and SIGKILL
 _TICK = 0.1
-_MOST_OUTPUT = 50 * 2**20  # bytes of one command; a check that loops must not fill the memory
+MOST_OUTPUT = 2**20  # bytes of one command: half from its start, and half from its end
+_CUT = b"\n[... tasksync has cut the output here, since it is over 1 MB ...]\n"
 
 WhyStop = Callable[[], str]  # says why the process has to stop now, or ""
 
@@ -108,6 +109,7 @@ class Shell:
     def __init__(self, launch: Launch) -> None:
         self._mark = secrets.token_hex(16).encode()  # Each command's exit code follows this.
         self._output, self._turn, self._ended = bytearray(), threading.Lock(), threading.Event()
+        self._is_cut = False
         self._process = Process(launch, self._take)
 
     def run(self, command: Sequence[str], why_stop: WhyStop, *, may_linger: bool = False) -> Ran:
@@ -124,6 +126,7 @@ class Shell:
         with self._turn:
             output, _, rest = bytes(self._output).partition(self._mark)
             self._output.clear()
+            output, self._is_cut = _with_cut(output) if self._is_cut else output, False
         code = int(rest[:4]) if rest and not stopped else 1
         return Ran(code, output.decode(errors="replace").strip(), stopped)
 
@@ -138,7 +141,14 @@ class Shell:
         with self._turn:
             recent = bytes(self._output[-50:]) + data
             self._output += data
-            if len(self._output) > _MOST_OUTPUT:
-                del self._output[_MOST_OUTPUT // 4 : _MOST_OUTPUT // 2]
+            if len(self._output) > MOST_OUTPUT:
+                del self._output[MOST_OUTPUT // 2 : -MOST_OUTPUT // 2]
+                self._is_cut = True
             if len(recent.partition(self._mark)[2]) >= 4 and self._mark in recent:
                 self._ended.set()
+
+
+def _with_cut(output: bytes) -> bytes:
+    """The two lines that the cut has halved go too, because half a secret is not recognised."""
+    start, end = output[: MOST_OUTPUT // 2], output[MOST_OUTPUT // 2 :]
+    return start.rpartition(b"\n")[0] + _CUT + end.partition(b"\n")[2]

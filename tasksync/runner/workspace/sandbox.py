@@ -3,23 +3,27 @@
 Both take the same rules, which this file writes. The confining itself is theirs.
 """
 
+import hashlib
 import json
 import os
 import re
 import shlex
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tasksync import paths
+from tasksync.git.folder import remove
 from tasksync.runner.workspace import sandbox_needs
-from tasksync.runner.workspace.sandbox_claude import check_arguments, way_to_the_model
+from tasksync.runner.workspace.sandbox_claude import check_arguments, users_limits, way_to_the_model
 from tasksync.runner.workspace.sandbox_tools import is_within, needed, search_path
 from tasksync.settings import Run
+from tasksync.text.wording import some
 
-__all__ = ["PLACEHOLDERS", "Places", "Sandbox", "check_arguments", "require"]
+__all__ = ["Places", "Sandbox", "check_arguments", "placeholders", "require", "short_folder"]
 
 # While a command of the agent's runs, Claude Code covers these names with devices if they do not
 # exist, and `git add -A` fails on a device.
@@ -30,11 +34,6 @@ _COVERED = (
     *(".claude/output-styles", ".claude/routines", ".claude/workflows", ".claude/loop.md"),
     *(".claude/launch.json", ".claude/scheduled_tasks.json"),
     *(".claude/settings.json", ".claude/settings.local.json"),
-)
-# These patterns for info/exclude hide neither a tracked file nor a real folder of such a name.
-PLACEHOLDERS: tuple[str, ...] = (
-    *(pattern for name in _COVERED for pattern in (f"/{name}", f"!/{name}/")),
-    "/.claude/.cc-writes/",
 )
 
 _AGENT_TOOLS = (
@@ -68,6 +67,11 @@ _OUTSIDE = (
 )
 _INSIDE = 'unset SRT_DEBUG; cd "$0" && . "$1" && shift && exec "$@" 2>&1'
 _REFUSAL = re.compile(r"(?:rule, denying:|deny network-outbound) ([\w.:\[\]-]{1,255}):\d+")
+_NO_SOCKET = re.compile(
+    r"(?is)(?:\bsock|\.sock|\bunix\b|\blisten\b|docker).{0,400}?(?:not permitted|EPERM)"
+)
+_NOT_THERE = re.compile(r"(?i)no such file|not found|ENOENT|cannot find|does not exist")
+_LONGEST_FOLDER = 50  # A socket's path has 104 bytes at most, and tools add to this one.
 
 _TRIAL = 'echo >made; cat "$0"; echo changed >"$0"; exit 0'
 _SECRET = "a secret of the trial"
@@ -79,6 +83,8 @@ class Places(NamedTuple):
     report: str  # the folder that `tasksync done`, `ask` and `show` use from the agent's Bash
     readable: tuple[str, ...]  # the objects that the clone borrows, and a check's whole output
     hidden: tuple[str, ...]  # the user's checkout and git folder
+    checkout: str = ""  # whose deny rules hold
+    for_reading: tuple[str, ...] = ()  # the readable folders that the Read tool reaches too
 
 
 class Sandbox:
@@ -88,15 +94,18 @@ class Sandbox:
             allow_read=_real(run.allow_read), allow_write=_real(run.allow_write)
         )
         self._clone, self._report = _real([places.clone, places.report])
-        self._readable = _real(places.readable)
+        self._readable, self._for_reading = _real(places.readable), _real(places.for_reading)
+        self._checkout = places.checkout
         private = [os.environ[name] for name in _PRIVATE_FOLDERS if os.environ.get(name)]
         users = ["~", "~/.claude.json", paths.config_dir(), *private, *places.hidden]
         self._hidden = _real([*users, "/tmp", os.path.dirname(places.job)])
-        # The name is short because the proxies' sockets go there, and their paths have a limit.
-        self._own = os.path.realpath(f"{places.job}/.s")
+        self._own = self._short = os.path.realpath(f"{places.job}/.s")
+        if len(os.fsencode(self._own)) > _LONGEST_FOLDER:
+            os.mkdir(short := short_folder(places.job), 0o700)
+            self._short = short
         self._cache, self._log = f"{self._own}/cache", Path(self._own, "srt.log")
         # Claude Code keeps files of its own in the agent's folder, which only its sandbox guards.
-        self._shell_temp, self._agent_temp = f"{self._own}/tmp", f"{self._own}/agent"
+        self._shell_temp, self._agent_temp = f"{self._short}/tmp", f"{self._short}/agent"
         for folder in (self._cache, self._shell_temp, self._agent_temp):
             os.makedirs(folder, exist_ok=True)
         self._log.touch()
@@ -138,11 +147,14 @@ class Sandbox:
         outside = {name: outside[name] for name in outside if re.fullmatch(_NAME, name)}
         withheld = sorted(outside.keys() - inside.keys())
         tools, rules = tools or _AGENT_TOOLS, self._rules(inside["PATH"], self._agent_temp)
+        permissions = self._for_file_tools(rules["filesystem"]) | {"allow": list(tools)}
+        for kind, limits in users_limits(self._checkout, self._clone).items():
+            permissions[kind] = [*permissions.get(kind, ()), *limits]
         settings |= {
             "disableAllHooks": True,
             "autoMemoryEnabled": False,
             "includeGitInstructions": False,  # Claude Code would run git outside to write them.
-            "permissions": {"allow": list(tools), **self._for_file_tools(rules["filesystem"])},
+            "permissions": permissions,
             "sandbox": {
                 "enabled": True,
                 "failIfUnavailable": True,
@@ -160,10 +172,40 @@ class Sandbox:
         text = f"{self._log.read_text(errors='replace')}\n{output}"
         return list(dict.fromkeys(_REFUSAL.findall(text)))
 
+    def cause(self, output: str) -> str:
+        """What a failed command's output shows of the sandbox, and the setting that lifts it."""
+        causes = []
+        if hosts := self.denied_hosts(output):
+            causes.append((f"denied the host {some(hosts)}", "add it to `allow_hosts`"))
+        if _NO_SOCKET.search(output) and not self._run.allow_sockets:
+            causes.append(("refused a Unix socket", "set `allow_sockets = true`"))
+        if re.search(r"(?i)read-only file system|\bEROFS\b", output):
+            causes.append(("refused a write outside the clone", "add the folder to `allow_write`"))
+        if hidden := self._hidden_in(output):
+            causes.append((f"hides {some(hidden)}", "add it to `allow_read`"))
+        return " ".join(
+            f"The sandbox {what}. If the work needs it, {remedy} under [run]"
+            + ("." if "allow_hosts" in remedy else " in your own settings.")
+            for what, remedy in causes
+        )
+
+    def _hidden_in(self, output: str) -> list[str]:
+        """The paths that a command missed, and that are there outside the sandbox."""
+        rows = (row for row in output.split("\n") if _NOT_THERE.search(row))
+        named = dict.fromkeys(x for row in rows for x in re.findall(r"/[^\s'\"`:,()]+", row))
+        shown = [*self._run.allow_read, *self._run.allow_write, self._short]
+        shown += [os.path.dirname(self._own), *self._readable]
+        return [
+            path
+            for path in named
+            if is_within(path, self._hidden) and not is_within(path, shown) and os.path.exists(path)
+        ]
+
     def _rules(self, path: str, temp: str) -> dict[str, Any]:
         run = self._run
         writable = [self._clone, temp, self._cache, self._report, *run.allow_write]
-        readable = [self._own, *self._readable, *run.allow_read, *needed(path, self._hidden)]
+        readable = [*dict.fromkeys((self._own, self._short)), *self._readable, *run.allow_read]
+        readable += needed(path, self._hidden)
         # srt makes all of a readable folder read-only, but for a part with a rule of its own.
         nested = [place for place in writable if is_within(os.path.dirname(place), readable)]
         return {
@@ -171,6 +213,7 @@ class Sandbox:
                 "allowedDomains": list(run.allow_hosts),
                 "deniedDomains": [],
                 "strictAllowlist": True,
+                "allowAllUnixSockets": run.allow_sockets,
             },
             "filesystem": {
                 "denyRead": [*self._hidden, f"{_SHARED_TEMP}/*", *nested],
@@ -196,7 +239,7 @@ class Sandbox:
             return os.path.isdir(folder) and not is_mixed and not set(folder) & set("*?[]()\\")
 
         writable = filter(can_open, self._run.allow_write)
-        readable = filter(can_open, self._run.allow_read)
+        readable = filter(can_open, (*self._for_reading, *self._run.allow_read))
         read_only = [folder for folder in readable if not is_within(folder, files["allowWrite"])]
         return {
             "additionalDirectories": [self._agent_temp, self._cache, *writable, *read_only],
@@ -212,7 +255,27 @@ class Sandbox:
 
     def _temp_variables(self, temp: str) -> dict[str, str]:
         """The sandbox keeps its sockets in TMPDIR, and gives the other folder to its commands."""
-        return {"TMPDIR": self._own, "CLAUDE_CODE_TMPDIR": temp}
+        return {"TMPDIR": self._short, "CLAUDE_CODE_TMPDIR": temp}
+
+
+def placeholders(clone: str) -> list[str]:
+    """Patterns for info/exclude, which hide neither a tracked file nor a real folder.
+
+    Where a covered name lies behind a link, the device is put where that leads.
+    """
+
+    def real(name: str) -> str:
+        return os.path.relpath(os.path.realpath(f"{clone}/{name}"), clone)
+
+    names = dict.fromkeys([*_COVERED, *map(real, _COVERED)])
+    patterns = [pattern for name in names for pattern in (f"/{name}", f"!/{name}/")]
+    return [*patterns, f"/{real('.claude/.cc-writes')}"]
+
+
+def short_folder(job_folder: str) -> str:
+    """Where a job's sockets go if its own folder has too long a path for them."""
+    name = hashlib.sha256(os.fsencode(os.path.realpath(job_folder))).hexdigest()[:12]
+    return os.path.realpath(f"/tmp/tasksync-{name}")
 
 
 def _real(names: Iterable[str]) -> tuple[str, ...]:
@@ -227,7 +290,8 @@ def require(run: Run) -> None:
     """
     os.environ["PATH"] = search_path(os.environ.get("PATH", os.defpath))
     sandbox_needs.check(run)
-    with tempfile.TemporaryDirectory(prefix="tasksync-") as job:
+    with tempfile.TemporaryDirectory(prefix="tasksync-") as job, ExitStack() as to_close:
+        to_close.callback(remove, short_folder(job))
         secret, clone = Path(job, "secret"), Path(job, "clone")
         secret.write_text(_SECRET)
         clone.mkdir()

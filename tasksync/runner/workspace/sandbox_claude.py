@@ -1,5 +1,7 @@
 """What of the user's Claude Code settings and arguments may go with it into the sandbox."""
 
+import os
+import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -80,6 +82,34 @@ def check_arguments(claude_args: Sequence[str]) -> None:
                 "Leave it out: there the agent may edit files and run any command. To let it "
                 "reach more, set allow_read, allow_write, allow_hosts or allow_env under [run]."
             )
+
+
+def users_limits(checkout: str, clone: str) -> dict[str, list[str]]:
+    """The `deny` and `ask` rules of the user and the checkout, which `--restricted` would drop.
+
+    A rule that names the checkout by its whole path holds for the clone too.
+    """
+    files = [Path(paths.config_dir(), "settings.json")]
+    files += (wiring.settings_file(x, checkout) for x in ("project", "local") if checkout)
+    spellings = (f"(/{checkout}/", f"({checkout.replace(os.path.expanduser('~'), '~', 1)}/")
+    found: dict[str, list[str]] = {"deny": [], "ask": []}
+    for file in files:
+        if not isinstance(rules := wiring.read(file).get("permissions") or {}, dict):
+            raise UsageError(f"`permissions` in {file} is not an object. Fix it.")
+        for kind, listed in found.items():
+            for rule in map(str, rules[kind] if isinstance(rules.get(kind), list) else ()):
+                moved = (rule.replace(x, f"(/{clone}/") for x in spellings if checkout)
+                listed += dict.fromkeys([rule, *moved])
+    return found
+
+
+def denied_files(checkout: str, clone: str) -> list[str]:
+    """The files that those rules keep from the agent, as patterns for git in the clone."""
+    rules = (
+        re.fullmatch(r"(?:Read|Edit)\((.+)\)", x) for x in users_limits(checkout, clone)["deny"]
+    )
+    named = (re.sub(rf"^(?:/{re.escape(clone)}|\.)/", "/", rule[1]) for rule in rules if rule)
+    return [name for name in named if not name.startswith(("//", "~", "!"))]
 
 
 def way_to_the_model() -> tuple[dict[str, Any], dict[str, str]]:

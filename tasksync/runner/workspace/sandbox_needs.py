@@ -65,8 +65,6 @@ def cannot_start(said: str) -> UsageError:
         remedy = 'Mend allow_hosts under [run]: a host reads "example.com" or "*.example.com".'
     elif "bwrap" in said or "apply-seccomp" in said:
         remedy = f"bubblewrap needs user namespaces. On Ubuntu, run: {_ALLOW_NAMESPACES}"
-    elif "socket" in said.lower():
-        remedy = f"Its sockets need a short path. {_run('export TMPDIR=/tmp')}"
     else:
         remedy = f"It needs Node 22.12 or later. {_run(_INSTALL_SRT)}"
     return _unusable(f"srt could not run a command ({said[:500]})", remedy)

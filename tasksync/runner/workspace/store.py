@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 from tasksync.errors import Refused, UsageError
 from tasksync.git import commits, diff, own_repo
 from tasksync.git.command import FETCH, STAND_IN_AUTHOR, Git, tracking
-from tasksync.git.folder import borrowed_by
+from tasksync.git.folder import borrowed_by, remove
 from tasksync.git.lease import Leases
 from tasksync.git.remote import Login, Remote
 from tasksync.github import discovery, hosts
@@ -28,6 +28,7 @@ from tasksync.runner.workspace.workplace import Workplace
 
 _SECONDS, _LOOK = 600, 5  # for one git command of a run, and of a view
 _MOST_REMEMBERED = 1000
+_BARE = [("core.bare", "true")]
 # Attributes that the agent has written could start these programs outside the sandbox.
 _DRIVERS = r"(filter|merge|diff)\.(?!lfs\.).*\..*"
 
@@ -36,6 +37,7 @@ class Store:
     def __init__(self, place: Workplace, folder: str, *, for_work: bool = True) -> None:
         """Unless it is `for_work`, it only looks, and borrows whatever the user's checkout has."""
         self.place, self.folder, self._turn = place, folder, threading.Lock()
+        self._restoring = threading.Lock()
         # Every job and every look asks these of the same pull requests.
         self.changed_files = lru_cache(_MOST_REMEMBERED)(self._changed_files)
         self.has_conflict = lru_cache(_MOST_REMEMBERED)(self._has_conflict)
@@ -51,23 +53,38 @@ class Store:
         borrows = not for_work or (is_whole and not is_confined)
         self._is_to_be_filled = is_whole and not borrows
 
-        settings = Path(folder, "gitconfig")
-        settings.touch(0o600)
-        settings.write_text(own_repo.config_text(self.config), errors="surrogateescape")
-        self._env = {"GIT_CONFIG_GLOBAL": str(settings), "GIT_CONFIG_NOSYSTEM": "1"}
+        self._borrows = [f"{place.git_dir}/objects"] if borrows else []
+        self._env = {"GIT_CONFIG_GLOBAL": f"{folder}/gitconfig", "GIT_CONFIG_NOSYSTEM": "1"}
         self._options: tuple[str, ...] = ()
         if for_work and Git(place.root).run("var", "GIT_COMMITTER_IDENT").code:
             self._options = STAND_IN_AUTHOR  # A fresh CI machine has no identity.
         self.git_dir = f"{folder}/store.git"
         self.url = Git(place.root).text("remote", "get-url", "--", place.remote)
-        self.remote = self._made(self.git_dir, [f"{place.git_dir}/objects"] if borrows else [])
-        self.git = self.remote.git
-        if borrows and os.path.exists(shallow := f"{place.git_dir}/shallow"):
-            shutil.copy(shallow, self.git_dir)  # Or the remote would leave out what lies before.
+        self.url_without_login = re.sub(r"(?<=://)[^/]*@", "", self.url)
+        self.git = self.at(self.git_dir)
+        self.remote = Remote(self.git, place.remote, self._login())
+        self.losses = 0  # how often its folder has been removed
+        self._lay_out()
+
+    def restore(self) -> None:
+        """Make its folder again if something has removed it, as a cleaner of /tmp does."""
+        with self._restoring:
+            needed = (f"{self.folder}/gitconfig", f"{self.git_dir}/HEAD", f"{self.git_dir}/refs")
+            if not all(map(os.path.exists, needed)):
+                self.losses += 1
+                remove(self.folder)
+                os.makedirs(self.folder, 0o700)  # This fails if someone else has taken the name.
+                self._lay_out()
+
+    def lock_of_checks(self) -> str:
+        self.restore()
+        return f"{self.folder}/checks.lock"
 
     def borrower(self, git_dir: str) -> Remote:
         """Another bare repository, for one job, so that no two jobs share a ref or an object."""
-        return self._made(git_dir, list(borrowed_by(self.git_dir)))
+        self.restore()
+        own_repo.create(git_dir, borrowed_by(self.git_dir), _BARE)
+        return Remote(self.at(git_dir), self.place.remote, self._login())
 
     def at(self, git_dir: str) -> Git:
         options = (f"--git-dir={git_dir}", *self._options)
@@ -78,11 +95,13 @@ class Store:
 
     def leases(self) -> Leases:
         """Only the supervisor's own thread uses these."""
+        self.restore()
         return Leases(self.remote)
 
     def branches(self, *names: str) -> Mapping[str, str]:
         """The fresh tips of these branches, which must exist, and of all that runs have made."""
         others = dict.fromkeys(name for name in names if not name.startswith(RUN_BRANCH))
+        self.restore()
         with self._turn:
             if self._is_to_be_filled:  # Copying from the disk is quicker than from the remote.
                 self._is_to_be_filled, known = False, tracking(self.place.remote, names[0])
@@ -101,9 +120,13 @@ class Store:
     def _has_conflict(self, head: str, base: str) -> bool:
         return bool(commits.merge(self.git, head, base).conflicts)
 
-    def _made(self, git_dir: str, borrows: list[str]) -> Remote:
-        own_repo.create(git_dir, borrows, [("core.bare", "true")])
-        return Remote(self.at(git_dir), self.place.remote, self._login())
+    def _lay_out(self) -> None:
+        settings = Path(self.folder, "gitconfig")
+        settings.touch(0o600)
+        settings.write_text(own_repo.config_text(self.config), errors="surrogateescape")
+        own_repo.create(self.git_dir, self._borrows, _BARE)
+        if self._borrows and os.path.exists(shallow := f"{self.place.git_dir}/shallow"):
+            shutil.copy(shallow, self.git_dir)  # Or the remote would leave out what lies before.
 
     def _login(self) -> Login | None:
         """The token of `token_command` goes to the server that it is for, and to no other."""
