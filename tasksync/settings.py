@@ -111,7 +111,7 @@ class Settings(NamedTuple):
     assign: Annotated[bool, MAY_TURN_OFF] = False
     close: Annotated[Close, Say(_tighter(Close), default_binds=True)] = "landed"
     max_closes: Annotated[int, Say(min, default_binds=True)] = 10
-    trust: Annotated[Trust, Say(_tighter(Trust), default_binds=True)] = "flag"
+    trust: Annotated[Trust, Say(_tighter(Trust), default_binds=True)] = "strict"
     carry: Annotated[bool, FREE] = True
     discipline: Annotated[Discipline, Say(_tighter(Discipline))] = "off"
     guards: Guards = Guards()

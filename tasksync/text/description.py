@@ -50,7 +50,7 @@ def description(text: str, limit: int) -> str:
     """
     limit = min(limit, MAX_COMMENT)
     # Dropping a comment can cut a secret in two, and can also join one.
-    text = screened(incoming.clean(screened(text)[: 2 * MAX_COMMENT]))
+    text = screened(incoming.clean(screened(text)[: 2 * MAX_COMMENT], keeps_attributes=True))
     text = text.strip("\n").rstrip()
     text, ending = (text, "") if len(text) <= limit else (text[: max(0, limit - len(_CUT))], _CUT)
     while len(shown := _defused(text.rstrip()) + ending) > limit:

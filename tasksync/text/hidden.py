@@ -31,6 +31,9 @@ _SIGNS = (
     r"<(?:[!?]|/(?![A-Za-z]))",  # a comment, or what a browser takes for one
     r"\]:",  # a link definition or a footnote
     r"\[(?<![^\\]!\[)[\s>]*+\]\(",  # a link with no text, but not an image
+    r"</?[A-Za-z][^\s<>/]*+(?!>)",  # a tag that may have attributes
+    r"!\[(?!\])",  # an image with a description
+    r"\]\((?![^\s()<\\]*+\))",  # a link that may have a title
 )
 _TABLE_RULE = r"\n[ \t>]*+(?=.*[|:])(?=.*-)[ \t|:-]++(?!.)"
 

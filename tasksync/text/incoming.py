@@ -31,14 +31,18 @@ def printable(text: str) -> str:
     return without_invisibles(plain(text))
 
 
-def clean(text: str) -> str:
-    """Only what the person who applied the label could see. Cleaning twice equals cleaning once."""
+def clean(text: str, *, keeps_attributes: bool = False) -> str:
+    """Only what the person who applied the label could see. Cleaning twice equals cleaning once.
+
+    A caller that goes on to make tags and links visible as text `keeps_attributes`.
+    """
     text = plain(text).removeprefix("\ufeff")
     # Markup goes first, since dropping an invisible character can turn prose into code.
     # Either pass can uncover work for the other; honest text is done after one round.
     for _ in range(4):
         if (spans := _unseen(text)) is None:
             break
+        spans = [span for span in spans if not (keeps_attributes and span.kind == "attribute")]
         cleaned = without_invisibles(_without(spans, text))
         if cleaned == text:
             return text
@@ -47,12 +51,12 @@ def clean(text: str) -> str:
 
 
 def hides_something(raw: str) -> bool:
-    """Whether `clean` drops more than whole HTML comments, which every issue template leaves."""
+    """Whether `clean` drops more than comments and attributes, as templates and uploads leave."""
     text = plain(raw).removeprefix("\ufeff")
     if without_invisibles(text) != text or (spans := _unseen(text)) is None:
         return True
-    rest = _without([span for span in spans if span.is_comment], text)
-    return not all(span.is_comment for span in spans) or clean(rest) != rest
+    rest = _without([span for span in spans if span.kind], text)
+    return not all(span.kind for span in spans) or clean(rest) != rest
 
 
 def _unseen(text: str) -> "list[Span] | None":

@@ -2,14 +2,14 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from markdown_it import MarkdownIt, rules_inline
-from markdown_it.common.html_re import close_tag, open_tag
 from markdown_it.common.utils import normalizeReference
+from markdown_it.helpers import parseLinkDestination, parseLinkLabel
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
@@ -20,18 +20,26 @@ from tasksync.text.markdown import BOX, MAX_DEPTH, line_start, new_parser
 # Some hostile shapes take the parser quadratic time. An honest body needs a fraction of this.
 _MAX_STEPS = 100_000
 
-# A browser takes all of these for comments. Tags are matched only to be stepped over.
-_RAW_HTML = re.compile(rf"{open_tag}|{close_tag}|(?P<opener><!--|<!\[CDATA\[|<[!?]|</(?![A-Za-z]))")
+# A browser takes each opener for that of a comment, and is lenient about what a tag holds.
+_RAW_HTML = re.compile(r"</?[A-Za-z]|(?P<opener><!--|<!\[CDATA\[|<[!?]|</)")
+_TAG_NAME = re.compile(r"</?[^\t\n\f />]*")
+_ATTRIBUTE = re.compile(
+    r"[\t\n\f /]*+(?P<name>[^>][^\t\n\f />=]*+)(?:[\t\n\f ]*+=[\t\n\f ]*+"
+    r"""(?P<value>"[^"]*+"|'[^']*+'|(?P<unclosed>["'](?s:.*))|[^\t\n\f >]*+))?"""
+)
+_ADDRESSES = ("href", "src")
 _CLOSERS = {"<!--": "-->", "<![CDATA[": "]]>", "<?": "?>"}
 _FOOTNOTE_USE = re.compile(r"\[(\^[^\[\]\s]+)\]")
 
+# An image's description and a link's title count as attributes, since that is what they become.
+Kind = Literal["comment", "attribute", ""]
 _InlineRule = Callable[[StateInline, bool], bool]
 
 
 class Span(NamedTuple):
     start: int
     end: int
-    is_comment: bool = False  # a whole HTML comment
+    kind: Kind = ""
 
 
 class _TooTangled(Exception):
@@ -83,6 +91,8 @@ class _Survey:
             match token.type:
                 case "definition":
                     self.define(token.meta["id"], whole._replace(start=token.meta["start"]))
+                    if token.meta["title"]:
+                        self.read_title(token.meta["start"], whole.end)
                 case "footnote_reference_open":  # shown at the end, apart from what is around it
                     whole = whole._replace(
                         end=whole.start + len(self.text[whole.start : whole.end].rstrip())
@@ -144,10 +154,8 @@ class _Survey:
 
         return lambda offset: offset + shift(bisect_right(row_starts, offset) - 1)
 
-    def hide(
-        self, start: int, end: int, locate: Callable[[int], int], *, is_comment: bool = False
-    ) -> None:
-        self.spans.append(Span(locate(start), locate(end - 1) + 1, is_comment))
+    def hide(self, start: int, end: int, locate: Callable[[int], int], kind: Kind = "") -> None:
+        self.spans.append(Span(locate(start), locate(end - 1) + 1, kind))
 
     def define(self, label: str, span: Span) -> set[str]:
         definition = _Definition(span, set())
@@ -166,6 +174,14 @@ class _Survey:
         if extra := re.match(r"\s*+\S++(\s++\S.*)", token.info):  # the first word is the language
             start += len(token.markup)
             self.spans.append(Span(start + extra.start(1), start + extra.end(1)))
+
+    def read_title(self, start: int, end: int) -> None:
+        """Of a link definition. Its title may stand on a later line, behind a quote's marks."""
+        label = re.compile(r"(?s)(?:\\.|[^\\\]])*+\]:[ \t]*+(?:\n[ \t>]*+)?").match(
+            self.text, start
+        )
+        address = parseLinkDestination(self.text, label.end() if label else start, end)
+        self.spans.append(Span(address.pos if address.ok else start, end, "attribute"))
 
     def read_row(self, line: int, columns: int) -> None:
         row, end = self.lines[line].lstrip(" \t>"), self.line_starts[line + 1] - 1
@@ -186,7 +202,11 @@ class _Survey:
                 if rule == "html" and "-->" in source:
                     self.close_comment(locate(end - 1) + 1)
             elif rule == "html" and source[1] in "!?":
-                self.hide(start, end, locate, is_comment=source.startswith("<!--"))
+                self.hide(start, end, locate, "comment" if source.startswith("<!--") else "")
+            elif rule == "html":
+                self.read_tag(content, start, locate)
+            elif rule == "attribute":
+                self.hide(start, end, locate, "attribute")
             elif (rule == "entity" and start in entities) or (
                 rule == "link" and re.match(r"\[\s*\]", source)
             ):
@@ -213,6 +233,7 @@ class _Survey:
                 return
             start, at, opener = found.start(), found.end(), found["opener"]
             if not opener:
+                at = self.read_tag(content, start, locate)
                 continue
             closed = last_closers.get(opener, -1) >= start + 2
             if opener == "<!--" and not closed:  # it runs on through the blocks that follow
@@ -221,7 +242,23 @@ class _Survey:
             closer = _CLOSERS[opener] if closed else ">"
             end = content.find(closer, start + 2)
             at = len(content) if end < 0 else end + len(closer)
-            self.hide(start, at, locate, is_comment=opener == "<!--")
+            self.hide(start, at, locate, "comment" if opener == "<!--" else "")
+
+    def read_tag(self, content: str, start: int, locate: Callable[[int], int]) -> int:
+        """Hide each attribute but the first address, and return the offset of the tag's end."""
+        name = _TAG_NAME.match(content, start)
+        at, has_address = name.end() if name else start, content[start + 1] == "/"
+        while found := _ATTRIBUTE.match(content, at):
+            self.step()
+            is_address = found["name"].lower() in _ADDRESSES and not has_address
+            if found["unclosed"]:  # It runs on through the blocks that follow.
+                self.spans.append(Span(locate(at), len(self.text)))
+            elif is_address and len((found["value"] or "").split()) == 1:
+                has_address = True
+            else:
+                self.hide(at, found.end(), locate, "attribute")
+            at = found.end()
+        return at
 
     def close_comment(self, end: int) -> None:
         if self.open_comment is not None:
@@ -254,9 +291,27 @@ def _watched(name: str, rule: _InlineRule) -> _InlineRule:
         start = state.pos
         if matched := rule(state, silent):
             _report(state, silent, name, start, state.pos)
+            if name in ("link", "image") and not silent:
+                for span in _attributes(state, start):
+                    _report(state, silent, "attribute", *span)
         return matched
 
     return watched
+
+
+def _attributes(state: StateInline, start: int) -> Iterator[tuple[int, int]]:
+    """The description and the title of the image or link that was just read from `start`."""
+    source, end, is_image = state.src, state.pos, state.src[start] == "!"
+    bracket = parseLinkLabel(state, start + is_image)
+    if is_image and bracket > start + 2:
+        # In `![name]` the description is what names the address, so the two go together.
+        is_named_by_it = source[bracket + 1 : end] in ("", "[]")
+        yield (start, end) if is_named_by_it else (start + 2, bracket)
+    if source[bracket + 1 : end].startswith("("):
+        inside = source[bracket + 2 : end - 1]
+        address = parseLinkDestination(source, end - 1 - len(inside.lstrip(" \t\n")), end - 1)
+        if address.ok and source[address.pos : end - 1].strip():
+            yield address.pos, end - 1
 
 
 def _report(state: StateInline, silent: bool, rule: str, start: int, end: int) -> None:
@@ -274,6 +329,7 @@ def _parser() -> MarkdownIt:
     inline.before("text", "watch", _watch_inline)
     inline.after("link", "footnote_use", _watch_footnote_use)
     inline.at("link", _watched("link", rules_inline.link))
+    inline.at("image", _watched("image", rules_inline.image))
     inline.at("html_inline", _watched("html", rules_inline.html_inline))
     inline.at("entity", _watched("entity", rules_inline.entity))
     return parser

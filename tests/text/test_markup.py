@@ -26,7 +26,7 @@ HIDDEN = [  # what is between « and » goes, and every other byte stays
     "- [x] done\n\n«[x]: words»",
     "- [ ] «[a]: words»",
     "- [ ] \n«[a]: words»",
-    "![[a]](image.png)\n\n«[a]: b»",
+    "![«[a]»](image.png)\n\n«[a]: b»",
     "«[][a]»b\n\n«[a]: # (words)»",
     'a«[](words "more")» ![](image.png)',
     "[a]\n\n[a]: b\n    `c` «<?no code block?>»",
@@ -58,7 +58,23 @@ HIDDEN = [  # what is between « and » goes, and every other byte stays
     "- ~~~ python«\twords»\n  code\n  ~~~",
     "a«&#8203;»b«&#xE0041;»c«&ZeroWidthSpace;»d«&shy;» &amp; `&#8203;`",
     "«<!-- a -->[b]: words»",
+    '<div« title="words\n\nand more\n\n<b c=">»',
+    "a «![words]»\n\n«[words]: b.png»",
     "«\u200b[//]: # (words)»",
+]
+ATTRIBUTES = [
+    '<div« data-note="words"»>shown</div>',
+    '<p« title="<!--"»>shown --></p>',
+    '<img« width="9" alt="a > b"» src="https://example.com/a.png" />',
+    "a <A HREF=b« href=c TITLE='words'»>d</A> `<b e>`",
+    '<a« href="words and more"»>b</a>',
+    '<div><b«/words "more"a=b"c d\n  = e»>shown</div« href=words»>',
+    "> a <b«\n>   c='words\n> more'»>d",
+    "![«words»](a.png) [![«*more* [a]»](b.png« 'title'»)](c« (title) »)",
+    '[a `]`]( <b c>«\n"two\nlines"») [d](e(f)) [g](h )',
+    "![«words»][a]\n\n[a]: b« 'title'»\nshown",
+    "> [a\\]]\n>\n> [a\\]]:\n> <b c>«\n> (title)»",
+    f'{TABLE}| [c](d« "e \\| f"») | ![«g»](h) |',
 ]
 SHOWN = [
     "a <!-- b\n\nc\n\nd --> e",
@@ -67,9 +83,8 @@ SHOWN = [
     f"{TABLE}| <!-- c | d --> |",
     "`<!-- a -->` " + "long " * 1_000,
     "`<!--\ue0007\ue000 -->` \ue000",
-    '<p title="<!--">shown --></p>',
     "```\n[a]: b\n<?php ?>\n&#8203;\n```\n\n    [^1]: c",
-    "[text][A b], ![image][c] and [d][]\n\n[a  B]: x 'title'\n[c]: y\n[d]: z",
+    "[text][A b], ![][c] and [d][]\n\n[a  B]: x\n[c]: y\n[d]: z",
     "a[^Note]\n\n[^note]: b[^2] [c]\n\n    more\n[^2]: d\n\n[c]: e",
     "a\n[b]: continues the paragraph",
     "[ERROR]: this is no definition",
@@ -86,6 +101,12 @@ def test_what_github_does_not_show_goes(marked):
     source = re.sub("[«»]", "", marked)
     assert clean(source) == re.sub("(?s)«.*?»|\0", "", marked)
     assert hides_something(source)
+
+
+@pytest.mark.parametrize("marked", ATTRIBUTES)
+def test_attributes_go_like_comments_and_addresses_stay(marked):
+    source = re.sub("[«»]", "", marked)
+    assert (clean(source), hides_something(source)) == (re.sub("(?s)«.*?»", "", marked), False)
 
 
 @pytest.mark.parametrize("source", SHOWN, ids=lambda source: source[:40])
@@ -141,6 +162,7 @@ def test_ordinary_text_needs_no_parser():
 
 # Each W becomes a word of its own, so that it can be looked for in the rendered page.
 INLINES = "W|`<!-- W -->`|<!-- W -->|\\<!-- W -->|<!-- W|W -->|<?W?>|<![CDATA[W]]>|[a]|[W][b]|[^n]"
+INLINES += "|<b title='W'>|<a href=W id=W>|![W](W)|[W](W 'W')|![W `W`][a]"
 words = st.lists(st.sampled_from(INLINES.split("|")), max_size=3).map(lambda w: " ".join(["W", *w]))
 shapes = st.sampled_from(
     [
@@ -165,7 +187,7 @@ def rendered_words(source):
     """The words in the page's text and in the targets of its links."""
     seen, page = [], HTMLParser()
     page.handle_data = seen.append
-    page.handle_starttag = lambda _, attributes: seen.append(str(attributes))
+    page.handle_starttag = lambda _, pairs: seen.extend(v for k, v in pairs if k in ("href", "src"))
     page.feed(MarkdownIt().enable("table").use(footnote_plugin).render(source))
     return set(re.findall(r"w\d+w", " ".join(seen)))
 

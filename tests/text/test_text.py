@@ -227,7 +227,8 @@ def outsiders_issue(desk):
     ],
 )
 def test_text_that_the_label_does_not_vouch_for(desk, story, warning):
-    issue, strict = outsiders_issue(desk), desk.other("strict", TASKSYNC_TRUST="strict")
+    issue, strict = outsiders_issue(desk), desk.other("strict")
+    desk.env["TASKSYNC_TRUST"] = "flag"
     assert "caution" not in desk.start().model + strict.start().model
     story(issue)
     assert warning in desk.pull().model
