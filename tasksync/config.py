@@ -207,7 +207,8 @@ def _unknown(name: str, where: str, known: list[str]) -> UsageError:
     # A prefix that many names share would make any two of them look alike.
     own_part = {re.sub(_PREFIXES, "", one): one for one in known}
     typed = re.sub(_PREFIXES, "", name)
-    close = get_close_matches(typed, own_part, n=1, cutoff=0.8 if len(typed) > 3 else 0.65)
+    alike = [one for one in own_part if abs(len(one) - len(typed)) <= max(1, len(typed) // 3)]
+    close = get_close_matches(typed, alike, n=1, cutoff=0.8 if len(typed) > 3 else 0.65)
     remedy = (
         f"Did you mean `{own_part[close[0]]}`?" if close else "Remove it, or see docs/settings.md."
     )
