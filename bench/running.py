@@ -41,6 +41,7 @@ def prepare(b: Bench, name: str, issues: int, seconds: int = 0, settings: str = 
     (temporary := b.cwd.parent / "tmp").mkdir()
     path = f"{agent.parent}{os.pathsep}{b.env['PATH']}"
     b.env = b.env | {"GH_REPO": b.repo.name, "PATH": path, "TMPDIR": str(temporary)}
+    b.env["TASKSYNC_RUN_SANDBOX"] = "false"  # bench/confining.py measures the sandbox by itself.
 
 
 def start(

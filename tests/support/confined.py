@@ -36,6 +36,7 @@ class Confined:
             (self.tools / name).symlink_to(program)
         self.rig = Rig(claude, self.desk.home.parent, model)
         self.desk.env = self.rig.env | self.desk.env | {"HOME": str(self.home)}
+        del self.desk.env["TASKSYNC_RUN_SANDBOX"]
         self.put_on_path(self.tools)
         self.temp = Path(self.desk.env["TMPDIR"])
 

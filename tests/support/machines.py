@@ -87,6 +87,7 @@ class Machines:
         del desk.env["CLAUDE_PID"], desk.env["CLAUDE_CODE_ENABLE_TODO_TOOLS"]
         desk.env |= UNHURRIED | {"GH_REPO": REPO, "SHARED": str(self.shared)}
         desk.env |= {"PATH": f"{self.shared}:{desk.env['PATH']}", "TMPDIR": str(temporary)}
+        desk.env["TASKSYNC_RUN_SANDBOX"] = "false"  # The stand-in writes to the shared folder.
         desk.git("remote", "set-url", "origin", str(self.bare))
         if self.branches():
             desk.git("pull", "-q", "origin", "main")
