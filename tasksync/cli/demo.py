@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from tasksync.cli.terminal import say
 from tasksync.errors import TasksyncError, UsageError
+from tasksync.system.surroundings import bare_environment
 
 if TYPE_CHECKING:
     from tasksync.fake_github.server import FakeGitHub
@@ -106,9 +107,9 @@ class _Session:
     def __init__(self, home: Path, github: "FakeGitHub") -> None:
         self._store = home / "claude" / "tasks" / "demo"
         self._env = {
+            **bare_environment(str(home)),
             "PATH": os.environ.get("PATH", os.defpath),
             "PYTHONPATH": os.pathsep.join(sys.path),  # HOME is not the one it was installed in
-            "HOME": str(home),
             "CLAUDE_CONFIG_DIR": str(home / "claude"),
             "GITHUB_GRAPHQL_URL": github.url,
             "GH_TOKEN": github.token,

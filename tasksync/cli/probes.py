@@ -57,7 +57,7 @@ NO_HOOKS = failed("hooks", "not installed", _INSTALL)
 def command() -> Probe:
     if found := shutil.which("tasksync"):
         return passed("command", f"{VERSION} at {found}")
-    return failed("command", "`tasksync` is not on PATH", "Run `pipx ensurepath`, and a new shell.")
+    return failed("command", "`tasksync` is not on PATH", "Run `uv tool update-shell`.")
 
 
 def claude_settings(project: Project) -> Iterator[Probe]:

@@ -55,6 +55,7 @@ def work_out(folder: str, repo: str = "") -> Project:
     from tasksync.git import checkout
     from tasksync.git.command import GitFailed
 
+    folder = paths.slashed(folder)
     try:
         root, git_dir = checkout.find(folder) or (folder, f"{folder}/.git")
         return _in_checkout(folder, root, git_dir, repo, ask_git=True)

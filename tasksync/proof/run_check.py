@@ -3,8 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from tasksync.errors import UsageError
 from tasksync.git.command import GitFailed
 from tasksync.proof.verdict import Verdict, no, unknown, yes
+from tasksync.system.programs import in_bash
 from tasksync.text import screen
 from tasksync.text.wording import some
 
@@ -17,7 +19,12 @@ class CheckResult(NamedTuple):
 
 def in_shell(line: str) -> list[str]:
     """With `pipefail`, a pipe into `tail` or `tee` cannot hide a failure."""
-    return ["bash", "-o", "pipefail", "-c", line]
+    if command := in_bash(line):
+        return command
+    raise UsageError(
+        f"The check `{as_written(line)}` needs Git Bash, which was not found. Install it with "
+        "`winget install Git.Git`, or make the check one program with its arguments."
+    )
 
 
 def as_written(line: str) -> str:

@@ -43,7 +43,7 @@ def test_twice_in_and_once_out_keeps_all_else(desk):
     once = contents(desk.home)
     assert desk.cli("install", "--json").json["changes"] == []
     assert contents(desk.home) == once
-    assert ["tasksync" in hook["command"] for hook in hooks(link, "Stop")] == [False, True]
+    assert ["tasksync" in hook.get("args", ()) for hook in hooks(link, "Stop")] == [False, True]
     assert json.loads(real.read_bytes())["env"]["CLAUDE_CODE_ENABLE_TODO_TOOLS"] == "1"
     assert len((desk.config / "rules/tasksync.md").read_text().splitlines()) <= 15
 
@@ -109,13 +109,13 @@ def test_discipline_wires_and_unwires_the_bash_hooks(desk):
         toml.read_text() == '# Mine\ndiscipline = "enforce" # for now\n[guards]\nneglect = false\n'
     )
     desk.cli("install")
-    assert matchers(settings, "PreToolUse") == ["TaskUpdate", "Bash"]
+    assert matchers(settings, "PreToolUse") == ["TaskUpdate", "Bash", "PowerShell"]
     assert hooks(settings, "PostToolUseFailure") == hooks(settings, "PreToolUse")[1:]
-    assert matchers(settings, "PostToolUseFailure") == ["Bash"]
+    assert matchers(settings, "PostToolUseFailure") == ["Bash", "PowerShell"]
     desk.cli("install", "--discipline", "off")
     assert matchers(settings, "PreToolUse") == ["TaskUpdate"]
     assert matchers(settings, "PostToolUseFailure") == []
-    assert hooks(settings, "PostToolUse")[-1]["if"] == "Bash(gh *)"
+    assert hooks(settings, "PostToolUse")[-2]["if"] == "Bash(gh *)"
 
 
 @pytest.mark.parametrize(
@@ -257,7 +257,7 @@ def test_an_install_of_the_first_release(desk, upgraded):
         assert (probe["status"], probe["detail"]) == ("fail", "PreToolUse(TaskUpdate) not wired")
         desk.cli(*probe["remedy"].split("`")[1].split()[1:])
         assert hooks_probe(desk)["status"] == "pass"
-        assert matchers(settings, "PostToolUseFailure") == ["Bash"]
+        assert matchers(settings, "PostToolUseFailure") == ["Bash", "PowerShell"]
         shutil.rmtree(desk.state, ignore_errors=True)
     desk.cli("uninstall", "--scope", "local")
     assert (settings.read_text(), tree(desk.home)) == (original, before)
@@ -376,6 +376,6 @@ def test_a_real_install_under_a_path_with_spaces(desk, tmp_path, source):
 
     desk.open()
     run(venv / "bin/tasksync", "install")
-    command = hooks(desk.config / "settings.json", "SessionStart")[0]["command"]
+    command = wiring.commands(wiring.read(desk.config / "settings.json"))["SessionStart"][0]
     assert "my tools" in command
     assert "Issue 1" in run("sh", "-c", command, input=desk.event("SessionStart"))
