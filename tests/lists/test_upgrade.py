@@ -237,3 +237,19 @@ def test_format_3s_work_whose_commits_cannot_be_read_is_unknown(shop, desk):
     as_format_3(desk, ["1" * 40])
     assert "done 1 --force" in desk.stop().user
     assert issue.state == "OPEN"
+
+
+def test_a_completion_of_format_1_waits_for_all_that_the_base_branch_lacks(desk):
+    shop = Workshop(desk).furnish()
+    issue = shop.begin()
+    shop.commit("fix")
+    shop.update(1, "completed")
+    (path,) = desk.state.glob("lists/*/journal/*-completed.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"proof": None}))
+    for made_later in ("places", "lists/session-one/starts"):
+        shutil.rmtree(desk.state / made_later)
+    (desk.state / "format").write_text("1")
+    assert "the branch fix" in desk.stop().user
+    shop.sh("git push -q origin fix:main")
+    desk.stop()
+    assert issue.state == "CLOSED"

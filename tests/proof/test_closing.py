@@ -192,8 +192,7 @@ def test_work_that_is_pushed_to_the_base_closes(shop, how, committed):
     assert state_after(shop, issue, line) == "CLOSED"
 
 
-@pytest.mark.parametrize("seen_open", [True, False])
-@pytest.mark.parametrize("fixed", [True, False])
+@pytest.mark.parametrize(("fixed", "seen_open"), [(False, False), (True, False), (True, True)])
 @pytest.mark.parametrize("how", ["merge", "squash", "rebase"])
 def test_a_merged_pull_request_closes_while_its_branch_still_exists(
     shop, desk, how, fixed, seen_open

@@ -9,12 +9,12 @@ from tests.support.desk import COMMAND, NOTHING, Said
 from tests.support.git_life import without_roots_rights
 from tests.support.workshop import Workshop
 
+IN_FIX = "'app.py', as it is in the branch fix, is not on origin/main"
 TEN_LINES = [f"line_{number} = {number}" for number in range(10)]
 
 
 @pytest.fixture
 def project(desk, unhurried):
-    desk.settings('close = "landed"')
     return Workshop(desk).furnish()
 
 
@@ -54,9 +54,9 @@ def unreadable(project, desk):
 
 def test_an_unreadable_file_does_not_hide_a_commit(unreadable):
     issue = unreadable.begin()
-    commit = unreadable.commit("fix")
+    unreadable.commit("fix")
     unreadable.sh("git checkout -q main")
-    assert f"commit {commit[:7]} is not on origin/main" in unreadable.finish().user
+    assert IN_FIX in unreadable.finish().user
     assert closes_after(unreadable, issue, "git push -q origin fix:main")
 
 
@@ -82,7 +82,7 @@ def test_a_huge_file_is_neither_read_nor_stored(project, desk, by_the_task):
     assert not by_the_task or closes_after(project, issue, "rm huge.bin")
 
 
-@pytest.mark.parametrize("setting", ['close = "landed"', 'verify = "true"'])
+@pytest.mark.parametrize("setting", ["", 'close = "unless-pr"\nverify = "true"'])
 def test_what_git_cannot_read_holds_until_it_can(project, desk, setting):
     desk.settings(setting)
     issue = project.begin()
@@ -94,33 +94,7 @@ def test_what_git_cannot_read_holds_until_it_can(project, desk, setting):
     assert closes_after(project, issue, "mv ../index .git/index")
 
 
-@pytest.mark.parametrize("started", [False, True])
-@pytest.mark.parametrize("where", ["-b fix", "--detach"])
-def test_with_reflogs_off_a_commit_that_was_left_is_not_nothing(project, desk, where, started):
-    project.sh("git config core.logAllRefUpdates false && rm -r .git/logs")
-    (issue,) = desk.open()
-    desk.start()
-    if started:
-        project.update(1, "in_progress")
-    project.sh(f"git checkout -q {where}")
-    project.commit()
-    project.sh("git checkout -q main")
-    told = project.finish().user
-    assert "no reflog" in told and "done 1 --force" in told
-    assert issue.state == "OPEN"
-
-
-def test_a_commit_whose_reflog_was_emptied_is_not_nothing(project):
-    issue = project.begin()
-    project.commit("fix")
-    project.sh("git reflog expire --expire=now --all && git checkout -q main")
-    assert "no reflog" in project.finish().user
-    assert issue.state == "OPEN"
-
-
-@pytest.mark.parametrize(
-    ("back", "told"), [(1, "is not on origin/main, but in the branch fix"), (2, "thrown away")]
-)
+@pytest.mark.parametrize(("back", "told"), [(1, IN_FIX), (2, "the work is gone")])
 def test_earlier_work_that_git_has_collected_has_not_landed(project, back, told):
     issue = project.begin()
     project.commit("fix")
@@ -147,7 +121,7 @@ def test_a_commit_that_only_a_tag_has_is_not_thrown_away(project, desk, tag, del
     project.finish()
     assert issue.state == "OPEN"
     doctor = desk.run("doctor", 1, "--json", "--session", desk.session).out
-    assert "not on origin/main, but in the tag idea" in doctor
+    assert "as it is in the tag idea, is not on origin/main" in doctor
     assert closes_after(project, issue, "git tag -d idea")
 
 
@@ -183,7 +157,7 @@ def test_an_earlier_sessions_work_on_the_issue_holds(project, desk, ending):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as claude:
         first = Workshop(desk.other("first", CLAUDE_PID=str(claude.pid)))
         issue = first.begin()
-        commit = first.commit("fix")
+        first.commit("fix")
         first.sh("git checkout -q main")
         if ending in ("release", "complete"):
             first.desk.cli("release", 1) if ending == "release" else first.finish()
@@ -191,7 +165,7 @@ def test_an_earlier_sessions_work_on_the_issue_holds(project, desk, ending):
             first.desk.end()
     desk.start()
     desk.cli("start", 1)
-    assert f"commit {commit[:7]} is not on origin/main" in project.finish().user
+    assert IN_FIX in project.finish().user
     assert closes_after(project, issue, "git push -q origin fix:main")
     assert not list(desk.state.glob("repos/*/work/1"))
 
@@ -234,19 +208,20 @@ def test_it_is_told_when_all_of_the_work_is_thrown_away(project, desk):
     project.finish()
     project.sh("git checkout -q .")
     told = desk.stop().user
-    assert "all of the work was thrown away" in told and "done 1 --force" in told
+    assert "the work is gone" in told and "done 1 --force" in told
     desk.requests()
     assert (desk.stop(), desk.requests(), issue.state) == (NOTHING, [], "OPEN")
 
 
-def test_only_what_a_task_adds_to_an_older_edit_has_to_land(project):
+def test_an_older_edit_in_the_same_file_holds_until_it_is_pushed_or_removed(project):
     project.commit(text="\n".join(TEN_LINES), push=True)
     project.sh("sed -i s/line_0/older/ app.py")
     issue = project.begin()
     project.sh("sed -i s/line_9/fixed/ app.py")
     project.finish()
     only_the_fix = "sed -i s/older/line_0/ app.py && git commit -qam Fix && git push -q"
-    assert closes_after(project, issue, f"{only_the_fix} && sed -i s/line_0/older/ app.py")
+    assert not closes_after(project, issue, f"{only_the_fix} && sed -i s/line_0/older/ app.py")
+    assert closes_after(project, issue, "git checkout -q app.py")
 
 
 def test_work_on_another_issue_in_between_is_not_this_ones(project, desk):
@@ -367,14 +342,14 @@ def test_a_hook_that_is_killed_halfway_changes_no_verdict(project, desk, started
 def test_the_receipt_shows_the_projects_check_as_written_less_any_secret(project, desk):
     desk.settings(f'verify = "test ! -e broken && true ghp_{"a" * 30}"')
     issue = project.begin()
-    project.commit()
+    project.commit(push=True)
     desk.cli("verify")
     project.finish()
     assert "`test ! -e broken && true [redacted]`" in issue.comments[0]
 
 
 def test_doctor_shows_the_work_the_checks_and_each_verdict(project, desk):
-    desk.settings('close = "landed"\nverify = "make test"')
+    desk.settings('verify = "make test"')
     project.begin()
     commit = project.commit("fix")[:7]
     project.write(name="new.py")
@@ -385,5 +360,4 @@ def test_doctor_shows_the_work_the_checks_and_each_verdict(project, desk):
     assert found["its work"] == ("pass", f"1 commit ({commit}) and 1 uncommitted file ('new.py')")
     assert found["its checks"] == ("pass", "`make test` passed on the final tree")
     assert found["verified?"] == ("pass", "yes: `tasksync verify` has passed on the final tree")
-    where = f"no: commit {commit} is not on origin/main, but in the branch fix"
-    assert found["landed?"] == ("note", where)
+    assert found["landed?"] == ("note", f"no: {IN_FIX}")

@@ -1,6 +1,5 @@
 """An issue closes when its work is delivered, as git and GitHub tell."""
 
-import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -15,17 +14,12 @@ def shop(desk, unhurried):
     return Workshop(desk).furnish()
 
 
-@pytest.fixture
-def landed(desk):
-    desk.settings('close = "landed"')
-
-
-def test_a_commit_on_a_branch_holds_whatever_is_checked_out(shop, desk, landed):
+def test_a_commit_on_a_branch_holds_whatever_is_checked_out(shop, desk):
     issue = shop.begin()
-    commit = shop.commit("fix")
+    shop.commit("fix")
     shop.update(1, "completed")
     shop.sh("git checkout -q main")
-    assert f"commit {commit[:7]} is not on origin/main" in desk.stop().user
+    assert "'app.py', as it is in the branch fix, is not on origin/main" in desk.stop().user
     desk.requests()
     assert (desk.stop(), desk.requests(), issue.state) == (NOTHING, [], "OPEN")
 
@@ -35,7 +29,7 @@ def test_a_commit_on_a_branch_holds_whatever_is_checked_out(shop, desk, landed):
 
 
 @pytest.mark.parametrize("started", [True, False])
-def test_a_new_file_that_was_never_added_holds(shop, desk, landed, started):
+def test_a_new_file_that_was_never_added_holds(shop, desk, started):
     shop.write(name="lying_about.py")
     (issue,) = desk.open()
     desk.start()
@@ -43,13 +37,13 @@ def test_a_new_file_that_was_never_added_holds(shop, desk, landed, started):
         shop.update(1, "in_progress")
     desk.prompt()
     shop.write(name="new.py")
-    assert "the change to 'new.py' is not on origin/main" in shop.finish().user
+    assert "'new.py', as it is in the worktree" in shop.finish().user
     shop.commit(name="new.py", push=True)
     desk.stop()
     assert issue.state == "CLOSED"
 
 
-def test_a_task_that_changed_nothing_closes_beside_older_work(shop, landed):
+def test_a_task_that_changed_nothing_closes_beside_older_work(shop):
     shop.commit("older")
     shop.write("version = 2")
     shop.write(name="lying_about.py")
@@ -58,19 +52,7 @@ def test_a_task_that_changed_nothing_closes_beside_older_work(shop, landed):
     assert (issue.state, issue.comments) == ("CLOSED", [])
 
 
-@pytest.mark.parametrize("how", ["merge", "squash", "rebase"])
-def test_a_merge_lands_the_work_though_the_checkout_stays_on_its_branch(shop, desk, landed, how):
-    issue = shop.begin()
-    shop.commit("fix")
-    shop.commit(name="more.py", push=True)
-    shop.finish()
-    assert issue.state == "OPEN"
-    desk.repo.open_pr(head="fix").merge(how)  # never seen open, so only git can tell
-    desk.cli("push")
-    assert issue.state == "CLOSED"
-
-
-def test_work_is_judged_after_its_folder_and_branch_are_gone(shop, desk, landed):
+def test_work_is_judged_after_its_folder_and_branch_are_gone(shop, desk):
     (issue,), there = desk.open(), shop.in_worktree("there")
     there.desk.start()
     there.update(1, "in_progress")
@@ -86,7 +68,7 @@ def test_work_is_judged_after_its_folder_and_branch_are_gone(shop, desk, landed)
     assert issue.state == "CLOSED"
 
 
-def test_two_worktrees_do_not_hold_each_others_closes(shop, desk, landed):
+def test_two_worktrees_do_not_hold_each_others_closes(shop, desk):
     (ours, theirs), there = shop.begin(2), shop.in_worktree("there")
     there.desk.start()
     there.update(2, "in_progress")
@@ -98,7 +80,7 @@ def test_two_worktrees_do_not_hold_each_others_closes(shop, desk, landed):
     assert (ours.state, theirs.state) == ("CLOSED", "OPEN")
 
 
-def test_the_next_tasks_work_does_not_hold_the_one_before(shop, desk, landed):
+def test_the_next_tasks_work_does_not_hold_the_one_before(shop, desk):
     first, _ = shop.begin(2)
     shop.commit()
     shop.finish()
@@ -111,19 +93,19 @@ def test_the_next_tasks_work_does_not_hold_the_one_before(shop, desk, landed):
     assert first.state == "CLOSED"
 
 
-def test_a_task_that_is_taken_up_again_keeps_its_earlier_work(shop, desk, landed):
+def test_a_task_that_is_taken_up_again_keeps_its_earlier_work(shop, desk):
     issue = shop.begin()
     for text in ("version = 1", "version = 2"):
         shop.commit(text=text)
         shop.finish()
         assert len(shop.kept_refs()) == 1
         shop.update(1, "in_progress")
-    assert "2 commits are not on origin/main" in shop.finish().user
+    assert "is not on origin/main" in shop.finish().user
     desk.cli("release", 1)
     assert (issue.state, shop.kept_refs()) == ("OPEN", set())
 
 
-def test_completing_it_again_in_a_new_list_does_not_close_it(shop, desk, landed):
+def test_completing_it_again_in_a_new_list_does_not_close_it(shop, desk):
     issue = shop.begin()
     shop.commit("fix")
     shop.finish()
@@ -164,6 +146,7 @@ def by_push(desk):
     ],
 )
 def test_a_pull_request_holds_the_close_until_its_merge(shop, desk, pull, notice):
+    desk.settings(f'base = "{pull["base"]}"' if "base" in pull else "")
     (issue,) = desk.open()
     desk.start()
     desk.update(1, "in_progress")
@@ -182,7 +165,7 @@ def test_a_pull_request_holds_the_close_until_its_merge(shop, desk, pull, notice
         assert "Pull request: #2" in issue.comments[0]
 
 
-def test_work_that_a_review_sent_back_closes_once_it_is_fixed_and_merged(shop, desk, landed):
+def test_work_that_a_review_sent_back_closes_once_it_is_fixed_and_merged(shop, desk):
     issue = shop.begin()
     shop.commit("fix", push=True)
     pr = desk.repo.open_pr(head="fix")
@@ -206,12 +189,12 @@ def test_someone_elses_pull_request_holds_nothing(shop, desk):
     shop.sh("git checkout -q main")
     issue = shop.begin()
     desk.repo.open_pr(head="other", body="Like #1. Fixes other/widgets#1, and prefixes #1")
-    shop.commit("fix", push=True)
+    shop.commit(push=True)
     shop.finish()
     assert issue.state == "CLOSED"
 
 
-def test_a_merge_into_another_branch_has_not_landed(shop, desk, landed):
+def test_a_merge_into_another_branch_has_not_landed(shop, desk):
     issue = shop.begin()
     shop.sh("git push -q origin main:develop")
     shop.commit("fix", push=True)
@@ -236,6 +219,7 @@ def test_an_open_sub_issue_holds_its_parent(shop, desk):
 
 
 def test_closing_on_local_work_is_told_once_and_names_the_setting(shop, desk):
+    desk.settings('close = "unless-pr"')
     issue = shop.begin()
     shop.commit()
     assert 'set close = "landed"' in shop.finish().user
@@ -244,7 +228,7 @@ def test_closing_on_local_work_is_told_once_and_names_the_setting(shop, desk):
 
 def test_a_dry_run_lists_the_real_runs_writes_and_keeps_no_ref(shop, desk):
     issue = shop.begin()
-    shop.commit()
+    shop.commit(push=True)
     desk.edit(1, status="completed")  # no hook has asked git yet
     dry = desk.cli("push", "--dry-run", "--json").json
     assert (issue.state, shop.kept_refs()) == ("OPEN", set())
@@ -254,7 +238,7 @@ def test_a_dry_run_lists_the_real_runs_writes_and_keeps_no_ref(shop, desk):
     assert would == did
 
 
-def test_runs_that_find_a_completion_at_once_keep_its_work_once(shop, desk, landed):
+def test_runs_that_find_a_completion_at_once_keep_its_work_once(shop, desk):
     issue = shop.begin()
     shop.commit()
     desk.edit(1, status="completed")
@@ -264,20 +248,6 @@ def test_runs_that_find_a_completion_at_once_keep_its_work_once(shop, desk, land
     shop.sh("git push -q")
     desk.cli("push")
     assert (issue.state, len(issue.comments), shop.kept_refs()) == ("CLOSED", 1, set())
-
-
-def test_a_completion_that_knows_no_commits_is_judged_by_the_checkout(shop, desk, landed):
-    issue = shop.begin()
-    shop.commit("fix")
-    shop.update(1, "completed")
-    (path,) = desk.state.glob("lists/*/journal/*-completed.json")
-    entry = json.loads(path.read_text())
-    del entry["proof"]
-    path.write_text(json.dumps(entry))
-    assert "HEAD is not on origin/main" in desk.stop().user
-    shop.sh("git checkout -q main")
-    desk.stop()
-    assert (issue.state, issue.comments) == ("CLOSED", [])
 
 
 def test_git_refusing_the_folder_is_told_once_and_not_remembered(desk):
@@ -294,7 +264,8 @@ def test_git_refusing_the_folder_is_told_once_and_not_remembered(desk):
 
 def test_a_named_repository_is_synced_under_its_settings_though_git_refuses(shop, desk):
     (issue,), there = desk.open(), shop.in_worktree("there")
-    shop.write('close = "landed"', ".tasksync.toml")  # in the main checkout alone
+    shop.write('verify = "true"', ".tasksync.toml")  # in the main checkout alone
+    desk.settings('close = "unless-pr"')
     there.desk.env["GIT_TEST_ASSUME_DIFFERENT_OWNER"] = "1"
     assert "safe.directory" in there.desk.start().user
     told = there.finish().user
@@ -313,7 +284,7 @@ def test_a_git_that_fails_once_is_not_remembered(desk, command):
     assert desk.statuses() == {1: "pending"}
 
 
-def test_completing_again_does_not_deliver_a_rejected_pull_request(shop, desk, landed):
+def test_completing_again_does_not_deliver_a_rejected_pull_request(shop, desk):
     issue = shop.begin()
     shop.commit("fix", push=True)
     pr = desk.repo.open_pr("Fix", "Fixes #1", "fix")

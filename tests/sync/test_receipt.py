@@ -28,7 +28,6 @@ def test_it_names_the_commits_and_only_the_checks_of_the_final_tree(shop, desk):
 
 
 def test_it_says_what_is_not_pushed_and_what_was_overridden(shop, desk):
-    desk.settings('close = "landed"')
     issue = shop.begin()
     commit = shop.commit()
     shop.write(name="new.py")
@@ -48,6 +47,7 @@ def test_it_holds_no_secret_value_path_or_mention(shop, desk):
     desk.env["DEPLOY_TARGET"] = "staging-cluster"
     issue = shop.begin()
     shop.commit("@octo", text="cc @octo", name="@octo.py")
+    shop.sh("git push -q origin HEAD:main")
     for line in (
         "WORDS='one hunter two' true --password swordfish @octo",
         f"true {desk.project}/app.py staging-cluster {desk.github.token} ghp_{'a' * 30}",
@@ -64,7 +64,7 @@ def test_it_holds_no_secret_value_path_or_mention(shop, desk):
 @pytest.mark.parametrize("arrives", [True, False])
 def test_it_is_posted_once_whatever_is_lost(shop, desk, lost, arrives):
     issue, dropped = shop.begin(), []
-    shop.commit()
+    shop.commit(push=True)
 
     def lose(request, execute):
         if lost not in request.query:
@@ -85,7 +85,7 @@ def test_it_is_posted_once_whatever_is_lost(shop, desk, lost, arrives):
 def test_it_can_be_turned_off(shop, desk, setting):
     desk.settings(f"{setting} = false")
     issue = shop.begin()
-    shop.commit()
+    shop.commit(push=True)
     shop.finish()
     assert (issue.state, issue.comments) == ("CLOSED", [])
 
