@@ -75,7 +75,7 @@ class Remote(NamedTuple):
         reply = self.run(*_PUSH, *options, "--", self.name, *refspecs)
         if not reply.code:
             return
-        rows = reply.out.decode(errors="replace").split("\n")
+        rows = reply.text.split("\n")
         refusals = [row.partition(":")[2].replace("\t", " ") for row in rows if row[:1] == "!"]
         said = "; ".join(refusals)
         if "(stale info)" in said:

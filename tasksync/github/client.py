@@ -22,6 +22,7 @@ from tasksync.errors import TRY_AGAIN, Denied, Overloaded, Refused, TasksyncErro
 from tasksync.github import backoff, hosts, network
 from tasksync.github.backoff import Backoff, Hurry
 from tasksync.github.documents import Answer
+from tasksync.system.surroundings import why_no_graphql
 from tasksync.text import incoming, screen
 
 T = TypeVar("T")
@@ -219,6 +220,8 @@ class Client:
             raise _Rejected(
                 f"{self.host} rejected the token from {source}; it may have expired. {remedy}"
             )
+        if status == 403 and (closed := why_no_graphql()):
+            raise Denied(f"{closed} Its proxy said: {self._words_in(body)}.")
         if status == 403 and "x-github-request-id" not in self._headers:
             raise Denied(
                 f"A proxy or a firewall answered in place of {self.host} (HTTP 403): "

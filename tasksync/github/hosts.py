@@ -8,6 +8,7 @@ from functools import cache
 
 from tasksync.errors import NoToken
 from tasksync.git.checkout import ask
+from tasksync.system.surroundings import gh_config_dir
 
 GITHUB = "github.com"
 COMMAND = "token_command"  # the setting, and the source of its tokens
@@ -18,8 +19,7 @@ _ONE_COMMAND_AT_A_TIME = threading.Lock()
 
 
 def hosts_file() -> str:
-    base = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-    return f"{os.environ.get('GH_CONFIG_DIR') or f'{base}/gh'}/hosts.yml"
+    return f"{gh_config_dir()}/hosts.yml"
 
 
 def _logged_in() -> list[str]:
@@ -140,4 +140,5 @@ def _run(command: str, host: str) -> str:
 
 @cache
 def _ask_gh(host: str) -> str:
-    return ask("gh", "auth", "token", "--hostname", host) or ""
+    # On macOS, gh may wait for the user to answer the keychain's dialog.
+    return ask("gh", "auth", "token", "--hostname", host, seconds=_COMMAND_SECONDS) or ""
