@@ -8,6 +8,7 @@ for need in git:git git-lfs:git-lfs gpg:gnupg tmux:tmux ip:iproute2 ssh:openssh-
     curl:curl bwrap:bubblewrap socat:socat rg:ripgrep; do
     PATH="$PATH:/usr/sbin:/sbin" command -v "${need%:*}" >/dev/null || missing+=("${need#*:}")
 done
+/usr/bin/python3 -c "import fusepy" 2>/dev/null || missing+=(python3-fusepy)
 [ "${#missing[@]}" -gt 0 ] || exit 0
 
 sudo=$([ "$(id -u)" = 0 ] || echo "sudo -n")

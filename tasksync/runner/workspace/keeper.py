@@ -3,25 +3,33 @@
 Usage: python keeper.py FD COMMAND... The supervisor holds the other end of the pipe FD. A byte on
 it interrupts the command. When it closes, as the kernel sees to even after SIGKILL, the command
 and all its descendants are killed. FD is `-` for a keeper that runs under another. This file runs
-as a script, on the standard library alone.
+as a script, and on Linux on the standard library alone.
 """
 
 import ctypes
 import os
 import select
 import signal
+import site
 import subprocess
 import sys
 import time
 from contextlib import suppress
 
+assert sys.platform != "win32"  # No run starts there.
+
 _PR_SET_CHILD_SUBREAPER = 36
 _ADOPTS_ORPHANS = sys.platform == "linux"
+# Where orphans go to init, a daemon is known by this variable, which it has inherited.
+_MARK = f"KEPT_BY_TASKSYNC_{os.urandom(8).hex()}"
 
 
 def main(lifeline: int, command: list[str]) -> int:
     if _ADOPTS_ORPHANS:
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    else:
+        os.environ[_MARK] = "1"
+        site.main()  # This script is started without the installed packages, such as psutil.
     signals, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake)
@@ -32,13 +40,9 @@ def main(lifeline: int, command: list[str]) -> int:
     except OSError as error:
         print(f"Cannot run {command[0]}: {error.strerror}.", file=sys.stderr)
         return 127
-    family: set[int] = set()
     try:
         while child.poll() is None:
-            # Where orphans go to init, only those that were seen in time can be found again.
-            ready = select.select([lifeline, signals], [], [], None if _ADOPTS_ORPHANS else 0.5)[0]
-            if not _ADOPTS_ORPHANS:
-                family = _descendants(family)
+            ready = select.select([lifeline, signals], [], [])[0]
             if signals in ready and set(os.read(signals, 4096)) != {signal.SIGCHLD}:
                 break
             if lifeline in ready:
@@ -47,7 +51,7 @@ def main(lifeline: int, command: list[str]) -> int:
                 with suppress(OSError):
                     os.killpg(child.pid, signal.SIGINT)
     finally:
-        _kill(family)
+        _kill()
         if not _ADOPTS_ORPHANS:
             with suppress(OSError):
                 os.killpg(child.pid, signal.SIGKILL)
@@ -55,10 +59,10 @@ def main(lifeline: int, command: list[str]) -> int:
     return code if code >= 0 else 128 - code
 
 
-def _kill(family: set[int]) -> None:
+def _kill() -> None:
     """Go on until none is left, since one may fork while the others die."""
     for _ in range(200):
-        if not (family := _descendants(family)):
+        if not (family := _descendants()):
             return
         for pid in family:
             with suppress(OSError):
@@ -66,27 +70,38 @@ def _kill(family: set[int]) -> None:
         time.sleep(0.01)
 
 
-def _descendants(known: set[int]) -> set[int]:
-    parents = _parents()
-    family = known & parents.keys() | {os.getpid()}
+def _descendants() -> set[int]:
+    parents = _parents_by_proc() if _ADOPTS_ORPHANS else _parents_by_psutil()
+    family = {os.getpid()}
     while more := {pid for pid, parent in parents.items() if parent in family} - family:
         family |= more
     return family - {os.getpid()}
 
 
-def _parents() -> dict[int, int]:
+def _parents_by_proc() -> dict[int, int]:
     """The parent of each process that still runs."""
-    rows = []
-    if _ADOPTS_ORPHANS:
-        for pid in filter(str.isdigit, os.listdir("/proc")):
-            with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
-                rows.append([pid.encode(), *file.read().rpartition(b")")[2].split()[:2]])
-    else:
-        listing = ["/bin/ps", "-A", "-o", "pid=", "-o", "stat=", "-o", "ppid="]
-        with subprocess.Popen(listing, stdout=subprocess.PIPE) as ps:
-            rows = [row.split() for row in ps.communicate()[0].splitlines()]
-        rows = [row for row in rows if int(row[0]) != ps.pid]
-    return {int(r[0]): int(r[2]) for r in rows if len(r) == 3 and not r[1].startswith(b"Z")}
+    parents = {}
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError, ValueError), open(f"/proc/{pid}/stat", "rb") as file:
+            state, parent = file.read().rpartition(b")")[2].split()[:2]
+            if state != b"Z":
+                parents[int(pid)] = int(parent)
+    return parents
+
+
+def _parents_by_psutil() -> dict[int, int]:
+    """The same, with the marked ones as our children. macOS's sandbox would not start `ps`."""
+    import psutil
+
+    parents = {}
+    for process in psutil.process_iter():
+        # The sandbox refuses some questions, and the keeper outside it asks them again.
+        with suppress(psutil.Error, OSError):
+            if process.status() != psutil.STATUS_ZOMBIE:
+                parents[process.pid] = process.ppid()
+                if _MARK in process.environ():
+                    parents[process.pid] = os.getpid()
+    return parents
 
 
 if __name__ == "__main__":
