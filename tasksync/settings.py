@@ -78,7 +78,7 @@ class Run(NamedTuple):
     prove_tests: Annotated[bool, MAY_TURN_ON] = True
     protected: Annotated[Paths, MAY_ADD] = ()  # patterns, as in .gitignore
     review: Annotated[bool, MAY_TURN_ON] = False
-    sandbox: Annotated[bool, Say(max, default_binds=True)] = False
+    sandbox: Annotated[bool, Say(max, default_binds=True)] = True
     allow_write: Annotated[Paths, USER_ONLY] = ()
     allow_read: Annotated[Paths, USER_ONLY] = ()
     allow_hosts: Annotated[tuple[str, ...], MAY_ADD] = ()

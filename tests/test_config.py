@@ -123,7 +123,7 @@ def test_a_wrong_value_is_named(load, text, said):
         ("run.budget = 2.5", "run.budget = 3"),
         ("run.budget = 2.5", "run.budget = 0"),
         ("token_command = 'mine'", "token_command = 'theirs'"),
-        ("run.sandbox = true", "run.sandbox = false"),
+        ("", "run.sandbox = false"),
         ("", "run.allow_write = ['/']"),
         ("", "run.allow_read = ['/']"),
         ("", "run.allow_env = ['*']"),
