@@ -7,6 +7,7 @@ from tasksync.cli.starter import settings_for
 
 NPM = {"package.json": '\ufeff{"scripts": {"test": "jest"}}'}
 PYTHON = {"pyproject.toml": "[build-system]\r\n[tool.pytest.ini_options]\r\n"}
+GROUPS = {"pyproject.toml": "[dependency-groups]\nlint = ['pytest-mypy']\ntests = ['pytest']"}
 
 
 @pytest.mark.parametrize(
@@ -17,13 +18,21 @@ PYTHON = {"pyproject.toml": "[build-system]\r\n[tool.pytest.ini_options]\r\n"}
         ({"Makefile": "test := 1\n# test:\n.PHONY: test\ncheck:\n\ttest: x\n"}, "make check", ""),
         ({"Makefile": "build:\n", "go.mod": ""}, "go test ./...", "go mod download"),
         ({"Makefile": "test:\n", "package-lock.json": "", **NPM}, "make test", "npm ci"),
-        ({"Makefile": "test:\n", **PYTHON}, "make test", ""),
+        ({"Makefile": "test:\n", **PYTHON}, 'PATH="$PWD/.venv/bin:$PATH" make test', "python3 -m"),
+        ({"Makefile": "test:\n", "poetry.lock": "pytest"}, "poetry run make test", "POETRY_"),
+        ({"uv.lock": "", **GROUPS}, "uv run --group tests python -m pytest", "uv sync --group te"),
+        ({"Cargo.toml": "[workspace]"}, "cargo test --workspace", "cargo fetch"),
+        ({"bun.lockb": "", **NPM}, "bun run test", "bun install"),
+        ({"bun.lock": ""}, "bun test", "bun install"),
+        ({"test_a.py": "import unittest"}, "python3 -m unittest discover -s .", ""),
+        ({"test_a.py": "def test_a(): pass"}, ".venv/bin/python -m pytest", "python3 -m venv"),
+        ({"pyproject.toml": "tool = 1\nproject = ['pytest']"}, ".venv/bin/python -m pytest", "py"),
         ({"pnpm-lock.yaml": "", **NPM}, "pnpm test", "pnpm install"),
         ({"yarn.lock": "", **NPM}, "yarn test", "yarn install"),
         ({"package.json": '{"scripts": {"test": "echo no test specified && exit 1"}}'}, "", ""),
         ({"package.json": '{"scripts": ["test"'}, "", ""),
         (PYTHON, ".venv/bin/python -m pytest", "python3 -m venv"),
-        ({"uv.lock": 'name = "pytest"', **PYTHON}, "uv run pytest", "uv sync"),
+        ({"uv.lock": 'name = "pytest"', **PYTHON}, "uv run python -m pytest", "uv sync"),
         ({"Cargo.toml": ""}, "cargo test", "cargo fetch"),
         ({"pom.xml": "", "mvnw": ""}, "./mvnw -B verify", ""),
         ({"build.gradle.kts": ""}, "gradle check", ""),
@@ -40,6 +49,30 @@ def test_the_settings_fit_the_project_and_load(tmp_path, files, verify, setup):
     assert bool(loaded.settings.run.setup) == bool(setup)
     run = loaded.settings.run
     assert (run.sandbox, run.review, run.stack, run.max_open) == (True, True, False, 5)
+
+
+@pytest.mark.parametrize(
+    ("files", "ending"),
+    [
+        (GROUPS, "--upgrade pip && .venv/bin/pip install --group tests"),
+        (
+            {"requirements.txt": "", "requirements-dev.txt": "pytest"},
+            ".txt -r requirements-dev.txt",
+        ),
+        (
+            {"pyproject.toml": "[build-system]\n[project.optional-dependencies]\nci = ['pytest']"},
+            "install -e '.[ci]' pytest",
+        ),
+        (
+            {"pyproject.toml": "[tool.poetry.group.check.dependencies]\npytest = '*'"},
+            "poetry install --all-extras --with check",
+        ),
+    ],
+)
+def test_setup_installs_what_the_tests_need(tmp_path, files, ending):
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert config.parse(settings_for(str(tmp_path)).encode(), "")["run.setup"].endswith(ending)
 
 
 def test_a_broken_package_json_is_named(tmp_path):
