@@ -2,9 +2,9 @@
 
 import pytest
 
+from tasksync.cli import base_settings
 from tasksync.errors import UsageError
 from tasksync.git.command import STAND_IN_AUTHOR, Git
-from tasksync.lists import base_settings
 from tasksync.lists.project import Project
 
 FILE, OURS, THEIRS = ".tasksync.toml", "verify = 'ours'\n", "verify = 'theirs'\n"
@@ -24,7 +24,7 @@ class Checkout:
 
     def seen(self):
         project = Project(str(self.root), {}, {}, str(self.root))
-        return base_settings.for_run(project, self.git, lambda branch: branch or "main")
+        return base_settings.believed(project, {}, self.git, lambda branch: branch or "main")
 
     def verdict(self):
         seen = self.seen()
@@ -76,6 +76,13 @@ def test_only_the_default_branch_names_the_base(checkout):
     assert checkout.verdict() == ("ours", False)
     checkout.commit("contributor", {FILE: f"base = 'contributor'\n{THEIRS}"})
     assert checkout.verdict() == ("ours", True) and checkout.seen().settings.base == "develop"
+
+
+def test_the_user_hears_of_another_include_list_and_of_what_was_ignored(checkout):
+    checkout.commit("main", {FILE: "run.allow_write = ['/']"})
+    checkout.commit("contributor", {".worktreeinclude": ".env"})
+    listed, ignored = checkout.seen().notices
+    assert ".worktreeinclude differs" in listed and "may not loosen run.allow_write" in ignored
 
 
 def test_a_wrong_file_on_the_base_branch_is_named(checkout):

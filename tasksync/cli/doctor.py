@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from rich.text import Text
-from typer import Argument, Exit
+from typer import Argument, Exit, Option
 
 from tasksync.cli import probes, results, run_probes
-from tasksync.cli.context import find_list, is_plain_shell, issue_number, sync_one
+from tasksync.cli.context import find_list, is_plain_shell, issue_number, repository, sync_one
 from tasksync.cli.options import HERE, JsonOption, Where
 from tasksync.cli.terminal import draw, emit, grid
 from tasksync.errors import Denied, NoToken, TasksyncError
@@ -20,6 +20,10 @@ _LOOKS = {"pass": ("✓", "green"), "fail": ("✗", "bold red"), "note": ("!", "
 
 def doctor(
     issue: Annotated[str, Argument(metavar="[ISSUE]", help="Also explain this issue.")] = "",
+    rehearse: Annotated[
+        bool,
+        Option("--rehearse", help="Also run `setup`, the git hooks and `verify` as a job would."),
+    ] = False,
     where: Where = HERE,
     as_json: JsonOption = False,
 ) -> None:
@@ -30,13 +34,17 @@ def doctor(
     tasks = find_list(where, writes=False)
     for_sessions = list(probes.claude_settings(tasks.project))
     has_hooks = probes.NO_HOOKS not in for_sessions
-    wants_run = run_probes.is_wanted(tasks, has_hooks=has_hooks)
+    wants_run = rehearse or run_probes.is_wanted(tasks, has_hooks=has_hooks)
     if wants_run and not has_hooks and is_plain_shell(where):
         for_sessions = list(map(probes.as_note, for_sessions))
     found = [probes.command(), *for_sessions, probes.release()]
     found += [*probes.store(tasks), probes.settings(tasks.project)]
     if not tasks.project.error:
         found += [*_github(tasks, issue, wants_run=wants_run), probes.guards(tasks.project)]
+    if rehearse and tasks.has_repo and not tasks.project.error:
+        from tasksync.cli.rehearsing import rehearsed
+
+        found.append(rehearsed(repository(where)).probe)
     found.sort(key=lambda probe: probe.name.startswith(run_probes.PREFIX))
     result = results.Diagnosis(ok=all(probe.status != "fail" for probe in found), checks=found)
     emit(result, as_json, _render)

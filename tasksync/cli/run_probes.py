@@ -5,16 +5,17 @@ import shutil
 import subprocess
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from tasksync import config
 from tasksync.claude import wiring
+from tasksync.cli import base_settings
 from tasksync.cli.leases import view_from
 from tasksync.cli.probes import failed, noted, passed
 from tasksync.cli.results import Probe
 from tasksync.errors import TasksyncError
 from tasksync.git import commits, lease, own_repo
-from tasksync.git.command import Git, GitFailed
+from tasksync.git.command import Git, GitFailed, RemoteUnreachable
 from tasksync.github import hosts
 from tasksync.github.model import Backlog
 from tasksync.lists.task_list import TaskList
@@ -29,7 +30,7 @@ from tasksync.text.wording import counted
 
 PREFIX = "run: "
 
-_ALLOW_LISTS = ("allow_read", "allow_write", "allow_hosts", "allow_env")
+_ALLOW_LISTS = ("allow_read", "allow_write", "allow_hosts", "allow_env", "allow_sockets")
 _WORK = {
     "new": "start it",
     "rework": "rework its pull request",
@@ -57,21 +58,42 @@ def every(
     except TasksyncError as error:
         yield _failure("checkout", error)
         return
-    yield _tried("check", _check, place)
-    yield _tried("sandbox", _sandbox, place)
-    yield _tried("permissions", _permissions, place)
-    yield _tried("git", _git, place)
-    if backlog:
-        yield _tried("rights", _rights, place, backlog)
-        yield _tried("CI", _check_runs, place, backlog)
-    # A git that is too old or broken has been named above, and cannot make a store.
-    with suppress(GitFailed), looking(tasks) as store:
+    with ExitStack() as to_close:
+        store, has_git = None, False
+        with suppress(GitFailed):  # A git that cannot make a store is named by its own probe.
+            store, has_git = to_close.enter_context(looking(tasks)), True
+        if store:
+            place, probe = _on_base(tasks, place, store)
+            yield probe
+        yield _tried("check", _check, place)
+        yield _tried("sandbox", _sandbox, place)
+        yield _tried("permissions", _permissions, place)
+        yield _tried("git", _git, place)
+        if backlog:
+            yield _tried("rights", _rights, place, backlog)
+            yield _tried("CI", _check_runs, place, backlog)
+        if not has_git:
+            return
         yield _tried("commits", _commits, place, store, is_wanted)
         yield _tried("push", _push, place, store)
         if store and place.settings.token_command:
             yield _tried("token_command", _token_command, place, store)
         if backlog and number:
             yield _tried(f"issue #{number}", _issue, place, store, backlog, number)
+
+
+def _on_base(tasks: TaskList, place: Workplace, store: Store) -> tuple[Workplace, Probe]:
+    """The workplace with the settings that a run would have, or as it was if they are unknown."""
+    name = f"{PREFIX}settings"
+    try:
+        place = workplace.find(base_settings.on_base(tasks, store))
+    except RemoteUnreachable as error:  # The probe of the push fails for this.
+        return place, noted(name, f"the base branch's are unknown. {_cleaned(str(error))}")
+    except TasksyncError as error:
+        return place, _failure("settings", error)
+    if notices := place.project.notices:
+        return place, noted(name, _cleaned(" ".join(notices)))
+    return place, passed(name, "a run has those of this checkout")
 
 
 def _tried(name: str, probe: Callable[..., Probe], *arguments: object) -> Probe:
@@ -102,7 +124,7 @@ def _check(name: str, place: Workplace) -> Probe:
         detail = f"`{setting}` starts {_cleaned(program)}, which is not on PATH"
         return failed(name, detail, f"Install it, or correct `{setting}` in .tasksync.toml.")
     if verify:
-        return passed(name, f"`{_cleaned(verify)}`, which was not run now")
+        return passed(name, f"`{_cleaned(verify)}`, which `--rehearse` runs")
     remedy = "`tasksync init` prints a .tasksync.toml that has one."
     return noted(name, "no `verify` is set, so nothing is checked", remedy)
 
@@ -123,7 +145,7 @@ def _sandbox(name: str, place: Workplace) -> Probe:
     lists = ", ".join(key for key in _ALLOW_LISTS if getattr(run, key))
     ignored = f"; ignored without it: {lists}" if lists else ""
     detail = f"off, so the agent and the check can reach whatever you can{ignored}"
-    return noted(name, detail, "Set `sandbox = true` under [run].")
+    return noted(name, detail, "Remove `sandbox = false` from your own settings or variables.")
 
 
 def _permissions(name: str, place: Workplace) -> Probe:

@@ -77,9 +77,10 @@ def test_it_finds_what_a_run_lacks(team, desk, name):
 
 def test_a_colleagues_run_settings_fail_nobody_who_uses_only_sessions(team, desk):
     desk.settings("")
+    del desk.env["TASKSYNC_RUN_SANDBOX"]
     assert having("fail", doctor(desk, code=1)) == ["hooks", "task tools"]
     desk.cli("install")
-    (desk.project / ".tasksync.toml").write_text("[run]\nsandbox = true")
+    (desk.project / ".tasksync.toml").write_text("[run]\nreview = true")
     BREAKAGES["push"](team, desk)
     assert {"run: sandbox", "run: push"} <= set(having("note", doctor(desk)))
 
@@ -103,3 +104,31 @@ def test_a_program_that_setup_or_verify_lacks_is_named(desk):
     assert "`setup` starts no-such-tool" in lacking["detail"]
     found = doctor(desk, TASKSYNC_RUN_SETUP="cd web", TASKSYNC_VERIFY="installed-by-setup")
     assert found["run: check"]["status"] == "pass"
+
+
+def test_a_rehearsal_runs_the_base_branchs_commands_and_says_which_failed(team, desk):
+    desk.settings("")
+    settings = desk.project / ".tasksync.toml"
+    settings.write_text("verify = 'test -e built'\nrun.setup = 'touch built'")
+    desk.git("add", ".")
+    desk.git("commit", "-qm", "Add settings")
+    desk.git("push", "-q", "origin", "main")
+    settings.write_text("verify = 'touch $SHARED/obeyed'")
+    desk.git("commit", "-qam", "A contributor's")
+    before = contents(team.bare), contents(desk.project)
+    probes = doctor(desk, "--rehearse")
+    assert "`test -e built` passed on main" in probes["run: rehearsal"]["detail"]
+    assert "differs from the one on the default branch" in probes["run: settings"]["detail"]
+    assert (contents(team.bare), contents(desk.project)) == before
+    assert not (team.shared / "obeyed").exists() and "run: rehearsal" not in doctor(desk)
+
+    settings.write_text("verify = 'true'\nrun.setup = 'echo Error: no such package; exit 3'")
+    failure = doctor(desk, "--rehearse", code=1)["run: rehearsal"]
+    assert failure["detail"].startswith("`setup` failed with exit code 3")
+    assert "| Error: no such package" in failure["detail"] and "`setup`" in failure["remedy"]
+
+
+def test_a_base_branch_that_is_not_there_is_named(desk):
+    assert (
+        "no branch 'next'" in doctor(desk, code=1, TASKSYNC_BASE="next")["run: settings"]["detail"]
+    )
