@@ -26,9 +26,10 @@ def test_the_users_deny_rules_hold(confined, model):
     write(
         desk.project, {".env": "content of env", ".claude/settings.local.json": json.dumps(local)}
     )
-    deny = ["Read(.env)", f"Read(/{desk.project}/by-path)"]
+    deny = ["Read(.env)", f"Read(/{desk.project}/by-path)", f"Read(/{confined.system}/**)"]
+    write(confined.system, {"file": "content of system"})
     confined.rig.write_settings({"permissions": {"deny": deny}})
-    confined.settings(verify="grep -q content .env")
+    confined.settings(verify=f"grep -q content .env && test ! -e {confined.system}/file")
     desk.open()
     model.script([read(name) for name in names], bash("touch made"), bash("sh -c 'cat .en?'"))
     model.script(
@@ -83,6 +84,12 @@ def test_the_hosts_that_a_rehearsal_names_are_enough(confined, rehearsed):
         assert (found.failed, found.hosts) == ("setup", ("127.0.0.1",))
         assert "allow_hosts" in found.cause and server.asked == []
         assert rehearsed("true", setup=setup, allow_hosts=found.hosts).failed == ""
+
+
+def test_the_pythons_that_uv_has_installed_are_there(confined, rehearsed):
+    write(confined.home / ".local/share/uv", {"python/3/bin/python": "", "credentials/token": ""})
+    verify = "cd ~/.local/share/uv; test $UV_PYTHON_INSTALL_DIR = $PWD/python && ! ls credentials"
+    assert rehearsed(f"{verify} && ls python/3/bin/python").failed == ""
 
 
 def test_a_hook_is_confined_and_what_it_misses_is_named(confined, rehearsed):

@@ -170,6 +170,24 @@ def test_the_base_branch_says_what_is_included_unless_the_user_has_an_uncommitte
         assert not Path(job.clone.path, "deploy.key").exists()
 
 
+def test_the_confined_agent_is_told_of_the_skills_that_it_may_use(team):
+    desk, skills = team.first, team.first.project / ".claude/skills"
+    team.commit(
+        {
+            ".claude/skills/paint/SKILL.md": "\ufeff---\r\ndescription: >\r\n  Paints\r\n---\r\n",
+            ".claude/skills/ship/SKILL.md": "---\ndisable-model-invocation: true\n---\n",
+        }
+    )
+    write(desk.home, {"mine/SKILL.md": "---\ndescription: Of my own\n---\n"})
+    (skills / "linked").symlink_to(desk.home / "mine")
+    with job_at(desk, sandbox=True) as job:
+        job.work(f"ln -s {desk.home}/mine .claude/skills/way-out")
+        assert job.space.skills().split("\n")[1:] == [
+            "- .claude/skills/linked/SKILL.md: Of my own",
+            "- .claude/skills/paint/SKILL.md: Paints",
+        ]
+
+
 @pytest.mark.parametrize("failing", ["", "setup", "pre-commit", "pre-push", "verify"])
 def test_a_rehearsal_names_the_first_step_that_fails_on_the_base_branch(team, failing):
     team.commit({"step": f'test "$1" != "{failing}" || {{ echo "$1 is broken"; exit 1; }}'})

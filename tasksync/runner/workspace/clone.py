@@ -155,9 +155,10 @@ class Clone:
         return conflicts
 
     def has_earlier_versions(self, below: Sequence[str]) -> bool:
-        """Whether a commit beyond those `below` has a file that a later one changes again."""
+        """Whether a commit beyond those `below` may have a file that a later one changes again."""
         changes = diff.in_log(self.git, [self.head, *(f"^{commit}" for commit in below)])
-        return len({change.path for change in changes}) < len(changes)
+        has_merge = any(len(x.parents) > 1 for x in commits.listed(self.git, self.head, below)[:-1])
+        return has_merge or len({change.path for change in changes}) < len(changes)
 
     def squash(self, files: str, below: Sequence[str]) -> None:
         """Put one commit with these files in the place of all beyond those `below`."""

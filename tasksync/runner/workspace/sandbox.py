@@ -18,8 +18,13 @@ from typing import Any, NamedTuple
 from tasksync import paths
 from tasksync.git.folder import remove
 from tasksync.runner.workspace import sandbox_needs
-from tasksync.runner.workspace.sandbox_claude import check_arguments, users_limits, way_to_the_model
-from tasksync.runner.workspace.sandbox_tools import is_within, needed, search_path
+from tasksync.runner.workspace.sandbox_claude import (
+    check_arguments,
+    denied_places,
+    users_limits,
+    way_to_the_model,
+)
+from tasksync.runner.workspace.sandbox_tools import is_within, needed, search_path, uvs_pythons
 from tasksync.settings import Run
 from tasksync.text.wording import some
 
@@ -55,7 +60,12 @@ _CACHES = {
     "CARGO_HOME": "cargo",
     "GOMODCACHE": "go",
     "GRADLE_USER_HOME": "gradle",
+    "PNPM_HOME": "pnpm",
+    "YARN_GLOBAL_FOLDER": "yarn",
+    "BUN_INSTALL_CACHE_DIR": "bun",
 }
+# In the cache, what the agent installs would outlast the `setup` before a check.
+_VENV_IN_THE_CLONE = {"POETRY_VIRTUALENVS_IN_PROJECT": "true", "PIPENV_VENV_IN_PROJECT": "1"}
 _READ_ONLY_IN_GIT = ("config", "hooks", "objects/info/alternates")
 _SHARED_TEMP = "/tmp/claude"  # srt opens this to every sandbox unless it is told not to.
 _PRIVATE_FOLDERS = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_RUNTIME_DIR", "GH_CONFIG_DIR")
@@ -98,6 +108,7 @@ class Sandbox:
         self._checkout = places.checkout
         private = [os.environ[name] for name in _PRIVATE_FOLDERS if os.environ.get(name)]
         users = ["~", "~/.claude.json", paths.config_dir(), *private, *places.hidden]
+        users += denied_places(places.checkout)
         self._hidden = _real([*users, "/tmp", os.path.dirname(places.job)])
         self._own = self._short = os.path.realpath(f"{places.job}/.s")
         if len(os.fsencode(self._own)) > _LONGEST_FOLDER:
@@ -109,10 +120,14 @@ class Sandbox:
         for folder in (self._cache, self._shell_temp, self._agent_temp):
             os.makedirs(folder, exist_ok=True)
         self._log.touch()
-        caches = {name: f"{self._cache}/{folder}" for name, folder in _CACHES.items()}
+        exports = {name: f"{self._cache}/{folder}" for name, folder in _CACHES.items()}
+        # A virtual environment only links to the Python that uv has installed.
+        pythons = os.path.realpath(uvs_pythons() or f"{self._cache}/uv-python")
+        self._readable += (pythons,) if uvs_pythons() else ()
+        exports |= {"UV_PYTHON_INSTALL_DIR": pythons, **_VENV_IN_THE_CLONE}
         self._exports = Path(self._own, "caches.sh")
         self._exports.write_text(
-            "".join(f"export {name}={shlex.quote(caches[name])}\n" for name in caches)
+            "".join(f"export {name}={shlex.quote(value)}\n" for name, value in exports.items())
         )
 
     def shell(

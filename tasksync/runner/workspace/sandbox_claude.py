@@ -112,6 +112,13 @@ def denied_files(checkout: str, clone: str) -> list[str]:
     return [name for name in named if not name.startswith(("//", "~", "!"))]
 
 
+def denied_places(checkout: str) -> list[str]:
+    """What those rules hide by its whole path. A test of the agent's must not read it either."""
+    rules = users_limits(checkout, checkout)["deny"]
+    named = (re.fullmatch(r"Read\(/(/[^*?\[]+?)(?:/\*\*)?\)", rule) for rule in rules)
+    return [rule[1] for rule in named if rule and os.path.exists(rule[1])]
+
+
 def way_to_the_model() -> tuple[dict[str, Any], dict[str, str]]:
     """The user's settings and variables that choose and reach the model.
 

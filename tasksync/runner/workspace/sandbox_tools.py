@@ -53,6 +53,13 @@ def needed(path: str, hidden: Sequence[str]) -> list[str]:
     return sorted(place for place in found if not is_within(os.path.dirname(place), found))
 
 
+def uvs_pythons() -> str:
+    """The folder of the interpreters that uv has installed for the user, if there are any."""
+    data = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")
+    folder = os.environ.get("UV_PYTHON_INSTALL_DIR") or f"{data}/uv/python"
+    return folder if paths.names_in(folder) else ""
+
+
 def _parts(place: str, hidden: Sequence[str]) -> Iterator[str]:
     """The other places that a program, or a folder of programs, cannot run without."""
     parent, name = os.path.split(place)
