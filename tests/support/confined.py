@@ -45,7 +45,7 @@ class Confined:
 
     def settings(self, verify="true", **run):
         lines = [f"{name} = {json.dumps(value)}" for name, value in run.items()]
-        head = [f"verify = {json.dumps(verify)}", "[run]", "sandbox = true"]
+        head = [f"verify = {json.dumps(verify)}", "[run]"]
         self.desk.settings("\n".join(head + lines))
 
     def push(self, files):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tasksync import safe_files
-from tasksync.git import commits, diff
+from tasksync.git import base_file, commits, diff
 from tasksync.git.command import Git, lines
 from tasksync.git.commits import Commit, Committer
 from tasksync.git.diff import FileChange
@@ -282,8 +282,10 @@ class Clone:
 
     @cached_property
     def _included(self) -> list[str]:
-        patterns = self.git.run("cat-file", "blob", f"{self.base or self.head}:{INCLUDE_LIST}").out
-        return included_files(self._place.root, patterns)
+        if not self.base:  # This is a killed run's clone, which gets no more files.
+            return list(self.private.included)
+        listed = base_file.read(self._place.root, INCLUDE_LIST, self.git, self.base)
+        return included_files(self._place.root, listed.content or b"")
 
     def _independent(self, built_on: set[str], first: str) -> tuple[str, ...]:
         bases = self.git.text("merge-base", "--independent", *built_on).split()
