@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,7 +19,7 @@ from typing import Any, NamedTuple
 from tasksync.claude.task import Task, to_json
 from tasksync.claude.transcript import Call, Happening, Prompt, Result, Said, parse
 from tasksync.guards.replay import TOOLS, replay
-from tasksync.guards.summary import EDITS
+from tasksync.guards.summary import EDITS, is_machine_prompt
 
 _NO_PROMPT = (
     "[Request interrupted",
@@ -32,11 +33,12 @@ _IN_BACKGROUND = {"agentId": "subagent", "agent_id": "teammate", "backgroundTask
 
 
 class Remark(NamedTuple):
-    kind: str  # "block" or "nudge"
+    kind: str  # "block", "nudge", or a "notice" for the user
     event: str
     message: str
     turn: tuple[str, ...]  # what led up to it, a line for each step
     tasks: tuple[Task, ...]
+    is_last: bool = True  # no prompt of the user's follows
 
 
 class Session:
@@ -88,19 +90,13 @@ class Session:
         return done.stdout
 
     def _rows(self, lines: Iterable[str]) -> Iterator[dict[str, Any]]:
-        """The main thread's rows, as if they were written here and now."""
+        """The rows, as if they were written here and now."""
         root = ""
-        for line in lines:
-            if not root and (found := re.search(r'"cwd": ?"([^"]{2,})"', line)):
-                root = found[1]
-            line = line.replace(root, str(self.project)) if root else line
-            line = re.sub(r"/(Users|home)/[\w.-]+/\.claude/", f"{self.config}/", line)
-            try:
-                row = json.loads(line)
-            except ValueError:
-                continue
-            if isinstance(row, dict) and "type" in row and not row.get("isSidechain"):
-                yield row | {"timestamp": datetime.now(UTC).isoformat()}
+        for row in rows_of(lines):
+            root = root or row.get("cwd", "")
+            line = json.dumps(row | {"timestamp": datetime.now(UTC).isoformat()})
+            line = line.replace(json.dumps(root)[1:-1], str(self.project)) if root[1:] else line
+            yield json.loads(re.sub(r"/(Users|home)/[\w.-]+/\.claude/", f"{self.config}/", line))
 
     def _prompted(self, text: str, mode: str) -> None:
         if text.startswith("[Request interrupted"):
@@ -109,6 +105,8 @@ class Session:
         if not text.lstrip().startswith(_NO_PROMPT):
             self._mode = mode
             self._turn.append(f"User: {text}")
+            if not is_machine_prompt(text):
+                self.remarks = [remark._replace(is_last=False) for remark in self.remarks]
             self._hook("UserPromptSubmit", prompt=text)
             del self._turn[:-1]
 
@@ -164,11 +162,32 @@ class Session:
         event = {"hook_event_name": name, "session_id": "replay", "permission_mode": self._mode}
         answer = json.loads(self.run_hook(json.dumps(event | where | fields)) or "{}")
         nudge = answer.get("hookSpecificOutput", {}).get("additionalContext")
-        for kind, message in (("block", answer.get("reason")), ("nudge", nudge)):
+        said = {
+            "block": answer.get("reason"),
+            "nudge": nudge,
+            "notice": answer.get("systemMessage"),
+        }
+        for kind, message in said.items():
             if message:
                 message = message.replace(f"{self.project}/", "")
                 tasks = tuple(self.tasks.values())
                 self.remarks.append(Remark(kind, name, message, tuple(self._turn), tasks))
+
+
+def rows_of(lines: Iterable[str]) -> Iterator[dict[str, Any]]:
+    """The rows of the main thread. Published transcripts have lines that redaction has broken."""
+    for line in lines:
+        with suppress(ValueError):
+            row = json.loads(line)
+            # Claude Code itself writes the synthetic messages, and no Stop follows them.
+            is_real = isinstance(row, dict) and "type" in row and '"<synthetic>"' not in line
+            if is_real and not row.get("isSidechain"):
+                yield row
+
+
+def play(lines: Iterable[str], kind: type[Session] = Session) -> list[Remark]:
+    with tempfile.TemporaryDirectory() as home:
+        return kind(Path(home).resolve()).play(lines)
 
 
 def _shown(call: Call, result: Result) -> str:
@@ -182,8 +201,8 @@ def _shown(call: Call, result: Result) -> str:
 def main(folder: Path) -> None:
     paths, kinds = sorted(folder.rglob("*.jsonl")), []
     for path in paths:
-        with tempfile.TemporaryDirectory() as home, path.open(errors="replace") as lines:
-            remarks = Session(Path(home).resolve()).play(lines)
+        with path.open(errors="replace", encoding="utf-8-sig") as lines:
+            remarks = play(lines)
         for remark in remarks:
             kinds.append(remark.kind)
             print(f"## {path.relative_to(folder)}: {remark.kind} at {remark.event}\n")
