@@ -114,8 +114,13 @@ def _happenings(row: Any) -> Iterator[Happening]:
         if block["type"] == "text":
             yield (Prompt if kind == "user" else Said)(at, str(block["text"]))
         elif block["type"] == "tool_use":
-            arguments = dict(block["input"])
-            yield Call(at, str(block["id"]), str(block["name"]), arguments, str(row.get("cwd", "")))
+            tool, arguments = str(block["name"]), dict(block["input"])
+            cwd = paths.slashed(str(row.get("cwd", "")))
+            if tool == "PowerShell":
+                from tasksync.claude.powershell import as_bash_input
+
+                tool, arguments = "Bash", as_bash_input(arguments)
+            yield Call(at, str(block["id"]), tool, arguments, cwd)
         elif block["type"] == "tool_result":
             data = row.get("toolUseResult", {})
             failed = bool(block.get("is_error")) or isinstance(data, str)

@@ -116,6 +116,11 @@ class Attempt(Result):
     resume: str | None = None
 
 
+class Picture(Result):
+    url: str  # as the text has it
+    path: str
+
+
 class IssueDetail(IssueRow):
     description: str
     steps: list[Step]
@@ -124,6 +129,8 @@ class IssueDetail(IssueRow):
     comments_omitted: int
     comments_command: str | None  # prints those too
     pull_requests: list[PullRequest]
+    pictures: list[Picture] = []
+    pictures_left_out: str | None = None
     attempts: list[Attempt] = []
     attempts_omitted: int = 0
     attempts_error: str | None = None
@@ -328,19 +335,20 @@ class Setup(Result):
     notes: list[str]
 
 
+class Probe(Result):
+    name: str
+    status: Literal["pass", "fail", "note"]
+    detail: str
+    remedy: str = ""
+
+
 class Labels(Result):
     repo: str
     label: str
     created: list[str]
     settings: str  # a .tasksync.toml that fits the project
     written: bool
-
-
-class Probe(Result):
-    name: str
-    status: Literal["pass", "fail", "note"]
-    detail: str
-    remedy: str = ""
+    rehearsal: Probe | None = None  # of the settings that were written
 
 
 class Diagnosis(Result):

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Literal, NamedTuple
 
+from tasksync import paths
 from tasksync.git.model import is_prose
 from tasksync.guards import checks, programs, wrappers
 from tasksync.guards.scope import Scope
@@ -201,8 +202,8 @@ class _Reading:
         path = re.sub(r"^\$(PWD\b|\{PWD\})", ".", path)
         if path.startswith(("$", "`", ">(")) or not path or "\0" in path:
             return ""
-        path = os.path.join(self._cwd, os.path.expanduser(path))
-        return os.path.normpath(path) if self._cwd or os.path.isabs(path) else ""
+        path = os.path.join(self._cwd, os.path.expanduser(paths.from_shell(path)))
+        return paths.slashed(os.path.normpath(path)) if self._cwd or os.path.isabs(path) else ""
 
 
 @cache

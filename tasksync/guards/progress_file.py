@@ -1,10 +1,10 @@
 """The progress file, which the agent writes, and its index, which the hook appends to."""
 
-import fcntl
 import os
 import time
 
 from tasksync import paths, safe_files
+from tasksync.system import disk
 
 _MAX_INDEX_BYTES = 5_000_000
 
@@ -25,8 +25,8 @@ def index(progress_file: str) -> None:
     folder, day, name = progress_file.rsplit("/", 2)
     row = f"- [{day} {name.removesuffix('.md')}]({day}/{name})\n".encode()
     path = f"{folder}/INDEX.md"
-    flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW | os.O_NONBLOCK
-    with open(os.open(path, flags, 0o644), "ab", buffering=0) as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+    flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+    with open(disk.open_plain(path, flags, 0o644), "ab", buffering=0) as file:
+        disk.wait_for_lock(file.fileno())
         if row.strip() not in (present := safe_files.read_whole(path, _MAX_INDEX_BYTES)):
             file.write(row if present[-1:] in (b"", b"\n") else b"\n" + row)

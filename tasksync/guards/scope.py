@@ -17,7 +17,8 @@ class Scope(NamedTuple):
         return _within(path, self.root) and self._matters(path)
 
     def is_scratch(self, path: str) -> bool:
-        elsewhere = (*_TEMPORARY, os.environ.get("TMPDIR", ""), paths.config_dir())
+        named = (os.environ.get(name, "") for name in ("TMPDIR", "TEMP"))
+        elsewhere = (*_TEMPORARY, *named, paths.config_dir())
         return not _within(path, self.root) and any(_within(path, folder) for folder in elsewhere)
 
     def holds_or_scratch(self, path: str) -> bool:
@@ -28,10 +29,11 @@ class Scope(NamedTuple):
         return bool(path) and not self.is_scratch(path) and self._matters(path)
 
     def _matters(self, path: str) -> bool:
-        return (BY_PRODUCTS | INSTALLED).isdisjoint(path.removeprefix(self.root).split("/"))
+        names = paths.slashed(path).removeprefix(self.root).split("/")
+        return (BY_PRODUCTS | INSTALLED).isdisjoint(names)
 
 
 def _within(path: str, folder: str) -> bool:
     if not path or not folder:
         return False
-    return f"{os.path.realpath(path)}/".startswith(f"{os.path.realpath(folder).rstrip('/')}/")
+    return paths.within(paths.real(folder), paths.real(path)) is not None
