@@ -11,6 +11,7 @@ from tasksync.cli import results
 from tasksync.cli.terminal import console, draw, say, verbatim
 from tasksync.plan.graph import in_order, reverse
 from tasksync.plan.news import state_in_words
+from tasksync.sync.pictures import Pictures
 from tasksync.text.incoming import line, quoted
 from tasksync.text.wording import counted
 
@@ -92,6 +93,9 @@ def issue_detail(issue: results.IssueDetail) -> None:
         say("\n", (f"{count} not shown: hidden, or not by a maintainer.", "dim"))
     for pr in issue.pull_requests:
         _pull_request(pr)
+    seen = Pictures({one.url: one.path for one in issue.pictures}, issue.pictures_left_out or "")
+    if seen.words:
+        say("\n", seen.words)
 
 
 def _pull_request(pr: results.PullRequest) -> None:

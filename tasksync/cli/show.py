@@ -1,6 +1,7 @@
 """`show`: one issue with all that an agent needs to work on it, every stranger's word fenced."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Annotated
 
 from typer import Option
@@ -10,6 +11,7 @@ from tasksync.cli.context import is_plain_shell, issue_number, locate, sync_one
 from tasksync.cli.options import HERE, IssueArgument, JsonOption, Where
 from tasksync.cli.terminal import emit, iso
 from tasksync.cli.views import issue_row, item_of
+from tasksync.errors import TasksyncError
 from tasksync.lists.task_list import TaskList
 from tasksync.plan import fields
 from tasksync.plan.model import Item
@@ -17,6 +19,8 @@ from tasksync.plan.request import SyncRequest
 from tasksync.plan.runs import RunView
 from tasksync.sync import briefing
 from tasksync.sync.briefing import Said
+from tasksync.sync.pictures import NO_PICTURES, Pictures
+from tasksync.sync.pictures import fetch as fetch_pictures
 from tasksync.text import incoming
 
 
@@ -38,7 +42,7 @@ def show(
     item = item_of(outcome.runs[0], number)
     view = RunView.of(outcome.runs[0].items, outcome.backlog, tasks.binding.settings)
     told = briefing.read(item, tasks.binding, outcome.backlog, every=every)
-    detail = detail_of(item, told, view)
+    detail = detail_of(item, told, view, fetch_pictures(item.issue, told, tasks.binding))
     if is_plain_shell(where) or attempts.is_run_used(tasks, outcome.backlog, number):
         attempts.add_to(detail, tasks)
 
@@ -50,11 +54,21 @@ def show(
 
 
 def issue_detail(item: Item, tasks: TaskList) -> results.IssueDetail:
-    return detail_of(item, briefing.read(item, tasks.binding, None))
+    told = briefing.read(item, tasks.binding, None)
+    return detail_of(item, told, None, fetch_pictures(item.issue, told, tasks.binding))
+
+
+def picture_notes(item: Item, tasks: TaskList) -> list[str]:
+    """For a command that does not print the issue, and that works without GitHub too."""
+    told = briefing.Briefing([], 0, 0, [])
+    if item.issue.comments or item.issue.open_pulls:
+        with suppress(TasksyncError):
+            told = briefing.read(item, tasks.binding, None)
+    return fetch_pictures(item.issue, told, tasks.binding).words.splitlines()
 
 
 def detail_of(
-    item: Item, found: briefing.Briefing, view: RunView | None = None
+    item: Item, found: briefing.Briefing, view: RunView | None = None, seen: Pictures = NO_PICTURES
 ) -> results.IssueDetail:
     return results.IssueDetail(
         **issue_row(item, view).model_dump(),
@@ -67,6 +81,8 @@ def detail_of(
         comments_withheld=found.withheld,
         comments_omitted=found.omitted,
         comments_command=f"tasksync show {item.number} --all-comments" if found.omitted else None,
+        pictures=[results.Picture(url=url, path=path) for url, path in seen.paths.items()],
+        pictures_left_out=seen.left_out or None,
         pull_requests=[
             results.PullRequest(
                 number=pr.number,

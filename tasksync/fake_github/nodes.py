@@ -81,7 +81,6 @@ def comments(
             "id": comment.id,
             "url": anchor + comment.id,
             "body": comment.what,
-            "bodyHTML": lambda _: view.rendered(comment.what),
             "createdAt": view.time(comment.at),
             "lastEditedAt": comment.edited_at and view.time(comment.edited_at),
             "isMinimized": comment.minimized,

@@ -131,7 +131,6 @@ def shared_fields(view: View, one: Issue, folder: str) -> Node:
         "url": url,
         "title": one.title,
         "body": one.body,
-        "bodyHTML": lambda _: view.rendered(one.body),
         "state": one.state,
         "locked": one.locked,
         "createdAt": lambda _: view.time(one.created_at),

@@ -1,6 +1,5 @@
 """The fake GitHub as one request sees it: who asks, with what rights, and by which clock."""
 
-import html
 import time
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,9 +22,6 @@ class View:
     def more_of(self, one: Repository | Issue) -> dict[str, Any]:
         """The fields that a subclass adds or replaces."""
         return {}
-
-    def rendered(self, body: str) -> str:
-        return html.escape(body)
 
     def time(self, at: float) -> str:
         return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(at + self.skew))

@@ -184,12 +184,22 @@ def _stack_of(client: Client, repo: Repo, number: int) -> StackNode | None:
     return next(iter(parse(Page[StackNode], {"nodes": found}).seen), None)
 
 
-def _allowed_methods(client: Client, pr: Opened) -> list[str]:
+def requires_signatures(client: Client, repo: Repo, base: str) -> bool:
+    branch = _rules(client, repo.name, base)
+    is_protected = bool(branch.ref_update_rule and branch.ref_update_rule.requires_signatures)
+    return is_protected or any(rule.type == "REQUIRED_SIGNATURES" for rule in branch.rules)
+
+
+def _rules(client: Client, repository: str, branch: str) -> BranchRules:
     """Rules that the token cannot read, or that an older server lacks, forbid nothing."""
-    owner, _, name = pr.repository.partition("/")
-    call = ("merge_rules", {"owner": owner, "name": name, "number": pr.number})
+    owner, _, name = repository.partition("/")
+    call = ("branch_rules", {"owner": owner, "name": name, "ref": f"refs/heads/{branch}"})
     data = client.read(documents.single(call)).data
-    branch = parse(BranchRules, at_path(data, "repository", "pullRequest", "baseRef") or {})
+    return parse(BranchRules, at_path(data, "repository", "ref") or {})
+
+
+def _allowed_methods(client: Client, pr: Opened) -> list[str]:
+    branch = _rules(client, pr.repository, pr.base)
     allowed = set(pr.merge_methods)
     if branch.ref_update_rule and branch.ref_update_rule.requires_linear_history:
         allowed.discard("MERGE")

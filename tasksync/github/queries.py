@@ -172,5 +172,7 @@ def _is_harmless(error: Mapping[str, Any]) -> bool:
     path = error.get("path") or []
     if error.get("type") == "NOT_FOUND" and path[1:] == ["issue"] and path[0] != "repository":
         return True
+    if error.get("type") == "NOT_FOUND" and "resolve to a node" in str(error.get("message")):
+        return True  # A comment has been deleted since it was read.
     refused = error.get("type") in ("FORBIDDEN", "NOT_FOUND", "INSUFFICIENT_SCOPES")
     return refused and re.search(_CONFINED, ".".join(map(str, path))) is not None

@@ -327,6 +327,12 @@ class Reader:
         node, _ = self._whole_pr(answer, "repository", details=True)
         return intake.review_from(node, self._people)
 
+    def rendered(self, ids: Iterable[str]) -> str:
+        """The HTML of these issues, comments and reviews. It is raw, so never for a model."""
+        batches = self._queries.in_batches([("rendered", {"id": id}) for id in ids])
+        nodes = (node for _, answer in batches for node in answer.data.values())
+        return "".join(str(at_path(node, "bodyHTML")) for node in nodes)
+
     def job_log(self, job: int) -> str:
         """The raw end of an Actions job's log. It only adds detail, so a failure gives ""."""
         log = None

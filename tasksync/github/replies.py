@@ -307,6 +307,7 @@ class OpenedPrNode(PrNode):
 class RuleSettings(Reply):
     allowed_merge_methods: list[str] | None = None
     requires_linear_history: bool = False
+    requires_signatures: bool = False
 
 
 class RuleNode(Reply):

@@ -1,12 +1,13 @@
 """Bring the shared cache up to date, asking GitHub for as little as will do."""
 
+import shutil
 import time
 from collections.abc import Callable, Collection, Iterable
 from contextlib import ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from tasksync import files
+from tasksync import files, paths
 from tasksync.errors import Unreachable, UsageError
 from tasksync.github import backoff, hosts
 from tasksync.github.merge import Read, merged, pruned
@@ -21,6 +22,11 @@ if TYPE_CHECKING:
 _DAY = 86_400
 _SHARED_WAIT = 2.5  # seconds to wait for another process's fetch when there is a cache
 _SAVE_EVERY = 2.0
+
+
+def pictures_folder(binding: ListBinding) -> str:
+    """It has a folder for each issue, by number."""
+    return f"{Cache(binding).folder}/pictures"
 
 
 class Fetcher(ExitStack):
@@ -228,6 +234,10 @@ class Fetcher(ExitStack):
             self.look_up(stale)
         now = time.time()
         self.change(lambda backlog: pruned(merged(backlog, overview, now), now), **status)
+        if not (self._request.dry or self.backlog.filling):
+            folder = pictures_folder(self._binding)
+            for name in set(paths.names_in(folder)) - set(map(str, self.backlog.issues)):
+                shutil.rmtree(f"{folder}/{name}", ignore_errors=True)
 
     def _save_as_they_come(self, reads: Iterable[Read], **status: Any) -> None:
         """Saving a large cache is slow, so quick pages are saved a few at a time."""

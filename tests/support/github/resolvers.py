@@ -43,7 +43,21 @@ class View(plain.View):
         return {thread.id: (pull, thread) for pull in pulls for thread in pull.threads}
 
     def node(self, _, id):
-        return thread_node(self, *self.threads()[id])
+        """A thread, or the rendered body of whatever has one."""
+        if found := self.threads().get(id):
+            return thread_node(self, *found)
+        for repo in self.repositories:
+            said = [
+                *repo.issues.values(),
+                *(x for pull in repo.pulls.values() for x in pull.reviews),
+            ]
+            bodies = {one.id: one.body for one in said}
+            lists = [one.timeline for one in (*repo.issues.values(), *repo.pulls.values())]
+            lists += (thread.comments for _, thread in self.threads().values())
+            bodies |= {comment.id: comment.what for comments in lists for comment in comments}
+            if id in bodies:
+                return {"__typename": "IssueComment", "bodyHTML": self.rendered(bodies[id])}
+        raise failure("NOT_FOUND", f"Could not resolve to a node with the global id of '{id}'")
 
 
 def _of_repository(view: View, repo: Repository) -> Node:
@@ -130,7 +144,6 @@ def pull_node(view: View, pull: PullRequest) -> Node:
         "headRefName": pull.head,
         "headRefOid": lambda _: pull.shown_tip.oid,
         "mergeable": lambda _: pull.mergeable,
-        "baseRef": lambda _: _rules(pull.repository),
         "autoMergeRequest": {"mergeMethod": pull.auto_merge_method or "MERGE"}
         if pull.auto_merge
         else None,

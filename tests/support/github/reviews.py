@@ -76,7 +76,6 @@ def _review(view: View, pull: PullRequest, one: Review) -> Node:
         "id": one.id,
         "state": one.state,
         "body": one.body,
-        "bodyHTML": view.rendered(one.body),
         "url": f"{pull.url}#pullrequestreview-{one.id}",
         "submittedAt": view.time(one.at),
         "isMinimized": False,
