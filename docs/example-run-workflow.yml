@@ -45,7 +45,9 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 300
     concurrency: tasksync-run # One is at work, and a burst of events leaves one more waiting.
-    environment: tasksync # It holds the secrets. Limit it to the default branch.
+    # It holds the secrets. Limit it to the default branch. A private repository on the Free plan has
+    # no environments: there, delete this line and make them secrets of the repository.
+    environment: tasksync
     permissions:
       contents: write # branches and leases
       issues: write

@@ -98,3 +98,17 @@ def mine(scratch, url, tmp_path):
 @pytest.fixture
 def theirs(scratch, url, tmp_path):
     return Clone(tmp_path / "theirs", url, scratch.label)
+
+
+@pytest.fixture
+def proposal(scratch):
+    def values(branch, body="", base=None):
+        where = {"repository": scratch.facts["id"], "base": base or scratch.facts["default_branch"]}
+        return where | {"branch": branch, "title": "Contract test", "body": body}
+
+    return values
+
+
+@pytest.fixture
+def open_pr(scratch, proposal):
+    return lambda *given: scratch.write("create_pr", **proposal(*given))["pullRequest"]

@@ -1,13 +1,17 @@
 """What a person does that tasksync has no operation for: on github.com, and in the fake GitHub."""
 
 import json
+import os
 import time
 import urllib.request
 
+import pytest
 from gql import GraphQLRequest
 from graphql import print_ast
 
 from tasksync.github import documents
+
+LIVE_PICTURE = os.environ.get("LIVE_GITHUB_PICTURE")  # This is read before a test scrubs it.
 
 # A test validates these against GitHub's schema, since nothing else runs them before a live run.
 BY_HAND = {
@@ -21,6 +25,11 @@ BY_HAND = {
         closePullRequest(input: {pullRequestId: $id}) { clientMutationId } }""",
     "squash": """mutation($id: ID!) {
         mergePullRequest(input: {pullRequestId: $id, mergeMethod: SQUASH}) {
+            clientMutationId } }""",
+    "rename_label": """mutation($id: ID!, $text: String!) {
+        updateLabel(input: {id: $id, name: $text}) { clientMutationId } }""",
+    "comment_review": """mutation($id: ID!, $text: String!) {
+        addPullRequestReview(input: {pullRequestId: $id, event: COMMENT, body: $text}) {
             clientMutationId } }""",
     "remark": """mutation($id: ID!, $path: String!, $text: String!) {
         addPullRequestReview(input: {
@@ -57,6 +66,21 @@ class Live:
 
     def delete_label(self, id):
         self._do("delete_label", id=id)
+
+    def rename_label(self, old, new):
+        self._do("rename_label", id=self._scratch.label_ids[old], text=new)
+
+    def comment_review(self, pr, text):
+        self._do("comment_review", id=pr["id"], text=text)
+
+    def delete_branch(self, pr, clone):
+        clone.delete(f"refs/heads/{pr['headRefName']}")
+
+    def picture(self):
+        """No API uploads one, so a person has to have done that."""
+        if not LIVE_PICTURE:
+            pytest.skip("set LIVE_GITHUB_PICTURE to the address of a picture in that repository")
+        return LIVE_PICTURE
 
     def close_pr(self, pr):
         self._do("close_pr", id=pr["id"])
@@ -103,6 +127,18 @@ class Local:
 
     def delete_label(self, id):
         self._repo.labels = {name: one for name, one in self._repo.labels.items() if one != id}
+
+    def rename_label(self, old, new):
+        self._repo.rename_label(old, new)
+
+    def comment_review(self, pr, text):
+        self._repo.pulls[pr["number"]].review("COMMENTED", "you", text)
+
+    def delete_branch(self, pr, clone):
+        self._repo.pulls[pr["number"]].delete_branch(by_git=True)
+
+    def picture(self):
+        return self._github.attach(b"GIF89a")
 
     def close_pr(self, pr):
         self._repo.pulls[pr["number"]].close()

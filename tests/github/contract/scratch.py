@@ -22,15 +22,17 @@ class Scratch:
     def read(self, operation, **values):
         return self.client.read(documents.single((operation, self.where | values)))
 
+    def attempt(self, operation, **values):
+        return self.client.write(documents.single((operation, values)))
+
     def write(self, operation, **values):
-        answer = self.client.write(documents.single((operation, values)))
+        answer = self.attempt(operation, **values)
         assert answer.errors == []
         return next(iter(answer.data.values()))
 
     def refusal(self, operation, **values):
         """The types of the errors that a write gets."""
-        answer = self.client.write(documents.single((operation, values)))
-        return [error.get("type") for error in answer.errors]
+        return [error.get("type") for error in self.attempt(operation, **values).errors]
 
     def new_label(self, name):
         color, description = writes.LABEL_LOOK

@@ -87,8 +87,6 @@ def test_a_marker_comes_back_as_it_was_written(scratch, soon):
 
 @pytest.mark.parametrize("reason", ["completed", "not_planned", "duplicate"])
 def test_any_close_frees_the_dependant_and_the_parent(scratch, soon, reason):
-    """tasksync takes a count above the open issues that it sees for one that it may not read."""
-
     def edges():
         issue = scratch.issue(waiting)
         return issue.blockers, scratch.issue(parent).children, scratch.issue(number).parent

@@ -7,20 +7,6 @@ from tasksync.github import pulls
 from tasksync.github.model import ANSWERED, marker
 
 
-@pytest.fixture
-def proposal(scratch):
-    def values(branch, body="", base=None):
-        where = {"repository": scratch.facts["id"], "base": base or scratch.facts["default_branch"]}
-        return where | {"branch": branch, "title": "Contract test", "body": body}
-
-    return values
-
-
-@pytest.fixture
-def open_pr(scratch, proposal):
-    return lambda *given: scratch.write("create_pr", **proposal(*given))["pullRequest"]
-
-
 def test_a_squash_closes_the_issue_and_leaves_the_head_to_fetch(
     scratch, maintainer, soon, mine, theirs, open_pr
 ):
@@ -151,7 +137,7 @@ def test_an_update_changes_only_what_it_names_and_a_new_base_links(scratch, soon
     pulls.disable_auto_merge(scratch.client, pr := now())
     assert (pr.base, pr.body, pr.draft) == (base, f"Fixes #{number}", True)
     soon(lambda: scratch.issue(number).open_pulls, (url,))
-    assert scratch.read("merge_rules", number=pr.number).errors == []
+    assert scratch.read("branch_rules", ref=f"refs/heads/{base}").errors == []
 
 
 def test_a_stack_grows_at_its_top_and_keeps_its_bases(desk, scratch, mine, open_pr):
