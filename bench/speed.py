@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from bench import ageing, confining, draining, fingerprint, floors, night, sharing
+from bench import ageing, confining, draining, fingerprint, floors, judging, night, sharing
 from bench.rig import Bench, install
 from tests.support.github.server import SECONDS_A_POINT, SECONDS_A_REQUEST, FakeGitHub
 
@@ -18,6 +18,7 @@ TABLES = (
     ("Unattended", draining.COLUMNS, draining.CASES | night.CASES),
     ("Confined", confining.COLUMNS, confining.CASES),
     ("In a large checkout", fingerprint.COLUMNS, fingerprint.CASES),
+    ("Git processes", judging.COLUMNS, judging.CASES),
     ("With age, in CPU time", ageing.COLUMNS, ageing.CASES),
 )
 

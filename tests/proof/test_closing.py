@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from tests.support.branches import add_remote_branches
 from tests.support.crowd import cached
 from tests.support.desk import NOTHING, REPO
 from tests.support.workshop import Workshop
@@ -127,7 +128,7 @@ def test_many_remote_branches_start_no_more_git_processes(shop, desk):
         desk.open()
         desk.start() if number == 1 else desk.cli("pull")
         shop.update(number, "in_progress")
-        shop.fetch_branches(branches)
+        add_remote_branches(desk.project, branches, desk.env)
         shop.sh(f"{edit(number)} && {COMMIT}")
         shop.update(number, "completed")
         git()

@@ -102,17 +102,6 @@ class Workshop:
         self.sh(f"git worktree add -q -b {session} {folder} main")
         return Workshop(self.desk.other(session, folder))
 
-    def fetch_branches(self, count):
-        """As after a fetch: that many branches of a colleague's, each with a change to app.py."""
-        stream = "".join(
-            f"commit refs/remotes/origin/theirs-{uuid.uuid4().hex}\n"
-            "committer Colleague <colleague@example.invalid> 1700000000 +0000\ndata 0\n"
-            f"from refs/remotes/origin/main^0\nM 100644 inline app.py\ndata <<.\n{number}\n.\n"
-            for number in range(count)
-        )
-        (path := self.desk.home / "branches").write_text(stream)
-        self.sh(f"git fast-import --quiet <{path}")
-
     def kept_refs(self):
         """One name for each piece of work that git is kept from collecting."""
         refs = self.sh("git for-each-ref --format='%(refname)' refs/tasksync").split()
