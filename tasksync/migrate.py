@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 Stored = dict[str, Any]
 
 _PATIENCE = 30  # seconds
+_EARLIER_DEFAULTS = {"close": "unless-pr", "trust": "flag", "run.sandbox": False}
 _KEPT_OF_WORK = ("git_dir", "tree", "folders", "commits", "branches", "at", "ref")
 
 
@@ -111,14 +112,13 @@ def _chosen(settings: Stored) -> Stored:
     """The settings that somebody must have set, by their dotted names."""
     from tasksync.settings import Settings
 
-    usual = encode(Settings()) | {"close": "unless-pr"}
-    chosen: Stored = {}
-    for key, value in settings.items():
-        if isinstance(value, dict):
-            chosen |= {f"{key}.{name}": v for name, v in value.items() if v != usual[key][name]}
-        elif value != usual[key]:
-            chosen[key] = value
-    return chosen
+    def dotted(values: Stored) -> Stored:
+        tables = {key: value for key, value in values.items() if isinstance(value, dict)}
+        inside = {f"{key}.{name}": one for key in tables for name, one in tables[key].items()}
+        return {key: value for key, value in values.items() if key not in tables} | inside
+
+    usual = [*dotted(encode(Settings())).items(), *_EARLIER_DEFAULTS.items()]
+    return {key: value for key, value in dotted(settings).items() if (key, value) not in usual}
 
 
 def _completion(old: Stored) -> Stored:
@@ -157,6 +157,8 @@ def _start(old: Stored, folder: str) -> Stored:
     start = _as_it_was(tree.root if tree else folder, known.at)._replace(
         branches=known.branches, is_set_aside=known.is_set_aside, is_of_list=not tree
     )
+    # Dates have whole seconds, so the commits from just before the start were noted.
+    start = start._replace(tips=" ".join([*start.tips.split(), *old.get("earlier", ())]))
     if tree:
         lying = [version for version in start.lying if not version.place.endswith(tree.root)]
         with suppress(GitFailed):  # after some weeks, git collects the start's tree
