@@ -16,7 +16,8 @@ from tasksync.errors import UsageError
 from tasksync.runner.pull_request.check_files import RECIPES, package_scripts
 
 _MAX_BYTES = 1_000_000
-_PIP = ".venv/bin/pip install"
+# pip's look for a newer pip would ask one more host than the project needs.
+_PIP = ".venv/bin/pip --disable-pip-version-check install"
 _REQUIREMENTS = (
     *("requirements.txt", "requirements-dev.txt", "requirements-test.txt", "dev-requirements.txt"),
     *("test-requirements.txt", "requirements/dev.txt", "requirements/test.txt"),

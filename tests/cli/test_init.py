@@ -54,7 +54,7 @@ def test_the_settings_fit_the_project_and_load(tmp_path, files, verify, setup):
 @pytest.mark.parametrize(
     ("files", "ending"),
     [
-        (GROUPS, "--upgrade pip && .venv/bin/pip install --group tests"),
+        (GROUPS, "install --group tests"),
         (
             {"requirements.txt": "", "requirements-dev.txt": "pytest"},
             ".txt -r requirements-dev.txt",
