@@ -89,6 +89,8 @@ class Run(NamedTuple):
     stall: Annotated[Positive, MAY_LOWER] = 1200  # seconds
     git_hooks: Annotated[bool, USER_ONLY] = True
     allow_sockets: Annotated[bool, USER_ONLY] = False
+    allow_ports: Annotated[bool, USER_ONLY] = False  # on macOS; it opens the machine's loopback
+    allow_trustd: Annotated[bool, USER_ONLY] = False  # on macOS; Go asks it about certificates
     queue_label: Annotated[str, USER_FIRST] = ""
     model: Annotated[str, USER_FIRST] = ""
     workers: Annotated[Positive, MAY_LOWER] = 1

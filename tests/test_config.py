@@ -120,6 +120,8 @@ def test_a_wrong_value_is_named(load, text, said):
         ("", "run.notify = 'theirs'"),
         ("", "run.git_hooks = false"),
         ("", "run.allow_sockets = true"),
+        ("", "run.allow_ports = true"),
+        ("", "run.allow_trustd = true"),
         ("run.budget = 2.5", "run.budget = 3"),
         ("run.budget = 2.5", "run.budget = 0"),
         ("token_command = 'mine'", "token_command = 'theirs'"),
