@@ -12,6 +12,7 @@ from tasksync.claude import wiring
 from tasksync.cli import base_settings
 from tasksync.cli.leases import view_from
 from tasksync.cli.probes import failed, noted, passed
+from tasksync.cli.repository_probes import signatures, stack_ci
 from tasksync.cli.results import Probe
 from tasksync.errors import TasksyncError
 from tasksync.git import commits, lease, own_repo
@@ -72,6 +73,8 @@ def every(
         if backlog:
             yield _tried("rights", _rights, place, backlog)
             yield _tried("CI", _check_runs, place, backlog)
+            yield _tried("signatures", signatures, place.root, place.binding, backlog)
+        yield _tried("stacks", stack_ci, place.root)
         if not has_git:
             return
         yield _tried("commits", _commits, place, store, is_wanted)

@@ -36,7 +36,17 @@ def test_a_machine_for_runs_alone_is_healthy_and_nothing_is_written(team, desk):
     (desk.project / ".tasksync.toml").write_text("[run]\nauto_merge = true\nallow_hosts = ['x']")
     before = contents(team.bare), contents(desk.project)
     probes = doctor(desk, 1)
-    names = ("programs", "check", "git", "rights", "commits", "push", "issue #1")
+    names = (
+        "programs",
+        "check",
+        "git",
+        "rights",
+        "signatures",
+        "stacks",
+        "commits",
+        "push",
+        "issue #1",
+    )
     assert [name for name in having("pass", probes) if name.startswith("run: ")] == [
         f"run: {name}" for name in names
     ]
