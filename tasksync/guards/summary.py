@@ -97,6 +97,10 @@ def is_machine_prompt(text: str) -> bool:
     return text.lstrip().startswith(_MACHINE)
 
 
+def edited_path(asked: Mapping[str, object]) -> str:
+    return paths.slashed(str(asked.get("file_path") or asked.get("notebook_path") or ""))
+
+
 def has_said(summary: TranscriptSummary, message: str) -> bool:
     """Whether the transcript has caught up with the model's last message."""
     return summary.last_said == _ending(message)
@@ -175,8 +179,7 @@ def _answered(
     if result.failed:
         return summary
     if call.name in EDITS:
-        path = str(call.input.get("file_path") or call.input.get("notebook_path") or "")
-        if not scope.counts_edit(path):
+        if not scope.counts_edit(path := edited_path(call.input)):
             return summary
         if result.data.get("type") == "create":
             summary = summary._replace(made=(*summary.made, path)[-_MOST_PATHS:])
