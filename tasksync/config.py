@@ -18,6 +18,7 @@ MAX_BYTES = 100_000
 Values = dict[str, Any]  # by key, such as "ttl" or "run.lease"
 
 _TABLES: dict[str, Any] = {"guards": Guards, "run": Run}
+_NO_BRANCH = r"^[-/]|^refs/|\.\.|@\{|[\x00-\x20\x7f~^:?*[\\]"
 _PREFIXES = r"^(?:TASKSYNC_(?:GUARDS_|RUN_)?|guards\.|run\.)"
 
 
@@ -155,7 +156,8 @@ def parse(content: bytes, path: str) -> Values:
     import tomllib
 
     try:
-        text = content.decode("utf-8-sig")
+        # Text that was copied from a web page has no-break spaces, which match no label.
+        text = b"\n".join(content.splitlines()).decode("utf-8-sig").replace("\xa0", " ")
         # tomllib's memory grows with the square of a dotted key's length.
         if any(row.count(".") > 200 for row in text.split("\n")):
             raise ValueError("a line has more than 200 dots")
@@ -224,7 +226,8 @@ def _validate(key: str, value: object, where: str) -> Any:
             if form != "labels" or len(set(map(str.lower, items))) == len(valid):
                 return items
         elif kind not in (int, float):
-            return valid
+            if form != "branch" or not re.search(_NO_BRANCH, valid):
+                return valid
         elif not isinstance(value, bool):
             least, most = int(form == "positive"), 1 if form == "share" else 2**63
             if least <= valid <= most:
@@ -237,6 +240,7 @@ def _expected(kind: Any, form: str) -> str:
         return "one of " + ", ".join(f'"{word}"' for word in get_args(kind))
     words: dict[object, str] = {
         "labels": 'a list of label names, none empty or repeated, such as ["one", "two"]',
+        "branch": 'the name of one branch, such as "develop"',
         "positive": "a whole number, 1 or more",
         "share": "a number from 0 to 1",
         bool: "true or false",

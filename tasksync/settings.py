@@ -13,6 +13,7 @@ Discipline = Literal["off", "nudge", "enforce"]  # from loose to tight
 
 Labels = Annotated[tuple[str, ...], "labels"]
 Paths = Annotated[tuple[str, ...], "paths"]
+Branch = Annotated[str, "branch"]
 Positive = Annotated[int, "positive"]
 Share = Annotated[float, "share"]
 
@@ -125,4 +126,4 @@ class Settings(NamedTuple):
     run: Run = Run()
     trusted_bots: Annotated[tuple[str, ...], USER_ONLY] = ()
     token_command: Annotated[str, USER_ONLY] = ""
-    base: Annotated[str, FREE] = ""  # the branch on which work lands; "" is the default branch
+    base: Annotated[Branch, FREE] = ""  # the branch on which work lands; "" is the default branch

@@ -54,6 +54,7 @@ def load(desk):
     [
         SAMPLE,
         "\ufeff" + SAMPLE.replace("\n", "\r\n"),
+        SAMPLE.replace("\n", "\r").replace(" ", "\xa0"),
         SAMPLE.replace("[run]", "[Run]").replace("lease", "LEASE").replace("landed", "Landed"),
         SAMPLE.replace("skip_labels", "Skip-Labels").replace('"fire"', '" fire "'),
     ],
@@ -94,6 +95,9 @@ def test_variables(load):
         ("run.timeout = 1.5", "`run.timeout` .* whole number"),
         ("[run]\nverify = 'make'", "Move `verify` above"),
         ("run.leese = 1", "Did you mean `run.lease`"),
+        ("base = '*'", "`base` .* one branch"),
+        ("base = 'a:refs/heads/main'", "`base` .* one branch"),
+        ("base = '--all'", "`base` .* one branch"),
         ("run.colour = 1", "Remove it"),
         ("timeout = 1", r"Move `timeout` under `.run.`"),
         ("run.workrs = 1", "Did you mean `run.workers`"),
