@@ -48,7 +48,7 @@ _BY_JOB: dict[str, list[str]] = {
     "Setting up": [
         "setup.install",
         "setup.uninstall",
-        "setup.init",
+        "init.init",
         "doctor.doctor",
         "demo.demo",
         "setup.hook",
