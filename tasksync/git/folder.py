@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tasksync import safe_files
-from tasksync.git import own_repo
+from tasksync.git import letter_case, own_repo
 from tasksync.git.command import FETCH, Git, lines
 from tasksync.git.remote import Login, logged_in
 
@@ -32,7 +32,8 @@ class Folder:
         """`bare` runs in `git_dir`. `config` is what the folder's own `.git` is given."""
         self.path, self.git_dir, self.bare, self._config = path, git_dir, bare, config
         options = (*bare.options, f"--work-tree={path}", "-c", "core.safecrlf=false")
-        self._git = bare._replace(folder=path, options=options)
+        of_disk = (x for pair in letter_case.config(git_dir) for x in ("-c", "=".join(pair)))
+        self._git = bare._replace(folder=path, options=(*options, *of_disk))
         self._dot_git = f"{path}/.git"
 
     def lay(self, tree: str, login: Login | None) -> None:
@@ -40,10 +41,12 @@ class Folder:
         os.makedirs(self.path, exist_ok=True)
         git = logged_in(self._git, login)
         git.read("read-tree", "-u", "--reset", "--no-recurse-submodules", tree)
+        letter_case.name_as_in_index(self._git, self.git_dir)
 
     def snapshot(self, tracked_in: str, also: Collection[str] = ()) -> Snapshot:
         """The files as they lie: those of that tree, those named, and any others not ignored."""
         self._git.read("read-tree", "--reset", tracked_in)
+        letter_case.name_as_on_disk(self._git, self.git_dir)
         found = self._git.fields("ls-files", "-z", "--modified", "--others", "--exclude-standard")
         nested = tuple(path.rstrip("/") for path in found if path.endswith("/"))
         paths = {*also, *(path for path in found if not path.endswith("/"))}
@@ -52,7 +55,8 @@ class Folder:
         for some, how in ((gone, "--force-remove"), (paths - gone, "--add")):
             if some:
                 listed = "".join(f"{path}\0" for path in sorted(some))
-                self._git.read("update-index", how, "--replace", "-z", "--stdin", stdin=listed)
+                git = letter_case.exactly(self._git)
+                git.read("update-index", how, "--replace", "-z", "--stdin", stdin=listed)
         return Snapshot(self._git.text("write-tree"), nested)
 
     def edited(self) -> list[str]:
@@ -86,8 +90,7 @@ class Folder:
         if not self._is_own("index") or not os.path.isfile(index := f"{self._dot_git}/index"):
             return []
         git = self._git._replace(env={**self._git.env, "GIT_INDEX_FILE": index})
-        listed = git.run("ls-files", "-z", "--cached", "--ignored", "--exclude-standard").out
-        return os.fsdecode(listed).split("\0")[:-1]
+        return git.run("ls-files", "-z", "--cached", "--ignored", "--exclude-standard").fields
 
     def merging(self) -> list[str]:
         """The commits that an unfinished merge brings in."""
@@ -117,7 +120,7 @@ class Folder:
             remove(f"{self._dot_git}/{name}")
         texts = {
             **texts,
-            "config": own_repo.config_text(self._config),
+            "config": own_repo.config_text([*self._config, *letter_case.config(self.git_dir)]),
             "objects/info/alternates": lines(borrowed_by(self.git_dir)),
             "HEAD": f"ref: refs/heads/{branch}\n" if branch else f"{head}\n",
             **({f"refs/heads/{branch}": f"{head}\n"} if branch else {}),

@@ -1,6 +1,5 @@
 """Run `setup`, the git hooks and the check, so that each sees what a fresh clone would show."""
 
-import fcntl
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from tasksync.runner.workspace.git_hooks import PRE_COMMIT, GitHooks
 from tasksync.runner.workspace.process import Launch, Ran, Shell, WhyStop
 from tasksync.runner.workspace.sandbox import Sandbox
 from tasksync.runner.workspace.store import Store
+from tasksync.system import disk
 
 
 class Checked(NamedTuple):
@@ -190,9 +190,7 @@ class Checker:
     def _turn(self, *, alone: bool) -> Iterator[None]:
         with open(self._store.lock_of_checks(), "ab") as file:
             while not self._why_stop():
-                try:
-                    fcntl.flock(file, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | fcntl.LOCK_NB)
+                if disk.try_lock(file.fileno(), shared=not alone):
                     break
-                except BlockingIOError:
-                    time.sleep(0.05)
+                time.sleep(0.05)
             yield

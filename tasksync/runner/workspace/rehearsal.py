@@ -63,7 +63,7 @@ def rehearse(place: Workplace, base: str = "") -> Rehearsal:
 
 def _default_branch(store: Store) -> str:
     reply = store.remote.run("ls-remote", "--symref", "--", store.remote.name, "HEAD")
-    if not (found := re.match(r"ref: refs/heads/(\S+)", os.fsdecode(reply.out))):
+    if not (found := re.match(r"ref: refs/heads/(\S+)", reply.text)):
         raise RemoteUnreachable(
             f"{store.remote.name} names no default branch. Push one, or check `git remote -v`. "
             f"{reply.err}".strip()

@@ -8,6 +8,7 @@ import json
 import os
 import re
 import shlex
+import sys
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
@@ -79,8 +80,16 @@ _INSIDE = 'unset SRT_DEBUG; cd "$0" && . "$1" && shift && exec "$@" 2>&1'
 _REFUSAL = re.compile(r"(?:rule, denying:|deny network-outbound) ([\w.:\[\]-]{1,255}):\d+")
 _NO_SOCKET = re.compile(
     r"(?is)(?:\bsock|\.sock|\bunix\b|\blisten\b|docker).{0,400}?(?:not permitted|EPERM)"
+    r"|not permitted \S+\.sock"
 )
+# Linux gives the sandbox a loopback and certificates of its own, and macOS does not.
+_NO_PORT = re.compile(
+    r"(?is)\A(?!.*(?:\.sock\b|\bunix\b))"
+    r".*?\b(?:bind|listen|connect|SocketException)\b.{0,400}?(?:not permitted|EPERM)"
+)
+_NO_TRUSTD = re.compile(r"x509: OSStatus|com\.apple\.trustd")
 _NOT_THERE = re.compile(r"(?i)no such file|not found|ENOENT|cannot find|does not exist")
+_REFUSED = re.compile(r"(?i)not permitted|EPERM")  # This is how macOS hides a file.
 _LONGEST_FOLDER = 50  # A socket's path has 104 bytes at most, and tools add to this one.
 
 _TRIAL = 'echo >made; cat "$0"; echo changed >"$0"; exit 0'
@@ -192,8 +201,13 @@ class Sandbox:
         causes = []
         if hosts := self.denied_hosts(output):
             causes.append((f"denied the host {some(hosts)}", "add it to `allow_hosts`"))
-        if _NO_SOCKET.search(output) and not self._run.allow_sockets:
+        if sys.platform == "darwin" and _NO_PORT.search(output) and not self._run.allow_ports:
+            remedy = "set `allow_ports = true`, which opens this machine's own ports too,"
+            causes.append(("refused a local port", remedy))
+        elif _NO_SOCKET.search(output) and not self._run.allow_sockets:
             causes.append(("refused a Unix socket", "set `allow_sockets = true`"))
+        if _NO_TRUSTD.search(output) and not self._run.allow_trustd:
+            causes.append(("kept Go from checking a certificate", "set `allow_trustd = true`"))
         if re.search(r"(?i)read-only file system|\bEROFS\b", output):
             causes.append(("refused a write outside the clone", "add the folder to `allow_write`"))
         if hidden := self._hidden_in(output):
@@ -206,7 +220,7 @@ class Sandbox:
 
     def _hidden_in(self, output: str) -> list[str]:
         """The paths that a command missed, and that are there outside the sandbox."""
-        rows = (row for row in output.split("\n") if _NOT_THERE.search(row))
+        rows = (row for row in output.split("\n") if _NOT_THERE.search(row) or _REFUSED.search(row))
         named = dict.fromkeys(x for row in rows for x in re.findall(r"/[^\s'\"`:,()]+", row))
         shown = [*self._run.allow_read, *self._run.allow_write, self._short]
         shown += [os.path.dirname(self._own), *self._readable]
@@ -229,7 +243,9 @@ class Sandbox:
                 "deniedDomains": [],
                 "strictAllowlist": True,
                 "allowAllUnixSockets": run.allow_sockets,
+                "allowLocalBinding": run.allow_ports,
             },
+            "enableWeakerNetworkIsolation": run.allow_trustd,
             "filesystem": {
                 "denyRead": [*self._hidden, f"{_SHARED_TEMP}/*", *nested],
                 "allowRead": readable + writable,

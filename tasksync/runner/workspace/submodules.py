@@ -120,7 +120,7 @@ class Submodules:
 
     def _origin_of(self, path: str) -> Origin | None:
         blob = f"{self.origin.trusted}:.gitmodules"
-        rows = os.fsdecode(self._parent.bare.run("config", "-z", "--blob", blob, "--list").out)
+        rows = self._parent.bare.run("config", "-z", "--blob", blob, "--list").text
         declared = dict(row.partition("\n")[::2] for row in rows.split("\0"))
         for key in (key for key in declared if key.endswith(".path") and declared[key] == path):
             name = key.removeprefix("submodule.").removesuffix(".path")
