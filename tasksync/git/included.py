@@ -17,7 +17,7 @@ def included_files(root: str, patterns: bytes | None = None) -> list[str]:
         return []
     listing = ("ls-files", "-z", "--others", "--ignored")
     with tempfile.TemporaryDirectory(prefix="tasksync-") as scratch:
-        (file := Path(scratch, NAME)).write_bytes(patterns)
+        (file := Path(scratch, NAME)).write_bytes(b"\n".join(patterns.splitlines()))
         named = git.fields(*listing, f"--exclude-from={file}")
     ignored = set(git.fields(*listing, "--exclude-standard"))
     return [path for path in named if path in ignored and not path.endswith("/")]

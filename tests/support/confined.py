@@ -75,7 +75,7 @@ def short_folder():
 
 
 @contextmanager
-def serving(folder):
+def serving(folder, address="127.0.0.1"):
     """A file server on loopback. It has its address in `host`, and what was asked in `asked`."""
 
     class Handler(SimpleHTTPRequestHandler):
@@ -83,8 +83,8 @@ def serving(folder):
             server.asked.append(self.path)
 
     handler = functools.partial(Handler, directory=folder)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        server.asked, server.host = [], f"127.0.0.1:{server.server_port}"
+    with ThreadingHTTPServer((address, 0), handler) as server:
+        server.asked, server.host = [], f"{address}:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         yield server
         server.shutdown()
