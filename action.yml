@@ -1,11 +1,16 @@
-name: tasksync check
-description: Fail when the labelled issues are unfit for agents.
+name: tasksync
+description: Check the labelled issues, show how the repository has drifted, or mend that.
 branding:
   icon: check-square
   color: purple
 inputs:
+  mode:
+    description: >-
+      "check" fails when the labelled issues are unfit for agents. "dry-run" fails when a label is
+      left over or a merged pull request's issue is open, and shows which. "sync" mends that.
+    default: check
   token:
-    description: A token that can read issues and pull requests.
+    description: A token that can read issues and pull requests. For "sync" it must write issues.
     default: ${{ github.token }}
   repo:
     description: The repository, as OWNER/NAME.
@@ -14,7 +19,7 @@ inputs:
     description: The label that opts issues in. By default, that of .tasksync.toml, else tasklist.
     default: ""
   strict:
-    description: Fail on warnings too.
+    description: For "check", fail on warnings too.
     default: "false"
   python:
     description: The Python to try first. If it is older than 3.11, another is found or set up.
@@ -49,18 +54,25 @@ runs:
       run: |
         "$PYTHON" -P -m venv "$RUNNER_TEMP/tasksync"
         "$RUNNER_TEMP/tasksync/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
-    - name: Check the labelled issues
+    - name: Run tasksync
       shell: bash
       env:
         GH_TOKEN: ${{ inputs.token }}
+        MODE: ${{ inputs.mode }}
         REPO: ${{ inputs.repo }}
         LABEL: ${{ inputs.label }}
         STRICT: ${{ inputs.strict }}
       run: |
-        options=(--format github "--repo=$REPO" "--label=$LABEL")
         case "$STRICT" in
-          true | True | TRUE) options+=(--strict) ;;
-          false | False | FALSE) ;;
+          true | True | TRUE) check=(check --format github --strict) ;;
+          false | False | FALSE) check=(check --format github) ;;
           *) echo "::error::The input strict must be true or false." && exit 2 ;;
         esac
-        "$RUNNER_TEMP/tasksync/bin/tasksync" check "${options[@]}"
+        case "$MODE" in
+          check) command=("${check[@]}") ;;
+          dry-run) command=(sync --all --dry-run --exit-code) ;;
+          sync) command=(sync --all) ;;
+          *) echo "::error::The input mode must be check, dry-run or sync." && exit 2 ;;
+        esac
+        if [ -n "$LABEL" ]; then export TASKSYNC_LABEL="$LABEL"; fi
+        "$RUNNER_TEMP/tasksync/bin/tasksync" "${command[@]}" "--repo=$REPO"

@@ -100,3 +100,24 @@ def test_a_runner_whose_python3_is_too_old(desk, tmp_path, other):
     done = run_action(desk, tmp_path)
     assert done.returncode == 0, done
     assert (tmp_path / "temp/tasksync/made-by").read_text() == f"{fitting}\n"
+
+
+@pytest.mark.parametrize(
+    ("mode", "may_write", "code", "says"),
+    [
+        ("check", False, 0, "::warning"),
+        ("dry-run", False, 1, "unlabel"),
+        ("sync", False, 1, "(refused)"),
+        ("sync", True, 0, "unlabel"),
+        ("mend", True, 2, "::error::The input mode"),
+    ],
+)
+def test_each_mode_on_a_fresh_home(desk, tmp_path, mode, may_write, code, says):
+    (issue,) = desk.open(labels=["agents", "in-progress"])
+    issue.close()
+    desk.repo.permission = None
+    desk.repo.forbidden |= set() if may_write else {"removeLabelsFromLabelable"}
+    python(tmp_path / "bin/python3", (3, 12))
+    done = run_action(desk, tmp_path, mode=mode, label="agents")
+    assert (done.returncode, says in done.stdout.decode()) == (code, True), done
+    assert ("in-progress" in issue.labels) == (mode != "sync" or not may_write)

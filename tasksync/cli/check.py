@@ -14,6 +14,7 @@ from tasksync.cli.terminal import emit, say
 from tasksync.cli.views import issue_row
 from tasksync.plan.findings import findings, unlinked_blockers
 from tasksync.plan.request import SyncRequest
+from tasksync.sync import reconcile
 from tasksync.sync.fetch import Fetcher
 from tasksync.text.wording import counted
 
@@ -43,8 +44,10 @@ def check(
     open_issues = [issue for issue in backlog.issues.values() if issue.open]
     named = {number for issue in open_issues for number in unlinked_blockers(issue, backlog.name)}
     with Fetcher(binding, request) as github:
-        if backlog.label and backlog.progress_label:
-            closed = github.reader.closed_in_progress(backlog.progress_label)
+        github.reader.start_from(backlog)
+        if backlog.label:
+            ends = reconcile.loose_ends(github.reader, backlog, binding.settings)
+            closed = reconcile.closed_with(binding.settings.progress_label, ends)
         known = {**github.reader.without_text(named - set(backlog.issues)), **backlog.issues}
     blockers = {number for number in named if number in known and known[number].open}
     now = time.time() + backlog.clock_offset

@@ -32,7 +32,9 @@ def list_results(attempt: Attempt, dry: bool) -> Iterator[results.ListSync]:
             list_id=run.state.name,
             repo=run.binding.repo.name,
             new=run.is_new,
-            whispers=[line.text for line in run.lines if not line.for_user],
+            whispers=[
+                line.text for line in run.lines if not (line.for_user or run.request.reconcile)
+            ],
             notices=[line.text for line in run.lines if line.for_user],
             error=error,
         )
@@ -50,8 +52,9 @@ def list_results(attempt: Attempt, dry: bool) -> Iterator[results.ListSync]:
 
 
 def has_drift(one: results.ListSync) -> bool:
-    """With no list, nothing can have drifted. A completion that waits by rule is in order."""
-    return one.list_id is not None and any(action.kind != "hold" for action in one.actions)
+    """With no list, no task can have drifted. A completion that waits by rule is in order."""
+    kinds = (action.kind for action in one.actions if action.kind != "hold")
+    return any(one.list_id is not None or not kind.endswith("_task") for kind in kinds)
 
 
 def is_refused(one: results.ListSync) -> bool:
@@ -69,9 +72,11 @@ def render(result: results.Sync) -> None:
 
 
 def _render_list(one: results.ListSync, dry: bool) -> None:
-    where = f"{'the new ' * one.new}list {one.list_id}" if one.list_id else "an empty list"
+    where = f" and {'the new ' * one.new}list {one.list_id}"
+    if not one.list_id:  # A reconcile has no list, and makes none.
+        where = " and an empty list" * one.new
     if not one.error or one.actions:
-        say((one.repo, "bold"), (f" and {where}{', dry run' * dry}", "dim"))
+        say((one.repo, "bold"), (f"{where}{', dry run' * dry}", "dim"))
     table = grid("", "", "", "")
     for action in one.actions:
         sign, style = _SIGNS.get(action.kind, _TO_GITHUB)
@@ -98,10 +103,11 @@ def _render_summary(result: results.Sync) -> None:
         counts = map(str, (tasks, len(one.actions) - tasks - held, held))
         bad = "failed" if one.error else ("refused" if is_refused(one) else "")
         verdict = Text(bad, "bold red") if bad else Text("ok", "green")
-        table.add_row(one.repo, one.list_id, *counts, verdict)
+        table.add_row(one.repo, one.list_id or "none", *counts, verdict)
     if eventful:
         say()
         draw(table)
     failed = sum(one.error is not None for one in result.lists)
-    lists, unchanged = counted(len(result.lists), "list"), len(result.lists) - len(eventful)
+    named = [one for one in result.lists if one.list_id]
+    lists, unchanged = counted(len(named), "list"), sum(one not in eventful for one in named)
     say(f"{lists}, {unchanged} unchanged, {failed} failed{', dry run' * result.dry_run}.")

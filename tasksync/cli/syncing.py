@@ -1,18 +1,20 @@
 """The commands that move things between GitHub and the lists."""
 
+import os
 import sys
 import time
 from typing import Annotated
 
 from typer import Exit, Option
 
-from tasksync import files
+from tasksync import migrate
 from tasksync.cli import plans, results
 from tasksync.cli.context import locate, locate_for_work, sync_one
 from tasksync.cli.options import HERE, DryRunOption, JsonOption, Where
 from tasksync.cli.terminal import complain, console, emit, say
 from tasksync.errors import Refused, UsageError
 from tasksync.lists import journal, shelving
+from tasksync.lists.state import NO_LIST
 from tasksync.lists.task_list import (
     TaskList,
     open_list,
@@ -55,7 +57,7 @@ def push(
 
 def sync(
     every: Annotated[
-        bool, Option("--all", help="Every list that is in use or has something to send.")
+        bool, Option("--all", help="Every list that is in use, and the repository here.")
     ] = False,
     force: ForceOption = False,
     exit_code: Annotated[bool, Option("--exit-code", help="Exit 1 if there is drift.")] = False,
@@ -69,7 +71,7 @@ def sync(
     """
     request = SyncRequest(writes=EVERYTHING, retry=True, force=force, dry=dry_run)
     lists = _all_lists(where, dry_run) if every else _named_list(where, request)
-    _run(lists, request, as_json, drift_fails=exit_code)
+    _run(lists, request._replace(reconcile=every), as_json, drift_fails=exit_code)
 
 
 def _named_list(where: Where, request: SyncRequest) -> list[TaskList]:
@@ -81,14 +83,18 @@ def _named_list(where: Where, request: SyncRequest) -> list[TaskList]:
 def _all_lists(where: Where, dry: bool) -> list[TaskList]:
     if where.label or where.session or where.list_id:
         raise UsageError("--all takes every list as it is. Drop --label, --session and --list.")
-    files.check_format()
-    return [
+    migrate.bring_up_to_date()
+    here = open_list(NO_LIST, folder=os.getcwd(), repo=where.repo)
+    if where.repo and not here.has_repo:
+        raise UsageError(here.project.error or here.project.how)
+    lists = [
         open_list(state.id)
         for state in shelving.lists_to_look_at()
         if (saved := state.binding()) and where.repo.lower() in ("", saved.repo.name.lower())
         if not shelving.shelve(state, dry=dry)
         if time.time() - state.used_at() < _WEEK or journal.has_work(state, dry=True)
     ]
+    return [*lists, here] if here.has_repo else lists
 
 
 def _run(
@@ -101,6 +107,9 @@ def _run(
         if one.project.error
     ]
     rows = [row for attempt in attempts for row in plans.list_results(attempt, request.dry)]
+    if request.reconcile:  # Beside its lists, the repository has a row only if it has drifted.
+        repos = {row.repo for row in rows if row.list_id}
+        rows = [row for row in rows if row.list_id or row.actions or row.repo not in repos]
     rows.sort(key=lambda row: row.error is not None and not row.actions)
     result = results.Sync(dry_run=request.dry, drift=any(map(plans.has_drift, rows)), lists=rows)
     emit(result, as_json, plans.render)

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from tasksync.claude.task import Status
 from tasksync.cli import pictures, results
-from tasksync.cli.context import is_plain_shell, issue_number, locate, locate_for_work, sync_one
+from tasksync.cli.context import is_plain_shell, issue_number, locate_for_work, sync_one
 from tasksync.cli.options import HERE, IssueArgument, JsonOption, Where
 from tasksync.cli.show import issue_detail
 from tasksync.cli.terminal import emit, say, verbatim
@@ -23,12 +23,13 @@ from tasksync.plan import news
 from tasksync.plan.model import Reason
 from tasksync.plan.outbox import NOT_ASKED
 from tasksync.plan.request import PROGRESS, SyncRequest
-from tasksync.plan.states import awaits_answer
+from tasksync.plan.states import TAKEN, why_not_to_start
 from tasksync.proof import completion
 from tasksync.sync import edits, taking
 from tasksync.sync.fetch import Fetcher
 from tasksync.text import screen
-from tasksync.text.wording import some
+
+_GIVE_BACK = "To give it back, run `tasksync release {}`."
 
 
 def next_(where: Where = HERE, as_json: JsonOption = False) -> None:
@@ -36,8 +37,10 @@ def next_(where: Where = HERE, as_json: JsonOption = False) -> None:
 
     Example: tasksync next
     """
-    tasks = locate(where, writes=True)
+    tasks = locate_for_work(where, begins=True)
     item, notes = taking.take_next(tasks, os.getcwd())
+    if is_plain_shell(where):
+        notes.append(_GIVE_BACK.format(item.number))
     task = item.task.id if item.task else item.tracked.record.task
     result = results.TaskChange(issue=item.number, task=task, status="in_progress", notes=notes)
 
@@ -58,13 +61,15 @@ def start(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = False
     from tasksync.cli import attempts  # `done` and `ask` can do without.
 
     tasks = locate_for_work(where, begins=True)
-    tracked = _tracked(tasks, number := issue_number(issue, tasks))
+    _tracked(tasks, number := issue_number(issue, tasks))
+    overridden = _against_start(tasks, number)
+    tracked = _tracked(tasks, number)  # The look may have found it closed.
     # The start may take the waiting label off, which is a sign of a run.
     is_person = is_plain_shell(where)
     may_have_work = is_person or attempts.is_run_used(tasks, Cache(tasks.binding).load(), number)
-    result = results.Start(**dict(_set(tasks, tracked, "in_progress")))
+    result = results.Start(**dict(_set(tasks, tracked, "in_progress", overridden)))
     if is_person:
-        result.notes.append(f"To give it back, run `tasksync release {number}`.")
+        result.notes.append(_GIVE_BACK.format(number))
     if may_have_work:
         attempts.take_over(result, tasks)
 
@@ -100,7 +105,7 @@ def done(
     where: Where = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """Complete an issue's task. The issue closes when the turn ends, unless something holds it.
+    """Complete an issue's task. By default the issue closes once its work has landed.
 
     Example: tasksync done 12 --reason not-planned --note "Fixed upstream."
     """
@@ -184,10 +189,6 @@ def ask(
     tasks = locate_for_work(where)
     number, settings = issue_number(issue, tasks), tasks.binding.settings
     check_question(number, text)
-    if settings.waiting_label.lower() in (settings.label.lower(), settings.progress_label.lower()):
-        raise UsageError(
-            f"The label {settings.waiting_label!r} has another use. Set `waiting_label`."
-        )
     if not (settings.push and settings.comment):
         off = "comment" if settings.push else "push"
         raise Refused(
@@ -239,7 +240,9 @@ def _tracked(tasks: TaskList, number: int, *, completing: bool = False) -> Track
     raise Refused(f"The task for #{number} cannot be written. Run `tasksync doctor`.")
 
 
-def _set(tasks: TaskList, tracked: Tracked | None, status: Status) -> results.TaskChange:
+def _set(
+    tasks: TaskList, tracked: Tracked | None, status: Status, overridden: str = ""
+) -> results.TaskChange:
     assert tracked
     number = tracked.number
     edits.set_status(tasks, tracked, status, os.getcwd())
@@ -248,8 +251,8 @@ def _set(tasks: TaskList, tracked: Tracked | None, status: Status) -> results.Ta
         result.notes.append(
             "An earlier session's completion of it, which was on hold, is withdrawn."
         )
-    if rival := _rival(tasks, number) if status == "in_progress" else "":
-        result.notes.append(rival)
+    if overridden:
+        result.notes.append(f"#{number} {overridden}. This start overrides that, so check first.")
     if status == "in_progress" and tracked.record.comments:
         result.notes.append(news.comments_hint(number, tracked.record.comments))
     try:
@@ -257,30 +260,22 @@ def _set(tasks: TaskList, tracked: Tracked | None, status: Status) -> results.Ta
     except (Unreachable, Busy) as failure:
         result.notes.append(f"The progress label follows later. {failure}")
         return result
-    warned = {"contested"} if rival else set()
+    warned = {"contested"} if overridden else set()
     result.notes += (x.text for x in run.lines_about(number) if x.topic not in warned)
-    if item := run.items.get(number):
-        if status == "in_progress" and awaits_answer(item.issue, tasks.binding.settings):
-            result.notes.append("Its question has no answer yet.")
-        if status == "in_progress" and item.waits_for:
-            result.notes.append(f"It still waits for {some([x.name for x in item.waits_for])}.")
-        elif status == "pending" and item.state == "in_progress":
-            result.notes.append(f"It is still in progress elsewhere, {item.reason.words}.")
+    if (item := run.items.get(number)) and status == "pending" and item.state == "in_progress":
+        result.notes.append(f"It is still in progress elsewhere, {item.reason.words}.")
     if task := tasks.state.store.get(tracked.record.task):
         result.status = task.status  # GitHub may have had the last word
     return result
 
 
-def _rival(tasks: TaskList, number: int) -> str:
+def _against_start(tasks: TaskList, number: int) -> str:
     """What the hook would have denied a start for. `start` is the override."""
+    item = taking.look_first(tasks, number).get(number)
     claim = claims.live(tasks.binding.repo).get(number)
     if claim and not claim.is_of(tasks.id, tasks.binding):
-        return news.contested(number, "another session on this machine")
-    with suppress(Unreachable):  # there is no cache
-        items = sync_one(tasks, SyncRequest("never", pull=False, dry=True)).runs[0].items
-        if number in items and items[number].elsewhere:
-            return f"#{number} was completed by another session: see `tasksync status` first."
-    return ""
+        return TAKEN
+    return why_not_to_start(item) if item else ""
 
 
 def mirrored(tasks: TaskList, number: int, *, completing: bool = False) -> Issue:

@@ -20,6 +20,9 @@ def with_edges(
     listing = given.local.listing
     tasks = {c.issue: c.write.after for c in changes if c.write.after and c.issue in items}
     waits = graph.dependencies({number: items[number].issue for number in tasks})
+    # An edge to a pending task would show as a blocker, although another session has done the work.
+    done = {n for n, task in tasks.items() if items[n].at_hand and task.status != "completed"}
+    waits = {number: [n for n in among if n not in done] for number, among in waits.items()}
     blocks = graph.reverse(waits)
     records = {**given.local.snapshot.records, **{c.issue: c.record for c in changes if c.record}}
     held = {*listing.tasks, *listing.unreadable, *(task.id for task in tasks.values())}

@@ -50,6 +50,20 @@ def filters(settings: Settings) -> list[str]:
     return [f"{name} {incoming.quoted(value)}" for name, value in named.items() if value]
 
 
+def why_none_can_come(backlog: Backlog, settings: Settings) -> dict[str, str]:
+    """What would keep a list empty in silence, by the code of its finding."""
+    if not backlog.has_issues:
+        words = "has issues turned off. Turn them on in its settings, or set `repo` to another."
+        return {"issues-off": f"{backlog.name} {words}"}
+    if not settings.milestone or backlog.milestones is None:
+        return {}
+    known = (*backlog.milestones, *(issue.milestone for issue in backlog.issues.values()))
+    if settings.milestone.lower() in map(str.lower, known):
+        return {}
+    words = f"has no open milestone {incoming.quoted(settings.milestone)}. Correct `milestone`."
+    return {"no-milestone": f"{backlog.name} {words}"}
+
+
 def subject_of(number: int, title: str) -> str:
     return f"{prefix(number)} {title}"
 

@@ -50,7 +50,9 @@ class Hold(NamedTuple):
 def no_rights(given: SyncInput) -> str:
     """Why nothing at all may be written to the repository, or ""."""
     backlog = given.backlog
-    if not backlog.read_only:
+    # A dry run in CI has a token that only reads, and is there to show the repository's drift.
+    shows_drift = given.request.reconcile and given.request.dry and not backlog.archived
+    if not backlog.read_only or shows_drift:
         return ""
     cause = "it is archived" if backlog.archived else "your access is read-only"
     return (
@@ -263,8 +265,13 @@ _BY_CODE = {hold.code: hold for hold in HOLDS}
 
 
 def row(code: str) -> Hold:
-    """A code from a later release counts as no hold, so the completion is judged afresh."""
     return _BY_CODE.get(code, _NONE)
+
+
+def is_only_on_its_way(completion: Entry, code: str) -> bool:
+    """Whether the work is finished, and waits for nothing but to land or to be reviewed."""
+    is_sound = not completion.reason and checks.allow_close(completion.proof).is_yes
+    return is_sound and code in ("landed", "pull")
 
 
 def remedy(code: str, completion: Entry, list_id: str) -> str:
@@ -311,12 +318,16 @@ def no_label(completion: Entry, given: SyncInput) -> Reason:
 
 def notice(completion: Entry, hold: Reason, given: SyncInput) -> Line:
     if hold.code == "max_closes":  # one line for them all
+        if given.request.reconcile:
+            words = f"{hold.words}. To close them, run `{hold.remedy} --repo {completion.repo}`."
+            return Line("max-closes", words, for_user=True)
         own = given.command("push --force")
         words = f"{hold.words}. To close them, run `{own}`, or `{hold.remedy}` for every list."
         return Line(f"max-closes-{given.now}", words, for_user=True)
     topic = "read-only" if hold.code == "rights" else f"{hold.code}-{completion.name}"
     then = f" {advice} `{hold.remedy}`." if (advice := row(hold.code).advice) else ""
-    words = f"#{completion.issue} is completed here and stays open: {hold.words}.{then}"
+    state = "has a merged pull request" if given.request.reconcile else "is completed here"
+    words = f"#{completion.issue} {state} and stays open: {hold.words}.{then}"
     return Line(topic, words, completion.issue, for_user=True)
 
 

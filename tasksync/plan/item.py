@@ -1,6 +1,6 @@
 """One issue's status in one list, once GitHub and the list have both had their say. Pure."""
 
-from tasksync.github.model import Added, Backlog, Issue, pr_name, pr_number
+from tasksync.github.model import Added, Backlog, Feedback, Issue, PullRequest, pr_name, pr_number
 from tasksync.lists.model import Entry, Known
 from tasksync.lists.tracked import Tracked, observe, says_closed
 from tasksync.plan import fields, prs
@@ -41,7 +41,7 @@ def assess(tracked: Tracked, issue: Issue, mains: frozenset[str], given: SyncInp
         standing = (one for one in theirs if not why_overruled(one, issue, given.backlog))
         item = item._replace(elsewhere=tuple(standing))
     if issue.open_pulls and status != "completed":
-        item = item._replace(feedback=tuple(prs.feedback_on(issue, given.backlog, None)))
+        item = item._replace(feedback=_feedback(issue, given.backlog, None, tracked.record.pr))
     return item._replace(labelled=True) if _is_label_ours(item, given) else item
 
 
@@ -64,7 +64,20 @@ def why_overruled(completion: Entry, issue: Issue, backlog: Backlog) -> str:
     is_merged = completion.pull in issue.merged_pulls and not issue.open_pulls
     if is_merged and prs.is_only_part(completion.pull, issue.number, backlog):
         return f"{pr_name(completion.pull)} is merged, and says that it is only part of the issue"
-    return prs.in_words(prs.feedback_on(issue, backlog, completion))
+    return prs.in_words(_feedback(issue, backlog, completion, completion.pull))
+
+
+def is_ours(pr: PullRequest, backlog: Backlog) -> bool:
+    """Whether any of this user's lists may work on the pull request. A run's is anyone's."""
+    return prs.is_of_a_run(pr) or pr.author.lower() == backlog.viewer.lower() != ""
+
+
+def _feedback(
+    issue: Issue, backlog: Backlog, completion: Entry | None, delivered: str
+) -> tuple[tuple[PullRequest, Feedback], ...]:
+    """A rework belongs to the pull request's author, and to the list that has `delivered` it."""
+    every = prs.feedback_on(issue, backlog, completion)
+    return tuple((pr, one) for pr, one in every if is_ours(pr, backlog) or pr.url == delivered)
 
 
 def knowledge_to_check(completion: Entry) -> Known | None:

@@ -5,7 +5,16 @@ from typing import Literal, NamedTuple
 
 from tasksync.claude.store import Write
 from tasksync.claude.task import NOT_FREE, Status, Task
-from tasksync.github.model import Backlog, Comment, Feedback, Issue, Link, Mutation, PullRequest
+from tasksync.github.model import (
+    Backlog,
+    Comment,
+    Feedback,
+    Issue,
+    Link,
+    Merge,
+    Mutation,
+    PullRequest,
+)
 from tasksync.lists.model import Entry, Line, ListBinding, Local, Record, Snapshot
 from tasksync.lists.peers import Peers
 from tasksync.lists.state import NO_LIST
@@ -48,6 +57,8 @@ class SyncInput(NamedTuple):
     deliveries: Mapping[int, Delivery] = {}  # by issue; a completion that lacks one must wait
     tokens: tuple[str, ...] = ()  # never to be posted
     list_id: str = ""
+    at_hand: frozenset[int] = frozenset()  # the blockers whose completed work is in this checkout
+    merges: Mapping[int, Merge] = {}  # in a reconcile, the merge that each completion stands for
 
     @property
     def settings(self) -> Settings:
@@ -85,7 +96,12 @@ class Item(NamedTuple):
     hold: Reason | None = None  # what keeps this list's completion from closing it
     feedback: tuple[tuple[PullRequest, Feedback], ...] = ()  # what its pull requests need now
     elsewhere: tuple[Entry, ...] = ()  # other lists' completions that still stand
+    at_hand: bool = False  # it waits only to land or for review, and this checkout has its work
     waits_for: tuple[Link, ...] = ()
+    parent_hold: Reason | None = None  # why it waits for one of its parents
+    obstacles: tuple[
+        Reason, ...
+    ] = ()  # for an issue that is about to start: all that is against it
     state: State = "ready"
     reason: Reason = Reason()
     priority: str = ""  # the field's value or the label that ranks it

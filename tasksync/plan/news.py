@@ -51,8 +51,9 @@ def after_completing(binding: ListBinding, completion: Entry | None = None) -> s
 def _conditions(settings: Settings) -> str:
     needs = ["`tasksync verify` has passed"] if settings.verify else []
     if settings.close == "landed":
-        needs.append('its commits are on the default branch (close = "landed")')
+        needs.append(f"its work has landed on {settings.base or 'the default branch'}")
     words = f", provided that {' and '.join(needs)}" if needs else ""
+    words += ", or else once that is so" if needs else ""
     has_pull = ". An open pull request keeps it open until the merge"
     return words if settings.close == "always" else words + has_pull
 

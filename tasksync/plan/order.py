@@ -63,8 +63,8 @@ def _priority(issue: Issue, settings: Settings) -> tuple[float, str]:
 
 def _merit(item: Item) -> tuple[float, ...]:
     """Lower is better. A milestone with no date comes after those that have one."""
-    issue = item.issue
-    return item.rank, issue.milestone_due or math.inf, issue.milestone_number or math.inf
+    issue, is_new = item.issue, item.reason.code != "left"  # What was begun is finished first.
+    return is_new, item.rank, issue.milestone_due or math.inf, issue.milestone_number or math.inf
 
 
 def for_views(items: Mapping[int, Item]) -> dict[int, Item]:

@@ -20,6 +20,7 @@ from tasksync.github.model import (
     marker,
 )
 from tasksync.lists.model import Entry, Line
+from tasksync.lists.state import RUN_LIST
 from tasksync.plan import holds, news, prs
 from tasksync.plan.item import has_waiting_label, is_answered, label_changed_since
 from tasksync.plan.model import Delivery, Item, SyncInput
@@ -29,6 +30,7 @@ from tasksync.text import incoming, outgoing, screen
 from tasksync.text.wording import counted
 
 NOT_ASKED = "did not get its question"
+_RESUMED = "work on it has gone on"
 
 Sent = Iterator[Mutation | Line]
 
@@ -52,7 +54,7 @@ class Outbox(NamedTuple):
 
 
 def outbox(item: Item, given: SyncInput) -> Outbox:
-    if not (item.tracked.entries or item.labelled or has_answer(item, given)):
+    if not (item.tracked.entries or item.labelled or why_wait_is_over(item, given)):
         return Outbox()
     entries: list[Entry] = []
     sent: list[Mutation | Line] = []
@@ -78,7 +80,7 @@ def outbox(item: Item, given: SyncInput) -> Outbox:
 
 def not_allowed(kind: MutationKind, item: Item, given: SyncInput) -> bool:
     refused = (kind, item.number) in given.remote.refusals
-    return refused or given.backlog.read_only or not given.settings.push
+    return refused or bool(holds.no_rights(given)) or not given.settings.push
 
 
 def _is_asked_for(rule: Rule, item: Item, given: SyncInput) -> bool:
@@ -226,8 +228,9 @@ def _questions(item: Item, given: SyncInput) -> list[Entry]:
 
 def _not_moot(asking: list[Entry], item: Item, given: SyncInput) -> list[Entry]:
     """A close drops a question only by a read made since: an older one may miss a reopening."""
-    read_at = given.remote.fresh.get(item.number, 0)
-    return [entry for entry in asking if item.issue.open or read_at < entry.at]
+    read_at, resumed = given.remote.fresh.get(item.number, 0), _resumption(item, given)
+    standing = (entry for entry in asking if not resumed or resumed.at < entry.at)
+    return [entry for entry in standing if item.issue.open or read_at < entry.at]
 
 
 def _may_ask(entry: Entry, item: Item, given: SyncInput) -> bool:
@@ -254,6 +257,8 @@ def _question(entry: Entry, item: Item, given: SyncInput) -> Sent:
 def _receipts(item: Item, given: SyncInput) -> list[Entry]:
     if not (given.settings.receipt and given.settings.comment) or item.issue.open:
         return []
+    if given.request.reconcile:  # It has seen none of the work.
+        return []
     if waiting := _entries(item, "receipt"):
         return waiting[:1]
     if not (completion := item.closed_by) or not (proof := completion.proof) or completion.reason:
@@ -265,6 +270,7 @@ def _receipts(item: Item, given: SyncInput) -> list[Entry]:
         pushed=given.deliveries.get(item.number, Delivery()).pushed,
         pr=next((pr.number for pr in merged), 0),
         passed=proof.passed if proof.work else (),
+        before_prose=proof.before_prose,
         overridden=holds.overridden(item, completion, given),
     )
     text = receipt.receipt("Completed in Claude Code. What tasksync saw:", facts)
@@ -365,24 +371,62 @@ def _wait(entry: Entry, item: Item, given: SyncInput) -> Sent:
     yield Mutation("label", item.number, "it waits for an answer", label=name)
 
 
-def has_answer(item: Item, given: SyncInput) -> bool:
-    """Then its waiting label is to go, even if this list has no task for it."""
+def _resumption(item: Item, given: SyncInput) -> Entry | None:
+    """The entry by which the work has gone on since the list last asked, if it has."""
+    if item.status == "pending" or given.list_id == RUN_LIST:  # Nobody can answer a run in a chat.
+        return None
+    kinds = ("asked", "started", "completed", "unwait")
+    last = next((e for e in reversed(item.tracked.entries) if e.kind in kinds), None)
+    return last if last and last.kind != "asked" else None
+
+
+def _was_resumed(item: Item, given: SyncInput) -> bool:
+    """A label that came after the work went on is a new wait."""
+    added = item.issue.added.get(given.settings.waiting_label.lower(), Added())
+    resumed = _resumption(item, given)
+    # GitHub's clock is known to a second.
+    return resumed is not None and added.at <= resumed.at + given.backlog.clock_offset + 1
+
+
+def why_wait_is_over(item: Item, given: SyncInput) -> str:
+    """Why the issue's waiting label is to go, even if this list has no task for it, or ""."""
     issue, settings = item.issue, given.settings
-    waits = issue.open and has_waiting_label(issue, settings) and not _entries(item, "asked")
-    return waits and is_answered(issue, settings.waiting_label)
+    if not has_waiting_label(issue, settings):
+        return ""
+    if not issue.open:
+        return "it is closed"
+    if _was_resumed(item, given):
+        return _RESUMED
+    has_answer = is_answered(issue, settings.waiting_label) and not _entries(item, "asked")
+    return "a maintainer has answered" if has_answer else ""
+
+
+def _resumes(item: Item, given: SyncInput) -> list[Entry]:
+    resumed = _resumption(item, given)
+    if not (resumed and item.issue.open) or not_allowed("unlabel", item, given):
+        return []
+    # A label whose reply was lost may be on, which only a read can tell.
+    sent = (e.sent for e in item.tracked.entries if e.kind in ("wait", "unwait") and e.sent)
+    unsettled = "" if item.number in given.remote.fresh else next(sent, "")
+    entry = Entry("unwait", resumed.repo, item.number, resumed.at, sent=unsettled)
+    return [entry] if unsettled or why_wait_is_over(item, given) == _RESUMED else []
 
 
 def _answers(item: Item, given: SyncInput) -> list[Entry]:
-    if not has_answer(item, given) or not_allowed("unlabel", item, given):
+    if why_wait_is_over(item, given) in ("", _RESUMED) or not_allowed("unlabel", item, given):
         return []
-    return _entries(item, "unwait")[:1] or [
-        item.tracked.entry("unwait", given.binding.repo, given.now)
-    ]
+    new = item.tracked.entry("unwait", given.binding.repo, given.now)
+    return _entries(item, "unwait")[:1] or [new]
+
+
+def _may_unwait(entry: Entry, item: Item, given: SyncInput) -> bool:
+    is_known = given.settings.waiting_label.lower() in given.backlog.other_labels
+    return is_known and bool(why_wait_is_over(item, given))
 
 
 def _unwait(entry: Entry, item: Item, given: SyncInput) -> Sent:
     name = given.settings.waiting_label
-    yield Mutation("unlabel", item.number, "a maintainer has answered", label=name)
+    yield Mutation("unlabel", item.number, why_wait_is_over(item, given), label=name)
 
 
 # The close
@@ -419,6 +463,8 @@ def _close(entry: Entry, item: Item, given: SyncInput) -> Sent:
         "duplicate": f"it duplicates #{entry.duplicate_of}",
     }
     reason = reasons.get(entry.reason, "its task is completed")
+    if merge := given.merges.get(item.number):
+        reason = f"pull request #{merge.pr} was merged, and says that it closes it"
     if holds.overridden(item, entry, given):
         reason += ", and a hold was overridden with --force"
     original = given.remote.originals.get(entry.duplicate_of, "")
@@ -445,7 +491,8 @@ RULES = (
         "was not labelled as waiting",
         _waiting_event,
     ),
-    Rule("unlabel", "answer", _answers, _never, _always, _unwait),
+    Rule("unlabel", "progress", _resumes, _never, _may_unwait, _unwait),
+    Rule("unlabel", "answer", _answers, _never, _may_unwait, _unwait),
     Rule(
         "comment",
         "close",

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from tasksync.claude.store import high_water_for
 from tasksync.lists.model import Line, Record
 from tasksync.lists.tracked import Tracked, tracked_issues
-from tasksync.plan import fields, graph, holds, order, outbox, prs, states
+from tasksync.plan import fields, graph, holds, order, outbox, parents, prs, states
 from tasksync.plan.change import change_for, let_go
 from tasksync.plan.edges import with_edges
 from tasksync.plan.item import assess, is_stale_read, prs_of
@@ -39,10 +39,10 @@ def plan(given: SyncInput) -> Plan:
     admission = order.admit(items, waits, given) if pulling else order.Admission()
     new_ids, _, no_task = admission
     changes = [
-        change_for(item, admission, bool(waits.get(number) or item.waits_for), given)
+        change_for(item, admission, _is_blocked(item, waits, items), given)
         for number, item in items.items()
-        if number in tracked or number in new_ids or outbox.has_answer(item, given)
-        if number not in stale and (pulling or item.tracked.entries)
+        if number in tracked or number in new_ids or outbox.why_wait_is_over(item, given)
+        if number not in stale and (pulling or item.tracked.entries or given.request.reconcile)
     ]
     changes += [
         let_go(local, backlog.gone[number], mains, given)
@@ -80,10 +80,19 @@ def _explained(items: dict[int, Item], waits: graph.Graph, given: SyncInput) -> 
     """Holds come first, because a completion that is held still blocks what waits for it."""
     for number, hold in holds.find(items.values(), given).items():
         items[number] = items[number]._replace(hold=hold)
+    for number in given.at_hand & items.keys():
+        items[number] = items[number]._replace(at_hand=states.is_at_hand(items[number], given))
     for number, among in waits.items():
         if links := states.waits_for(items[number], among, items):
             items[number] = items[number]._replace(waits_for=links)
+    for number, reason in list(parents.holding_back(items, given)):
+        items[number] = items[number]._replace(parent_hold=reason)
     return {number: states.explained(item, given) for number, item in items.items()}
+
+
+def _is_blocked(item: Item, waits: graph.Graph, items: dict[int, Item]) -> bool:
+    """For the news, a blocker that this list has completed counts until its fate is known."""
+    return bool(item.waits_for) or not all(items[n].at_hand for n in waits.get(item.number, ()))
 
 
 def _with_tasks(items: dict[int, Item], changes: list[Change]) -> dict[int, Item]:
@@ -110,6 +119,10 @@ def _conditions(left_out: int, given: SyncInput) -> Iterator[Line]:
     for task_id in sorted(given.local.listing.unreadable):
         words = f"Task file {task_id}.json is not JSON or is over 4 MB. Repair or delete it."
         yield Line(f"unreadable-{task_id}", words, for_user=True)
+    for code, words in fields.why_none_can_come(given.backlog, given.settings).items():
+        yield Line(code, words, for_user=True)
+    if unseen := prs.why_some_are_unseen(given.backlog):
+        yield Line("prs-unread", unseen, for_user=True)
     if unseen := prs.why_checks_are_unseen(given.backlog):
         yield Line("checks-hidden", unseen, for_user=True)
     if lacks := " or ".join(name for name in given.backlog.lacks if name in _WORTH_TELLING):

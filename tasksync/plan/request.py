@@ -29,6 +29,8 @@ class SyncRequest(NamedTuple):
     look_up: frozenset[int] = frozenset()  # read these again, even if they get no task
     just_read: frozenset[int] = frozenset()  # with their lease in hand, so a write goes by that
     inherit: frozenset[int] = frozenset()  # their progress label is this list's, whoever set it
+    starting: int = 0  # read this issue and all that may keep it from being free
+    reconcile: bool = False  # the empty list stands for the repository, and mends its drift
     dry: bool = False
     patience: float = 600  # seconds
     hurry: Hurry = ""  # someone waits, so a host that was slow is not asked

@@ -7,35 +7,69 @@ import time
 from collections.abc import Callable, Collection, Mapping
 
 from tasksync.github.model import Issue, Link, pr_name
+from tasksync.lists.state import RUN_LIST
 from tasksync.plan import fields, holds, news, outbox, prs
-from tasksync.plan.item import has_waiting_label, is_answered, is_label_outdated
+from tasksync.plan.item import has_waiting_label, is_answered, is_label_outdated, is_ours
 from tasksync.plan.model import Item, Reason, State, SyncInput
 from tasksync.settings import Settings
 from tasksync.text.incoming import quoted
 from tasksync.text.wording import some
 
+TAKEN, COMPLETED = "is being worked on by another session", "was completed by another session"
+
 _DAY = 86_400
 
 
 def explained(item: Item, given: SyncInput) -> Item:
+    if item.number == given.request.starting:
+        item = item._replace(obstacles=_obstacles(item, given))
     for state, rule in RULES:
         if reason := rule(item, given):
             return item._replace(state=state, reason=reason)
     return item
 
 
+def _obstacles(item: Item, given: SyncInput) -> tuple[Reason, ...]:
+    """A list may always go back to work that it has in progress or has completed."""
+    if item.status == "in_progress" or item.completion:
+        return ()
+    reasons = (rule(item, given) for state, rule in RULES if state != "ready")
+    found = tuple(filter(None, reasons))
+    # Where the work is over or under way on this machine, its label and the rest are no news.
+    is_plain = found and found[0].code in ("closed", "completed_elsewhere", "claimed")
+    return found[:1] if is_plain else found
+
+
+def is_at_hand(item: Item, given: SyncInput) -> bool:
+    """Whether what the item blocks may be built in this checkout, although it stays open."""
+    if item.number not in given.at_hand:
+        return False
+    if item.completion:
+        return holds.is_only_on_its_way(item.completion, item.hold.code if item.hold else "")
+    return bool(item.elsewhere) and all(holds.is_only_on_its_way(x, x.held) for x in item.elsewhere)
+
+
+def is_in_the_way(link: Link, items: Mapping[int, Item]) -> bool:
+    if link.elsewhere or (item := items.get(link.number)) is None:
+        return link.open
+    # One that this list has completed closes at the next Stop, so the model may build on it.
+    return item.issue.open and not (item.at_hand or (item.completion and not item.hold))
+
+
 def waits_for(item: Item, among: Collection[int], items: Mapping[int, Item]) -> tuple[Link, ...]:
     """What blocks the item. `among` has the open labelled issues that it depends on."""
-    # One that this list has completed closes at the next Stop, so the model may build on it.
-    inside = [Link(n) for n in sorted(among) if not items[n].completion or items[n].hold]
     # A completed parent is held for its sub-issues, so they must not wait for it in turn.
-    inside = [x for x in inside if not (x == item.issue.parent and items[x.number].completion)]
+    inside = [
+        link
+        for link in map(Link, sorted(among))
+        if not (link == item.issue.parent and items[link.number].completion)
+    ]
     outside = [
         link
         for link in dict.fromkeys((*item.issue.blockers, *item.issue.children))
-        if link.open and (link.elsewhere or link.number not in items)
+        if link.elsewhere or link.number not in items
     ]
-    return (*inside, *outside)
+    return tuple(link for link in (*inside, *outside) if is_in_the_way(link, items))
 
 
 def why_not_free(item: Item) -> str:
@@ -44,6 +78,24 @@ def why_not_free(item: Item) -> str:
         return ""
     words = item.reason.undated or item.reason.words  # "since 14:02" changes at midnight
     return f"in progress {words}" if item.state == "in_progress" else words
+
+
+def why_not_to_start(item: Item) -> str:
+    """All that is against a start, as the rest of a sentence that begins with the issue."""
+    forms = {
+        "closed": "is closed",
+        "claimed": TAKEN,
+        "completed_elsewhere": COMPLETED,
+        "labelled": "is in progress {}",
+        "assigned": "is {}",
+        "skipped": "is {}",
+        "blocked": "{}",
+        "waiting": "{}",
+    }
+    return ", and ".join(
+        forms.get(reason.code, "is not free, as {}").format(reason.words)
+        for reason in item.obstacles
+    )
 
 
 def put_on_hold(issue: Issue, settings: Settings) -> str:
@@ -122,12 +174,14 @@ def _progress_label(item: Item, given: SyncInput) -> Reason | None:
 
 
 def _left(item: Item, given: SyncInput) -> Reason | None:
-    """A session that died could not give it back. Whoever starts it takes the label over."""
+    """A session on this machine is over, and had it. Whoever starts it takes the label over."""
     ours = item.issue.in_progress and given.backlog.viewer in ("", item.issue.progress_by)
-    if not ours or item.number not in given.peers.died:
+    died = item.number in given.peers.died
+    # A person who ends a session means to come back, so a run leaves that work alone.
+    if not ours or item.number not in given.peers.left or (given.list_id == RUN_LIST and not died):
         return None
-    who = _labelled_by(item, given) + _since(item, given)
-    return Reason("left", f"was in progress, {who}, in a session that died")
+    who, end = _labelled_by(item, given) + _since(item, given), "died" if died else "has ended"
+    return Reason("left", f"was in progress, {who}, in a session that {end}")
 
 
 def _labelled_by(item: Item, given: SyncInput) -> str:
@@ -153,7 +207,9 @@ def _assigned(item: Item, given: SyncInput) -> Reason | None:
 def _in_review(item: Item, given: SyncInput) -> Reason | None:
     if not item.issue.open_pulls or item.feedback:
         return None
-    return Reason("in_review", f"{pr_name(item.issue.open_pulls[0])} will close it")
+    pr = prs.known(url := item.issue.open_pulls[0], given.backlog)
+    whose = f"{pr.author}'s " if pr and pr.author and not is_ours(pr, given.backlog) else ""
+    return Reason("in_review", f"{whose}{pr_name(url)} will close it")
 
 
 def _skipped(item: Item, given: SyncInput) -> Reason | None:
@@ -196,6 +252,7 @@ RULES: tuple[tuple[State, Callable[[Item, SyncInput], Reason | None]], ...] = (
     ("blocked", _in_review),
     ("blocked", _skipped),
     ("blocked", _withheld),
+    ("blocked", lambda item, given: item.parent_hold),
     ("blocked", _blocked),
     ("ready", _answered),
     ("ready", _sent_back),

@@ -13,9 +13,11 @@ from tasksync.lists.cache import Cache
 from tasksync.lists.model import Local
 from tasksync.lists.task_list import TaskList
 from tasksync.plan.request import SyncRequest
+from tasksync.sync import reconcile
 from tasksync.sync.fetch import Fetcher
 from tasksync.sync.list_sync import ListSync
 from tasksync.sync.lookups import Lookups
+from tasksync.sync.surroundings import Surroundings
 
 REPOSITORIES_AT_ONCE = 4
 
@@ -105,9 +107,15 @@ class _Sync:
         self._runs = [ListSync(one, request, local) for one in lists]
         self._assumed = {run.state.id: run.assume_missed() for run in self._runs if request.dry}
         self._lookups = Lookups(fetcher, self._runs, request)
+        self._surroundings = Surroundings(fetcher, request)
 
     def run(self) -> Outcome:
+        for run in self._runs:
+            if run.request.reconcile:
+                run.owe(*reconcile.drift(self._fetcher, run.binding))
+        self._surroundings.read_for_start()
         self._lookups.before_planning()
+        self._surroundings.read_parents()
         failure = None
         for rounds_left in reversed(range(_ROUNDS)):
             before = [run.local for run in self._runs]
@@ -118,7 +126,8 @@ class _Sync:
                 self._send(orders)
                 # What one list has given up or finished changes what is free for the others.
                 moved = len(before) > 1 and before != [run.local for run in self._runs]
-                if not (self._lookups.after_planning() or orders or moved):
+                learned = [self._lookups.after_planning(), self._surroundings.read_parents()]
+                if not (any(learned) or orders or moved):
                     break
             except TasksyncError as error:
                 failure = error
@@ -139,10 +148,11 @@ class _Sync:
             remote = self._lookups.remote()
             journals = peers.journals(self._repo)
             if dry:
-                journals |= {run.state.id: run.local.journal for run in self._runs}
+                lists = (run for run in self._runs if not run.request.reconcile)
+                journals |= {run.state.id: run.local.journal for run in lists}
             for run in self._runs:
                 for mutation in run.step(remote, journals, self._assumed, may_write=may_write):
-                    orders.setdefault(mutation.key, (mutation, run.state.id))
+                    orders.setdefault(mutation.key, (mutation, run.state.name or ""))
                 if not dry and run.request.pull and run.state.is_bound():
                     run.state.note("applied", fetcher.cache.stamp())
         # Closes go last, so that no list labels an issue that another has just closed.

@@ -1,13 +1,14 @@
 """One list's part in a sync: read it, plan, and put the plan's local half on disk."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from tasksync.claude.places import store_stamp
 from tasksync.claude.task import Status
-from tasksync.github.model import Backlog, Mutation
+from tasksync.github.model import Backlog, Merge, Mutation
 from tasksync.lists import claims, journal, log, peers, renames, starts
 from tasksync.lists.model import Entry, Line, Local
+from tasksync.lists.state import NO_LIST
 from tasksync.lists.task_list import TaskList
 from tasksync.lists.tracked import KIND_OF, completions, tracked_issues
 from tasksync.plan.item import REJECTED, REOPENED
@@ -28,21 +29,26 @@ class ListSync:
         if tasks.push_only:
             none: frozenset[int] = frozenset()
             request = request._replace(pull=False, admit=none, look_up=none)
+        if request.reconcile:
+            is_repository = tasks.id == NO_LIST
+            request = request._replace(reconcile=is_repository, pull=not is_repository)
         self.request = request
+        self.saves = not (request.dry or request.reconcile)
         self.plans: list[Plan] = []  # what landed, or would
         self.local = Local()
         self._settled: list[Entry] = []  # completions whose work git may now collect
-        self.is_new = not self.state.is_bound()
+        self.is_new = not (self.state.is_bound() or request.reconcile)
         self.items: Mapping[int, Item] = {}  # as the last plan left them
         self._deliveries: Mapping[int, Delivery] = {}
         self._asked_git: object = None
+        self._merges: Mapping[int, Merge] = {}
         self._read()
         self.local = local or self.local
         if completions(self.local.journal):  # what is due depends on each one's proof
             from tasksync.proof import completion
 
             self.local = completion.review(tasks, self.local, dry=request.dry)
-        if not request.dry:
+        if self.saves:
             self.state.mend(self.local)
             self.state.store.sweep()
 
@@ -65,6 +71,11 @@ class ListSync:
         every = dict.fromkeys(action for plan in self.plans for action in plan.actions())
         return [one for one in every if one.kind not in ("hold", "refuse") or one in last]
 
+    def owe(self, entries: Sequence[Entry], merges: Mapping[int, Merge]) -> None:
+        """A reconcile's journal comes from GitHub, and its completions have landed by `merges`."""
+        self.local, self._merges = Local(journal=tuple(entries)), merges
+        self._deliveries = dict.fromkeys(merges, Delivery())
+
     def followed(self) -> set[int]:
         """The issues whose fate this list needs to know."""
         tracked = tracked_issues(self.local, self.binding.repo).values()
@@ -86,7 +97,7 @@ class ListSync:
         waiting = completions(self.local.journal)
         open_prs = [(pr.number, pr.head, pr.state) for pr in backlog.prs.values()]
         question = [(entry.name, entry.pull) for entry in waiting.values()], open_prs
-        if not waiting or question == self._asked_git:
+        if not waiting or self.request.reconcile or question == self._asked_git:
             return
         from tasksync.proof import completion
         from tasksync.sync import delivery
@@ -114,7 +125,7 @@ class ListSync:
     ) -> list[Mutation]:
         """Plan and commit, and return what is to be sent. A dry run commits to `assumed`."""
         request = self.request if may_write else self.request._replace(writes=frozenset())
-        if not request.dry and not self.state.is_bound():
+        if self.saves and not self.state.is_bound():
             if remote.backlog.label is None:
                 return []  # a repository that has not opted in leaves no trace
             from tasksync.proof import stretches
@@ -124,10 +135,10 @@ class ListSync:
         renames.check_same_repository(self.binding, remote.backlog)
         mutations = []
         for _ in range(_TRIES):
-            if not request.dry and self._stamp != self._current_stamp():
+            if self.saves and self._stamp != self._current_stamp():
                 self._read()
             whole = plan(self._input(remote, request, journals, assumed))
-            landed = self._assume(whole, assumed) if request.dry else self._commit(whole)
+            landed = self._commit(whole) if self.saves else self._assume(whole, assumed)
             self.local, self.items = landed.after(self.local), whole.items
             self.plans.append(landed)
             mutations += landed.mutations
@@ -144,7 +155,7 @@ class ListSync:
     ) -> SyncInput:
         backlog, entries = remote.backlog, self.local.journal
         acted = {entry.issue for entry in entries if OWED[entry.kind].group == "progress"}
-        orphaned = (n for n, x in claims.every(self.binding.repo).items() if x.process.is_gone())
+        orphaned = (n for n, x in claims.every(self.binding.repo).items() if not x.is_live())
         acted = acted.union(orphaned, request.admit)
         labelled = [n for n in acted if n in backlog.issues and backlog.issues[n].in_progress]
         return SyncInput(
@@ -157,6 +168,7 @@ class ListSync:
             self._deliveries,
             tuple(screen.secrets()),
             self.state.id,
+            merges=self._merges,
         )
 
     def assume_missed(self) -> peers.Assumed:
@@ -169,6 +181,8 @@ class ListSync:
         return peers.Assumed(self.local.snapshot, decided)
 
     def _assume(self, plan: Plan, assumed: dict[str, peers.Assumed]) -> Plan:
+        if self.request.reconcile:  # It claims nothing, and no other list goes by it.
+            return plan
         after, name, is_live = plan.after(self.local), self.state.id, not self.binding.is_over()
         statuses = _claimed(plan, self.local, after).items()
         decided = {number: is_live and status == "in_progress" for number, status in statuses}
@@ -220,7 +234,7 @@ class ListSync:
 
     def _read(self) -> None:
         self._read_at, self._stamp = time.time(), self._current_stamp()
-        self.local = journal.record_missed(self.state, self.binding, dry=self.request.dry)
+        self.local = journal.record_missed(self.state, self.binding, dry=not self.saves)
 
     def _current_stamp(self) -> object:
         return store_stamp(self.state.id), self.state.journal()

@@ -5,6 +5,7 @@ and link the tasks. So no issue is ready before its edges exist. Each step does 
 shows to be missing, so after a failure or a kill the same command finishes the job.
 """
 
+import re
 import time
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
@@ -25,6 +26,7 @@ from tasksync.sync.fetch import Fetcher
 from tasksync.text import incoming, outgoing, screen
 
 _CLOCK_SKEW = 86_400
+_FENCE = r"</?untrusted-[0-9a-f]{16}"
 
 
 def create_labels(binding: ListBinding) -> list[str]:
@@ -86,7 +88,14 @@ def issue_text(task: Task) -> tuple[str, str]:
     title = incoming.line(without_prefix(task.subject), 256)
     if not title:
         raise UsageError(f"Task {task.id} has no subject. Give it one.")
-    return outgoing.unmentioned(title), outgoing.harmless(task.description)
+    # A step that `expand` made has its issue's fence, which is for a model and not for GitHub.
+    if re.search(rf'{_FENCE} [^>\n]* warning="', task.description):
+        raise Refused(
+            f"Task {task.id} has text that no maintainer has vouched for, and a new issue would "
+            "vouch for it. Write its description anew."
+        )
+    body = re.sub(rf"{_FENCE}[^>\n]*>\n?", "", task.description).rstrip()
+    return outgoing.unmentioned(title), outgoing.harmless(body)
 
 
 def _checked_plan(

@@ -1,7 +1,7 @@
 """Take the best ready issue, so that no other session on this machine gets it too."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from tasksync.errors import Busy, Refused, Unreachable
@@ -15,6 +15,18 @@ from tasksync.sync.list_sync import ListSync
 from tasksync.text.wording import fit
 
 _SMALL = 100  # issues; a sweep of so few is one request
+_LOOK_SECONDS = 3
+
+
+def look_first(tasks: TaskList, number: int, *, may_ask: bool = True) -> Mapping[int, Item]:
+    """The issues, with this one read again for its start. After three seconds the cache decides."""
+    request = SyncRequest(admit=frozenset({number}), starting=number, hurry="pull")
+    request = request._replace(patience=_LOOK_SECONDS)
+    fetches: tuple[Fetch, ...] = ("needed", "never") if may_ask else ("never",)
+    for fetch in fetches:
+        with suppress(Unreachable, Busy):
+            return engine.sync([tasks], request._replace(fetch=fetch)).runs[0].items
+    return {}
 
 
 def take_next(tasks: TaskList, folder: str) -> tuple[Item, list[str]]:
@@ -57,7 +69,10 @@ def _try(tasks: TaskList, number: int, folder: str) -> tuple[Item, list[str]] | 
     except (Unreachable, Busy) as failure:
         return item, [f"The progress label follows later. {failure}"]
     if run.has_taken(number):
-        return run.items[number], [line.text for line in run.lines_about(number)]
+        notes = [f"It {item.reason.words}. Look for that work first."] * (
+            item.reason.code == "left"
+        )
+        return run.items[number], [*notes, *(line.text for line in run.lines_about(number))]
     # In the last moment, another machine has labelled it or a maintainer has closed it.
     if tracked := edits.workable(tasks, number):
         edits.set_status(tasks, tracked, "pending", folder)

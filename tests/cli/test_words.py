@@ -13,9 +13,9 @@ def test_after_git_push_the_views_say_when_the_issue_closes(desk):
     desk.settings('close = "landed"')
     project = Workshop(desk).furnish()
     issue = project.begin()
-    assert "its commits are on the default branch" in desk.cli("whisper", "--full").out
+    assert "its work has landed on the default branch" in desk.cli("whisper", "--full").out
     project.commit()
-    assert "its commits are on the default branch" in desk.cli("done", 1).out
+    assert "its work has landed on the default branch" in desk.cli("done", 1).out
     desk.stop()
     assert held(desk) == {1: "landed"}
     project.sh("git push -q")

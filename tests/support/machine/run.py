@@ -7,7 +7,7 @@ from pathlib import Path
 from random import Random
 from unittest import mock
 
-from tasksync.fake_github.server import FakeGitHub
+from tests.support.github.server import FakeGitHub
 from tests.support.machine.checkout import GitMoves, GitWorld
 from tests.support.machine.moves import Moves
 from tests.support.machine.product import unpaced
