@@ -10,7 +10,7 @@ from tasksync.claude.task import Status
 from tasksync.cli import pictures, results
 from tasksync.cli.context import is_plain_shell, issue_number, locate_for_work, sync_one
 from tasksync.cli.options import HERE, IssueArgument, JsonOption, Where
-from tasksync.cli.show import issue_detail
+from tasksync.cli.show import issue_detail, picture_notes
 from tasksync.cli.terminal import emit, say, verbatim
 from tasksync.cli.views import item_of
 from tasksync.errors import Busy, Refused, Unreachable, UsageError
@@ -20,7 +20,7 @@ from tasksync.lists.cache import Cache
 from tasksync.lists.task_list import TaskList
 from tasksync.lists.tracked import Tracked, completions
 from tasksync.plan import news
-from tasksync.plan.model import Reason
+from tasksync.plan.model import Item, Reason
 from tasksync.plan.outbox import NOT_ASKED
 from tasksync.plan.request import PROGRESS, SyncRequest
 from tasksync.plan.states import TAKEN, why_not_to_start
@@ -41,6 +41,8 @@ def next_(where: Where = HERE, as_json: JsonOption = False) -> None:
     item, notes = taking.take_next(tasks, os.getcwd())
     if is_plain_shell(where):
         notes.append(_GIVE_BACK.format(item.number))
+    if as_json:  # The plain form names them with the issue.
+        notes += picture_notes(item, tasks)
     task = item.task.id if item.task else item.tracked.record.task
     result = results.TaskChange(issue=item.number, task=task, status="in_progress", notes=notes)
 
@@ -62,12 +64,14 @@ def start(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = False
 
     tasks = locate_for_work(where, begins=True)
     _tracked(tasks, number := issue_number(issue, tasks))
-    overridden = _against_start(tasks, number)
+    item = taking.look_first(tasks, number).get(number)
+    overridden = _against_start(tasks, number, item)
     tracked = _tracked(tasks, number)  # The look may have found it closed.
     # The start may take the waiting label off, which is a sign of a run.
     is_person = is_plain_shell(where)
     may_have_work = is_person or attempts.is_run_used(tasks, Cache(tasks.binding).load(), number)
     result = results.Start(**dict(_set(tasks, tracked, "in_progress", overridden)))
+    result.notes += picture_notes(item, tasks) if item else ()
     if is_person:
         result.notes.append(_GIVE_BACK.format(number))
     if may_have_work:
@@ -269,9 +273,8 @@ def _set(
     return result
 
 
-def _against_start(tasks: TaskList, number: int) -> str:
+def _against_start(tasks: TaskList, number: int, item: Item | None) -> str:
     """What the hook would have denied a start for. `start` is the override."""
-    item = taking.look_first(tasks, number).get(number)
     claim = claims.live(tasks.binding.repo).get(number)
     if claim and not claim.is_of(tasks.id, tasks.binding):
         return TAKEN

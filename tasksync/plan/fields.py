@@ -8,7 +8,7 @@ from tasksync.github.model import Backlog, Issue
 from tasksync.lists.model import ListBinding, Record
 from tasksync.lists.tracked import Tracked
 from tasksync.settings import Settings
-from tasksync.text import incoming
+from tasksync.text import attachments, incoming
 
 STAND_INS = "unseen_blockers"  # the ids in `blockedBy` that stand for issues with no task here
 METADATA_KEYS = (
@@ -69,12 +69,15 @@ def subject_of(number: int, title: str) -> str:
 
 
 def description_of(issue: Issue) -> str:
+    has_pictures = any(map(attachments.guid_of, attachments.addresses(issue.body)))
+    hint = f"it has some; `tasksync show {issue.number}` names their files"
     return incoming.fence(
         issue.body,
         source=issue.url,
         author=issue.author,
         seal=issue.body_sha,
         warning=issue.suspect,
+        pictures=hint if has_pictures else "",
     )
 
 

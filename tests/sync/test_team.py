@@ -23,7 +23,7 @@ def colleague(tmp_path, github, forker, desk, unhurried):
 
 
 def details(desk):
-    return {row["number"]: row["detail"] for row in desk.cli("list", "--json").json["issues"]}
+    return {row["number"]: row["note"] for row in desk.cli("list", "--json").json["issues"]}
 
 
 # Parents
