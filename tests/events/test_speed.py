@@ -134,11 +134,3 @@ def test_a_start_that_waits_for_another_fetch_loads_no_client(settled):
         later = settled.other("session-two", CLAUDE_PID="1")
         packages, *_ = spy(later, "SessionStart", says="50 open issues")
     assert not packages & STACK
-
-
-def test_a_claim_does_not_load_the_model_of_issues(settled):
-    call = {"taskId": "1", "status": "in_progress"}
-    packages, modules, _ = spy(settled, "PreToolUse", tool_name="TaskUpdate", tool_input=call)
-    assert "tasksync.events.task_start" in modules
-    assert "tasksync.github.model" not in modules
-    assert not packages & {*STACK, *COSTLY}

@@ -34,13 +34,13 @@ def test_six_sessions_call_next_at_once_on_five_issues(desk, agent, env):
 
 
 @EITHER
-def test_of_four_starts_at_once_one_passes_with_no_request(desk, agent, env):
+def test_of_four_starts_at_once_one_passes_and_only_that_one_asks(desk, agent, env):
     desk.open()
     four = [agent(f"s{n}", **env) for n in range(4)]
     desk.requests()
     reasons = at_once(lambda one: denial(one, 1), four)
     assert sorted(TAKEN in reason for reason in reasons) == [False, True, True, True]
-    assert desk.requests() == []
+    assert desk.requests() == ["Lookup"]
 
 
 def test_the_reason_names_the_best_ready_issue_and_the_task_is_marked(desk, agent):
@@ -56,7 +56,7 @@ def test_the_reason_names_the_best_ready_issue_and_the_task_is_marked(desk, agen
 def test_start_overrides_with_a_warning(pair):
     first, second = pair
     take(first, 1)
-    assert second.cli("start", 1).out.count("already in progress") == 1
+    assert second.cli("start", 1).out.count(TAKEN) == 1
     assert (second.statuses()[1], denial(second, 1)) == ("in_progress", "")
     assert denial(second, second.create("[gh#1] A step", metadata={"github_issue": 1})) == ""
 
@@ -98,7 +98,8 @@ def test_a_claim_ends_with_its_session_and_the_label_stays(pair):
     first, second = pair
     take(first, 1)
     first.end()
-    assert ready(second) == [2]
+    assert "in-progress" in first.repo.issues[1].labels
+    assert ready(second) == [1, 2]
     assert denial(second, 1) == ""
 
 
@@ -198,7 +199,7 @@ def test_a_team_shares_its_claim_and_its_lead_gets_a_freed_task_back(desk, agent
 @pytest.mark.parametrize("damage", ["claim", "folder", "settings", "stray file"])
 def test_the_hook_passes_on_an_error_of_its_own(desk, pair, damage):
     first, second = pair
-    take(first, 1)
+    assert denial(first, 1) == ""
     (folder,) = desk.state.glob("repos/*/claims")
     if damage == "claim":
         (folder / "1.json").write_text("{")
@@ -222,8 +223,9 @@ def test_a_claim_works_while_github_is_down(desk, pair):
     assert TAKEN in denial(second, 1)
 
 
-def test_the_usual_start_asks_nothing_and_loads_little(pair):
+def test_a_start_of_work_that_is_under_way_asks_nothing_and_loads_little(pair):
     first, _ = pair
+    take(first, 1)
     packages, modules, _ = spy(first, "PreToolUse", **starting(1))
     assert "tasksync.lists.claims" in modules and "tasksync.plan.planner" not in modules
     assert not packages & {*STACK, *COSTLY}

@@ -255,7 +255,7 @@ def test_an_issue_that_waits_for_review_is_not_idle(desk):
     "body",
     [
         "## Blocked by\n\n- #1 (the schema)\n- #2 (the importer, see #3)\n\nUnlike #3.",
-        "**Blocked by:**\r\n1. [ ] #1: the schema, as in #3\r\n2. The importer, #2\r\n\r\n#3 is next",
+        "**Blocked by:**\r\n1. [ ] #1: the schema, as in #3\r\n2. The importer, #2\r\n\r\n#3",
         "Blocked by #1 (the schema, as in #3) and #2 (the importer). Then #3.",
     ],
 )
