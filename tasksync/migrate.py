@@ -67,6 +67,10 @@ def _convert() -> None:
         _rewrite(path, _completion)
     for path in _found("repos/*/work/*/*.json"):
         _rewrite(path, _work)
+    for path in _found("runs/*/[0-9]*.json"):
+        _rewrite(path, attempt)
+        if (files.load(path, Stored) or {}).get("files"):
+            files.write(f"{path.removesuffix('.json')}.kept", "")
     # These are made again when they are needed. They go last, since a binding takes an id from one.
     caches = ("repos/*/*/cache.json", "repos/*/*/status.json")
     notes = ("hosts/*.json", "places/*.json", "lists/*/applied.json", "sessions/*/trail.json")
@@ -237,3 +241,98 @@ def _versions(work: Stored) -> list["Version"]:
         old = work["bases"].get(path, "")
         changes.append(FileChange(path, old, new, old and "100644", new and "100644"))
     return found + [Version(change.path, change.after, (change.before,)) for change in changes]
+
+
+# What runs have left. The remote's part is converted as it is read, since any machine may hold it.
+
+
+def lease(old: Stored) -> Stored:
+    """Up to format 3, all but the holder and the attempts were strings under `notes`."""
+    if "notes" not in old:
+        return old
+    notes: dict[str, str] = old["notes"]
+    facts, owed = json.loads(notes.get("facts", "null")), json.loads(notes.get("owed", "{}"))
+    pull, entries, handled = owed.get("pull"), owed.get("entries", []), notes.get("handled", "")
+    if not pull and notes.get("branch"):
+        pull = {"branch": notes["branch"], "body": notes.get("body", "")}
+    answer = owed.get("answer")
+    if handled and not facts:
+        # Format 2 posted no answer, and noted feedback as handled even when the attempt failed.
+        handled = "" if old.get("attempts") else handled
+        markers = "".join(f"\n<!-- tasksync:answered-{key} -->" for key in handled.split())
+        text = f"This feedback was worked on earlier.\n{markers}"
+        answer = answer or (handled and {"key": f"earlier-{handled.split()[-1]}", "text": text})
+    if answer:  # Whoever sends an entry of a lease fills in its repository and its issue.
+        where = {"kind": "answered", "repo": "", "issue": 0, "at": 0, "pull": notes.get("pr", "")}
+        entries = [where | {"key": answer["key"], "text": answer["text"]}, *entries]
+    return {key: old[key] for key in ("holder", "expires", "term", "attempts") if key in old} | {
+        "has_label": bool(notes.get("label")),
+        "earlier_branch": notes.get("saved", ""),
+        "pull": int(notes.get("pr", 0)),
+        "facts": facts,
+        "reopened": notes.get("reopened", ""),
+        "rejected": int(notes.get("rejected", 0)),
+        "handled": handled.split(),
+        "repairs": int(notes.get("repairs", 0)),
+        "owed_pull": pull,
+        "entries": entries,
+    }
+
+
+def attempt(old: Stored) -> Stored:
+    """Format 3 named the host, and kept the state of a job at work apart from its report."""
+    if "report" in old:
+        rest = {"private": old["private"], "published": old["published"]}
+        old = old["report"] | rest | {"is_collected": not old["is_agents_turn"]}
+    if "host" not in old:
+        return old
+    claims = old.get("claims", {})
+    proposed = [{"subject": subject} for subject in claims.get("follow_ups", ())]
+    return {key: value for key, value in old.items() if key != "host"} | {
+        "machine": old["host"] and f"machine-{paths.digest(old['host'])}",
+        "had_agent": bool(old.get("session")),
+        "claims": claims | {"proposed": proposed},
+    }
+
+
+def finish_earlier_runs(repo_key: str) -> None:
+    """A run of format 2 kept task lists and worktrees, which a kill has left on this machine."""
+    from tasksync.errors import TasksyncError
+    from tasksync.git.folder import remove
+    from tasksync.lists.state import AGENT_PREFIX, ListState
+    from tasksync.lists.task_list import open_list
+    from tasksync.plan.request import EVERYTHING, SyncRequest
+    from tasksync.sync import engine
+
+    def owes_comment(state: ListState) -> bool:
+        return any(entry.kind in ("asked", "wait", "edited") for entry in state.journal())
+
+    prefix = f"run-{paths.digest(repo_key)}-"
+    for name in paths.names_in(f"{paths.state_dir()}/lists"):
+        state = ListState(name)
+        binding = state.binding() if name.removeprefix(AGENT_PREFIX).startswith(prefix) else None
+        is_agents = name.startswith(AGENT_PREFIX)  # Its session ends with each turn of the agent.
+        if not binding or not (binding.process.is_gone() if is_agents else binding.is_over()):
+            continue
+        with suppress(TasksyncError, OSError):  # The list then stays, for the next run.
+            if is_agents:
+                _remove_worktree(binding.folder)
+            elif owes_comment(state):
+                engine.sync([open_list(name)], SyncRequest("needed", pull=False, writes=EVERYTHING))
+            if is_agents or not owes_comment(state):
+                remove(state.store.folder)
+                remove(state.folder)
+
+
+def _remove_worktree(folder: str) -> None:
+    """Its work stays on its local branch."""
+    from tasksync.git import own_repo
+    from tasksync.git.command import Git
+
+    if os.path.isfile(f"{folder}/.git"):
+        git = Git(folder, seconds=600)
+        git.read("add", "--all")
+        commit = own_repo.note(git, "Unfinished work", git.text("write-tree"), ["HEAD"])
+        git.read("update-ref", "HEAD", commit)
+        git.read("worktree", "remove", "--force", "--force", "--", folder)
+        os.rmdir(os.path.dirname(folder))

@@ -13,8 +13,8 @@ from tasksync.cli.terminal import emit
 from tasksync.cli.working import check_for_secrets, check_one_reason, check_question, render_change
 from tasksync.errors import UsageError
 from tasksync.plan.model import Item
-from tasksync.runner import reporting
-from tasksync.runner.reporting import Statement
+from tasksync.runner.attempt import channel
+from tasksync.runner.attempt.channel import Statement
 from tasksync.text.incoming import quoted
 
 
@@ -36,26 +36,26 @@ def done(
             f"#{number} cannot be a duplicate of {quoted(duplicate_of)}. Name another."
         )
     why = "duplicate" if original else "not_planned" if reason == "not-planned" else ""
-    reporting.state(Statement("done", note.strip(), title.strip(), why, original))
+    channel.state(Statement("done", note.strip(), title.strip(), why, original))
     then = "closes the issue" if why else "checks the work and delivers it"
     _tell(number, "completed", f"When you end your turn, `tasksync run` {then}.", as_json)
 
 
 def ask(issue: str, text: str, as_json: bool, **_: object) -> None:
     check_question(number := _own(issue), text)
-    reporting.state(Statement("ask", text.strip()))
+    channel.state(Statement("ask", text.strip()))
     _tell(number, "pending", "End your turn, and `tasksync run` posts the question.", as_json)
 
 
 def release(issue: str, as_json: bool, **_: object) -> None:
     number = _own(issue)
-    reporting.state(Statement("release"))
+    channel.state(Statement("release"))
     _tell(number, "pending", "Nothing is delivered unless you complete it again.", as_json)
 
 
 def show(issue: str, as_json: bool, **_: object) -> None:
     _own(issue)
-    emit(detail_of(*reporting.briefed()), as_json, pictures.issue_detail)
+    emit(detail_of(*channel.briefed()), as_json, pictures.issue_detail)
 
 
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -77,7 +77,7 @@ def _number(typed: str) -> int:
 
 def _item() -> Item:
     try:
-        return reporting.briefed()[0]
+        return channel.briefed()[0]
     except FileNotFoundError:
         raise UsageError(
             f"{paths.JOB_VARIABLE} names a job of `tasksync run` that is over, so nothing was "

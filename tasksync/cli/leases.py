@@ -1,24 +1,13 @@
 """The part of `status` that shows the leases and open pull requests of every machine's runs."""
 
-import os
 import time
-from collections.abc import Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING
 
 from tasksync.cli import results
 from tasksync.cli.terminal import iso, say
-from tasksync.errors import TasksyncError, UsageError
-from tasksync.git.command import GitFailed
-from tasksync.git.lease import Record
-from tasksync.github.model import Backlog
-from tasksync.lists.cache import Cache
-from tasksync.lists.model import Local
-from tasksync.lists.state import NO_LIST
-from tasksync.lists.task_list import TaskList, open_list
-from tasksync.runner import history
-from tasksync.runner.workspace import workplace
-from tasksync.runner.workspace.store import looking
+from tasksync.errors import TasksyncError
+from tasksync.runner.overview import Overview, machine_name
 from tasksync.text import incoming, screen
 from tasksync.text.wording import counted, numbers
 
@@ -30,50 +19,23 @@ _MOST_PULLS, _MOST_REASONS = 20, 5  # that are printed
 _PULL_STYLES = {"answer": "magenta", "review": "cyan", "work": "yellow"}  # in the order shown
 
 
-def add_to(status: results.Status, named: str) -> "RunView | None":
-    """For this checkout's repository. The view is from the cache, if runs are used there."""
-    tasks, records = open_list(NO_LIST, folder=os.getcwd(), repo=named), {}
-    try:
-        with looking(tasks) as store:
-            records = {n: x.record for n, x in store.leases().every().items()} if store else {}
-    except GitFailed as error:
-        status.leases_error = in_a_line(error)
+def add_to(status: results.Status, found: Overview) -> None:
     status.leases = [
         results.Lease(
             issue=number,
-            holder=incoming.line(record.holder) or None,
-            live=record.is_live(time.time()),
-            expires=iso(in_range(record.expires)) if record.holder else None,
-            attempts=record.attempts,
+            holder=incoming.line(lease.holder) or None,
+            live=lease.is_live(time.time()),
+            expires=iso(in_range(lease.expires)) if lease.holder else None,
+            attempts=lease.attempts,
         )
-        for number, record in sorted(records.items())
-        if record.holder or record.attempts
+        for number, lease in sorted(found.leases.items())
+        if lease.holder or lease.attempts
     ]
-    if not (records or (tasks.has_repo and history.has_runs(tasks.binding.repo))):
-        return None
-    try:
-        return _add_pulls(status, tasks, records)
-    except (UsageError, GitFailed) as error:
-        status.pull_requests_error = in_a_line(error)
-        return None
-
-
-def view_from(
-    place: workplace.Workplace, backlog: Backlog, records: Mapping[int, Record]
-) -> "RunView":
-    """What a run would make of this backlog and these leases. Nothing is asked or written."""
-    # These take longer to load than all the rest of `status`.
-    from tasksync.plan.request import SyncRequest
-    from tasksync.runner.notes import is_abandoned
-    from tasksync.runner.survey import view_of
-    from tasksync.sync import engine
-    from tasksync.sync.fetch import Fetcher
-
-    abandoned = frozenset(n for n, record in records.items() if is_abandoned(record, time.time()))
-    request = SyncRequest("never", pull=False, inherit=abandoned, dry=True)
-    with Fetcher(place.binding, request, backlog) as fetcher:
-        outcome = engine.sync_in_memory(fetcher, place.no_tasks, request, Local())
-    return view_of(outcome.runs[0].items, outcome.backlog, place.settings, records)
+    status.leases_error = in_a_line(found.leases_error) if found.leases_error else None
+    status.pull_requests_error = in_a_line(found.view_error) if found.view_error else None
+    if found.view:
+        _add_pulls(status, found.view)
+        status.pull_requests_at = iso(found.view_at)
 
 
 def in_range(number: float) -> float:
@@ -89,13 +51,9 @@ def local_time(stamp: str) -> str:
     return f"{datetime.fromisoformat(stamp).astimezone():%Y-%m-%d %H:%M}"
 
 
-def _add_pulls(status: results.Status, tasks: TaskList, records: Mapping[int, Record]) -> "RunView":
+def _add_pulls(status: results.Status, view: "RunView") -> None:
     from tasksync.plan.runs import left_alone, pull_state
 
-    cache = Cache((place := workplace.find(tasks.checked())).binding)
-    if (backlog := cache.load()) is None:
-        raise UsageError("This machine has not read the issues yet. `tasksync list` asks GitHub.")
-    view = view_from(place, backlog, records)
     for number, pull in sorted(view.pulls.items()):
         if item := view.items.get(number):
             state, title = pull_state(item, view), item.issue.title
@@ -110,9 +68,6 @@ def _add_pulls(status: results.Status, tasks: TaskList, records: Mapping[int, Re
         if item.is_listed and not is_shown and (why := left_alone(item, view)):
             note = incoming.line(why.words)
             status.left_alone.append(results.LeftAlone(issue=number, reason=why.code, note=note))
-    feedback_read = (pull.feedback_at for pull in view.pulls.values() if pull.feedback_at)
-    status.pull_requests_at = iso(min([cache.status().listed_at, *feedback_read]))
-    return view
 
 
 def render(status: results.Status) -> None:
@@ -132,7 +87,8 @@ def render(status: results.Status) -> None:
     for lease in status.leases:
         words = "free"
         if lease.expires:
-            words = f"held by {lease.holder} until {local_time(lease.expires)}"
+            holder = (lease.holder or "").replace(f"{machine_name()}:", "this machine's process ")
+            words = f"held by {holder} until {local_time(lease.expires)}"
             words += "" if lease.live else ", so it has expired"
         failed = f", after {counted(lease.attempts, 'failed attempt')}" if lease.attempts else ""
         say(("lease ", "yellow"), f"#{lease.issue} is {words}{failed}.")

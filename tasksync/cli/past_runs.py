@@ -1,37 +1,33 @@
 """The part of `status` that shows what this machine's recent runs have done."""
 
-import time
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from tasksync.cli import results
 from tasksync.cli.leases import local_time
 from tasksync.cli.terminal import iso, say
 from tasksync.github.repo import Repo
-from tasksync.runner import history
-from tasksync.runner.history import PastRun
-from tasksync.runner.model import Report, sentence
+from tasksync.runner.overview import KILLED, AttemptState, Overview, PastRun
 from tasksync.text import incoming
-from tasksync.text.wording import counted
+from tasksync.text.wording import counted, sentence
 
 if TYPE_CHECKING:
     from tasksync.plan.runs import RunView
 
-_MOST_RUNS, _WEEK = 50, 7 * 86_400  # A timer can start dozens in a night.
 _PRINTED_RUNS, _PRINTED_ISSUES = 3, 15  # for each repository
 _WAITING = ("asked", "parked")
 _WENT_WRONG = ("failed", "lost", "stopped")
 
 
-def is_named(repo: Repo, named: str) -> bool:
-    return named.lower() in ("", repo.name.lower(), repo.key)
+def add_to(status: results.Status, found: Overview) -> None:
+    status.runs = _recent(found.runs, found.view)
+    status.kept_files = [results.KeptFiles(issue=x.number, folder=x.files) for x in found.kept]
 
 
-def recent(named: str, view: "RunView | None") -> list[results.PastRun]:
-    """Newest first. `view` may know that an issue has been answered or closed since."""
+def _recent(runs: Sequence[PastRun], view: "RunView | None") -> list[results.PastRun]:
+    """`view` may know that an issue has been answered or closed since."""
     found, had = [], set()
-    for past in islice(_of_the_last_week(named), _MOST_RUNS):
+    for past in runs:
         run, repo = _run(past), past.record.repo
         for report in reversed(past.reports()):
             is_latest = (repo.key, report.number) not in had
@@ -41,17 +37,6 @@ def recent(named: str, view: "RunView | None") -> list[results.PastRun]:
         run.cost = round(sum(row.cost for row in run.issues), 6)
         found.append(run)
     return found
-
-
-def _of_the_last_week(named: str) -> Iterator[PastRun]:
-    """The week ends with the newest run, so a failed night is still there after a holiday."""
-    newest = 0.0
-    for past in history.past_runs():
-        if is_named(past.record.repo, named):
-            newest = newest or past.record.began
-            if (past.record.ended or time.time()) < newest - _WEEK:
-                return
-            yield past
 
 
 def _run(past: PastRun) -> results.PastRun:
@@ -65,25 +50,25 @@ def _run(past: PastRun) -> results.PastRun:
         cost=0,
         issues=[],
     )
-    if record.stopped == history.KILLED:
+    if record.stopped == KILLED:
         run.state, run.ended = "killed", None  # The record has the time when that was noticed.
     elif not record.ended and past.is_live():
         run.state = "running"
     elif not record.ended:
         run.state = "killed"
-        run.stopped = f"{history.KILLED} The next `tasksync run` in its checkout saves its work."
+        run.stopped = f"{KILLED} The next `tasksync run` in its checkout saves its work."
     return run
 
 
-def _row(report: Report, needs_person: bool) -> results.PastIssue:
-    from tasksync.cli.run_views import row  # This loads the supervisor.
+def _row(report: AttemptState, needs_person: bool) -> results.PastIssue:
+    from tasksync.cli.run_views import row  # This loads rich's live table.
 
     return results.PastIssue(
         **dict(row(report)), at=iso(report.at), needs_person=needs_person, warned=report.is_warned
     )
 
 
-def _still_waits(report: Report, repo: Repo, view: "RunView | None") -> bool:
+def _still_waits(report: AttemptState, repo: Repo, view: "RunView | None") -> bool:
     """The cache has the last word only if it has read the issue since."""
     is_its_own = view and view.backlog.name.lower() == repo.name.lower()
     if view and is_its_own and view.backlog.read_at.get(report.number, 0) > report.at:
@@ -96,9 +81,11 @@ def _urgency(row: results.PastIssue) -> tuple[bool, ...]:
     return not row.needs_person, row.outcome not in _WENT_WRONG, not row.warned
 
 
-def render(runs: Sequence[results.PastRun]) -> None:
-    for repo in dict.fromkeys(run.repo for run in runs):
-        _render_repository([run for run in runs if run.repo == repo])
+def render(status: results.Status) -> None:
+    for repo in dict.fromkeys(run.repo for run in status.runs):
+        _render_repository([run for run in status.runs if run.repo == repo])
+    for kept in status.kept_files:
+        say(("kept ", "yellow"), f"Files of #{kept.issue} that no commit holds: {kept.folder}")
 
 
 def _render_repository(runs: Sequence[results.PastRun]) -> None:

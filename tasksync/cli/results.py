@@ -307,6 +307,11 @@ class LeftAlone(Result):
     note: str
 
 
+class KeptFiles(Result):
+    issue: int
+    folder: str
+
+
 class Status(Result):
     lists: list[ListStatus]
     leases: list[Lease] = []
@@ -316,6 +321,7 @@ class Status(Result):
     pull_requests_at: str | None = None
     pull_requests_error: str | None = None
     left_alone: list[LeftAlone] = []
+    kept_files: list[KeptFiles] = []
 
 
 class Expansion(Result):

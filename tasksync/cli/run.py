@@ -3,29 +3,22 @@
 import os
 import signal
 import sys
-import tempfile
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from tasksync.cli import results, run_views
+from tasksync.cli import base_settings, results, run_views
 from tasksync.cli.context import issue_number, repository
 from tasksync.cli.options import DryRunOption, JsonOption, LabelOption, RepoOption, Where
 from tasksync.cli.terminal import complain, emit
 from tasksync.errors import TasksyncError, UsageError
-from tasksync.runner import history, preview
-from tasksync.runner.model import Options
+from tasksync.runner import history, preflight
+from tasksync.runner.notify import Notifier
+from tasksync.runner.shared import Options
 from tasksync.runner.supervisor import Listener, Summary, Supervisor
-from tasksync.runner.survey import survey
-from tasksync.runner.workspace import sandbox, workplace
-from tasksync.runner.workspace.store import Store
+from tasksync.runner.workspace import workplace
 from tasksync.runner.workspace.workplace import Workplace
-
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_UNCONFINED = (
-    "The sandbox is off, so the agent and the check can reach whatever you can. To confine them, "
-    "set `sandbox = true` under [run]."
-)
+from tasksync.system import programs, surroundings
 
 
 def run(
@@ -37,13 +30,13 @@ def run(
         ),
     ] = None,
     workers: Annotated[
-        int, Option(metavar="N", min=1, help="How many issues to work on at once.")
-    ] = 1,
+        int | None, Option(metavar="N", min=1, help="How many issues to work on at once.")
+    ] = None,
     max_issues: Annotated[
         int | None, Option(metavar="N", min=0, help="Start no more issues than this.")
     ] = None,
     budget: Annotated[
-        float | None, Option(metavar="USD", min=0, help="Start no issue once this is spent.")
+        float | None, Option(metavar="USD", min=0, help="Spend no more than this.")
     ] = None,
     watch: Annotated[
         bool, Option("--watch", help="Stay, and look for new issues, answers, reviews and merges.")
@@ -60,6 +53,8 @@ def run(
 
     Example: tasksync run --watch --workers 3 --budget 20
     """
+    if why := surroundings.why_no_run():
+        raise UsageError(why)
     typed, claude_args = _split(words or [])
     workplace.require_programs(*(["git"] if dry_run else ["git", "claude"]))
     tasks = repository(Where(repo, label))
@@ -67,15 +62,20 @@ def run(
         only = tuple(dict.fromkeys(issue_number(word, tasks) for word in typed))
     except UsageError as error:
         raise UsageError(f"{error} Arguments for Claude Code go after `--`.") from None
-    place = workplace.find(tasks, stack=stack)
+    place = base_settings.place_for_run(tasks, stack=stack)
+    for notice in place.project.notices:
+        complain(notice)
+    settings = place.settings.run
     if not place.settings.verify:
-        complain("No `verify` is set, so nothing is checked. Set it in .tasksync.toml.")
-    options = Options(workers, max_issues, budget, tuple(claude_args), watch, only)
+        complain("No `verify` is set, so each pull request is a draft. Set it in .tasksync.toml.")
+    budget = settings.budget or None if budget is None else budget
+    options = Options(workers or settings.workers, max_issues, budget, (*claude_args,), watch, only)
     try:
-        summary = _plan(place, options) if dry_run else _supervise(place, options)
+        summary = preflight.dry_run(place, options) if dry_run else _supervise(place, options)
     except TasksyncError as error:
         if not dry_run:
             history.note_failure(place.binding.repo, str(error))
+            Notifier(place, complain).stopped(str(error))
         raise
     result = results.Run(
         repo=place.binding.repo.name,
@@ -99,24 +99,8 @@ def _split(words: list[str]) -> tuple[list[str], list[str]]:
     return words[: len(words) - len(after)], after
 
 
-def _plan(place: Workplace, options: Options) -> Summary:
-    with tempfile.TemporaryDirectory(prefix="tasksync-run-") as folder:
-        store = Store(place, folder, for_work=False)
-        seen = survey(place, store, "always", dry=True, only=options.only)
-    planned = list(preview.planned(seen, options.only))[: options.max_issues]
-    left = preview.skipped(seen.view, options.only)
-    for report in planned:
-        left.pop(report.number, None)
-    return Summary([*planned, *left.values()])
-
-
 def _supervise(place: Workplace, options: Options) -> Summary:
-    workplace.require_push(place.settings)
-    if place.settings.run.sandbox:
-        sandbox.check_arguments(options.claude_args)
-        sandbox.require(place.settings.run)
-    else:
-        complain(_UNCONFINED)
+    preflight.check(place, options, complain)
     progress = run_views.Progress()
     supervisor = Supervisor(
         place, options, Listener(progress.step, progress.report, progress.notice)
@@ -126,8 +110,8 @@ def _supervise(place: Workplace, options: Options) -> Summary:
         supervisor.interrupt()
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # A second Ctrl-C does not wait.
 
-    for number in _SIGNALS:
-        if (number, signal.getsignal(number)) != (signal.SIGHUP, signal.SIG_IGN):  # under nohup
+    for number in programs.STOP_SIGNALS:
+        if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, interrupt)
-    with progress.showing(supervisor):
+    with programs.awake(), progress.showing(supervisor):
         return supervisor.run()

@@ -10,18 +10,19 @@ from contextlib import ExitStack, suppress
 from tasksync import config
 from tasksync.claude import wiring
 from tasksync.cli import base_settings
-from tasksync.cli.leases import view_from
 from tasksync.cli.probes import failed, noted, passed
 from tasksync.cli.repository_probes import signatures, stack_ci
 from tasksync.cli.results import Probe
 from tasksync.errors import TasksyncError
-from tasksync.git import commits, lease, own_repo
+from tasksync.git import commits, own_repo
 from tasksync.git.command import Git, GitFailed, RemoteUnreachable
 from tasksync.github import hosts
 from tasksync.github.model import Backlog
 from tasksync.lists.task_list import TaskList
 from tasksync.plan import prs, runs
-from tasksync.runner import agent, history, saved
+from tasksync.runner import lease_refs, saved
+from tasksync.runner.attempt import agent
+from tasksync.runner.overview import has_runs, view_from
 from tasksync.runner.workspace import sandbox, workplace
 from tasksync.runner.workspace.store import Store, looking
 from tasksync.runner.workspace.workplace import Workplace
@@ -46,7 +47,7 @@ def is_wanted(tasks: TaskList, *, has_hooks: bool) -> bool:
     own = [key for key in config.read_file(config.user_file()) if key.startswith("run.")]
     own += [name for name in config.environment() if name.startswith(config.variable("run."))]
     is_shared = tasks.binding.settings.run != Run()
-    return bool(own) or (is_shared and not has_hooks) or history.has_runs(tasks.binding.repo)
+    return bool(own) or (is_shared and not has_hooks) or has_runs(tasks.binding.repo)
 
 
 def every(
@@ -222,7 +223,7 @@ def _push(name: str, place: Workplace, store: Store | None) -> Probe:
     if store is None:
         return noted(name, "not tried, since GITHUB_GRAPHQL_URL names another server than git does")
     commit, trial = own_repo.note(store.git, "A trial"), uuid.uuid4().hex
-    refs = (f"{lease.PREFIX}{trial}", f"refs/heads/{saved.branch_name(0, trial)}")
+    refs = (f"{lease_refs.PREFIX}{trial}", f"refs/heads/{saved.branch_name(0, trial)}")
     try:
         store.remote.push([f"{commit}:{ref}" for ref in refs], ["--dry-run", "--atomic"])
     except TasksyncError as error:
@@ -243,7 +244,7 @@ def _issue(
     name: str, place: Workplace, store: Store | None, backlog: Backlog, number: int
 ) -> Probe:
     try:
-        leases = store.leases().every() if store else {}
+        leases = lease_refs.Leases(store.remote).every() if store else {}
     except TasksyncError as error:
         return noted(name, f"its lease is unknown. {_cleaned(str(error))}")
     view = view_from(place, backlog, {n: found.record for n, found in leases.items()})

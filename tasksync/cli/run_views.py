@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING
 
 from rich.live import Live
 from rich.table import Table
@@ -10,12 +11,21 @@ from rich.text import Text
 
 from tasksync.cli import results
 from tasksync.cli.terminal import console, grid, say, verbatim
-from tasksync.runner.job import Job
-from tasksync.runner.model import Report, sentence
-from tasksync.runner.supervisor import Supervisor
+from tasksync.runner.overview import AttemptState
 from tasksync.text import incoming, outgoing, screen
+from tasksync.text.wording import sentence
 
-_STYLES = {"delivered": "green", "closed": "green", "asked": "cyan", "skipped": "dim"}
+if TYPE_CHECKING:  # `status` loads this file, and must not load the supervisor.
+    from tasksync.runner.job import Job
+    from tasksync.runner.supervisor import Supervisor
+
+_STYLES = {
+    "delivered": "green",
+    "answered": "green",
+    "closed": "green",
+    "asked": "cyan",
+    "skipped": "dim",
+}
 _STYLES |= dict.fromkeys(("failed", "parked", "lost"), "red")
 
 
@@ -25,16 +35,16 @@ class Progress:
     def __init__(self) -> None:
         self._screen = console(stderr=True)
 
-    def showing(self, supervisor: Supervisor) -> AbstractContextManager[object]:
+    def showing(self, supervisor: "Supervisor") -> AbstractContextManager[object]:
         if not self._screen.is_terminal:
             return nullcontext()
         return Live(console=self._screen, transient=True, get_renderable=lambda: _table(supervisor))
 
-    def step(self, job: Job) -> None:
+    def step(self, job: "Job") -> None:
         if not self._screen.is_terminal and job.step != "finish":
             self._line(f"#{job.number} {job.step} ({_clock(job.seconds)}, ${job.cost:.2f})")
 
-    def report(self, report: Report) -> None:
+    def report(self, report: AttemptState) -> None:
         self._line(f"#{report.number} {report.outcome}: {incoming.line(report.detail, 500)}")
         for line in incoming.printable(report.output).splitlines()[-10:]:
             self._line(f"#{report.number} | {line}")
@@ -47,10 +57,10 @@ class Progress:
         self._screen.print(words.replace("##[", "## ["), soft_wrap=True)
 
 
-def _table(supervisor: Supervisor) -> Table:
+def _table(supervisor: "Supervisor") -> Table:
     table = grid("Issue", "Step", "Doing", "Time", "Cost")
     for job in supervisor.running:
-        issue = Text.assemble((f"#{job.number} ", "bold"), incoming.line(job.report.title, 50))
+        issue = Text.assemble((f"#{job.number} ", "bold"), incoming.line(job.state.title, 50))
         doing = Text(incoming.line(screen.screened(job.activity), 60), "dim")
         table.add_row(issue, Text(job.step, "cyan"), doing, _clock(job.seconds), f"${job.cost:.2f}")
     return table
@@ -60,7 +70,7 @@ def _clock(seconds: float) -> str:
     return f"{int(seconds // 60)}:{int(seconds % 60):02}"
 
 
-def row(report: Report) -> results.RunIssue:
+def row(report: AttemptState) -> results.RunIssue:
     return results.RunIssue(
         issue=report.number,
         title=report.title,

@@ -1,5 +1,6 @@
 """`status`: what this machine's lists and runs are doing. It asks GitHub's API nothing."""
 
+import os
 from datetime import datetime
 
 from tasksync import migrate
@@ -9,9 +10,11 @@ from tasksync.cli.terminal import emit, iso, say, verbatim
 from tasksync.lists import claims, journal, shelving
 from tasksync.lists.cache import Cache
 from tasksync.lists.model import Entry, ListBinding
-from tasksync.lists.state import ListState, queued_at
+from tasksync.lists.state import NO_LIST, ListState, queued_at
+from tasksync.lists.task_list import open_list
 from tasksync.lists.tracked import Tracked, completions, tracked_issues
 from tasksync.plan import holds, news
+from tasksync.runner import overview
 from tasksync.sync.due import OWED, due
 
 
@@ -25,7 +28,7 @@ def status(repo: RepoOption = "", as_json: JsonOption = False) -> None:
     found = [
         _list_status(state, binding)
         for state, binding in bound
-        if binding and past_runs.is_named(binding.repo, repo)
+        if binding and overview.is_named(binding.repo, repo)
     ]
     busy = [
         one
@@ -33,8 +36,9 @@ def status(repo: RepoOption = "", as_json: JsonOption = False) -> None:
         if one.working or one.unpushed or one.publishing or one.holds or one.notices
     ]
     result = results.Status(lists=busy)
-    view = leases.add_to(result, repo)
-    result.runs = past_runs.recent(repo, view)
+    of_runs = overview.overview(open_list(NO_LIST, folder=os.getcwd(), repo=repo), repo)
+    leases.add_to(result, of_runs)
+    past_runs.add_to(result, of_runs)
     emit(result, as_json, _render)
 
 
@@ -122,7 +126,7 @@ def _owed(one: Tracked) -> list[str]:
 
 @verbatim()
 def _render(result: results.Status) -> None:
-    past_runs.render(result.runs)
+    past_runs.render(result)
     leases.render(result)
     if not (result.lists or result.runs or result.leases or result.pull_requests):
         say("Nothing on this machine is in progress, held or waiting to go to GitHub.")

@@ -16,7 +16,6 @@ from tasksync.cli.views import item_of
 from tasksync.errors import Busy, Refused, Unreachable, UsageError
 from tasksync.github.model import Issue
 from tasksync.lists import claims
-from tasksync.lists.cache import Cache
 from tasksync.lists.task_list import TaskList
 from tasksync.lists.tracked import Tracked, completions
 from tasksync.plan import news
@@ -67,15 +66,12 @@ def start(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = False
     item = taking.look_first(tasks, number).get(number)
     overridden = _against_start(tasks, number, item)
     tracked = _tracked(tasks, number)  # The look may have found it closed.
-    # The start may take the waiting label off, which is a sign of a run.
     is_person = is_plain_shell(where)
-    may_have_work = is_person or attempts.is_run_used(tasks, Cache(tasks.binding).load(), number)
     result = results.Start(**dict(_set(tasks, tracked, "in_progress", overridden)))
     result.notes += picture_notes(item, tasks) if item else ()
     if is_person:
         result.notes.append(_GIVE_BACK.format(number))
-    if may_have_work:
-        attempts.take_over(result, tasks)
+    attempts.take_over(result, tasks)
 
     def render(_: object) -> None:
         render_change(result)

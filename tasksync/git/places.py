@@ -1,11 +1,11 @@
 """Everywhere that a repository can hold work: its branches, tags, stashes and worktrees."""
 
-import os
 import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from tasksync.git.command import Git
+from tasksync.paths import real
 
 LOCAL, TAGS, REMOTE = "refs/heads/", "refs/tags/", "refs/remotes/"
 _STASH = "refs/stash"
@@ -66,7 +66,7 @@ def read(git_dir: str, own_root: str, known_refs: Mapping[str, str] | None = Non
     worktrees = []
     for path, head, branch in _WORKTREE.findall(git.text("worktree", "list", "--porcelain")):
         # In a submodule, git lists its git directory as the main worktree.
-        root = own_root if os.path.realpath(path) == git_dir else os.path.realpath(path)
+        root = own_root if real(path) == git_dir else real(path)
         if head.strip("0"):
             worktrees.append(Worktree(root, head, branch))
     return Places(found, tuple(worktrees), stashes)

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable
 from tasksync.git import checkout, diff
 from tasksync.git.command import Git, GitFailed
 from tasksync.git.model import BY_PRODUCTS, INSTALLED, FileChange, Tree
+from tasksync.paths import real
 
 _HUGE = 32 * 2**20  # bytes
 _HAS_COMMIT, _NO_COMMIT_YET = ("rev-parse", "-q", "--verify", "HEAD"), (1, b"", "")
@@ -25,9 +26,7 @@ def fingerprint(folder: str) -> Tree | None:
             raise
         return None
     head, committed, paths = answers.split("\n", 2)
-    root, git_dir, index = (
-        os.path.realpath(os.path.join(folder, path)) for path in paths.split(f"\n{head}\n")
-    )
+    root, git_dir, index = (real(os.path.join(folder, path)) for path in paths.split(f"\n{head}\n"))
     status = ("status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=none")
     rows = [(row[:2], row[3:]) for row in Git(root).fields(*status)]
     rows = [(state, path) for state, path in rows if state != "??" or _is_source(path)]

@@ -211,6 +211,7 @@ class Mutation(NamedTuple):
     close_reason: str = ""  # if it is not "completed"
     original: str = ""  # the id of the issue that this one duplicates
     pr: int = 0  # the issue's pull request, if the comment goes there
+    thread: str = ""  # the inline thread of that pull request, if it goes there
 
     @property
     def key(self) -> tuple[str, int, str]:

@@ -62,6 +62,8 @@ def _call(mutation: Mutation, backlog: Backlog) -> documents.Call:
         values["label"] = label.id
     elif kind == "assign":
         values["user"] = backlog.viewer_id
+    elif kind == "comment" and mutation.thread:
+        return "reply", {"thread": mutation.thread, "body": mutation.body}
     elif kind == "comment":
         values["body"] = mutation.body
         if mutation.pr:

@@ -50,7 +50,7 @@ class Snapshot(NamedTuple):
 # What the list did, and then the labels that follow from that.
 EntryKind = Literal[
     "started", "released", "completed", "deleted", "edited", "asked",
-    "label", "unlabel", "wait", "unwait", "receipt", "reworked",
+    "label", "unlabel", "wait", "unwait", "receipt", "reworked", "answered",
 ]  # fmt: skip
 
 
@@ -117,6 +117,8 @@ class Entry(NamedTuple):
     reason: str = ""  # completed: "not_planned" or "duplicate", if the work was not done
     duplicate_of: int = 0
     feedback: tuple[str, ...] = ()  # completed: the keys of the review feedback that it answers
+    thread: str = ""  # answered: the inline thread of `pull` that it goes to
+    key: str = ""  # answered: what its comment is known by
     sent: str = ""  # set before a mutation goes out, to the id of its label's last event
 
     @property

@@ -11,6 +11,7 @@ from tasksync.lists import journal
 from tasksync.lists.state import every_list
 
 IDLE_DAYS = 30
+KEPT_SUFFIX = ".kept"  # marks a run's folder that has the only copy of an open issue's files
 
 _DAY = 86_400
 _AREAS = (
@@ -42,9 +43,19 @@ def prune_daily() -> None:
     for area in _AREAS:
         for name in paths.names_in(f"{folder}/{area}"):
             path = f"{folder}/{area}/{name}"
-            if path not in kept and _is_idle(path, now):
+            if path not in kept and _is_idle(path, now) and not _has_work(path):
                 with suppress(OSError):  # another session may be pruning too
                     (shutil.rmtree if os.path.isdir(path) else os.unlink)(path)
+
+
+def _has_work(path: str) -> bool:
+    """A killed run's folder names the clones whose work has yet to be saved."""
+    is_marked = any(name.endswith(KEPT_SUFFIX) for name in paths.names_in(path))
+    return is_marked or any(map(os.path.isdir, _clones_named_in(path)))
+
+
+def _clones_named_in(path: str) -> list[str]:
+    return [files.load(f"{path}/jobs/{name}", str) or "" for name in paths.names_in(f"{path}/jobs")]
 
 
 def _is_idle(path: str, now: float) -> bool:

@@ -18,6 +18,7 @@ from tasksync.github.model import (
     MutationKind,
     PullRequest,
     marker,
+    pr_number,
 )
 from tasksync.lists.model import Entry, Line
 from tasksync.lists.state import RUN_LIST
@@ -186,6 +187,8 @@ def _unlabel(entry: Entry, item: Item, given: SyncInput) -> Sent:
 
 def comment_key(entry: Entry) -> str:
     """The same words are one note, and a close has one receipt, until the issue is reopened."""
+    if entry.key:
+        return entry.key
     words = {"edited": incoming.whole(entry.text), "asked": entry.name}.get(entry.kind, "")
     digest = sha256(f"{entry.issue}{entry.reopened}:{words}".encode()).hexdigest()[:16]
     return {"edited": "note-", "asked": QUESTION}.get(entry.kind, "receipt-") + digest
@@ -324,6 +327,20 @@ def _answer_feedback(entry: Entry, item: Item, given: SyncInput) -> Sent:
         )
         body = "\n".join([words, "", *(marker(ANSWERED + key) for key in keys)])
         yield Mutation("comment", item.number, "its feedback was worked on", body, pr=pr.number)
+
+
+def _replies(item: Item, given: SyncInput) -> list[Entry]:
+    """A run's answers have its agent's own words, so each is known by a key of its own."""
+    return _entries(item, "answered") if given.settings.comment else []
+
+
+def _may_reply(entry: Entry, item: Item, given: SyncInput) -> bool:
+    return _comments_were_read(entry, item, given) and pr_number(entry.pull) in given.backlog.prs
+
+
+def _reply(entry: Entry, item: Item, given: SyncInput) -> Sent:
+    comment = _comment(entry, "it answers a review", entry.text)
+    yield comment._replace(pr=pr_number(entry.pull), thread=entry.thread)
 
 
 # The waiting label
@@ -480,6 +497,7 @@ def _never(entry: Entry, item: Item, given: SyncInput) -> bool:
 RULES = (
     Rule("label", "progress", _starts, _label_changed, _always, _label, "was not labelled"),
     Rule("comment", "comment", _notes, is_posted, _comments_were_read, _note, "got no comment"),
+    Rule("comment", "comment", _replies, is_posted, _may_reply, _reply, "got no answer posted"),
     Rule("comment", "question", _questions, is_posted, _may_ask, _question, NOT_ASKED),
     Rule(
         "label",

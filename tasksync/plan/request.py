@@ -31,6 +31,11 @@ class SyncRequest(NamedTuple):
     inherit: frozenset[int] = frozenset()  # their progress label is this list's, whoever set it
     starting: int = 0  # read this issue and all that may keep it from being free
     reconcile: bool = False  # the empty list stands for the repository, and mends its drift
-    dry: bool = False
+    dry: bool = False  # nothing is written, to GitHub or to this machine
+    in_memory: bool = False  # for a run, which keeps no list: only GitHub is written to
     patience: float = 600  # seconds
     hurry: Hurry = ""  # someone waits, so a host that was slow is not asked
+
+    @property
+    def saves_nothing(self) -> bool:
+        return self.dry or self.in_memory

@@ -3,7 +3,7 @@
 `run`, `list`, `status` and `doctor` all ask here. To add a reason, add a row.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from tasksync.github.model import Backlog, Link, PullRequest, pr_name
@@ -12,6 +12,7 @@ from tasksync.plan.model import Item, Reason
 from tasksync.plan.stacks import Chain, Stack
 from tasksync.plan.states import put_on_hold
 from tasksync.settings import Settings
+from tasksync.text.incoming import quoted
 from tasksync.text.wording import counted, some
 
 Work = Literal["new", "rework", "restack"]
@@ -24,6 +25,7 @@ class Delivered(NamedTuple):
     fork: str  # the commit at which its own change begins
     is_warned: bool
     below: tuple[int, ...]  # the pull requests that its body names as below it
+    is_purged: bool = False  # A forced push has taken `fork` out of its base.
 
 
 class RunView(NamedTuple):
@@ -36,11 +38,19 @@ class RunView(NamedTuple):
     stacks: Mapping[int, Stack]
     holders: Mapping[int, str] = {}  # who has each live lease
     delivered: Mapping[int, Delivered] = {}
+    named: frozenset[int] = frozenset()  # the issues that the run was given by number
+    assigned_by_runs: frozenset[int] = frozenset()
+    unreadable: frozenset[int] = frozenset()  # those whose lease cannot be read
 
     @classmethod
     def of(cls, items: Mapping[int, Item], backlog: Backlog, settings: Settings) -> "RunView":
         found = stacks.find(items, backlog, building=settings.run.stack)
         return cls(items, backlog, settings, stacks.run_pulls(backlog), found)
+
+    @property
+    def base(self) -> str:
+        """The branch on which work lands."""
+        return self.settings.base or self.backlog.default_branch
 
     def below(self, number: int) -> Chain:
         if (stack := self.stacks.get(number)) is None:
@@ -55,11 +65,11 @@ class RunView(NamedTuple):
             return below[-1].branch
         pull = self.pulls.get(number)
         is_chosen = pull and not stacks.issue_of(pull.base)
-        return pull.base if pull and is_chosen else self.backlog.default_branch
+        return pull.base if pull and is_chosen else self.base
 
     def is_behind(self, number: int) -> bool:
         """Whether what the issue's pull request stands on has changed since it was checked."""
-        if (pull := self.pulls.get(number)) is None:
+        if (pull := self.pulls.get(number)) is None or pull.queued:
             return False
         if pull.base != self.base_for(number):
             return True
@@ -68,7 +78,8 @@ class RunView(NamedTuple):
         below = self.below(number)
         was_retargeted = last.base != pull.base and bool(stacks.issue_of(last.base))
         has_another_place = last.below != tuple(lower.number for lower in below)
-        return was_retargeted or has_another_place or bool(below and last.fork != below[-1].head)
+        is_left_behind = bool(below and last.fork != below[-1].head)
+        return was_retargeted or has_another_place or is_left_behind or last.is_purged
 
 
 def work_for(item: Item, view: RunView) -> Work | None:
@@ -143,13 +154,15 @@ def why_withdrawn(number: int, view: RunView, pull: int) -> str:
     own = view.pulls.get(number)
     if pull and (own is None or own.number != pull):
         return f"pull request #{pull} is no longer open"
+    if own and own.queued:
+        return f"pull request #{own.number} is in the merge queue"
     if not pull and (own or item.issue.open_pulls):
         return "it has got another pull request meanwhile"
     stranded = lost_footing(item, view)
     return stranded.words if stranded else ""
 
 
-def growth(first: Item, view: RunView, only: Collection[int] = ()) -> Iterator[tuple[Item, int]]:
+def growth(first: Item, view: RunView) -> Iterator[tuple[Item, int]]:
     """The issues that would be built from `first` on, each with the issue that it would be on."""
     stack, below = view.stacks.get(first.number), view.below(first.number)
     members = [view.items[number] for number in stack.issues] if stack else []
@@ -161,7 +174,7 @@ def growth(first: Item, view: RunView, only: Collection[int] = ()) -> Iterator[t
             item.issue.open_pulls or item.issue.children or item.issue.suspect
         )
         has_footing = all(not x.elsewhere and x.number in done for x in item.waits_for)
-        is_asked_for = not only or item.number in only
+        is_asked_for = item.number in view.named if view.named else not _not_meant(item, view)
         if item.number not in done and (
             item is first or (is_open and has_footing and is_asked_for)
         ):
@@ -191,6 +204,27 @@ def _is_stackable(item: Item, view: RunView) -> bool:
 def _leased(item: Item, view: RunView) -> Reason | None:
     holder = view.holders.get(item.number)
     return Reason("leased", f"{holder} has its lease") if holder else None
+
+
+def _unreadable(item: Item, view: RunView) -> Reason | None:
+    if item.number not in view.unreadable:
+        return None
+    forget = f"git push origin :refs/tasksync/claims/{item.number}"
+    return Reason("unreadable", f"its lease cannot be read. If no run is at work on it: `{forget}`")
+
+
+def _not_meant(item: Item, view: RunView) -> Reason | None:
+    """A run begins only what is meant for it. A pull request of its own it always follows up."""
+    issue, settings, queue = item.issue, view.settings, view.settings.run.queue_label
+    is_queued = queue.lower() in map(str.lower, issue.labels)
+    if item.number in view.named or item.number in view.pulls or is_queued:
+        return None
+    if queue:
+        return Reason("not_queued", f"it lacks the label {quoted(queue)} (`queue_label`)")
+    if issue.assignees and not settings.assignee and item.number not in view.assigned_by_runs:
+        words = f"it is assigned to {some(issue.assignees)}. `tasksync run {item.number}` takes it"
+        return Reason("assigned", words)
+    return None
 
 
 def _withheld(item: Item, view: RunView) -> Reason | None:
@@ -287,9 +321,11 @@ def _at_cap(item: Item, view: RunView) -> Reason | None:
 
 RULES: tuple[Callable[[Item, RunView], Reason | None], ...] = (
     _leased,
+    _unreadable,
     _withheld,
     _on_rejected,
     _no_work,
+    _not_meant,
     _not_its_own,
     _stack_is_busy,
     _stack_is_behind,

@@ -154,7 +154,7 @@ def _since(start: Start, tree: Tree, is_foreign: Callable[[str], bool], base: st
     bases = [c for ref, c in ours.refs.items() if ref.startswith(REMOTE) and _branch(ref) in names]
     if not start.tree:
         start = start._replace(tips=" ".join(bases))
-    found = re.search(r"<(.*)>", git.run("var", "GIT_COMMITTER_IDENT").out.decode(errors="replace"))
+    found = re.search(r"<(.*)>", git.run("var", "GIT_COMMITTER_IDENT").text)
     user = found[1].lower() if found else ""
     new = NewCommits(git, start, ours, user, known=[tree.head], bases=bases, theirs=theirs)
     versions = [*new.versions(), *new.taken_out(ours.under(places.LOCAL))]

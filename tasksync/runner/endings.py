@@ -5,12 +5,13 @@ To add an ending, add a row to ENDINGS. The job, the supervisor and the exit cod
 
 from typing import Literal, NamedTuple
 
-from tasksync.errors import TRY_AGAIN, TasksyncError, Unreachable, from_os
-from tasksync.git.command import GitFailed, PushRefused
+from tasksync.errors import TRY_AGAIN, TasksyncError, from_os
+from tasksync.runner.lease_refs import LeaseLost
 from tasksync.text import screen
 
 Outcome = Literal[
     "delivered",  # Its pull request is opened or updated.
+    "answered",  # A person's words on its pull request got an answer, and needed no change.
     "closed",
     "asked",  # It waits for a maintainer, and nothing has failed.
     "failed",  # An attempt is counted.
@@ -24,79 +25,100 @@ Outcome = Literal[
 
 
 class Row(NamedTuple):
-    """The issue's trouble counts an attempt, and the run goes on. The project's and nobody's count
-    none, and stop the run, or pause it under `--watch`."""
+    """An attempt is counted only for what the agent did, which is the issue's trouble. The
+    project's and nobody's count none, and stop the run, or pause it under `--watch`."""
 
     outcome: Outcome
     whose: Literal["", "issue", "project", "nobody"] = ""
-    goes_on: bool = True  # The next agent starts from this work, and not afresh.
     exit_code: int = 0
+    goes_on: bool = True  # The next agent starts from this work, and not afresh.
+    is_shared: bool = True  # The work is saved on the remote, and not only on this machine.
+    asks: str = ""  # With this heading, the issue gets a question and waits for a maintainer.
+    is_retried: bool = False  # The run takes the issue up again in a moment.
+    second_time: str = ""  # the ending that it becomes once another issue has met it too
     # What `--watch` waits for before it starts another issue. For "", it ends as any run does.
     waits_for: Literal["", "time", "reset", "commit"] = "time"
+
+    @property
+    def is_counted(self) -> bool:
+        return self.whose == "issue"
 
     @property
     def stops_the_run(self) -> bool:
         return self.whose in ("project", "nobody")
 
 
-_FAILED = Row("failed", "issue", goes_on=False, exit_code=1)
+_FAILED = Row("failed", "issue", exit_code=1, goes_on=False)
 _PROJECT = Row("stopped", "project", exit_code=1)
 _NOBODY = Row("stopped", "nobody", exit_code=3)
+_GIVEN_UP = "`tasksync run` has given up on this"
 
 ENDINGS = {
     "delivered": Row("delivered"),
-    "closed": Row("closed", goes_on=False),
-    "asked": Row("asked"),
-    "withdrawn": Row("withdrawn"),
-    "interrupted": Row("stopped"),
+    "answered": Row("answered"),
+    "closed": Row("closed", goes_on=False, is_shared=False),
     "skipped": Row("skipped"),
-    "crowded": Row("skipped"),  # Another run was in the way, and may have given way as well.
-    "lost": Row("lost", exit_code=1),
-    "parked": Row("parked", goes_on=False, exit_code=1),  # It has no attempt left to start.
+    "crowded": Row("skipped", is_retried=True),  # Another run may have given way as well.
+    "base_gone": Row("skipped", is_retried=True),
+    "restless": Row("skipped"),  # Its issue or its branch keeps changing.
+    "withdrawn": Row("withdrawn", is_shared=False),
+    "lost": Row("lost", exit_code=1, is_shared=False),
+    "interrupted": Row("stopped"),
+    "over_budget": Row("stopped"),
+    # The issue waits for a person.
+    "asked": Row("asked", asks="A question from the agent that worked on this"),
+    "rejected": Row("asked", asks="`tasksync run` will not do this again unasked"),
+    "not_closed": Row("asked", asks="`tasksync run` could not close this"),
+    "workflow_refused": Row("asked", asks="`tasksync run` may not push this work"),
+    "spent": Row("parked", exit_code=1, goes_on=False, asks=_GIVEN_UP),
+    # The agent has failed. On the last attempt, the issue is parked.
     "no_change": _FAILED,
     "unfinished": _FAILED,
     "undeliverable": _FAILED,
+    "hook_refused": _FAILED._replace(is_shared=False),
     "red_check": _FAILED,
     "broke_setup": _FAILED,
     "timeout": _FAILED,
     "stalled": _FAILED,
     "model_refused": _FAILED,
     "wrecked": _FAILED,
-    "push_refused": _FAILED._replace(goes_on=True),  # Checked work is never done again.
+    # Checked work is never done again. Two issues' refusals are about the remote, not the work.
+    "push_refused": _FAILED._replace(goes_on=True, second_time="pushes_refused"),
+    # It is no fault of the issue's.
     "red_default": _PROJECT._replace(waits_for="commit"),
     "setup_fails": _PROJECT,
     "refused": _PROJECT,
+    "pushes_refused": _PROJECT,
     "edits_refused": _PROJECT._replace(waits_for=""),
     "outage": _NOBODY,
     "usage_limit": _NOBODY._replace(waits_for="reset"),
     "no_agent": _NOBODY._replace(waits_for=""),
+    # One issue's crash must not end the night, and a crash in every job must not be paid for.
+    "crashed": Row("stopped", exit_code=3, second_time="keeps_crashing"),
+    "keeps_crashing": _NOBODY._replace(waits_for=""),
 }
-
-
-LOST = "another run has taken its lease over"
 
 
 class Ending(NamedTuple):
     kind: str  # a key of ENDINGS
     detail: str = ""  # If it is empty, the job has nothing to report.
     output: str = ""  # what a command that failed has printed
+    question: str = ""  # for a row that asks, if there is more to say than the detail
+    is_last: bool = False  # It has used up the issue's last attempt.
 
     @property
     def row(self) -> Row:
-        return ENDINGS[self.kind]
+        row = ENDINGS[self.kind]
+        return row._replace(outcome="parked", asks=_GIVEN_UP) if self.is_last else row
 
 
-class LeaseLost(TasksyncError):
-    """Another run has the issue now, so this one may write nothing more."""
+INTERRUPTED = Ending("interrupted", "it was interrupted")
 
 
 def of_error(error: TasksyncError | OSError) -> Ending:
     failure = from_os(error) if isinstance(error, OSError) else error
-    words = screen.without_tokens(str(failure))
-    words = words.replace(f" {TRY_AGAIN}", "")  # A sync does not finish a run's work.
+    # A sync does not finish a run's work, so that advice goes.
+    words = screen.without_tokens(str(failure)).replace(f" {TRY_AGAIN}", "")
     if isinstance(failure, LeaseLost):
         return Ending("lost", words)
-    may_pass = isinstance(failure, Unreachable | GitFailed) or failure.exit_code == 3
-    return Ending(
-        "outage" if may_pass and not isinstance(failure, PushRefused) else "refused", words
-    )
+    return Ending("outage" if failure.may_pass or failure.exit_code == 3 else "refused", words)

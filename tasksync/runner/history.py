@@ -1,22 +1,25 @@
 """What this machine keeps of its runs, for `status` and `show` and for the next attempt.
 
-Each run has a folder: its record, and a report and a log for each job. The run holds a lock there
+Each run has a folder: its record, and each job's last state and log. The run holds a lock there
 for as long as it lives, so a killed one can be told from one that is at work.
 """
 
-import fcntl
 import glob
 import os
+import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import takewhile
 from typing import NamedTuple
 
 from tasksync import files, paths
 from tasksync.git.folder import remove
 from tasksync.github.repo import Repo
-from tasksync.runner.model import Report
+from tasksync.lists.prune import KEPT_SUFFIX
+from tasksync.runner.attempt.state import AttemptState
+from tasksync.runner.workspace.space import remove_job_folder
+from tasksync.system import disk
 from tasksync.text import screen
 
 KILLED, INTERRUPTED = "The run was killed.", "It was interrupted."
@@ -35,11 +38,14 @@ class PastRun(NamedTuple):
     folder: str
     record: RunRecord
 
-    def reports(self) -> list[Report]:
+    def reports(self) -> list[AttemptState]:
         return _load(f"{glob.escape(self.folder)}/[0-9]*.json")
 
-    def save(self, report: Report) -> None:
-        files.save(f"{self.folder}/{report.number}-{report.id}.json", report)
+    def save(self, state: AttemptState) -> None:
+        name = f"{self.folder}/{state.number}-{state.id}"
+        if state.files:  # No folder with such a marker is pruned.
+            files.write(f"{name}{KEPT_SUFFIX}", "")
+        files.save(f"{name}.json", state.without_clone())
 
     def job_folders(self) -> dict[str, str]:
         """The temporary folders that have not been removed, by the file that names each."""
@@ -48,11 +54,8 @@ class PastRun(NamedTuple):
 
     def is_live(self) -> bool:
         """This makes no file, and shares the lock, so two who ask do not see each other."""
-        try:
-            with suppress(FileNotFoundError), open(self.lock, "rb") as file:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
+        with suppress(FileNotFoundError), open(self.lock, "rb") as file:
+            return not disk.try_lock(file.fileno(), shared=True)
         return False
 
     @property
@@ -81,14 +84,18 @@ class History(ExitStack):
     def path_for(self, number: int, job_id: str, suffix: str) -> str:
         return f"{self.run.folder}/{number}-{job_id}{suffix}"
 
-    def note_folder(self, job_folder: str) -> None:
-        files.save(self._naming(job_folder), job_folder)
-
-    def forget_folder(self, job_folder: str) -> None:
-        files.remove(self._naming(job_folder))
-
-    def _naming(self, job_folder: str) -> str:
-        return f"{self.run.folder}/jobs/{os.path.basename(job_folder)}"
+    @contextmanager
+    def job_folder(self, number: int, state: Callable[[], AttemptState]) -> Iterator[str]:
+        """A temporary folder, which stays if the job's last `state` names files in it."""
+        folder = paths.real(tempfile.mkdtemp(prefix=f"tasksync-{number}-"))
+        naming = f"{self.run.folder}/jobs/{os.path.basename(folder)}"
+        try:
+            files.save(naming, folder)
+            yield folder
+        finally:
+            if not state().files.startswith(f"{folder}/"):
+                remove_job_folder(folder)
+                files.remove(naming)
 
 
 def note_failure(repo: Repo, why: str) -> None:
@@ -99,8 +106,7 @@ def note_failure(repo: Repo, why: str) -> None:
 
 def past_runs(repo: Repo | None = None) -> Iterator[PastRun]:
     """Newest first."""
-    start = _prefix(repo) if repo else f"{paths.state_dir()}/runs/"
-    folders = glob.glob(f"{glob.escape(start)}*")
+    folders = glob.glob(f"{glob.escape(_prefix(repo))}*")
     for folder in sorted(folders, key=lambda name: name.split("-")[-2:], reverse=True):
         if record := files.load(f"{folder}/run.json", RunRecord):
             yield PastRun(folder, record)
@@ -119,14 +125,29 @@ def has_runs(repo: Repo) -> bool:
     return next(past_runs(repo), None) is not None
 
 
-def reports_on(repo: Repo, number: int) -> list[Report]:
+def reports_on(repo: Repo, number: int) -> list[AttemptState]:
     return _load(f"{glob.escape(_prefix(repo))}*/{number}-*.json")
 
 
-def _load(pattern: str) -> list[Report]:
-    found = (files.load(path, Report) for path in glob.glob(pattern))
+def kept_files(repo: Repo | None = None) -> list[AttemptState]:
+    """The jobs that have left files which no commit holds, for issues not known to be closed."""
+    markers = glob.glob(f"{glob.escape(_prefix(repo))}*/*{KEPT_SUFFIX}")
+    found = (files.load(f"{path.removesuffix(KEPT_SUFFIX)}.json", AttemptState) for path in markers)
+    kept = (state for state in found if state and os.path.exists(state.files))
+    return sorted(kept, key=lambda state: state.at)
+
+
+def release_files(repo: Repo, closed: Collection[int]) -> None:
+    """From now on, the files of these issues are pruned like anything else that is idle."""
+    for number in closed:
+        for path in glob.glob(f"{glob.escape(_prefix(repo))}*/{number}-*{KEPT_SUFFIX}"):
+            files.remove(path)
+
+
+def _load(pattern: str) -> list[AttemptState]:
+    found = (files.load(path, AttemptState) for path in glob.glob(pattern))
     return sorted(filter(None, found), key=lambda report: report.at)
 
 
-def _prefix(repo: Repo) -> str:
-    return f"{paths.state_dir()}/runs/{paths.digest(repo.key)}-"
+def _prefix(repo: Repo | None) -> str:
+    return f"{paths.state_dir()}/runs/" + (f"{paths.digest(repo.key)}-" if repo else "")

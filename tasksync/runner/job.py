@@ -1,58 +1,59 @@
 """One issue, from taking its lease to giving back whatever was taken."""
 
-import os
 import sys
-import tempfile
 import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
+from typing import Any
 
-from tasksync.errors import TasksyncError, Unreachable
-from tasksync.git.folder import remove
-from tasksync.git.lease import Leases
+from tasksync.errors import TasksyncError
+from tasksync.git.command import GitFailed
 from tasksync.plan import runs
-from tasksync.plan.model import Item
+from tasksync.plan.item import has_waiting_label
 from tasksync.plan.runs import RunView
-from tasksync.runner import beginning, endings, errands, rescue, saved, turns
-from tasksync.runner.agent_space import Workspace
-from tasksync.runner.attempt import Attempt, Outside
+from tasksync.runner import ended_pull, endings
+from tasksync.runner.attempt import steps
+from tasksync.runner.attempt.context import Attempt
+from tasksync.runner.attempt.state import AttemptState
 from tasksync.runner.endings import Ending
-from tasksync.runner.handover import Handover
-from tasksync.runner.holding import Holding
-from tasksync.runner.model import Report, joined
-from tasksync.runner.run_state import RunState
-from tasksync.runner.survey import Duty, Survey
-from tasksync.runner.taken import TakenIssue
-from tasksync.runner.tracker import Tracker
+from tasksync.runner.issue import JobIssue
+from tasksync.runner.lease_refs import LOST, HeldLease, Leases
+from tasksync.runner.pull_request import body
+from tasksync.runner.pull_request.facts import is_warned
+from tasksync.runner.settle import settle
+from tasksync.runner.shared import Run
+from tasksync.runner.survey import Duty, has_ended_pull, is_only_answered
 from tasksync.runner.workspace.clone import git_dir_in
 from tasksync.text import screen
 from tasksync.text.excerpt import failing_part
+from tasksync.text.wording import counted, joined, sentence
 
 _MOST_OUTPUT = 2_000  # characters that a report and a comment have
+_LAST_WORDS = 1_000  # characters
 
 
 class Job:
     """`run` has a thread of its own. Others only read the fields, and call `stop`."""
 
     def __init__(
-        self, run: RunState, duty: Duty, seen: Survey, worker: int, on_step: Callable[["Job"], None]
+        self, run: Run, duty: Duty, surveyed: RunView, worker: int, on_step: Callable[["Job"], None]
     ) -> None:
-        self._run, self._seen, self._on_step, self._began = run, seen, on_step, time.monotonic()
-        self.duty, self.number, self.worker = duty, duty.number, worker
+        self._run, self._on_step, self._began = run, on_step, time.monotonic()
+        self.duty, self.number, self.surveyed, self.worker = duty, duty.number, surveyed, worker
         self.step, self.activity, self.has_started = "claim", "", False
         self.ending = Ending("skipped")
         self.trouble: Ending | None = None  # It is no fault of the issue's, so the run takes note.
-        self.report = Report(self.number, duty.item.issue.title, duty.item.issue.url, "skipped")
-        self._stopping: Ending | None = None
-        self._space: Workspace | None = None
-        self._handover: Handover | None = None
+        self.state = AttemptState(
+            self.number, duty.item.issue.title, duty.item.issue.url, "skipped"
+        )
+        self.stopping: Ending | None = None
+        self._attempt: Attempt | None = None
         self._to_close = ExitStack()
 
     @property
     def cost(self) -> float:
-        return self._space.cost if self._space else 0
+        return self._attempt.cost if self._attempt else 0
 
     @property
     def seconds(self) -> float:
@@ -65,167 +66,185 @@ class Job:
     @property
     def has_rivals(self) -> bool:
         """Whether another issue's job can take its place, in a stack or under `max_open`."""
-        return self.number in self._seen.view.stacks or bool(self._run.settings.run.max_open)
+        return self.number in self.surveyed.stacks or bool(self._run.settings.run.max_open)
 
     def stop(self, why: Ending) -> None:
-        self._stopping = self._stopping or why
+        self.stopping = self.stopping or why
+
+    def set_step(self, step: str) -> None:
+        if step != self.step:
+            self.step, self.activity = step, ""
+            self._on_step(self)
 
     def run(self) -> None:
-        taken = None
         with self._noting_trouble(), self._to_close:
-            if taken := self._take():
+            if issue := self._take():
                 with self._noting_trouble():
-                    self._end(self._decide(taken))
-                self._give_back(taken)
+                    self._end(self._work(issue))
+                self._finish(issue)
             else:
                 self._end(self._skipped("another run has its lease"))
-        self.report = self._so_far()
-        if taken and self.ending.kind == "lost":
-            # The next attempt goes by the newest report, and the other run's work is newer.
-            self.report = self.report._replace(at=taken.lease.renewed_at)
-        if self.report.detail and self.report.outcome != "skipped":
+        self.state = self.state._replace(cost=self.cost, seconds=self.seconds)
+        self.state = self.state._replace(at=self.state.at or time.time())
+        if self.state.detail and (self.state.outcome != "skipped" or self.state.work):
             with suppress(OSError):
-                self._run.history.run.save(self.report)
+                self._run.history.run.save(self.state)
 
-    def _take(self) -> TakenIssue | None:
-        run, seen = self._run, self._seen
-        self._folder = os.path.realpath(tempfile.mkdtemp(prefix="tasksync-"))
-        run.history.note_folder(self._folder)
-        self._to_close.callback(run.history.forget_folder, self._folder)
-        self._to_close.callback(self._remove_folder)
+    def _take(self) -> JobIssue | None:
+        run = self._run
+        self._folder = self._to_close.enter_context(
+            run.history.job_folder(self.number, lambda: self.state)
+        )
         self._remote = run.store.borrower(git_dir_in(self._folder))
-        seconds, lost = run.settings.run.lease, Ending("lost", endings.LOST)
-        lease = Holding.take(Leases(self._remote), self.number, seconds, lambda: self.stop(lost))
-        if lease is None:
+        leases, lost = Leases(self._remote), Ending("lost", LOST)
+        held = HeldLease.take(leases, self.number, run.settings.run.lease, lambda: self.stop(lost))
+        if held is None:
             return None
-        self._to_close.callback(lease.stop_renewing)
-        self.report, stack = self.report._replace(id=lease.id), seen.view.stacks.get(self.number)
-        tracker = Tracker(run.place, seen.view.backlog, self.number, stack.issues if stack else ())
-        return TakenIssue(run, lease, self._to_close.enter_context(tracker), seen.conflicting)
+        self._to_close.callback(held.stop_renewing)
+        self.state = self.state._replace(id=held.id)
+        return self._to_close.enter_context(JobIssue(run, self.number, held, self.surveyed))
 
-    def _remove_folder(self) -> None:
-        if not rescue.is_left_in(self._folder, self.report):
-            remove(self._folder)
-
-    def _decide(self, taken: TakenIssue) -> Ending:
+    def _work(self, issue: JobIssue) -> Ending:
         """The survey may be old, so with the lease in hand everything is read and judged again."""
         # Of two runs that have taken a lease each, at least one now sees the other's.
-        view = taken.look(taken.lease.others() if self.has_rivals and self.duty.work else {})
-        if why := runs.why_unwanted(self.number, view):
+        others = issue.held.others() if self.has_rivals else {}
+        if why := runs.why_unwanted(self.number, issue.look(others)):
+            if issue.is_closed and has_waiting_label(issue.item.issue, self._run.settings):
+                issue.send(issue.entry("unwait"))
             return self._skipped(why)
-        item = view.items[self.number]
-        if ending := errands.finish_earlier(self._run, taken, item, self._remote):
-            self.has_started = ending.kind == "delivered"
+        had_entries = bool(issue.lease.entries)
+        if ending := settle(issue):
             return ending
-        if not self.duty.work:
-            return errands.tidy(taken, item, view)
-        if reason := runs.why_not(item, view):
+        if had_entries:  # They have changed the issue, so the next survey says what follows.
+            return Ending("crowded")
+        orphan = None
+        if has_ended_pull(issue.item, issue.lease):
+            ending, orphan = ended_pull.follow_up(issue, self._remote)
+            if ending:
+                return ending
+        if not (self.duty.work or orphan):
+            if is_only_answered(issue.item, issue.view):
+                issue.send(issue.entry("unwait"))
+            return Ending("skipped")
+        if ending := self._start(issue):
+            return ending
+        self.set_step("prepare")
+        attempt = Attempt(self, issue, self._folder, self._remote, orphan)
+        self._attempt = self._to_close.enter_context(attempt)
+        return steps.run(attempt)
+
+    def _start(self, issue: JobIssue) -> Ending | None:
+        """An ending if no attempt is to be made."""
+        item, limit = issue.item, self._run.settings.run.attempts
+        if reason := runs.why_not(item, issue.view):
             is_crowded = reason.code in ("stack_busy", "max_open")
-            return Ending("crowded" if is_crowded else "skipped", reason.words)
-        if self._stopping or not taken.start(item):
-            return Ending("skipped", "" if self._stopping else "someone else has just started it")
-        self.has_started = True
-        spent = errands.park_if_spent(taken, item, self._run.settings.run.attempts)
-        return spent or self._try(taken, item, view)
+            return Ending("crowded", reason.words) if is_crowded else self._skipped(reason.words)
+        if self.stopping:
+            return Ending("skipped")
+        # A rebase takes the label only if it comes to need an agent.
+        is_rebase = runs.work_for(item, issue.view) == "restack" and item.reason.code != "waiting"
+        if not (is_rebase and not issue.lease.attempts) and not issue.start():
+            return Ending("skipped", "someone else has just started it")
+        self.has_started, lease = True, issue.lease
+        if lease.attempts >= limit:  # Parking it did not go through, or the limit was lowered.
+            return Ending("spent", f"{counted(lease.attempts, 'attempt')} failed.")
+        is_unasked = item.feedback and not any(asked.by_person for _, asked in item.feedback)
+        if is_unasked and lease.repairs >= limit:  # Two bots must not talk for ever.
+            rounds = counted(lease.repairs, "repair")
+            words = f"Its pull request needs work again, after {rounds} that no person asked for."
+            return Ending("spent", words)
+        return None
 
-    def _try(self, taken: TakenIssue, item: Item, view: RunView) -> Ending:
-        self._set_step("prepare")
-        run, lease, pull = self._run, taken.lease, view.pulls.get(self.number)
-        shared = saved.on_remote(self._remote, self.number)
-        known = saved.attempts(run.place.binding.repo, self.number, shared)
-        earlier = beginning.since_delivery(known, lease.notes)
-        branch = pull.branch if pull else saved.branch_name(self.number, lease.id)
-        space = Workspace(
-            run,
-            self._folder,
-            item.issue,
-            lease.id,
-            self.worker,
-            branch,
-            self._is_stopped,
-            self._saw,
-        )
-        self._space = self._to_close.enter_context(space)
-        whole = self._seen.view._replace(holders={**self._seen.view.holders, **run.at_work})
-        begin = beginning.begin(
-            run, taken.tracker, space.clone, item, view, whole, lease.notes, earlier
-        )
+    # Finishing
 
-        def set_step(step: str) -> None:
-            published = tuple(attempt.tips.values())
-            space.remember(handover.as_it_stands(), not attempt.is_collected, published)
-            self._set_step(step)
-
-        outside = Outside(
-            set_step,
-            taken.look,
-            taken.tracker.brief,
-            lambda: handover.keep_safe(),
-            lambda: handover.deliver(),
-        )
-        attempt = Attempt(run, space, begin, outside)
-        handover = self._handover = Handover(
-            run, taken, self._remote, attempt, shared, earlier, self._so_far
-        )
-        try:
-            ending = attempt.run()
-        except Unreachable:
-            if not attempt.claims.question:
-                raise
-            return turns.asked(attempt.claims)  # The lease keeps it until GitHub is back.
-        if ending.kind == "interrupted":
-            return self._stopping or ending
-        # No attempt is counted for an issue that no longer wants the work.
-        is_counted = ending.row.whose == "issue"
-        if is_counted and (
-            why := runs.why_withdrawn(self.number, taken.look(), attempt.footing.pull)
-        ):
-            return Ending("withdrawn", why)
-        return handover.close() if ending.kind == "closed" else ending
-
-    def _give_back(self, taken: TakenIssue) -> None:
+    def _finish(self, issue: JobIssue) -> None:
         """Each step is tried, whatever became of the one before, unless the lease is lost."""
-        self._set_step("finish")
-        if self._handover:
-            with self._noting_trouble():
-                self.report = self._handover.keep_here(self.ending)
-        with self._noting_trouble():
-            taken.tracker.wait_for_label()
-        steps = (partial(self._conclude, taken), taken.settle_comments, taken.give_label_back)
-        for step in (*steps, taken.drop_claim, taken.free):
-            if self.ending.kind != "lost" or step == taken.drop_claim:
+        self.set_step("finish")
+        for step in (self._keep_work, self._conclude, self._settle, JobIssue.give_label_back):
+            if self.ending.kind != "lost" or step == self._keep_work:
                 with self._noting_trouble():
-                    step()
-        if self.ending.kind == "lost":
-            with self._noting_trouble():
-                self._leave_label_to_tidy(taken)
-        if taken.pull:
-            self.report = self.report._replace(
-                pr=taken.pull.url, branch=taken.pull.branch, is_warned=bool(taken.warning)
-            )
-        notices = (notice.rstrip(".") for notice in dict.fromkeys(taken.tracker.notices))
-        detail = joined(self.report.detail, *notices)
-        if rescue.is_left_in(self._folder, self.report):
-            detail = joined(detail, f"Its work could not be saved here: see {self.report.files}")
-        self.report = self.report._replace(detail=detail)
+                    step(issue)
+        with self._noting_trouble():
+            issue.drop_claim()
+        if issue.pull:
+            warned = bool((facts := issue.lease.facts) and is_warned(facts))
+            self._update(pr=issue.pull.url, branch=issue.pull.branch, is_warned=warned)
+        with self._noting_trouble():
+            self._leave_lost(issue) if self.ending.kind == "lost" else issue.free()
+        notices = [notice.rstrip(".") for notice in dict.fromkeys(issue.notices)]
+        if self.state.files.startswith(f"{self._folder}/"):
+            notices.append(f"Its work could not be saved here: see {self.state.files}")
+        self._update(detail=joined(self.state.detail, *notices))
 
-    def _leave_label_to_tidy(self, taken: TakenIssue) -> None:
-        """A job that overslept may have set its label after the other run had been and gone."""
-        leases, seconds = Leases(self._remote), self._run.settings.run.lease
-        if taken.tracker.is_own_label_on() and (
-            lease := Holding.take(leases, self.number, seconds, lambda: None)
+    def _keep_work(self, _: JobIssue) -> None:
+        if attempt := self._attempt:
+            # Until the work is safe, the state names the clone, which is then not removed.
+            self._update(files=attempt.clone.path)
+            self.state = attempt.keep_here(self.state._replace(goes_on=self.ending.row.goes_on))
+
+    def _conclude(self, issue: JobIssue) -> None:
+        """Count the attempt, save its work on the remote, and owe the question that follows."""
+        if not (self._attempt or self.ending.detail):
+            return
+        lease, limit = issue.lease, self._run.settings.run.attempts
+        attempts = lease.attempts + self.ending.row.is_counted
+        if self.ending.row.is_counted:
+            count, detail = f"attempt {attempts} of {limit}", self.state.detail
+            question = f"On {count}, {sentence(detail)}"
+            self.ending = self.ending._replace(question=question, is_last=attempts >= limit)
+            self._update(outcome=self.ending.row.outcome, detail=f"{detail} ({count})")
+        row, state = self.ending.row, self.state
+        if (
+            self._attempt
+            and (state.work or row.is_counted or row.asks)
+            and self.ending.row.is_shared
         ):
-            lease.free(lambda notes: notes._replace(has_label=True), None)
+            with suppress(
+                GitFailed
+            ):  # The attempt counts even if the remote will not take its work.
+                self._attempt.share(state, lambda kept: self._changes(issue, attempts, kept))
+                return
+        if row.is_counted or row.asks or (issue.is_started and not issue.pull):
+            # This also makes sure that the lease is still ours before the label is taken off.
+            issue.held.save(**self._changes(issue, attempts, is_shared=False))
 
-    def _conclude(self, taken: TakenIssue) -> None:
-        ending, lease = self.ending, taken.lease
-        is_counted = ending.row.whose == "issue"
-        if self._handover and (self.report.work or is_counted or self.report.claims.question):
-            self.report = self._handover.conclude(ending, self.report)
-        elif is_counted:
-            lease.update(attempts=lease.attempts + 1)
-        elif taken.tracker.has_label and ending.kind != "delivered":
-            lease.update()  # The lease must still be ours when the label is taken off.
+    def _changes(self, issue: JobIssue, attempts: int, is_shared: bool) -> dict[str, Any]:
+        ending, state, lease = self.ending, self.state, issue.lease
+        if not ending.row.asks:
+            return {"attempts": attempts}
+        claims, parts = state.claims, [ending.question.strip() or ending.detail]
+        parts += [_where_it_is(state, is_shared), body.proposal_to_split(claims.proposed)]
+        if ending.is_last:
+            words = claims.description.strip()[-_LAST_WORDS:]
+            is_new = words and words not in state.output
+            parts += [f"The agent's last words: {words}" if is_new else "", state.output]
+        notes = (issue.entry("edited", text=note) for note in claims.notes)
+        question = issue.question("\n\n".join(filter(None, parts)), ending.row.asks)
+        return {
+            "attempts": attempts,
+            "entries": (*lease.entries, *notes, *question),
+            "rejected": lease.rejected if self.number in issue.view.pulls else lease.pull,
+            "proposed": claims.proposed,
+            "proposed_at": time.time() + issue.backlog.clock_offset if claims.proposed else 0,
+        }
+
+    def _settle(self, issue: JobIssue) -> None:
+        """A pull request that is still owed has just failed, or is not wanted now."""
+        if self.ending.detail and issue.lease.entries and not issue.lease.owed_pull:
+            settle(issue)
+
+    def _leave_lost(self, issue: JobIssue) -> None:
+        # The next attempt goes by the newest state, and the other run's work is newer.
+        self._update(at=issue.held.renewed_at)
+        # A job that overslept may have set its label after the other run had been and gone.
+        leases, seconds = Leases(self._remote), self._run.settings.run.lease
+        if not issue.has_own_label():
+            return
+        if held := HeldLease.take(leases, self.number, seconds, lambda: None):
+            held.note(has_label=True)
+            held.free()
+
+    # Noting how it ended
 
     @contextmanager
     def _noting_trouble(self) -> Iterator[None]:
@@ -234,42 +253,41 @@ class Job:
             return
         except (TasksyncError, OSError) as error:
             ending = endings.of_error(error)
-        except Exception as error:  # A bug that one issue meets must not end the night.
+        except Exception as error:
             trace = screen.screened(traceback.format_exc())
             print(f"{trace}tasksync: this is a bug. Please report it.", file=sys.stderr)
-            ending = Ending("wrecked", f"tasksync met a bug ({type(error).__name__})")
+            ending = Ending("crashed", f"tasksync met a bug ({type(error).__name__})")
         if ending.kind == "lost" and self.ending.kind != "delivered":
             self._end(ending)
         elif self.ending.kind == "skipped":
-            self._end(self._stopping or ending)
-        elif ending.row.stops_the_run:
+            self._end(self.stopping or ending)
+        elif (ending := self._run.in_light_of_others(ending, self.number)).row.stops_the_run:
             self.trouble = self.trouble or ending
 
     def _end(self, ending: Ending) -> None:
-        self.ending, detail = ending, self._cleaned(ending.detail)
+        ending = self._run.in_light_of_others(ending, self.number)
+        self.ending = ending = ending._replace(detail=self._cleaned(ending.detail))
         if ending.row.stops_the_run:
-            self.trouble = self.trouble or ending._replace(detail=detail)
+            self.trouble = self.trouble or ending
         output = failing_part(self._cleaned(ending.output), _MOST_OUTPUT)
-        self.report = self.report._replace(outcome=ending.row.outcome, detail=detail, output=output)
+        self._update(outcome=ending.row.outcome, detail=ending.detail, output=output)
 
     def _skipped(self, why: str) -> Ending:
         """A job that only came to tidy up has nothing to report."""
         return Ending("skipped", why if self.duty.work else "")
 
-    def _so_far(self) -> Report:
-        return self.report._replace(cost=self.cost, seconds=self.seconds, at=time.time())
-
     def _cleaned(self, text: str) -> str:
-        text = text.replace(self._space.clone.path, ".") if self._space else text
-        return screen.screened(text)
+        return screen.screened(
+            text.replace(self._attempt.clone.path, ".") if self._attempt else text
+        )
 
-    def _set_step(self, step: str) -> None:
-        if step != self.step:
-            self.step, self.activity = step, ""
-            self._on_step(self)
+    def _update(self, **changes: Any) -> None:
+        self.state = self.state._replace(**changes)
 
-    def _is_stopped(self) -> bool:
-        return self._stopping is not None
 
-    def _saw(self, activity: str) -> None:
-        self.activity = activity
+def _where_it_is(state: AttemptState, is_shared: bool) -> str:
+    local = f"on the machine of the run it is on the branch {state.branch}" if state.branch else ""
+    if not (state.work and is_shared):
+        return f"The work so far is not on the remote, but {local}." if state.work and local else ""
+    fetch = f"`tasksync start {state.number}` fetches it into a local branch"
+    return f"The work so far is saved. {', and '.join(filter(None, (fetch, local)))}."

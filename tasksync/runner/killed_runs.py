@@ -1,23 +1,31 @@
-"""Save the work that killed runs have left on this machine, and remove their folders."""
+"""Save the work that killed runs have left on this machine, and remove their folders.
+
+Whatever cannot be read or saved stays where it is, and `status` names it.
+"""
 
 import os
+import re
 import time
 from contextlib import suppress
 
-from tasksync import files
+from tasksync import files, migrate
 from tasksync.claude.store import Store as TaskStore
+from tasksync.codec import decode
 from tasksync.git.command import GitFailed
 from tasksync.git.folder import remove
 from tasksync.github.model import Issue
-from tasksync.runner import history, rescue
-from tasksync.runner.agent_space import Unfinished, agents_list, channel_of
+from tasksync.runner import history, saved
+from tasksync.runner.attempt.channel import Channel, agents_list
+from tasksync.runner.attempt.context import STATE_FILE
+from tasksync.runner.attempt.state import AttemptState
 from tasksync.runner.history import PastRun
-from tasksync.runner.model import Report
-from tasksync.runner.run_state import RunState
+from tasksync.runner.shared import Run
 from tasksync.runner.workspace.clone import Clone, Collected, path_in
+from tasksync.runner.workspace.space import remove_job_folder
+from tasksync.text import screen
 
 
-def clear_away(run: RunState) -> None:
+def clear_away(run: Run) -> None:
     for past in history.past_runs(run.place.binding.repo):
         if past.record.ended or past.record.git_dir != run.place.git_dir:
             continue
@@ -26,50 +34,61 @@ def clear_away(run: RunState) -> None:
                 _clear_one(run, past)
 
 
-def _clear_one(run: RunState, past: PastRun) -> None:
+def _clear_one(run: Run, past: PastRun) -> None:
     for naming, folder in past.job_folders().items():
-        report = None
-        if left := files.load(Unfinished.path(folder), Unfinished):
-            past.save(report := _rescued(run, past, folder, left))
-            subject = f"The work of a killed run on #{report.number}"
-            if rescue.is_left_in(folder, report):
-                run.tell_once(f"{subject} could not be saved, so it is left in {report.files}.")
-            elif report.work:
-                run.tell_once(f"{subject} is on the branch {report.branch}.")
-        is_needed = report and rescue.is_left_in(folder, report)
-        if os.path.basename(folder).startswith("tasksync-") and not is_needed:
-            remove(folder)
+        folder = folder or f"{os.path.dirname(past.record.store)}/{os.path.basename(naming)}"
+        if state := _rescued(run, past, folder):
+            past.save(state)
+            subject = f"The work of a killed run on #{state.number}"
+            if state.files.startswith(f"{folder}/"):
+                run.tell_once(f"{subject} could not be saved, so it is left in {state.files}.")
+                continue
+            if state.work:
+                run.tell_once(f"{subject} is on the branch {state.branch}.")
+        if os.path.basename(folder).startswith("tasksync-"):
+            remove_job_folder(folder)
         files.remove(naming)
-    remove(past.record.store)
+    if not past.job_folders():  # A clone that is left borrows its older commits from the store.
+        remove(past.record.store)
     record = past.record._replace(ended=time.time(), stopped=history.KILLED)
     files.save(f"{past.folder}/run.json", record)
 
 
-def _rescued(run: RunState, past: PastRun, folder: str, left: Unfinished) -> Report:
-    report, list_id = left.report, agents_list(left.report.number, left.report.id)
-    start = report.footing.start
-    report = report._replace(outcome="stopped", detail="its run was killed")
-    if left.is_agents_turn:
-        issue = Issue(report.number, title=report.title)
-        said = channel_of(folder, list_id, issue).read(report.claims)
-        report = report._replace(
-            claims=report.claims._replace(completed=said.completed and not said.reason)
-        )
+def _rescued(run: Run, past: PastRun, folder: str) -> AttemptState | None:
+    """None if the job had not got as far as a clone with files."""
+    path = path_in(folder, run.place)
+    try:
+        stored = files.load(f"{folder}/{STATE_FILE}", migrate.Stored)
+        state = decode(AttemptState, migrate.attempt(stored or {}))
+    except (ValueError, TypeError, AttributeError):
+        if not (os.path.isdir(path) and os.listdir(path)):
+            return None
+        found = re.match(r"tasksync-(?:(\d+)-)?(.*)", os.path.basename(folder))
+        number, job_id = (int(found[1] or 0), found[2]) if found else (0, "")
+        words = "its run was killed, and the record of its job cannot be read"
+        return AttemptState(number, "", "", "stopped", words, id=job_id, at=time.time(), files=path)
+    state = state._replace(outcome="stopped", detail="its run was killed")
+    list_id, start = agents_list(state.number, state.id), state.footing.start
+    if not state.is_collected:
+        said = Channel(folder, list_id, Issue(state.number, title=state.title)).read(state.claims)
+        is_finished = said.completed and not said.reason
+        state = state._replace(claims=state.claims._replace(completed=is_finished))
     remove(TaskStore(list_id).folder)
     clone, collected = None, None
     with suppress(GitFailed, OSError):
-        clone = Clone(folder, run.place, run.store, run.committer, report.footing.branch)
-        clone.recall(report.work or start, left.private)
-        # At any other moment the clone may show another commit, or what a check has written.
-        collected = Collected()
-        if left.is_agents_turn:
-            collected, message = None, f"Unfinished work on issue {report.number}"
-            collected = clone.collect(start, left.published, message, report.number, ())
-            report = report._replace(work=clone.head if clone.has_work_since(start) else "")
+        clone = Clone(folder, run.place, run.store, run.committer, state.footing.branch)
+        screen.learn_files(f"{run.place.root}/{name}" for name in state.private.included)
+        clone.recall(state.work or start, state.private)
+        # Unless it was the agent's turn, the clone may show another commit, or a check's edits.
+        collected = Collected() if state.is_collected else None
+        if collected is None:
+            message = f"Unfinished work on issue {state.number}"
+            collected = clone.collect(start, state.published, message, state.number, ())
+            state = state._replace(work=clone.head if clone.has_work_since(start) else "")
     if clone is None:
-        return report._replace(work="", files=path_in(folder, run.place))
+        return state._replace(work="", files=path)
     if collected and collected.has_loose_ends:
-        report = report._replace(claims=report.claims._replace(completed=False))
-    where = f"{past.folder}/{report.number}-{report.id}-files"
-    report = rescue.keep(run.place, clone, report, report.id, collected, (), where)
-    return report._replace(work="") if rescue.is_left_in(folder, report) else report
+        state = state._replace(claims=state.claims._replace(completed=False))
+    where = f"{past.folder}/{state.number}-{state.id}-files"
+    state = saved.keep_here(run.place, clone, state, state.id, collected, where)
+    return state._replace(work="") if state.files == clone.path else state

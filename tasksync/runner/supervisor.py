@@ -1,8 +1,7 @@
 """The loop of `tasksync run`. It alone decides what starts, and when the run pauses or ends."""
 
 import gc
-import os
-import random
+import math
 import tempfile
 import time
 from collections.abc import Callable
@@ -10,45 +9,44 @@ from contextlib import ExitStack, suppress
 from threading import Thread
 from typing import NamedTuple
 
-from tasksync import retry
-from tasksync.errors import Busy, Denied, NoToken, TasksyncError, Unreachable
-from tasksync.git.command import RemoteUnreachable
+from tasksync import migrate, paths, retry
+from tasksync.errors import TasksyncError
 from tasksync.git.folder import remove
 from tasksync.lists.cache import Cache
 from tasksync.lists.prune import prune_daily
 from tasksync.plan import prs, runs
 from tasksync.plan.request import Fetch
 from tasksync.plan.runs import RunView
-from tasksync.runner import earlier_release, endings, history, killed_runs
-from tasksync.runner.agenda import Agenda, other_holders
+from tasksync.runner import endings, history, killed_runs, survey
+from tasksync.runner.attempt.state import AttemptState, Claims
 from tasksync.runner.endings import Ending
-from tasksync.runner.holding import holder_name
 from tasksync.runner.job import Job
-from tasksync.runner.model import Options, Report, sentence
-from tasksync.runner.pause import Pause
-from tasksync.runner.preview import skipped
-from tasksync.runner.reporting import Claims
-from tasksync.runner.run_state import RunState
-from tasksync.runner.survey import Duty, Survey, survey
+from tasksync.runner.lease import holder_name
+from tasksync.runner.notify import Notifier
+from tasksync.runner.schedule import Schedule, other_holders
+from tasksync.runner.shared import Options, Run
+from tasksync.runner.survey import Duty
 from tasksync.runner.workspace.store import Store
 from tasksync.runner.workspace.workplace import Workplace
+from tasksync.text.wording import sentence
 
 INTERRUPTED = 130
 
 _TICK = 0.05
 _SWEEP_TTLS = 3
 _JOBS_A_WORKER = 3  # A job that is delivering has given up its worker, but still has its clone.
+_AT_THE_LIMIT = "Claude Code has met its usage limit. `tasksync run --watch` waits for the reset."
 
 
 class Summary(NamedTuple):
-    reports: list[Report]
+    reports: list[AttemptState]
     stopped: str = ""  # why the run ended while issues may still be ready
     exit_code: int = 0
 
 
 class Listener(NamedTuple):
     step: Callable[[Job], None]
-    report: Callable[[Report], None]
+    report: Callable[[AttemptState], None]
     notice: Callable[[str], None]
 
 
@@ -56,16 +54,17 @@ class Supervisor:
     def __init__(self, place: Workplace, options: Options, listener: Listener) -> None:
         self._place, self._options, self._listener = place, options, listener
         self._running: dict[Job, Thread] = {}
-        self._reports: list[Report] = []
-        self._skipped: dict[int, Report] = {}
-        self._started: set[int] = set()
+        self._reports: list[AttemptState] = []
+        self._skipped: dict[int, AttemptState] = {}
+        self._started: set[int] = set()  # the issues that count towards `--max-issues`
         self._known: frozenset[int] = frozenset()  # the issues that the last look found
         self._exit_code = 0
         self._next_poll, self._is_outdated = 0.0, False
         self._trouble: Ending | None = None  # It ends the run.
+        self._notifier = Notifier(place, listener.notice)
         # An issue that has stopped a run goes last, or it would stop every run before the rest.
-        self._agenda = Agenda(go_last=history.last_stoppers(place.binding.repo))
-        self._pause = Pause(place.settings.run.poll)
+        go_last = history.last_stoppers(place.binding.repo)
+        self._schedule = Schedule(place.settings.run.poll, watch=options.watch, go_last=go_last)
 
     @property
     def running(self) -> list[Job]:
@@ -75,14 +74,14 @@ class Supervisor:
         """For a signal handler, so that the agents stop even while a survey waits for GitHub."""
         retry.interrupted.set()
         for job in self.running:
-            job.stop(Ending("interrupted", "it was interrupted"))
+            job.stop(endings.INTERRUPTED)
 
     def run(self) -> Summary:
         """A failure before the first issue is raised. A later one is in the summary."""
         with ExitStack() as to_close:
             self._run = self._set_up(to_close)
             killed_runs.clear_away(self._run)
-            earlier_release.finish(self._place)
+            migrate.finish_earlier_runs(self._place.binding.repo.key)
             prune_daily()
             self._look(is_first=True)
             try:
@@ -95,77 +94,82 @@ class Supervisor:
                 raise
             if self._is_outdated:
                 self._leave_the_cache_true()
+        if (why := self._why_stop()) and not retry.interrupted.is_set():
+            self._notifier.stopped(why)
         return self._summary()
 
-    def _leave_the_cache_true(self) -> None:
-        """No job writes to the cache, and `status` has nothing else to go by."""
-        with suppress(TasksyncError, OSError):
-            Cache(self._place.binding).expire(self._place.settings.ttl)
-            if not (retry.interrupted.is_set() or self._trouble):
-                survey(self._place, self._run.store, "changes", dry=False)
-
-    def _set_up(self, to_close: ExitStack) -> RunState:
-        place, folder = self._place, os.path.realpath(tempfile.mkdtemp(prefix="tasksync-run-"))
-        to_close.callback(remove, folder)
+    def _set_up(self, to_close: ExitStack) -> Run:
+        place, folder = self._place, paths.real(tempfile.mkdtemp(prefix="tasksync-run-"))
         past = to_close.enter_context(history.History(place.binding.repo, place.git_dir, folder))
-        to_close.callback(
-            lambda: past.end(self._why_stop() if self._trouble or self._started else "")
-        )
-        return RunState(place, self._options, Store(place, folder), past, self._listener.notice)
+        # A clone that had to be left borrows its older commits from this folder.
+        to_close.callback(lambda: None if past.run.job_folders() else remove(folder))
+        to_close.callback(lambda: past.end(self._why_stop_or_done() if self._has_news() else ""))
+        return Run(self._options, Store(place, folder), past, self._listener.notice)
+
+    def _has_news(self) -> bool:
+        return bool(self._trouble or self._started)
 
     def _tick(self) -> bool:
         """False when the run is over."""
         for job in [job for job, thread in self._running.items() if not thread.is_alive()]:
             del self._running[job]
             self._take_in(job)
-        self._note_jobs()
+        self._run.at_work = {job.number: holder_name() for job in self._running}
         if self._should_look():
             self._look()
-        while self._may_start_more() and (due := self._agenda.take(self._run.at_work, self._may)):
+        while self._has_room() and (due := self._schedule.take(self._run.at_work, self._may)):
             self._start(*due)
-            self._note_jobs()
-        return bool(self._running) or (self._options.watch and not self._why_stop())
+        is_waiting = self._is_watching() or self._schedule.retry_at < math.inf
+        return bool(self._running) or (is_waiting and not self._why_stop())
 
-    def _note_jobs(self) -> None:
-        self._run.at_work = {job.number: holder_name() for job in self._running}
+    def _is_watching(self) -> bool:
+        """A watch that may start no issue at all stays, to keep stacks true."""
+        return self._options.watch and not (self._options.max_issues and self._has_started_all())
+
+    def _leave_the_cache_true(self) -> None:
+        """No job writes to the cache, and `status` has nothing else to go by."""
+        with suppress(TasksyncError, OSError):
+            Cache(self._place.binding).expire(self._place.settings.ttl)
+            if not (retry.interrupted.is_set() or self._trouble):
+                survey.survey(self._run.store, "changes", dry=False)
 
     # Looking
 
     def _should_look(self) -> bool:
-        if self._is_outdated and self._may_start_more():
+        now = time.monotonic()
+        if self._has_room() and (self._is_outdated or now >= self._schedule.retry_at):
             return True
         # A run that is about to end still looks while it has agents, to stop those not wanted.
-        has_reason = bool(self._running) or (self._options.watch and not self._why_stop())
-        return has_reason and time.monotonic() >= self._next_poll and not retry.interrupted.is_set()
+        has_reason = bool(self._running) or (self._is_watching() and not self._why_stop())
+        return has_reason and now >= self._next_poll and not retry.interrupted.is_set()
 
     def _look(self, *, is_first: bool = False) -> None:
-        now, watch, store = time.monotonic(), self._options.watch, self._run.store
-        if now >= self._next_poll:
+        watch, store = self._options.watch, self._run.store
+        if (now := time.monotonic()) >= self._next_poll:
             self._next_poll = now + self._place.settings.run.poll
-            if watch:
-                self._agenda.forget_tries()
             if not is_first:
                 gc.collect()  # The command line has Python collect seldom, which suits no night.
         self._is_outdated = False
-        self._agenda.renew(None)
+        self._schedule.renew(None)
         try:
             fetch = "always" if is_first else self._fetch()
-            seen = survey(self._place, store, fetch, dry=False, only=self._options.only)
-            default = seen.view.backlog.default_branch
-            self._pause.looked(lambda: store.branches(default)[default])
+            seen = survey.survey(store, fetch, dry=False, only=self._options.only)
+            self._schedule.note_base(lambda: store.branches(seen.view.base)[seen.view.base])
         except TasksyncError as error:
-            if is_first and not (watch and _may_pass(error)):
+            # A watch that begins in an outage waits. One that begins with a bad token ends.
+            if is_first and not (watch and error.may_pass):
                 raise
             if watch or not self._running:  # Otherwise the next look may do better.
                 self._meet(endings.of_error(error))
-                self._next_poll = max(self._next_poll, self._pause.until)
+                self._next_poll = max(self._next_poll, self._schedule.not_before)
             return
         self._known = frozenset(seen.view.items)
-        self._agenda.renew(seen)
+        self._schedule.renew(seen)
         self._stop_the_unwanted(seen.view)
-        self._note_skipped(seen)
-        if words := prs.why_checks_are_unseen(seen.view.backlog):
-            self._run.tell_once(words)
+        self._note_skipped(seen.view)
+        for why in (prs.why_checks_are_unseen, prs.why_some_are_unseen):
+            if words := why(seen.view.backlog):
+                self._run.tell_once(words)
 
     def _fetch(self) -> Fetch:
         """Only a sweep shows a new edge, and it costs more than asking what has changed."""
@@ -180,23 +184,24 @@ class Supervisor:
             if why and job.step != "claim" and job.needs_a_worker:
                 job.stop(Ending("withdrawn", why))
 
-    def _note_skipped(self, seen: Survey) -> None:
+    def _note_skipped(self, view: RunView) -> None:
         """This run's own jobs are no news, and nor is what waits for them."""
-        own = self._started | self._run.at_work.keys()
-        found = skipped(seen.view._replace(holders=other_holders(seen)), self._options.only)
-        for number, report in found.items():
-            if number not in own and self._skipped.get(number) != report:
-                self._listener.report(report)
+        own = {state.number for state in self._reports} | self._run.at_work.keys()
+        found = survey.skipped(view._replace(holders=other_holders(view)))
+        for number, state in found.items():
+            if number not in own and self._skipped.get(number) != state:
+                self._listener.report(state)
         self._skipped = found
 
     # Starting
 
-    def _may_start_more(self) -> bool:
-        most = self._options.workers
+    def _has_room(self) -> bool:
+        most, run = self._options.workers, self._run
         has_room = len(self._busy_workers()) < most and len(self._running) < _JOBS_A_WORKER * most
-        is_held = time.time() < self._run.paused_until or any(x.trouble for x in self._running)
+        is_held = time.time() < run.paused_until or any(job.trouble for job in self._running)
         # After a refused push, the next one shows whether any other issue is worth starting.
-        is_held |= bool(self._run.refused_push) and any(x.step == "deliver" for x in self._running)
+        is_pushing = any(job.step == "deliver" for job in self._running)
+        is_held |= is_pushing and "push_refused" in run.met_once
         return has_room and not is_held and not self._why_stop()
 
     def _busy_workers(self) -> list[int]:
@@ -205,14 +210,13 @@ class Supervisor:
     def _may(self, duty: Duty) -> bool:
         """A job that is still claiming its issue may yet count towards `--max-issues`."""
         most = self._options.max_issues
-        counted = self._started | {job.number for job in self._running if job.duty.work}
-        is_one_too_many = duty.work and most is not None and len(counted | {duty.number}) > most
-        return self._pause.lets_start(duty.number) and not is_one_too_many
+        counted = self._started | {job.number for job in self._running if job.duty.needs_agent}
+        return not duty.needs_agent or most is None or len(counted | {duty.number}) <= most
 
-    def _start(self, duty: Duty, seen: Survey) -> None:
+    def _start(self, duty: Duty, view: RunView) -> None:
         busy = self._busy_workers()
         worker = next(n for n in range(1, len(busy) + 2) if n not in busy)
-        job = Job(self._run, duty, seen, worker, self._listener.step)
+        job = Job(self._run, duty, view, worker, self._listener.step)
         self._run.at_work = {**self._run.at_work, duty.number: holder_name()}
         (thread := Thread(target=job.run)).start()
         self._running[job] = thread
@@ -222,24 +226,21 @@ class Supervisor:
     # Taking a job's result in
 
     def _take_in(self, job: Job) -> None:
-        row = job.ending.row
-        if job.has_started:
+        row, schedule = job.ending.row, self._schedule
+        is_retried = row.is_retried and schedule.retry(job.duty, job.surveyed)
+        if job.has_started and job.duty.needs_agent and not is_retried:
             self._started.add(job.number)
-        gave_way = job.ending.kind == "crowded" and not job.has_started
-        if gave_way and self._agenda.try_again(job.duty):
-            time.sleep(random.random())  # Two runs that gave way to each other must not meet again.
-        elif job.report.detail:
-            self._reports.append(job.report._replace(claims=Claims()))
-            self._listener.report(job.report)
+        if job.state.detail and (job.cost or not is_retried):
+            self._reports.append(job.state._replace(claims=Claims()))
+            self._listener.report(job.state)
+        if row.asks:
+            self._notifier.needs_a_person(job.state)
         if job.trouble:
             self._meet(job.trouble)
-            is_wasted = bool(job.cost) and job.trouble.row.waits_for == "time"
-            if not self._agenda.put_last(job.number, is_wasted=is_wasted):
-                self._listener.notice(
-                    f"#{job.number} keeps meeting that, so it waits for the next run."
-                )
-        elif job.has_started:
-            self._pause.went_well()
+            schedule.put_last(job.duty, job.surveyed, was_paid_for=bool(job.cost))
+        elif job.has_started and not row.is_retried:
+            schedule.went_well(job.number)
+            self._notifier.goes_on()
         if not row.stops_the_run:
             self._exit_code = max(self._exit_code, row.exit_code)
         # What a job did in a stack, or at the cap, changes what may start next.
@@ -251,44 +252,40 @@ class Supervisor:
         if not (self._options.watch and trouble.row.waits_for):
             self._trouble = self._trouble or trouble
             return
-        run = self._run
-        until = self._pause.begin(trouble.row, self._known, run.failed_tip, run.paused_until)
-        self._listener.notice(f"{sentence(trouble.detail[0].upper() + trouble.detail[1:])} {until}")
+        run, why = self._run, sentence(trouble.detail[0].upper() + trouble.detail[1:])
+        until = self._schedule.pause(trouble.row, self._known, run.failed_tip, run.paused_until)
+        self._listener.notice(f"{why} {until}")
+        self._notifier.paused(f"{why} {until}")
 
     # Ending
 
     def _why_stop(self) -> str:
-        most, budget = self._options.max_issues, self._options.budget
+        """Why no job of any kind starts any more, or ""."""
         if retry.interrupted.is_set():
             return history.INTERRUPTED
         troubles = (job.trouble for job in self._running if job.trouble and not self._options.watch)
         if trouble := self._trouble or next(troubles, None):
             return sentence(trouble.detail)
-        if budget is not None and self._spent() >= budget:
-            return f"The budget of ${budget:g} is spent."
-        if most is not None and len(self._started) >= most:
-            return f"It has reached --max-issues {most}."
-        if not self._options.watch and time.time() < self._run.paused_until:
-            return (
-                "Claude Code has met its usage limit. `tasksync run --watch` waits for the reset."
-            )
-        return ""
+        if self._run.budget.is_spent:
+            return f"The budget of ${self._options.budget:g} is spent."
+        is_at_the_limit = not self._options.watch and time.time() < self._run.paused_until
+        return _AT_THE_LIMIT if is_at_the_limit else ""
 
-    def _spent(self) -> float:
-        return sum(report.cost for report in self._reports) + sum(x.cost for x in self._running)
+    def _has_started_all(self) -> bool:
+        most = self._options.max_issues
+        return most is not None and len(self._started) >= most
+
+    def _why_stop_or_done(self) -> str:
+        reached = f"It has reached --max-issues {self._options.max_issues}."
+        return self._why_stop() or (reached if self._has_started_all() else "")
 
     def _summary(self) -> Summary:
-        had = {report.number for report in self._reports}
-        rows = [report for number, report in self._skipped.items() if number not in had]
+        had = {state.number for state in self._reports}
+        rows = [*self._reports, *(row for n, row in self._skipped.items() if n not in had)]
         code = max(self._exit_code, self._trouble.row.exit_code if self._trouble else 0)
-        return Summary(
-            [*self._reports, *rows],
-            self._why_stop(),
-            INTERRUPTED if retry.interrupted.is_set() else code,
-        )
-
-
-def _may_pass(error: TasksyncError) -> bool:
-    """A watch that begins in an outage waits. One that begins with a bad token ends at once."""
-    is_outage = isinstance(error, Unreachable | RemoteUnreachable | Busy)
-    return is_outage and not isinstance(error, Denied | NoToken)
+        # An issue that was asked for by number, and was not ready, is a failure of the command.
+        worked_on = {state.number for state in self._reports if state.outcome != "skipped"}
+        if self._options.only and any(row.number not in worked_on for row in rows):
+            code = max(code, 1)
+        code = INTERRUPTED if retry.interrupted.is_set() else code
+        return Summary(rows, self._why_stop_or_done(), code)

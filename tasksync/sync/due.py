@@ -23,6 +23,7 @@ OWED: dict[EntryKind, Owed] = {
     "completed": Owed("close", "close"),
     "receipt": Owed("close", "receipt"),
     "reworked": Owed("close", "comment"),
+    "answered": Owed("comment", "comment"),
     "asked": Owed("question", "question"),
     "wait": Owed("question", "question"),
     "unwait": Owed("answer", "unlabel"),

@@ -1,6 +1,6 @@
 """One sync: fetch, plan, commit, send, and plan again until nothing is left to send."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import nullcontext
 from functools import partial
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from tasksync.errors import TRY_AGAIN, TasksyncError, Unreachable, from_os
 from tasksync.github.model import Backlog, Mutation, WriteResult
 from tasksync.lists import log, peers, renames
 from tasksync.lists.cache import Cache
-from tasksync.lists.model import Local
+from tasksync.lists.model import Entry, Local, Record, Snapshot
 from tasksync.lists.task_list import TaskList
 from tasksync.plan.request import SyncRequest
 from tasksync.sync import reconcile
@@ -44,16 +44,24 @@ def sync(lists: Sequence[TaskList], request: SyncRequest) -> Outcome:
     with Fetcher(lists[0].checked().binding, request) as fetcher:
         name_is_new = not fetcher.cache.status().repo_id
         fetcher.refresh(request.fetch)
-        if fetcher.listed and not request.dry:
+        if fetcher.listed and not request.saves_nothing:
             renames.follow(lists[0].binding, fetcher.backlog, name_is_new=name_is_new)
         return _Sync(fetcher, lists, request).run()
 
 
-def sync_in_memory(
-    fetcher: Fetcher, tasks: TaskList, request: SyncRequest, local: Local
-) -> Outcome:
-    """For a run, which has no list on disk. So none is saved, but the writes are real."""
-    return _Sync(fetcher, [tasks], request._replace(dry=True), local).run()
+def send(
+    fetcher: Fetcher, tasks: TaskList, request: SyncRequest, entries: Collection[Entry] = ()
+) -> ListSync:
+    """Plan for a run, whose lease stands in for a list, and send what these entries ask for."""
+    issues, records = fetcher.backlog.issues, {}
+    for number in {entry.issue for entry in entries}:
+        reopened = issues[number].reopened if number in issues else ""
+        records[number] = Record(str(number), known=True, reopened=reopened)
+    local = Local(Snapshot(records), journal=tuple(entries))
+    outcome = _Sync(fetcher, [tasks], request._replace(in_memory=True), local).run()
+    if outcome.failure:
+        raise outcome.failure
+    return outcome.runs[0]
 
 
 def sync_all(
@@ -101,11 +109,12 @@ class _Sync:
         local: Local | None = None,
     ) -> None:
         self._fetcher, self._request = fetcher, request
-        self._sends = not request.dry or local is not None
         self._repo = lists[0].binding.repo
         self._results: list[WriteResult] = []
         self._runs = [ListSync(one, request, local) for one in lists]
-        self._assumed = {run.state.id: run.assume_missed() for run in self._runs if request.dry}
+        self._assumed = {
+            run.state.id: run.assume_missed() for run in self._runs if request.saves_nothing
+        }
         self._lookups = Lookups(fetcher, self._runs, request)
         self._surroundings = Surroundings(fetcher, request)
 
@@ -140,20 +149,20 @@ class _Sync:
 
         Under the lock, the cache is at least as new as anything that a list has seen or done.
         """
-        fetcher, dry = self._fetcher, self._request.dry
+        fetcher, unsaved = self._fetcher, self._request.saves_nothing
         for run in self._runs:
             run.ask_git(fetcher.backlog)
         orders: dict[object, tuple[Mutation, str]] = {}
-        with nullcontext() if dry else files.locked(fetcher.cache.lock, 30):
+        with nullcontext() if unsaved else files.locked(fetcher.cache.lock, 30):
             remote = self._lookups.remote()
             journals = peers.journals(self._repo)
-            if dry:
+            if unsaved:
                 lists = (run for run in self._runs if not run.request.reconcile)
                 journals |= {run.state.id: run.local.journal for run in lists}
             for run in self._runs:
                 for mutation in run.step(remote, journals, self._assumed, may_write=may_write):
                     orders.setdefault(mutation.key, (mutation, run.state.name or ""))
-                if not dry and run.request.pull and run.state.is_bound():
+                if not unsaved and run.request.pull and run.state.is_bound():
                     run.state.note("applied", fetcher.cache.stamp())
         # Closes go last, so that no list labels an issue that another has just closed.
         return dict(sorted(orders.values(), key=lambda order: order[0].kind == "close"))
@@ -162,7 +171,7 @@ class _Sync:
         if not orders:
             return
         before = self._fetcher.backlog
-        if not self._sends:
+        if self._request.dry:
             self._apply([WriteResult(mutation, "done") for mutation in orders], before)
             return
         from tasksync.github import writes

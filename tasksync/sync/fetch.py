@@ -51,7 +51,7 @@ class Fetcher(ExitStack):
     @property
     def backlog(self) -> Backlog:
         """The latest that any process has saved."""
-        if not (self._request.dry and self._backlog):
+        if not (self._request.saves_nothing and self._backlog):
             self._backlog = self.cache.load() or self._backlog
         return self._backlog or Backlog(self._binding.repo.name)
 
@@ -65,7 +65,7 @@ class Fetcher(ExitStack):
 
         # When many hooks start at once, loading can use up the time that was meant for GitHub.
         self.deadline = max(self.deadline, time.monotonic() + request.patience * 0.7)
-        client = Client(host, self.deadline, request.hurry, remember=not request.dry)
+        client = Client(host, self.deadline, request.hurry, remember=not request.saves_nothing)
         labels = binding.settings.label, binding.settings.progress_label
         reader = Reader(
             self.enter_context(client), binding.repo, *labels, binding.settings.trusted_bots
@@ -83,7 +83,7 @@ class Fetcher(ExitStack):
             raise Unreachable("There is no cache to fall back on. Run `tasksync pull`.")
         if self._is_enough(fetch, asked_at):
             return
-        if self._request.dry:
+        if self._request.saves_nothing:
             self._list(fetch)
             return
         # Runs that start together share one fetch. Whoever waits too long uses the cache or
@@ -164,7 +164,7 @@ class Fetcher(ExitStack):
         self.change(with_it)
 
     def change(self, change: Callable[[Backlog], Backlog], **status: Any) -> None:
-        if self._request.dry:
+        if self._request.saves_nothing:
             self._backlog = change(self.backlog)
         else:
             empty = Backlog(self._binding.repo.name)
@@ -205,7 +205,7 @@ class Fetcher(ExitStack):
 
         # With `checked_at` at zero, the next prompt goes on with the fill.
         self._save_as_they_come(pages(), listed_at=began, checked_at=0)
-        if counts_as_sweep and not self._request.dry:
+        if counts_as_sweep and not self._request.saves_nothing:
             self.cache.note(fetched_at=began, checked_at=0 if self.backlog.filling else began)
 
     def _changes(self, began: float) -> bool:
@@ -220,7 +220,9 @@ class Fetcher(ExitStack):
         # A deletion shows only in the count.
         if backlog.filling or (is_all and known == backlog.total):
             return True
-        if not can_sweep and not self._request.dry:  # it would end too late: the next prompt sweeps
+        if (
+            not can_sweep and not self._request.saves_nothing
+        ):  # it would end too late: the next prompt sweeps
             self.cache.expire(self._binding.settings.ttl)
         return not can_sweep
 
@@ -234,7 +236,7 @@ class Fetcher(ExitStack):
             self.look_up(stale)
         now = time.time()
         self.change(lambda backlog: pruned(merged(backlog, overview, now), now), **status)
-        if not (self._request.dry or self.backlog.filling):
+        if not (self._request.saves_nothing or self.backlog.filling):
             folder = pictures_folder(self._binding)
             for name in set(paths.names_in(folder)) - set(map(str, self.backlog.issues)):
                 shutil.rmtree(f"{folder}/{name}", ignore_errors=True)
@@ -264,5 +266,5 @@ class Fetcher(ExitStack):
     def _remember_page_size(self, reader: "Reader", size_before: int) -> None:
         if reader.client.was_slow and self.listed:
             reader.shrink()  # a page that outlasted our own deadline would do so again
-        if reader.page_size != size_before and not self._request.dry:
+        if reader.page_size != size_before and not self._request.saves_nothing:
             self.cache.note(page_size=reader.page_size, page_size_at=time.time())

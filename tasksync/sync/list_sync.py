@@ -33,7 +33,7 @@ class ListSync:
             is_repository = tasks.id == NO_LIST
             request = request._replace(reconcile=is_repository, pull=not is_repository)
         self.request = request
-        self.saves = not (request.dry or request.reconcile)
+        self.saves = not (request.saves_nothing or request.reconcile)
         self.plans: list[Plan] = []  # what landed, or would
         self.local = Local()
         self._settled: list[Entry] = []  # completions whose work git may now collect
@@ -47,7 +47,7 @@ class ListSync:
         if completions(self.local.journal):  # what is due depends on each one's proof
             from tasksync.proof import completion
 
-            self.local = completion.review(tasks, self.local, dry=request.dry)
+            self.local = completion.review(tasks, self.local, dry=request.saves_nothing)
         if self.saves:
             self.state.mend(self.local)
             self.state.store.sweep()
@@ -103,8 +103,8 @@ class ListSync:
         from tasksync.sync import delivery
 
         request, is_first = self.request, self._asked_git is None
-        self.local = completion.review(self._tasks, self.local, dry=request.dry)
-        fetch = is_first and request.retry and not (request.dry or request.hurry)
+        self.local = completion.review(self._tasks, self.local, dry=request.saves_nothing)
+        fetch = is_first and request.retry and not (request.saves_nothing or request.hurry)
         self._deliveries = delivery.ask_git(self.binding, self.local.journal, backlog, fetch=fetch)
         self._asked_git = question
 

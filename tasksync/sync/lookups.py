@@ -72,7 +72,7 @@ class Lookups:
             elif outcome == "unknown":  # it has to be read again before anything is concluded
                 self._writable.discard(mutation.issue)
                 self._fetcher.read_now.pop(mutation.issue, None)
-            elif (keys := mutation.markers) and not mutation.pr:
+            elif (keys := mutation.markers) and mutation.issue in self._posted:
                 self._posted[mutation.issue] |= set(keys)
 
         def fold(backlog: Backlog) -> Backlog:
@@ -139,6 +139,9 @@ class Lookups:
         unread = {entry.issue for entry in entries if _may_comment(entry)} - set(self._posted)
         for number in sorted(unread):
             self._posted[number] = self._fetcher.reader.markers(issues[number])
+            answers = (e for e in entries if e.issue == number and e.kind == "answered")
+            for pull in {pr_number(entry.pull) for entry in answers}:
+                self._posted[number] |= self._fetcher.reader.markers_on_pr(pull)
         return bool(unread)
 
     def _waiting_labels(self, entries: Sequence[Entry], issues: Mapping[int, Issue]) -> bool:
@@ -211,7 +214,7 @@ class Lookups:
         So an issue is locked from its read until the run ends. That holds up no other issue, and
         one that stays locked is left for the next push.
         """
-        if self._request.dry:
+        if self._request.saves_nothing:
             return numbers
         fetcher, taken = self._fetcher, set()
         until = time.monotonic() + min(30, (fetcher.deadline - time.monotonic()) / 2)

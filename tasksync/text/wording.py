@@ -27,3 +27,13 @@ def some(names: Sequence[str], most: int = 5) -> str:
 
 def numbers(issues: Sequence[int], most: int = 5) -> str:
     return some([f"#{number}" for number in issues], most)
+
+
+def sentence(words: str) -> str:
+    return words if words.endswith((".", "?", "!", "…")) else f"{words}."
+
+
+def joined(*parts: str) -> str:
+    """The parts that are not empty, as sentences. The last is left open."""
+    said = [part for part in parts if part]
+    return " ".join([*map(sentence, said[:-1]), *said[-1:]])

@@ -4,8 +4,9 @@ import pytest
 
 from tasksync import retry
 from tasksync.git.command import RemoteUnreachable
-from tasksync.git.lease import RefUpdate
 from tasksync.git.remote import Outdated
+from tasksync.runner.lease import Lease
+from tasksync.runner.lease_refs import RefUpdate
 from tests.support.machines import leases_through, own_leases, with_fields
 
 
@@ -46,19 +47,19 @@ def test_an_expired_lease_is_taken_over_and_delivers_nothing(mine, theirs, repo,
     assert mine.read(1) == taken and remote.git("branch") == "* main"
 
 
-def test_a_freed_lease_keeps_only_attempts_and_notes(mine, theirs, remote):
-    assert mine.free(mine.take(1, "me", 100, 0), with_fields(attempts=2, notes={"why": 'é\n"'}))
+def test_a_freed_lease_keeps_only_what_there_is_to_remember(mine, theirs, remote):
+    assert mine.free(mine.take(1, "me", 100, 0), with_fields(attempts=2, reopened='é\n"'))
     lease = theirs.take(1, "them", 100, 0)
-    assert lease.record[:4] == ("them", 100, 2, {"why": 'é\n"'})
-    assert theirs.free(lease, with_fields(attempts=0, notes={}))
+    assert lease.record._replace(term="") == Lease("them", 100, attempts=2, reopened='é\n"')
+    assert theirs.free(lease, with_fields(attempts=0, reopened=""))
     assert remote.git("for-each-ref", "refs/tasksync") == ""
 
 
 def test_a_push_after_another_thread_renewed(mine, repo, remote):
     lease, commit = mine.take(1, "me", 100, 0), repo.add("a.py")
     mine.change(lease, with_fields(expires=200, attempts=1))
-    pushed = mine.change(lease, with_fields(expires=300, notes={"a": "b"}), branch(commit))
-    assert pushed.record[1:4] == (300, 1, {"a": "b"})
+    pushed = mine.change(lease, with_fields(expires=300, pull=7), branch(commit))
+    assert pushed.record._replace(term="") == Lease("me", 300, attempts=1, pull=7)
     assert remote.git("rev-parse", "fix") == commit
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tasksync.runner import agent
+from tasksync.runner.attempt import agent
 from tasksync.runner.workspace import process
 from tasksync.runner.workspace.process import Launch, Shell
 from tests.conftest import ISOLATED
@@ -21,7 +21,7 @@ from tests.support.machines import is_running, wait_for
 LINGER = "(setsid sleep 300 & echo $! > pids); sleep 300 & echo $! $$ $PPID >> pids; touch up; wait"
 SUPERVISOR = """
 import json, sys
-from tasksync.runner import agent
+from tasksync.runner.attempt import agent
 around = agent.Surroundings(*json.loads(sys.argv[1]), ())
 agent.worker(around, 1, "list", around.cwd, print).say("go", lambda: "", lambda: False)
 """

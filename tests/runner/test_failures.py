@@ -1,7 +1,6 @@
 """Each row of "When it goes wrong" in docs/run.md."""
 
 import signal
-import time
 
 import pytest
 
@@ -88,63 +87,9 @@ def test_when_github_goes_away_the_lease_is_freed_and_the_label_is_no_obstacle(t
     assert issue.labels == ["tasklist"]
 
 
-def test_an_agent_does_not_wait_for_its_label_but_the_pull_request_does(team, issue):
-    latest = []
-
-    def once_the_check_has_run(request, execute):
-        wait_for(lambda: team.read("checked"))
-        time.sleep(1)  # A job that did not wait would read its issue now.
-        latest.append(team.github.requests[-1].name)
-        return execute()
-
-    faults.inject(team.github, once_the_check_has_run, lambda request: request.name == "Label")
-    assert team.run(TASKSYNC_VERIFY="echo yes > $SHARED/checked") == {1: "delivered"}
-    names = [request.name for request in team.github.requests]
-    own = ["Lookup", "Label", "Lookup", "CreatePr", "Lookup", "Unlabel"]
-    assert names[names.index("Lookup") : names.index("Changes")] == own
-    assert latest == ["Label"] and issue.labels == ["tasklist"]
-
-
-def labels_sent(team):
-    return sum(request.name == "Label" for request in team.github.requests)
-
-
-def test_a_label_that_fails_is_set_once_github_is_back_while_the_agent_works(team, issue):
-    team.script(1, "pause; work")
-    faults.inject(team.github, faults.status(503), faults.mutations, times=6)
-    with team.running(TASKSYNC_RUN_POLL="1") as run:
-        wait_for(lambda: "in-progress" in issue.labels)
-        team.let_go()
-        assert outcomes(run.communicate()[0]) == {1: "delivered"}
-    assert (team.starts(), issue.labels) == ([1], ["tasklist"])
-
-
-def test_a_label_that_someone_sets_while_the_runs_own_fails_is_theirs(team, issue):
-    team.script(1, "pause; work")
-    faults.inject(team.github, faults.status(503), faults.mutations, times=3)
-    with team.running() as run:
-        wait_for(lambda: labels_sent(team) == 3)
-        time.sleep(3)  # GitHub's times have whole seconds, and so has the reading of its clock.
-        issue.label("in-progress", by="you")
-        team.let_go()
-        assert outcomes(run.communicate()[0]) == {1: "delivered"}
-    assert issue.labels == ["tasklist", "in-progress"]
-
-
-def test_a_label_that_failed_is_not_tried_again_without_the_lease(team, issue):
-    team.script(1, "pause; work")
-    faults.inject(team.github, faults.status(503), faults.mutations, times=3)
-    with team.running() as run:
-        wait_for(lambda: labels_sent(team) == 3)
-        team.git("update-ref", "-d", "refs/tasksync/claims/1")
-        team.let_go()
-        assert outcomes(run.communicate()[0]) == {1: "lost"}
-    assert not team.github.applied
-
-
-def test_while_github_takes_no_write_the_work_is_done_once_and_delivered_later(team, issue):
+def test_while_github_takes_no_write_no_agent_starts(team, issue):
     faults.inject(team.github, faults.status(503), faults.mutations)
-    assert team.run(code=3) == {1: "stopped"} and "label could not be set" in team.detail(1)
+    assert team.run(code=3) == {1: "stopped"} and not team.starts()
     faults.heal(team.github)
     assert team.run() == {1: "delivered"}
     assert (team.starts(), issue.labels) == ([1], ["tasklist"])
@@ -179,7 +124,7 @@ def test_an_answered_issue_is_read_again_just_before_its_label(team, issue):
 
 def test_a_question_that_cannot_be_posted_goes_out_with_the_next_run(team, issue):
     team.script(1, "tasksync ask 1 'Which blue?'")
-    faults.inject(team.github, faults.status(503), faults.mutations)
+    faults.inject(team.github, faults.status(503), lambda x: x.is_mutation and team.starts())
     team.run(code=3)
     team.github.intercept = lambda _, execute: execute()
     team.run()

@@ -11,7 +11,7 @@ from tasksync.git import own_repo
 from tasksync.git.command import Git
 from tasksync.github.repo import Repo
 from tasksync.runner import history
-from tasksync.runner.model import Report
+from tasksync.runner.attempt.state import AttemptState
 from tests.support.desk import REPO, contents
 from tests.support.github.server import FakeGitHub
 from tests.support.machines import Machines
@@ -142,7 +142,7 @@ def test_a_person_takes_over_on_another_machine(team, issue):
 def test_start_fetches_what_the_earlier_release_saved_and_warns_of_a_lease(team, issue):
     name, leases = "tasksync/1-0a1b2c", team.lease_keeper()
     team.git("branch", name, "main")
-    leases.take(1, "far:7", 2**32, 0, lambda old: old._replace(notes={"saved": name}))
+    leases.take(1, "far:7", 2**32, 0, lambda old: old._replace(earlier_branch=name))
     issue.label("needs-input")
     started = team.first.cli("start", 1, "--json").json
     assert branches(team, team.first) == {name} == {started["branch"]}
@@ -218,7 +218,7 @@ def test_hundreds_of_runs_are_not_read_and_few_are_printed(desk):
     for number in range(1, 301):
         with history.History(repo, "", "") as past:
             outcome = "parked" if number == 270 else "delivered"
-            past.run.save(Report(number, "A title", "", outcome, "why", id="a", at=number))
+            past.run.save(AttemptState(number, "A title", "", outcome, "why", id="a", at=number))
             past.end("")
     for _ in range(10):
         history.note_failure(repo, "The token was refused.")

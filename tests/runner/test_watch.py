@@ -13,7 +13,7 @@ import pytest
 
 from tasksync.fake_github.server import Response
 from tasksync.runner.endings import ENDINGS
-from tasksync.runner.pause import Pause
+from tasksync.runner.schedule import Schedule
 from tests.support import faults
 from tests.support.machines import outcomes, wait_for
 
@@ -89,18 +89,17 @@ def test_an_outage_is_waited_out_from_the_start_and_a_bad_token_is_not(team, iss
 
 
 def test_waits_double_up_to_five_polls_and_start_again_after_a_success(monkeypatch):
-    now, pause = [0.0], Pause(60)
+    now, pause = [0.0], Schedule(60, watch=True)
     monkeypatch.setattr("time.monotonic", lambda: now[0])
 
     def wait():
-        pause.begin(ENDINGS["outage"], (), "", 0)
-        pause.begin(ENDINGS["outage"], (), "", 0)  # A second worker meets the same outage.
-        assert not pause.lets_start(1)
-        began, now[0] = now[0], pause.until
+        pause.pause(ENDINGS["outage"], (), "", 0)
+        pause.pause(ENDINGS["outage"], (), "", 0)  # A second worker meets the same outage.
+        began, now[0] = now[0], pause.not_before
         return now[0] - began
 
     assert [wait() for _ in range(5)] == [60, 120, 240, 300, 300]
-    pause.went_well()
+    pause.went_well(1)
     assert wait() == 60
 
 
@@ -125,7 +124,7 @@ def test_chosen_issues_alone_are_worked_on_and_each_other_gets_its_reason(team):
     blocked.blockers.append(first)
     closed.close()
     team.repo.open("No label", "").unlabel("tasklist")
-    found = team.run(4, "#2", 3, 5, 6, 99)
+    found = team.run(4, "#2", 3, 5, 6, 99, code=1)
     assert found == {2: "delivered", 4: "delivered"} | dict.fromkeys((3, 5, 6, 99), "skipped")
     why = {one["issue"]: one["detail"] for one in json.loads(team.last.out)["issues"]}
     assert "#1" in why[3] and "closed" in why[5] and "label" in why[6] and why[99]

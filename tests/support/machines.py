@@ -10,8 +10,8 @@ from pathlib import Path
 
 from tasksync.git import own_repo
 from tasksync.git.command import Git
-from tasksync.git.lease import Leases
 from tasksync.git.remote import Remote
+from tasksync.runner.lease_refs import Leases
 from tests.support.desk import REPO, Desk
 from tests.support.forker import UNHURRIED
 

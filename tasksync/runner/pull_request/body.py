@@ -1,12 +1,11 @@
 """The text of a pull request: the agent's part, and a section that is tasksync's own. Pure."""
 
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Sequence
 
 from tasksync import paths
 from tasksync.github.model import ANSWERED, Issue, marker
-from tasksync.runner.pull_request.facts import Facts, rows
+from tasksync.runner.pull_request.facts import Facts, Proposal, rows
 from tasksync.text import incoming, outgoing, screen
 from tasksync.text.description import description
 
@@ -20,14 +19,6 @@ _HOW_TO_ASK = (
 )
 _MOST_PROPOSALS = 100
 _SKIPS_CI = r"(?i)\[(skip[ _-][\w -]{1,30}|[\w -]{1,30}[ _-]skip|no[ _-]ci)\]|\*{3}(NO_CI)\*{3}"
-
-
-class Proposal(NamedTuple):
-    """A task that the agent proposes."""
-
-    subject: str
-    description: str = ""
-    after: tuple[int, ...] = ()  # the places of those that it waits for, counted from 1
 
 
 def title_of(issue: Issue, proposed: str = "", subjects: Sequence[str] = ()) -> str:
@@ -82,6 +73,24 @@ def answer(said: str, head: str, keys: Sequence[str], proposed: Sequence[Proposa
     )
     theirs = _agents_part(said, proposed, outgoing.MAX_COMMENT - 100 * (len(keys) + 1))
     return f"{heading}\n\n{theirs}\n\n{answered(keys)}".rstrip()
+
+
+def sections(said: str, headings: Collection[str]) -> tuple[str, dict[str, str]]:
+    """What the agent wrote above the first of these headings, and what it wrote below each."""
+    parts, current = {"": list[str]()}, ""
+    for row in said.split("\n"):
+        if row.startswith("#") and (name := row.strip("#`* \r")) in headings:
+            current = name
+        else:
+            parts.setdefault(current, []).append(row)
+    texts = {name: "\n".join(rows).strip() for name, rows in parts.items()}
+    return texts.pop(""), texts
+
+
+def proposal_to_split(proposed: Sequence[Proposal]) -> str:
+    """For a question."""
+    how = "To have these made into sub-issues, answer with a comment `/tasksync split`."
+    return f"{proposals(proposed)}\n\n{how}" if proposed else ""
 
 
 def answered(keys: Sequence[str]) -> str:

@@ -24,6 +24,14 @@ class FileWarning(NamedTuple):
     what: str
 
 
+class Proposal(NamedTuple):
+    """A task that the agent proposes."""
+
+    subject: str
+    description: str = ""
+    after: tuple[int, ...] = ()  # the places of those that it waits for, counted from 1
+
+
 class Facts(NamedTuple):
     """They are stored in the issue's lease, so no field is renamed."""
 

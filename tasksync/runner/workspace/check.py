@@ -101,6 +101,9 @@ class Checker:
                 break
         return checked
 
+    def has_hooks(self) -> bool:
+        return bool(self._hooks.names())
+
     def on_base(self, tip: str) -> Checked:
         """Try `setup`, the hooks and the check on this commit, up to the first that fails."""
         with self._clone.visiting(tip):

@@ -127,7 +127,7 @@ class Clone:
         if merged.conflicts:
             self.check_out(self.head, merged.tree, merging=other)
         else:
-            self.check_out(self._write(Commit("", merged.tree, (self.head, other), message)))
+            self.check_out(self.write(Commit("", merged.tree, (self.head, other), message)))
         return merged.conflicts
 
     def move(self, onto: str, below: Sequence[str]) -> tuple[str, ...]:
@@ -135,7 +135,7 @@ class Clone:
         head, final = commits.move(self.git, self.head, onto, below, self._committer)
         self._final |= self.git.commits([head], [onto])
         if not final.conflicts and final.tree != commits.tree_of(self.git, head):
-            head = self._write(Commit("", final.tree, (head,), "Keep what earlier merges changed"))
+            head = self.write(Commit("", final.tree, (head,), "Keep what earlier merges changed"))
         self.check_out(head, final.tree)
         return final.conflicts
 
@@ -167,7 +167,7 @@ class Clone:
         built_on = {p for commit in new for p in commit.parents} - {commit.oid for commit in new}
         parents = self._independent(built_on or {self.head}, below[0])
         tree = commits.tree_of(self.git, files)
-        self.check_out(self._write(first._replace(tree=tree, parents=parents)))
+        self.check_out(self.write(first._replace(tree=tree, parents=parents)))
         if first.oid in self.subjects:
             self.subjects[self.head] = self.subjects[first.oid]
 
@@ -218,7 +218,7 @@ class Clone:
     def commit_files(self, edited: Sequence[str], message: str) -> None:
         commit = Commit("", self.with_edits(self.head, edited), (self.head,), message)
         is_same = commit.tree == commits.tree_of(self.git, self.head)
-        self.check_out(self.head if is_same else self._write(commit))
+        self.check_out(self.head if is_same else self.write(commit))
 
     def included_paths(self) -> list[str]:
         """The user's own copies of the files that `.worktreeinclude` names."""
@@ -340,12 +340,12 @@ class Clone:
                 wanted = wanted._replace(message=history_rules.fit_message(commit.message, number))
             is_ready = not (self._committer.signs or self._place.settings.run.signoff)
             is_kept = commit.oid and wanted == commit and (is_ready or commit.oid in self._final)
-            written[commit.oid] = commit.oid if is_kept else self._write(wanted)
+            written[commit.oid] = commit.oid if is_kept else self.write(wanted)
             if commit.oid in self.subjects or commit.oid not in (*self._final, ""):
                 self.subjects[written[commit.oid]] = commit.message.partition("\n")[0]
         return written[new[-1].oid]
 
-    def _write(self, commit: Commit) -> str:
+    def write(self, commit: Commit) -> str:
         if self._place.settings.run.signoff:
             trailer = ("--if-exists=addIfDifferent", f"--trailer=Signed-off-by: {self._identity}")
             text = self.git.text(

@@ -18,7 +18,6 @@ from tasksync.errors import Refused, UsageError
 from tasksync.git import commits, diff, own_repo
 from tasksync.git.command import FETCH, STAND_IN_AUTHOR, Git, tracking
 from tasksync.git.folder import borrowed_by, remove
-from tasksync.git.lease import Leases
 from tasksync.git.remote import Login, Remote
 from tasksync.github import discovery, hosts
 from tasksync.github.model import RUN_BRANCH
@@ -41,6 +40,7 @@ class Store:
         # Every job and every look asks these of the same pull requests.
         self.changed_files = lru_cache(_MOST_REMEMBERED)(self._changed_files)
         self.has_conflict = lru_cache(_MOST_REMEMBERED)(self._has_conflict)
+        self.is_purged = lru_cache(_MOST_REMEMBERED)(self._is_purged)
         users, is_confined = own_repo.config_of(place.root), place.settings.run.sandbox
         self.config = [
             (key, value)
@@ -93,11 +93,6 @@ class Store:
     def setting(self, key: str) -> str:
         return dict(self.config).get(key, "")
 
-    def leases(self) -> Leases:
-        """Only the supervisor's own thread uses these."""
-        self.restore()
-        return Leases(self.remote)
-
     def branches(self, *names: str) -> Mapping[str, str]:
         """The fresh tips of these branches, which must exist, and of all that runs have made."""
         others = dict.fromkeys(name for name in names if not name.startswith(RUN_BRANCH))
@@ -116,6 +111,10 @@ class Store:
         """What a pull request changes."""
         fork = commits.merge_base(self.git, head, base)
         return tuple(change.path for change in diff.between(self.git, fork, head)) if fork else ()
+
+    def _is_purged(self, fork: str, tip: str | None) -> bool:
+        """Whether a forced push has taken a commit out of the branch that is now at `tip`."""
+        return bool(tip and fork) and not self.git.reaches(tip or "", fork)
 
     def _has_conflict(self, head: str, base: str) -> bool:
         return bool(commits.merge(self.git, head, base).conflicts)

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tasksync.git.command import PushRefused
-from tasksync.git.lease import PREFIX, RefUpdate
+from tasksync.runner.lease_refs import PREFIX, RefUpdate
 from tests.support.machines import leases_through, own_leases, with_fields
 
 NOW, LATER = 1000, 2000

@@ -15,7 +15,13 @@ from tasksync.claude.store import Store, Write, high_water_for
 from tasksync.claude.task import Task
 from tasksync.codec import decode, encode
 from tasksync.git.folder import remove
+from tasksync.github.model import Issue
+from tasksync.lists.state import AGENT_PREFIX
 from tasksync.lists.tracked import outcome_of
+from tasksync.plan import fields
+from tasksync.runner.attempt.state import Claims
+from tasksync.runner.pull_request.facts import Proposal
+from tasksync.runner.workspace.space import report_folder_in
 from tasksync.text import outgoing
 
 if TYPE_CHECKING:
@@ -36,24 +42,17 @@ class Statement(NamedTuple):
     duplicate_of: int = 0
 
 
-class Claims(NamedTuple):
-    """What the agent says of its work. tasksync has checked none of it."""
-
-    completed: bool = False
-    title: str = ""
-    description: str = ""  # its closing message
-    notes: tuple[str, ...] = ()
-    follow_ups: tuple[str, ...] = ()
-    question: str = ""
-    reason: str = ""
-    duplicate_of: int = 0
+def agents_list(number: int, job_id: str) -> str:
+    return f"{AGENT_PREFIX}{number}-{job_id}"
 
 
 class Channel:
     """The supervisor's end."""
 
-    def __init__(self, folder: str, list_id: str, task: Task) -> None:
-        self._folder, self._store, self._task = folder, Store(list_id), task
+    def __init__(self, job_folder: str, list_id: str, issue: Issue) -> None:
+        self._folder, self._store = report_folder_in(job_folder), Store(list_id)
+        subject = fields.subject_of(issue.number, issue.title)
+        self._task = Task(str(issue.number), subject, fields.description_of(issue), "in_progress")
 
     def open(self, item: "Item", told: "Briefing", highest: int) -> None:
         """Before each turn: the task is in progress, so a completion is known to be a new one."""
@@ -83,11 +82,19 @@ class Channel:
                 reason=said.reason,
                 duplicate_of=said.duplicate_of,
             )
-        proposed = [other.subject for other in tasks.values() if other.status == "pending"]
+        pending = [other for other in tasks.values() if other.status == "pending"]
+        pending.sort(key=lambda other: (len(other.id), other.id))
+        places = {other.id: place for place, other in enumerate(pending, 1)}
+        proposed = [
+            Proposal(
+                x.subject, x.description, tuple(places[n] for n in x.blocked_by if n in places)
+            )
+            for x in pending
+        ]
         return claims._replace(
             notes=tuple(filter(None, dict.fromkeys(notes))),
             question="\n\n".join(dict.fromkeys(questions)),
-            follow_ups=tuple(proposed) if tasks else earlier.follow_ups,
+            proposed=tuple(proposed) if tasks else earlier.proposed,
         )
 
     def _statements(self) -> list[Statement]:

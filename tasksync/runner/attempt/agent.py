@@ -1,6 +1,7 @@
 """A conversation with `claude -p`. All that knows its flags, its stream and its tools is here."""
 
 import json
+import math
 import re
 import time
 import uuid
@@ -17,8 +18,12 @@ ALLOW_EDITS = "`tasksync run -- --permission-mode acceptEdits`"
 
 _READING = ("Read", "Grep", "Glob")
 _EDITING = frozenset({"Write", "Edit", "MultiEdit", "NotebookEdit"})
-MODES_THAT_EDIT = ("acceptEdits", "bypassPermissions")
+MODES_THAT_EDIT = ("acceptEdits", "auto", "bypassPermissions")
 _SUBJECTS = ("command", "file_path", "notebook_path", "pattern", "url", "query", "description")
+_MOST_BYTES = 16 * 2**20  # of one line that Claude Code prints; the rest of a longer one is dropped
+_BUDGET = "--max-budget-usd"
+# The API answers 400 to an account's trouble too, so only these words make it the work's.
+_ABOUT_THE_WORK = r"(?i)too (long|large)|exceeds? .*(context|maximum)|could not process|filter"
 _LAST_HOOKS = 2.0  # seconds that it gets after its result, before its background commands are ended
 
 
@@ -60,13 +65,14 @@ class Surroundings(NamedTuple):
     permissions: Permissions = Permissions()
     sandbox: Sandbox | None = None
     stall: float = 1200
+    model: str = ""
 
 
 class Turn(NamedTuple):
     """What came of one prompt."""
 
-    # Why it was stopped, "stalled", "crashed" if it gave no result, or Claude Code's own
-    # terminal_reason, such as "completed", "api_error" or "max_turns".
+    # Why it was stopped, "stalled", "over_budget", "crashed" if it gave no result, or Claude Code's
+    # own terminal_reason, such as "completed", "api_error" or "max_turns".
     ended: str
     words: str  # its closing message, or the error
     api_fault: Literal["", "limit", "outage", "refusal"] = ""  # A refusal is of this work.
@@ -91,14 +97,26 @@ class Conversation:
         if around.sandbox:
             confining, rules, self._env = around.sandbox.claude(around.env, tools)
             arguments, settings = [*arguments, *confining], {**settings, **rules}
-        self._arguments = [*arguments, "--settings", json.dumps(settings)]
+        model = [f"--model={around.model}"] if around.model else []
+        self._arguments = [*arguments, *model, "--settings", json.dumps(settings)]
         # Of two equal options the last one wins, and the user's must not give a reader more tools.
         self._last = ["--tools", ",".join(tools), "--disallowedTools", "mcp__*"] if tools else []
 
-    def say(self, prompt: str, why_stop: WhyStop, has_reported: Callable[[], bool]) -> Turn:
+    def say(
+        self,
+        prompt: str,
+        why_stop: WhyStop,
+        has_reported: Callable[[], bool],
+        dollars: float | None = None,
+    ) -> Turn:
+        """`dollars` is this turn's share of the run's budget."""
         command = ["claude", "-p", "--output-format", "stream-json", "--verbose"]
         command += ["--resume" if self.has_begun else "--session-id", self.id, *self._arguments]
         command += [*self._around.users_arguments, *self._last]
+        # Claude Code holds the limit against the whole conversation's cost.
+        limit = math.inf if dollars is None else self.cost + dollars
+        is_our_limit = limit < _users_limit(self._around.users_arguments)
+        command += [_BUDGET, f"{max(limit, 1e-6):.6f}"] if is_our_limit else []
         stream = _Stream(self._on_activity)
 
         def why_end() -> str:
@@ -114,7 +132,9 @@ class Conversation:
             code = process.close()
         stream.feed(b"\n")
         self._remember(stream)
-        return stream.turn("" if stopped == "idle" else stopped, code)
+        turn = stream.turn("" if stopped == "idle" else stopped, code)
+        is_over_budget = is_our_limit and turn.ended == "budget_exhausted"
+        return turn._replace(ended="over_budget") if is_over_budget else turn
 
     def _remember(self, stream: "_Stream") -> None:
         result, self.has_begun = stream.result, True
@@ -125,6 +145,11 @@ class Conversation:
         # Where edits are allowed, a refusal is about one file, and other issues can go on.
         is_open = stream.mode in MODES_THAT_EDIT or self._around.sandbox
         self.edits_are_off |= not is_open and bool(_EDITING & self.refused)
+
+
+def _users_limit(arguments: Sequence[str]) -> float:
+    found = re.findall(rf"{_BUDGET}[= ](\d+(?:\.\d*)?|\.\d+)", " ".join(arguments))
+    return float(found[-1]) if found else math.inf
 
 
 def worker(
@@ -174,7 +199,7 @@ class _Stream:
         self.has_used_tools = False
         self.violations: list[str] = []
         self._on_activity, self._partial, self._errors = on_activity, bytearray(), bytearray()
-        self._said, self._error_kind, self._is_retrying, self._resets_at = "", "", False, 0.0
+        self._said, self._is_retrying, self._resets_at = "", False, 0.0
 
     def feed(self, data: bytes) -> None:
         self.heard_at = time.monotonic()
@@ -183,7 +208,7 @@ class _Stream:
             self._partial += row
             self._take_row(bytes(self._partial))
             self._partial.clear()
-        self._partial += rest
+        self._partial += rest[: max(0, _MOST_BYTES - len(self._partial))]
 
     def turn(self, stopped: str, code: int) -> Turn:
         result = self.result
@@ -202,18 +227,17 @@ class _Stream:
             return "outage" if self._is_retrying and ended != "stopped" else ""
         if result.get("api_error") == "usage_limit_reached" or self._resets_at:
             return "limit"
-        is_bad_request = result.get("api_error_status") in (400, 413)
-        # An account's trouble is a 400 too, but it meets the first request as it does any other.
-        is_about_work = (
-            is_bad_request and self.has_used_tools and self._error_kind != "billing_error"
-        )
+        status, words = result.get("api_error_status"), str(result.get("result"))
+        is_too_much = status == 413 or (status == 400 and re.search(_ABOUT_THE_WORK, words))
+        # What meets the very first request is no doing of the agent's.
+        is_about_work = is_too_much and self.has_used_tools
         return "refusal" if result.get("safety_stops") or is_about_work else "outage"
 
     def _take_row(self, row: bytes) -> None:
         try:
             self._take(dict(json.loads(row)))
         except (ValueError, TypeError, LookupError, AttributeError):  # It is no event that we know.
-            self._errors += row + b"\n"
+            self._errors += row[-8000:] + b"\n"
             del self._errors[:-8000]
 
     def _take(self, event: dict[str, Any]) -> None:
@@ -227,14 +251,16 @@ class _Stream:
             self.violations += re.findall(r"<sandbox_violations>[^<]{0,2000}", results)
         elif kind == "rate_limit_event":
             limit = event["rate_limit_info"]
-            self._resets_at = float(limit["resetsAt"]) if limit["status"] == "rejected" else 0
+            # With extra usage on, requests go through although the plan's limit rejects them.
+            is_stuck = limit["status"] == "rejected" and not limit.get("isUsingOverage")
+            self._resets_at = float(limit["resetsAt"]) if is_stuck else 0
         elif event.get("subtype") == "init":
             self.mode, self.is_idle = str(event.get("permissionMode", "")), False
         elif event.get("subtype") == "api_retry":
             self._is_retrying = True
 
     def _take_message(self, event: dict[str, Any]) -> None:
-        self._is_retrying, self._error_kind = False, str(event.get("error", ""))
+        self._is_retrying = False
         is_own = not event.get("parent_tool_use_id")
         self.is_idle = self.is_idle and not is_own
         for block in event["message"]["content"]:

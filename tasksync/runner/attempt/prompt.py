@@ -10,11 +10,10 @@ from typing import NamedTuple
 
 from tasksync.github.model import Issue, pr_number
 from tasksync.plan import fields
-from tasksync.runner.model import Report, sentence
-from tasksync.runner.neighbours import Neighbours
+from tasksync.runner.attempt.state import AttemptState
 from tasksync.sync.briefing import Briefing, PrBriefing, Said
 from tasksync.text import incoming
-from tasksync.text.wording import counted, numbers, some
+from tasksync.text.wording import counted, numbers, sentence, some
 
 OUTPUT_LIMIT = 8_000  # characters of a failed command's output
 _PARENT, _TEMPLATE, _LIST, _EARLIER = 6_000, 4_000, 4_000, 2_500
@@ -25,6 +24,25 @@ AGAIN = (
     "Nothing has been passed on yet. When you are done, end again in one of the ways that you were "
     "given. Your new closing message replaces the last one, so it must cover all of the work."
 )
+REMINDER = (
+    "You ended your turn without completing the task or asking a question, so nothing can be "
+    "delivered. Finish the work, if any is left."
+)
+GO_ON = "You were interrupted by a limit, which has been lifted. Go on from where you were."
+
+
+class OtherWork(NamedTuple):
+    issue: Issue
+    pull: int  # 0 while its agent is at work
+    files: tuple[str, ...] = ()
+
+
+class Neighbours(NamedTuple):
+    parent: Issue | None
+    blockers: list[Issue]
+    waiting: list[Issue]  # those that it blocks
+    others: list[OtherWork]
+    template: str
 
 
 class Rejection(NamedTuple):
@@ -38,7 +56,7 @@ class Rejection(NamedTuple):
 class Past(NamedTuple):
     """What has been tried before."""
 
-    attempt: Report | None = None
+    attempt: AttemptState | None = None
     is_checked_out: bool = False  # This agent goes on from that attempt's work.
     work_at: str = ""  # Otherwise, this is the ref that has it.
     rejection: Rejection | None = None
@@ -49,6 +67,7 @@ def opening(
     told: Briefing,
     around: Neighbours,
     past: Past,
+    extras: Sequence[str],
     *,
     verify: str,
     pull: int,
@@ -72,6 +91,7 @@ def opening(
         else "",
         *(part for pr in told.prs if pr.number == pull for part in _feedback(pr)),
         *_past(past),
+        *extras,
         f"The project's check is `{verify}`. It is run when you finish, and must pass. It does "
         "not see files of yours that git ignores."
         if verify
@@ -81,6 +101,7 @@ def opening(
         "commits what is left and delivers it. To propose a follow-up, create a task for it with "
         "TaskCreate and leave that pending.",
         *_closing_message(around.template, is_rework=bool(pull)),
+        _how_to_answer(list(threads_of(told, pull))),
     ]
     return "\n\n".join(filter(None, parts))
 
@@ -143,8 +164,14 @@ def from_maintainers(told: Briefing, pull: int) -> list[str]:
     return [*_comments(told.comments), *on_pull]
 
 
-def go_on() -> str:
-    return "The usage limit has ended. Go on from where you were."
+def threads_of(told: Briefing, pull: int) -> dict[str, list[Said]]:
+    """The inline threads, each by the heading under which the agent answers it."""
+    found: dict[str, list[Said]] = {}
+    for file, line, comments in (t for pr in told.prs if pr.number == pull for t in pr.threads):
+        place = incoming.line(file, 200) + (f":{line}" if line else "")
+        taken = sum(other == place or other.startswith(f"{place} (") for other in found)
+        found[f"{place} ({taken + 1})" if taken else place] = comments
+    return found
 
 
 def fenced(text: str, source: str, limit: int) -> str:
@@ -184,6 +211,9 @@ def _around(issue: Issue, around: Neighbours) -> Iterator[str]:
     if around.blockers:
         rows = "\n".join(map(_blocker, around.blockers))
         yield f"It had to wait for these issues:\n{fenced(rows, 'blockers', _LIST)}"
+    if around.waiting:
+        rows = "\n".join(f"#{x.number} {incoming.line(x.title, 100)}" for x in around.waiting)
+        yield f"These issues wait for yours. Leave them to others:\n{fenced(rows, 'next', _LIST)}"
     if around.others:
         rows = "\n".join(
             f"#{other.number} {incoming.line(other.title, 100)}: "
@@ -233,7 +263,7 @@ def _ways_to_end(number: int, *, is_rework: bool) -> Iterator[str]:
     )
     yield f'If you need a decision from a maintainer, run `tasksync ask {number} "QUESTION"`.'
     if is_rework:
-        yield "If you find that nothing should change, complete the task and say why."
+        yield "If it needs only an answer, or nothing should change, complete the task and say so."
     else:
         yield (
             f"If the issue needs no work, run `tasksync done {number} --reason not-planned --note "
@@ -256,6 +286,16 @@ def _closing_message(template: str, *, is_rework: bool) -> Iterator[str]:
     if template.strip():
         yield "Give it the form of the project's template:"
         yield fenced(template, "template", _TEMPLATE)
+
+
+def _how_to_answer(places: Sequence[str]) -> str:
+    if len(places) < 2:
+        return ""
+    headings = fenced("\n".join(f"### {place}" for place in places), "threads", _LIST)
+    return (
+        "Each inline thread gets its own answer. Put that below its heading, on a line of its "
+        f"own, and anything else above the first. These are the headings:\n{headings}"
+    )
 
 
 def _quoted(paths: Sequence[str]) -> str:
