@@ -89,7 +89,7 @@ def max_closes(desk, issue):
 
 
 def unverified(desk, issue):
-    desk.settings('verify = "true"\ndiscipline = "enforce"')
+    desk.settings('verify = "true"\ndiscipline = "enforce"\nclose = "unless-pr"')
     take(desk, 1)
     (desk.project / "code.py").write_text("x = 1\n")
 

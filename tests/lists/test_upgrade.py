@@ -10,8 +10,10 @@ from contextlib import suppress
 import pytest
 
 from tasksync import files, migrate
+from tasksync.lists import starts
 from tasksync.lists.project import of_other_session
 from tasksync.lists.state import ListState
+from tasksync.lists.tracked import completions
 from tasksync.runner.history import past_runs
 from tests.support.crowd import at_once, cached
 from tests.support.desk import ROOT, Said, contents
@@ -158,6 +160,28 @@ def test_format_3_opens_whole(desk):
     desk.repo.open_pr("The work", "Fixes #2", author="you")
     desk.cli("sync", "--all")
     assert (unlanded.state, reworked.state) == ("OPEN", "OPEN") and sorted(held(desk)) == [1, 2]
+    assert not list(desk.state.rglob("*.damaged"))
+
+
+def test_format_4_opens_whole(desk):
+    restore(desk, "state-4")
+    migrate.bring_up_to_date()
+    assert sorted(ListState("ended").snapshot().records) == [1, 2, 3, 4, 5, 6]
+    live = ListState("session-one")
+    proof = completions(live.journal())[2].proof
+    assert {version.path for version in proof.work.versions} == {"committed.py", "uncommitted.py"}
+    assert (proof.passed, proof.failed_verify) == (("make lint",), ("false",))
+    (paused,) = starts.work_set_aside(live.binding().repo, 3)
+    assert [version.path for version in paused.versions] == ["paused.py"]
+    assert [version.path for version in starts.load(live, 4).lying] == ["uncommitted.py"]
+
+    in_review, failing, _, started, declined, asked = desk.open(6)
+    started.label("in-progress", by="you")
+    desk.repo.open_pr("The work", "Fixes #1", author="you")
+    desk.cli("sync", "--all")
+    assert (in_review.state, failing.state, sorted(held(desk))) == ("OPEN", "OPEN", [1, 2])
+    assert declined.reason == "NOT_PLANNED" and "Not needed." in declined.comments[0]
+    assert "Which format?" in asked.comments[0]
     assert not list(desk.state.rglob("*.damaged"))
 
 

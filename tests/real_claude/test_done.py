@@ -16,7 +16,6 @@ def shop(desk):
 
 def test_a_subagents_worktree_holds_the_close_until_it_lands(claude, shop, desk, model):
     (issue,) = desk.open()
-    desk.settings('close = "landed"')
     agent = {"description": "Work", "prompt": "LANE", "isolation": "worktree"}
     work = bash(f"echo version = 1 > app.py && {COMMIT}")
     model.script(work, bash("make test"), Text("made"), lane="LANE")
@@ -44,7 +43,7 @@ def test_a_check_that_fails_holds_the_close_until_it_passes(claude, shop, desk, 
 
     def sent_back(_):
         states.append(issue.state)
-        return bash("echo version = 1 > ../app.py")
+        return bash(f"echo version = 1 > ../app.py && {COMMIT} && git push -q")
 
     model.script(
         update(1, "in_progress"),
