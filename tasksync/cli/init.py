@@ -17,6 +17,8 @@ from tasksync.errors import UsageError
 from tasksync.system import surroundings
 from tasksync.text.incoming import line, quoted
 
+_MOST_TRIALS = 8  # A host may be asked for only once another has answered.
+
 
 def init(
     repo: RepoOption = "",
@@ -52,11 +54,11 @@ def init(
         from tasksync.cli.rehearsing import rehearsed
 
         declined: set[str] = set()
-        while True:
+        for trials_left in reversed(range(_MOST_TRIALS)):
             console(stderr=True).print("Trying the settings as a run would, with no agent.")
             rehearsal, refused = rehearsed(repository(where))
             new = [host for host in refused if host not in (*hosts, *declined)]
-            if not (allowed := _allowed(new, unasked=yes)):
+            if not trials_left or not (allowed := _allowed(new, unasked=yes)):
                 break
             hosts, declined = hosts + allowed, declined | set(new)
             settings, written = starter.settings_for(root, label, hosts), True

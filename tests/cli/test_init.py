@@ -4,6 +4,7 @@ import pytest
 
 from tasksync import config
 from tasksync.cli.starter import settings_for
+from tests.support.machines import Machines
 
 NPM = {"package.json": '\ufeff{"scripts": {"test": "jest"}}'}
 PYTHON = {"pyproject.toml": "[build-system]\r\n[tool.pytest.ini_options]\r\n"}
@@ -104,3 +105,14 @@ def test_write_follows_no_link(desk):
 def test_a_label_that_was_asked_for_is_kept(desk):
     desk.cli("init", "--write", "--label", 'for "agents" \\ é')
     assert config.load(str(desk.project), {}).settings.label == 'for "agents" \\ é'
+
+
+def test_write_says_why_it_could_not_try_its_guess_and_tries_again_later(tmp_path, github, forker):
+    team = Machines(tmp_path, github, forker)
+    desk = team.first
+    team.commit({"Makefile": "test:\n\ttrue\n"})
+    lacking = desk.run("init", "--write", TASKSYNC_RUN_SANDBOX=None)
+    assert lacking.code == 0 and "do not pass yet" in lacking.out and "npm install" in lacking.out
+    again = desk.run("init", "--write", "--json").json
+    assert (again["written"], again["rehearsal"]["status"]) == (False, "pass")
+    assert "Add `--write`" in desk.cli("init", "--yes", code=2).err
