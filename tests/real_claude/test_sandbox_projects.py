@@ -1,25 +1,17 @@
-"""Real projects go through `setup`, the agent and `verify` in the sandbox."""
+"""A toolchain in the home folder serves `setup`, the agent and `verify` in the sandbox."""
 
-import json
 import shutil
 import sys
 import sysconfig
-import tarfile
-import zipfile
 from pathlib import Path
 
 import pip
 
 from tests.real_claude.test_sandbox import bash, complete, create
 from tests.support.claude_rig import Text
-from tests.support.confined import THROUGH_THE_PROXY, serving, write
+from tests.support.confined import THROUGH_THE_PROXY, serving
+from tests.support.registry import python_index
 
-WHEEL = {
-    "doubling.py": "def double(n): return 2 * n\n",
-    "doubling-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: doubling\nVersion: 1.0\n",
-    "doubling-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n",
-    "doubling-1.0.dist-info/RECORD": "",
-}
 PYTHON_TEST = """import os, sys, unittest, shop
 class Shop(unittest.TestCase):
     def test_price(self):
@@ -55,10 +47,7 @@ def test_python_with_its_interpreter_in_the_home_folder(confined, model):
     prefix = confined.home / ".pyenv" / "versions" / "mine"
     install_python(prefix)
     confined.put_on_path(prefix / "bin")
-    (confined.system / "doubling").mkdir()
-    with zipfile.ZipFile(confined.system / "doubling/doubling-1.0-py3-none-any.whl", "w") as wheel:
-        for name, text in WHEEL.items():
-            wheel.writestr(name, text)
+    python_index(confined.system)
     confined.push({"test_shop.py": PYTHON_TEST, ".gitignore": ".venv\n__pycache__\n"})
     with serving(confined.system) as index:
         install = f"python3 -m pip --python .venv install -i http://{index.host} doubling"
@@ -70,34 +59,4 @@ def test_python_with_its_interpreter_in_the_home_folder(confined, model):
             host=index.host,
             file="shop.py",
             content="from doubling import double as price\n",
-        )
-
-
-def test_npm(confined, model, tmp_path):
-    manifest = {"name": "doubling", "version": "1.0.0"}
-    write(tmp_path, {"package/package.json": json.dumps(manifest)})
-    write(tmp_path, {"package/index.js": "module.exports = n => 2 * n"})
-    with tarfile.open(confined.system / "doubling.tgz", "w:gz") as archive:
-        archive.add(tmp_path / "package", "package")
-    project = {"dependencies": {"doubling": "1"}, "scripts": {"test": "node test.js"}}
-    confined.push(
-        {
-            "package.json": json.dumps(project),
-            "test.js": "require('assert').equal(require('./shop')(2), 4)",
-            ".gitignore": "node_modules\n",
-        }
-    )
-    with serving(confined.system) as registry:
-        release = manifest | {"dist": {"tarball": f"http://{registry.host}/doubling.tgz"}}
-        listing = {"dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": release}}
-        write(confined.system, {"doubling": json.dumps({"name": "doubling"} | listing)})
-        quiet = "--no-update-notifier"
-        go_through(
-            confined,
-            model,
-            setup=f"npm install {quiet} --no-audit --registry http://{registry.host}",
-            verify=f"npm test {quiet}",
-            host=registry.host,
-            file="shop.js",
-            content="module.exports = require('doubling')\n",
         )
