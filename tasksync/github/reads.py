@@ -342,11 +342,6 @@ class Reader:
             log = log[-_LOG_END:].partition(b"\n")[2]
         return (log or b"").decode(errors="replace")
 
-    def closed_in_progress(self, progress: Label) -> list[int]:
-        values, kind = {"progress": progress.name}, Page[LabelledNode]
-        nodes = self._queries.nodes("closed_in_progress", values, kind, "label", "issues")
-        return [node.number for node in nodes if intake.has_label(node.labels, self._label)]
-
     def loose_ends(self, waiting: str, base: str) -> LooseEnds:
         """`waiting` is the waiting label. Only issues with the opt-in label count as closed."""
         labels, closed, merges = [self._progress, waiting], {}, {}

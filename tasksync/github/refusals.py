@@ -14,6 +14,7 @@ _TOO_EARLY = "Head ref must be a branch"
 _FINAL = (
     r"(?i)already|too long|locked|archived|is closed|clean status|no commits between"
     r"|no history in common|must be a branch|not a collaborator|cannot|can't|may not"
+    r"|disabled|maximum|more than"
     r"|not (supported|allowed|available|enabled|configured|found)|resolve (to a )?(user|team)"
 )
 

@@ -68,9 +68,8 @@ def fetch(
 
 
 def _texts(issue: Issue, told: Briefing) -> Iterator[tuple[str, str]]:
-    """Each with its id, the most needed first. A briefing has only what maintainers have said."""
-    if not issue.suspect:
-        yield issue.id, issue.body
+    """Each with its id, the most needed first. Text that is withheld is in neither argument."""
+    yield issue.id, issue.body
     asked = [said for pr in told.prs for said in (*pr.requests, *pr.asks)]
     inline = [said for pr in told.prs for _, _, thread in pr.threads for said in thread]
     context = [said for pr in told.prs for said in reversed(pr.context)]

@@ -89,3 +89,13 @@ def test_no_hook_fetches_any_and_they_go_with_the_issue(desk, github):
     issue.unlabel("tasklist")
     desk.cli("pull")
     assert not list(desk.state.rglob("*.png"))
+
+
+def test_a_task_says_that_there_are_some_and_next_and_start_name_them(desk, github):
+    desk.open(3, body=f"![]({github.attach(PNG)})")
+    desk.open()[0].comment(f"![]({github.attach(PNG)})")
+    desk.start()
+    assert ["tasksync show" in desk.task(n)["description"] for n in (1, 4)] == [True, False]
+    for number, command in enumerate((["next"], ["next", "--json"], ["start", 3], ["start", 4]), 1):
+        assert f"/pictures/{number}/" in desk.cli(*command).out
+        desk.finish(number)
