@@ -63,7 +63,7 @@ def start(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = False
 
     tasks = locate_for_work(where, begins=True)
     _tracked(tasks, number := issue_number(issue, tasks))
-    item = taking.look_first(tasks, number).get(number)
+    item = taking.look_first(tasks, number, os.getcwd()).get(number)
     overridden = _against_start(tasks, number, item)
     tracked = _tracked(tasks, number)  # The look may have found it closed.
     is_person = is_plain_shell(where)

@@ -32,17 +32,19 @@ def handle(event: Event, tasks: TaskList, reply: Reply) -> None:
             tracked and not tracked.record.tracked and task.id == tracked.record.task and not rival
         ):
             return  # The issue has left the mirror, so this is a local task.
-        reply.refusal = _objection(tasks, number, tracked, is_taken=rival is not None)
+        reply.refusal = _objection(tasks, number, tracked, event.text("cwd"), is_taken=bool(rival))
         if reply.refusal and not rival:
             claims.follow(tasks.id, tasks.binding, {number: "pending"}, time.time())
 
 
-def _objection(tasks: TaskList, number: int, tracked: Tracked | None, *, is_taken: bool) -> str:
+def _objection(
+    tasks: TaskList, number: int, tracked: Tracked | None, folder: str, *, is_taken: bool
+) -> str:
     from tasksync.plan import states
     from tasksync.sync import taking
 
     # This also marks the task, so the next TaskList shows that it is not free.
-    items = taking.look_first(tasks.checked(), number, may_ask=not is_taken)
+    items = taking.look_first(tasks.checked(), number, folder, may_ask=not is_taken)
     item = items.get(number)
     why = states.why_not_to_start(item) if item else ""
     if is_taken:

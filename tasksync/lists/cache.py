@@ -22,7 +22,6 @@ class CacheStatus(NamedTuple):
     listed_at: float = 0  # when the last listing of any kind began
     repo_id: str = ""
     name: str = ""  # as GitHub spells it now
-    closed: tuple[int, ...] = ()
     page_size: int = 0  # if the usual one was too much for GitHub
     page_size_at: float = 0
     told_denied: bool = False
@@ -65,7 +64,6 @@ class Cache:
                 default_branch=backlog.default_branch,
                 repo_id=backlog.id,
                 name=backlog.name,
-                closed=tuple(n for n, issue in backlog.issues.items() if not issue.open),
                 **status,
             )
         return backlog

@@ -124,7 +124,13 @@ def _starts(item: Item, given: SyncInput) -> list[Entry]:
     starts, start = _entries(item, "label"), item.tracked.progress().start
     if start and not any(entry.at >= start.at for entry in starts):
         starts.append(start._replace(kind="label"))
-    current = [starts.pop()] if starts and item.status == "in_progress" else []
+    # Work can be completed before its label is set. It must not look free while it waits to land.
+    landing = item.completion if hold_to_record(item, given) == "landed" else None
+    if landing and not (starts or landing.held == "landed" or item.issue.in_progress):
+        began = landing.proof.start.at if landing.proof and landing.proof.start else landing.at
+        starts.append(Entry("label", landing.repo, item.number, began))
+    is_taken = item.status == "in_progress" or (item.hold and item.hold.code == "landed")
+    current = [starts.pop()] if starts and is_taken else []
     # An older one whose reply was lost stays until a read shows whether it has to be undone.
     unsettled = [e for e in starts if e.sent and item.number not in given.remote.fresh]
     return [*unsettled, *current]

@@ -30,6 +30,7 @@ class SyncRequest(NamedTuple):
     just_read: frozenset[int] = frozenset()  # with their lease in hand, so a write goes by that
     inherit: frozenset[int] = frozenset()  # their progress label is this list's, whoever set it
     starting: int = 0  # read this issue and all that may keep it from being free
+    folder: str = ""  # where that work would be done, if that may not be the list's own checkout
     reconcile: bool = False  # the empty list stands for the repository, and mends its drift
     dry: bool = False  # nothing is written, to GitHub or to this machine
     in_memory: bool = False  # for a run, which keeps no list: only GitHub is written to

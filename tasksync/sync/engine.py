@@ -152,13 +152,14 @@ class _Sync:
         fetcher, unsaved = self._fetcher, self._request.saves_nothing
         for run in self._runs:
             run.ask_git(fetcher.backlog)
+        own = {run.state.id: run.local.journal for run in self._runs if not run.request.reconcile}
+        journals = peers.journals(self._repo) | own
+        for run in self._runs:
+            run.look_for_blockers_work(journals, fetcher.backlog)
         orders: dict[object, tuple[Mutation, str]] = {}
         with nullcontext() if unsaved else files.locked(fetcher.cache.lock, 30):
             remote = self._lookups.remote()
-            journals = peers.journals(self._repo)
-            if unsaved:
-                lists = (run for run in self._runs if not run.request.reconcile)
-                journals |= {run.state.id: run.local.journal for run in lists}
+            journals = journals if unsaved else peers.journals(self._repo)
             for run in self._runs:
                 for mutation in run.step(remote, journals, self._assumed, may_write=may_write):
                     orders.setdefault(mutation.key, (mutation, run.state.name or ""))

@@ -8,13 +8,14 @@ from tasksync.claude.task import Status
 from tasksync.github.model import Backlog, Merge, Mutation
 from tasksync.lists import claims, journal, log, peers, renames, starts
 from tasksync.lists.model import Entry, Line, Local
-from tasksync.lists.state import NO_LIST
+from tasksync.lists.state import NO_LIST, RUN_LIST
 from tasksync.lists.task_list import TaskList
 from tasksync.lists.tracked import KIND_OF, completions, tracked_issues
 from tasksync.plan.item import REJECTED, REOPENED
 from tasksync.plan.model import Action, Change, Delivery, Item, Plan, Remote, SyncInput
 from tasksync.plan.planner import plan
 from tasksync.plan.request import SyncRequest
+from tasksync.sync.at_hand import AtHand
 from tasksync.sync.due import OWED, due
 from tasksync.text import screen
 
@@ -42,6 +43,10 @@ class ListSync:
         self._deliveries: Mapping[int, Delivery] = {}
         self._asked_git: object = None
         self._merges: Mapping[int, Merge] = {}
+        # A run builds in a clone of its own, and a reconcile builds nothing.
+        builds_here = not (tasks.id == RUN_LIST or request.reconcile)
+        self._checkout = AtHand((request.folder or self.binding.root) if builds_here else "")
+        self._at_hand: frozenset[int] = frozenset()
         self._read()
         self.local = local or self.local
         if completions(self.local.journal):  # what is due depends on each one's proof
@@ -108,6 +113,9 @@ class ListSync:
         self._deliveries = delivery.ask_git(self.binding, self.local.journal, backlog, fetch=fetch)
         self._asked_git = question
 
+    def look_for_blockers_work(self, journals: peers.Journals, backlog: Backlog) -> None:
+        self._at_hand = self._checkout.issues(journals.values(), backlog)
+
     def let_git_collect(self) -> None:
         if self._settled:
             from tasksync.proof import completion
@@ -168,7 +176,8 @@ class ListSync:
             self._deliveries,
             tuple(screen.secrets()),
             self.state.id,
-            merges=self._merges,
+            self._at_hand,
+            self._merges,
         )
 
     def assume_missed(self) -> peers.Assumed:

@@ -18,10 +18,12 @@ _SMALL = 100  # issues; a sweep of so few is one request
 _LOOK_SECONDS = 3
 
 
-def look_first(tasks: TaskList, number: int, *, may_ask: bool = True) -> Mapping[int, Item]:
+def look_first(
+    tasks: TaskList, number: int, folder: str, *, may_ask: bool = True
+) -> Mapping[int, Item]:
     """The issues, with this one read again for its start. After three seconds the cache decides."""
     request = SyncRequest(admit=frozenset({number}), starting=number, hurry="pull")
-    request = request._replace(patience=_LOOK_SECONDS)
+    request = request._replace(folder=folder, patience=_LOOK_SECONDS)
     fetches: tuple[Fetch, ...] = ("needed", "never") if may_ask else ("never",)
     for fetch in fetches:
         with suppress(Unreachable, Busy):
@@ -33,14 +35,15 @@ def take_next(tasks: TaskList, folder: str) -> tuple[Item, list[str]]:
     """Start and label it. Also returns what the caller should be told."""
     fetch, tried = _cheap_fetch(tasks), set()
     while True:
-        items = engine.sync([tasks], SyncRequest(fetch)).runs[0].items.values()
+        items = engine.sync([tasks], SyncRequest(fetch, folder=folder)).runs[0].items.values()
         for item in items:
             if item.state == "ready" and item.number not in tried:
                 tried.add(item.number)
                 if taken := _try(tasks, item.number, folder):
                     return taken
         if fetch == "always":
-            raise Refused(nothing_ready(engine.sync([tasks], SyncRequest("never")).runs[0]))
+            cached = SyncRequest("never", folder=folder)
+            raise Refused(nothing_ready(engine.sync([tasks], cached).runs[0]))
         fetch = "always"  # only a sweep sees a blocker close in another repository
 
 
@@ -55,7 +58,7 @@ def _try(tasks: TaskList, number: int, folder: str) -> tuple[Item, list[str]] | 
         return None
     started = False
     try:
-        request = SyncRequest("needed", admit=frozenset({number}), patience=30)
+        request = SyncRequest("needed", admit=frozenset({number}), folder=folder, patience=30)
         item = engine.sync([tasks], request).runs[0].items.get(number)
         if not item or item.state != "ready" or not (tracked := edits.workable(tasks, number)):
             return None
