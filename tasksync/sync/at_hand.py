@@ -27,11 +27,11 @@ class AtHand:
 
         if completion.name not in self._answers and (proof := completion.proof):
             # A task that changed nothing is held for the edits that were made before it began.
-            works = [work for work in proof.works if not work.is_empty] or [proof.nearby]
-            self._answers[completion.name] = all(
-                work and not work.is_empty and self._tree and is_in(work, self._tree).is_yes
-                for work in works
-            )
+            pieces = (proof.works, [proof.nearby] if proof.nearby else [])
+            own, nearby = ([work for work in some if not work.is_empty] for some in pieces)
+            works, tree = own or nearby, self._tree
+            has_all = tree is not None and all(is_in(work, tree).is_yes for work in works)
+            self._answers[completion.name] = bool(works) and has_all
         return self._answers.get(completion.name, False)
 
     @cached_property
