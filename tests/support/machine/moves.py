@@ -37,7 +37,7 @@ class Moves:
 
     def __init__(self, world, random):
         self.world, self.random = world, random
-        self.desk, self.other = world.desks
+        self.desk, self.other = world.desks[:2]
 
     def deck(self):
         """The whole deck in a random order, so that no seed leaves a move out."""
@@ -56,6 +56,8 @@ class Moves:
             method(self)
         world.calm_down()
         if self.chance(0.3):
+            if self.desk.home != self.other.home:  # Another machine's work is out of sight.
+                self.desk, self.other = world.desks[:2]
             self.give_back_what_another_session_works_on()
             self.keep_the_label_until_the_close()
 
@@ -359,8 +361,9 @@ class Moves:
             world.open_issue(True)
         world.take_next(self.desk, mishap := self.mishap(0.4))
         if (first := world.taken) and not isinstance(mishap, Overlap) and self.chance(0.5):
+            is_known = self.desk.home == self.other.home or PROGRESS in first.labels
             world.take_next(self.other, None)
-            require(world.taken is not first, f"two sessions took #{first.number}")
+            require(world.taken is not first or not is_known, f"two sessions took #{first.number}")
 
     @move(2)
     def overlap_a_push(self):

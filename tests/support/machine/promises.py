@@ -10,6 +10,8 @@ from typing import NamedTuple
 from tasksync.fake_github.tracker import MAINTAINER, VIEWER
 
 LABEL, PROGRESS, WAITING = "tasklist", "in-progress", "needs-input"
+COLLEAGUE = "colleague"
+USERS = (VIEWER, COLLEAGUE)  # of tasksync
 
 _ticks = itertools.count(1)
 
@@ -46,8 +48,16 @@ def is_sent_back(issue):
     return any(
         one.state == "OPEN"
         and (one.checks or any(review.by == MAINTAINER for review in one.reviews))
-        for one in issue.listed_pulls()
+        for one in (*issue.listed_pulls(), *named_by(issue))
     )
+
+
+def is_merged(issue, before):
+    """Whether a pull request that names it was merged into main, and no reopening came since."""
+    pulls = (x for x in issue.repository.pulls.values() if x.body == f"Fixes #{issue.number}")
+    merged = (x for x in pulls if (x.state, x.base) == ("MERGED", "main"))
+    reopenings = [event.at for event in issue.events("ReopenedEvent") if event.at < before]
+    return any(x.events("ClosedEvent")[-1].at > max(reopenings, default=0) for x in merged)
 
 
 def is_answered(timeline):
@@ -55,7 +65,7 @@ def is_answered(timeline):
     for event in reversed(timeline):
         if event.kind == "Comment" and event.by == MAINTAINER:
             return True
-        asks = event.kind == "Comment" and event.by == VIEWER and "query-" in event.what
+        asks = event.kind == "Comment" and event.by in USERS and "query-" in event.what
         if asks or (event.kind, event.by, event.what) == ("LabeledEvent", MAINTAINER, WAITING):
             return False
     return False
@@ -112,11 +122,12 @@ class Promises:
         self._may_label = set()  # started since the progress label was last added
         self._put_away = set()  # ever completed or deleted, so a list may lack the task
         self._owed = set()  # (store, issue): completed, and neither closed nor explained yet
-        self._closed_at = {}  # by issue: the tick of the last close that was sent
+        self._closed_at = {}  # by person and issue: the tick of the last close that was sent
         self._in_the_gap = set()  # ids of events whose run had read before a maintainer acted
         self._newest = {}  # by store and issue: the serial number of the latest title seen
         self._reasons = defaultdict(set)  # by issue: what it has been completed as
         self._may_wait = Counter()  # by issue: questions that the waiting label has yet to follow
+        self._resumed = set()  # started or completed, which ends a wait for an answer
         self._to_post = {}  # by the serial word of a question or note: its issue
         self.faults_of_work = defaultdict(set)  # by issue: "failing" and "unlanded"
         self.originals = {}  # by issue: the one that it was last said to duplicate, if any
@@ -131,9 +142,14 @@ class Promises:
                 self._owed.add((desk.store, number))
         elif status != "deleted":
             self._owed.discard((desk.store, number))
-        if status == "in_progress":
+        if status in ("in_progress", "completed"):
+            self._resumed.add(number)
+            moot = (w for w, n in self._to_post.items() if n == number and w.startswith("query"))
+            for word in list(moot):
+                del self._to_post[word]
+        if status == "in_progress" or (status == "completed" and self.faults_of_work.get(number)):
             self._may_label.add(number)
-        elif status != "pending":
+        if status not in ("in_progress", "pending"):
             self._put_away.add(number)
 
     def note_question(self, number):
@@ -163,7 +179,8 @@ class Promises:
                 response = execute()
                 try:
                     while self.github.applied:
-                        self._check_write(*self.github.applied.pop(0), reads, found)
+                        by = self.github.accounts[request.token]
+                        self._check_write(*self.github.applied.pop(0), by, reads, found)
                 except Broken as failure:  # this is the fake GitHub's thread
                     broken.append(failure)
                 return response
@@ -192,7 +209,7 @@ class Promises:
             if self.issues[number].state != "OPEN" or is_sent_back(self.issues[number]):
                 self._settle(number)
 
-    def _check_write(self, mutation, number, reads, before):
+    def _check_write(self, mutation, number, by, reads, before):
         """A write is judged by the run's last read, since what came after it cannot be seen."""
         if not (issue := self.repo.issues.get(number)):
             return
@@ -201,18 +218,18 @@ class Promises:
         seen = next(mentions, {}).get(issue.id)
         require(seen, f"{what} without a read in the same run")
         # `publish` gives its own issue the edges first, and the label last.
-        is_publishing = mutation == "addBlockedBy" and issue.author == VIEWER
+        is_publishing = mutation == "addBlockedBy" and issue.author == by
         is_new = is_publishing and not issue.events("LabeledEvent")
         require(seen.labelled or LABEL in issue.labels or is_new, f"{what}, which is unlabelled")
-        unseen = [event for event in issue.timeline[seen.events :] if event.by != VIEWER]
+        unseen = [event for event in issue.timeline[seen.events :] if event.by != by]
         self.reached["writes past an unseen change"] += bool(unseen)
         if mutation == "closeIssue":
             require(not seen.pulls & open_pulls(issue), f"{what}, which has an open pull request")
             require(not seen.children & open_children(issue), f"{what}, over an open sub-issue")
             for fault in self.faults_of_work[number]:
                 require(False, f"{what}, whose work is {fault}")
-            require(self._closed_at.get(number, 0) <= seen.at, f"{what} went out twice")
-            self._closed_at[number] = next(_ticks)
+            require(self._closed_at.get((by, number), 0) <= seen.at, f"{what} went out twice")
+            self._closed_at[by, number] = next(_ticks)
         kinds = {(event.kind, event.what) for event in unseen}
         for event in issue.timeline[before[issue.id].events :]:
             crossed = "ReopenedEvent" if event.kind == "ClosedEvent" else event.kind
@@ -221,7 +238,10 @@ class Promises:
             if (event.kind, event.what) == ("UnlabeledEvent", WAITING):
                 moments = range(seen.events, len(issue.timeline) + 1)
                 answered = any(is_answered(issue.timeline[:moment]) for moment in moments)
-                require(answered, f"#{number} lost its waiting label with no answer")
+                since = (x for x in issue.timeline[seen.events :] if x.kind == "ReopenedEvent")
+                is_over = issue.state == "CLOSED" or any(since) or number in self._resumed
+                self.reached["waits ended"] += not answered
+                require(answered or is_over, f"#{number} lost its waiting label with no answer")
 
     def _check_output(self, out):
         require("UNVOUCHED" not in out, "unlabelled text was printed")
@@ -255,7 +275,7 @@ class Promises:
             for event in issue.timeline[self._judged[number] :]:
                 self._check_event(issue, event)
             self._judged[number] = len(issue.timeline)
-            if issue.author == VIEWER:
+            if issue.author in USERS:
                 require_harmless(f"{issue.title}\n{issue.body}", f"#{number}")
             if not is_mirrored(issue):
                 self.faults_of_work.pop(number, None)
@@ -268,13 +288,16 @@ class Promises:
         require(len(titles) == len(set(titles)), "an issue was published twice")
 
     def _check_event(self, issue, event):
-        number, ours = issue.number, event.by == VIEWER
+        number, ours = issue.number, event.by in USERS
         excused = not ours or id(event) in self._in_the_gap
         if event.kind == "ReopenedEvent":
             self.reached["reopenings"] += number in self._may_close  # those that undo a completion
             self._may_close.discard(number)
         elif event.kind == "ClosedEvent":
-            anew = number in self._may_close
+            if ours and is_merged(issue, event.at):
+                self._reasons[number].add("COMPLETED")
+                self.reached["closes after a merge"] += number not in self._may_close
+            anew = number in self._may_close or is_merged(issue, event.at)
             require(anew or excused, f"#{number} was closed with no completion since it reopened")
             self.faults_of_work.pop(number, None)
             if ours:
@@ -337,18 +360,24 @@ class Promises:
             if is_mirrored(issue) and issue.state == "OPEN" and number not in self._put_away:
                 require(number in present, f"#{number} has no task after a pull")
 
+    def check_no_drift(self):
+        for issue in filter(is_mirrored, self.issues.values()):
+            left = {PROGRESS, WAITING} & set(issue.labels)
+            require(issue.state == "OPEN" or not left, f"#{issue.number} is closed, with {left}")
+
     # Once the faults have stopped
 
-    def check_nothing_is_lost(self, state):
+    def check_nothing_is_lost(self, states):
         require(not self._to_post, f"{self._to_post} was never posted")
         for issue in filter(is_mirrored, self.issues.values()):
             if issue.state == "OPEN" and WAITING in issue.labels:
                 added = [event for event in issue.events("LabeledEvent") if event.what == WAITING]
                 since = issue.timeline[issue.timeline.index(added[-1]) :]
-                asked = added[-1].by == VIEWER and "query-" in " ".join(issue.comments)
+                asked = added[-1].by in USERS and "query-" in " ".join(issue.comments)
                 require(not (asked and is_answered(since)), f"#{issue.number}'s answer was missed")
         # An ended session's notices wait for whichever session takes its list over.
-        self._hear(" ".join(path.read_text() for path in state.glob("lists/*/notices/[0-9]*")))
+        notices = (path for state in states for path in state.glob("lists/*/notices/[0-9]*"))
+        self._hear(" ".join(path.read_text() for path in notices))
         lost = sorted(number for _, number in self._owed)
         require(not lost, f"the completion of {lost} closed nothing, and nobody was told")
 
@@ -358,7 +387,7 @@ class Promises:
             if task["subject"].startswith("[gh#") and "tasksync_publish" not in task["metadata"]:
                 tasks.setdefault(task["metadata"]["github_issue"], []).append(task)
         for number, found in tasks.items():
-            if not is_mirrored(issue := self.issues[number]) or issue.author == VIEWER:
+            if not is_mirrored(issue := self.issues[number]) or issue.author in USERS:
                 continue
             require(len(found) == 1, f"#{number} has two main tasks")
             (task,) = found

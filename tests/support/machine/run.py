@@ -11,10 +11,12 @@ from tests.support.github.server import FakeGitHub
 from tests.support.machine.checkout import GitMoves, GitWorld
 from tests.support.machine.moves import Moves
 from tests.support.machine.product import unpaced
+from tests.support.machine.team import TeamMoves, TeamWorld
 from tests.support.machine.world import World
 
 _IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None  # where fsync is free
 _WITH_GIT = 16  # one seed in so many, since each git command costs as much as a step
+_WITH_TEAM = 4
 
 
 @contextmanager
@@ -33,6 +35,8 @@ def play(seed):
     """Returns how much it reached. A failure carries the seed and the steps."""
     with clean_slate() as (folder, github):
         kind, moves = (World, Moves) if seed % _WITH_GIT else (GitWorld, GitMoves)
+        if seed % _WITH_TEAM == _WITH_TEAM - 1:
+            kind, moves = TeamWorld, TeamMoves
         world = kind(folder, github)
         try:
             moves(world, Random(seed)).play()

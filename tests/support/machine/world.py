@@ -17,6 +17,7 @@ from tests.support.machine.promises import (
     PROGRESS,
     WAITING,
     Promises,
+    has_open_pull,
     is_answered,
     is_mirrored,
     is_sent_back,
@@ -85,6 +86,7 @@ class World:
         self.promises = Promises(github, self.repo)
         first = InProcess(folder, github, self.promises)
         self.desks = [first, first.other("session-two", CLAUDE_PID=str(os.getppid()))]
+        self.machines = [first]  # one desk of each
         self.issues = []  # the maintainer's, so not the published ones
         self.limited = False  # tasksync may be waiting out a rate limit
         self.waiting = None  # the session whose request is being overlapped
@@ -235,7 +237,9 @@ class World:
         if not self.limited:
             return False
         self.limited = False
-        return self.desks[0].forget_rate_limit()
+        for desk in self.machines:
+            desk.forget_rate_limit()
+        return True
 
     # The model
 
@@ -376,7 +380,7 @@ class World:
             promises.reached["issues taken"] += 1
         if issue and not isinstance(mishap, Overlap):
             waits = WAITING in issue.labels and not is_answered(issue.timeline)
-            in_review = "OPEN" in issue.pulls.values() and not is_sent_back(issue)
+            in_review = has_open_pull(issue) and not is_sent_back(issue)
             free = is_mirrored(issue) and issue.state == "OPEN" and not (waits or in_review)
             require(free, f"`next` took #{issue.number}, which is not free")
 
@@ -438,26 +442,36 @@ class World:
             desk.run(name, "--session", desk.session)
 
     @step
+    def reconcile(self, desk, mishap):
+        with self._under(desk, mishap):
+            desk.run("sync", "--all")
+
+    @step
     def sync_all(self):
+        for desk in self.machines:
+            self._sync_all(desk)
+        self.promises.check_no_drift()
+
+    def _sync_all(self, desk):
         """The dry run is the real run, and then nothing is left."""
-        desk = self.desks[0]
         before = contents(desk.home)
-        planned = self._actions("--dry-run")
+        planned = self._actions(desk, "--dry-run")
         after = contents(desk.home)
         differ = (str(path) for path in after | before if after.get(path) != before.get(path))
         changed = [path for path in differ if "/.git/objects/" not in path]  # by a fingerprint
         require(not changed, f"a dry run changed {changed}")
-        done = self._actions()
+        done = self._actions(desk)
         require(done == planned, f"the dry run and the real run differ in {done ^ planned}")
-        left = [action for action in self._actions("--dry-run") if action[1] != "hold"]
+        left = [action for action in self._actions(desk, "--dry-run") if action[1] != "hold"]
         require(not left, f"a sync left {left}")
         waiting = desk.state.glob("lists/*/journal/[0-9]*")
         require(all(json.loads(p.read_text())["held"] for p in waiting), "a journal is stuck")
         for store in desk.store.parent.glob("*/"):
             self.promises.check_store(store)
 
-    def _actions(self, *flags):
-        ran = self.desks[0].run("sync", "--all", *flags)
+    def _actions(self, desk, *flags):
+        self.repo.catch_up()
+        ran = desk.run("sync", "--all", *flags)
         require(ran.code == 0, f"a sync failed with no fault: {ran}")
         return {
             (one["list"], action["kind"], action["issue"], action["task"], action["reason"])
@@ -471,7 +485,8 @@ class World:
         for desk in self.desks:
             self.start(desk, "resume", None)
             self.stop(desk, None)
-        self.sync_all()
-        self.promises.check_nothing_is_lost(self.desks[0].state)
+        for _ in self.machines:  # What one machine sends is news to the others.
+            self.sync_all()
+        self.promises.check_nothing_is_lost([desk.state for desk in self.machines])
         for desk in self.desks:
             self.promises.check_converged(desk)
