@@ -11,14 +11,12 @@ from tasksync import config, paths
 from tasksync.claude import installer
 from tasksync.claude.wiring import Scope
 from tasksync.cli import results
-from tasksync.cli.context import repository
-from tasksync.cli.options import DryRunOption, JsonOption, LabelOption, RepoOption, Where
+from tasksync.cli.options import DryRunOption, JsonOption
 from tasksync.cli.terminal import emit, say
 from tasksync.git import checkout
 from tasksync.lists.project import work_out
 from tasksync.settings import Discipline
 from tasksync.system import disk
-from tasksync.text.incoming import quoted
 
 ScopeOption = Annotated[
     Scope,
@@ -124,52 +122,6 @@ def _render(result: results.Setup) -> None:
         say(f"Nothing to change in {result.scope} scope.")
     for note in result.notes:
         say(note)
-
-
-def init(
-    repo: RepoOption = "",
-    label: LabelOption = "",
-    write: Annotated[
-        bool, Option("--write", help="Save the settings, unless the project has some.")
-    ] = False,
-    as_json: JsonOption = False,
-) -> None:
-    """Create the two labels, which opts the repository in, and print settings that fit it.
-
-    Example: tasksync init --repo acme/widgets --write
-    """
-    from tasksync.cli import starter
-    from tasksync.sync.publish import create_labels
-
-    tasks = repository(Where(repo, label))
-    binding, root = tasks.binding, tasks.project.root
-    made = create_labels(binding)
-    path = config.repository_file(root, tasks.project.main_root)
-    settings = starter.settings_for(root, label)
-    written = write and starter.save_new(path, settings)
-
-    def render(result: results.Labels) -> None:
-        names = " and ".join(map(quoted, made))
-        say(f"Created {names} in {result.repo}." if made else f"{result.repo} has both labels.")
-        say(f"Label an issue {quoted(result.label)}, and it is a task in your next session.")
-        if written:
-            say(f"Wrote these settings to {config.REPOSITORY_FILE}. Look them over, and commit it:")
-        elif os.path.lexists(path):
-            say(f"Your {config.REPOSITORY_FILE} stays as it is. A new one would have been:")
-        else:
-            say(f"With `--write`, these settings are saved as {config.REPOSITORY_FILE}:")
-        say("\n", settings.rstrip())
-        if written:
-            say("\nThen `tasksync doctor` tries what a run needs.")
-
-    result = results.Labels(
-        repo=binding.repo.name,
-        label=binding.settings.label,
-        created=made,
-        settings=settings,
-        written=written,
-    )
-    emit(result, as_json, render)
 
 
 def hook() -> None:
