@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test quick lint format soak mutants bench manual picture
+.PHONY: demo test quick windows lint format soak mutants bench manual picture
 
 demo: $(VENV)/.installed
 	$(BIN)/tasksync demo
@@ -15,10 +15,22 @@ test: $(VENV)/.dev tests/node_modules/.installed
 quick: $(VENV)/.dev
 	$(BIN)/python -m tests.isolated $(BIN)/python -m pytest -q -rfE --quick -n 2 --dist worksteal $(ARGS)
 
+# Runs the quick tests and the real claude.exe under Wine. It needs root, npm and micromamba.
+WINE ?= /var/tmp/tasksync-wine
+IN_WINE := $(BIN)/python -m tests.isolated bash tests/windows/wine.sh $(WINE) \
+	Z:/opt/venv/Scripts/python.exe -X utf8 -m pytest -q -p no:cacheprovider
+windows: $(VENV)/.dev
+	bash tests/install_programs.sh
+	bash tests/windows/setup.sh $(WINE) $(BIN)/python
+	$(IN_WINE) tests/windows tests/system/test_every_system.py $(ARGS)
+	$(IN_WINE) -rfE --quick
+
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin tasksync
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32 tasksync
 	$(BIN)/lint-imports
 
 format: $(VENV)/.dev

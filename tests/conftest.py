@@ -1,11 +1,12 @@
 import os
+import re
 import subprocess
 import sys
 
 import pytest
 from hypothesis import settings
 
-from tests.support import agents
+from tests.support import agents, system
 from tests.support.desk import Desk
 from tests.support.forker import UNHURRIED, Forker
 from tests.support.github.server import FakeGitHub
@@ -17,6 +18,9 @@ settings.load_profile("seeded")
 IN_CI = os.environ.get("CI") == "true"
 ISOLATED = "TESTS_ISOLATED" in os.environ
 LIVE_TOKEN = os.environ.get("LIVE_GITHUB_TOKEN", "")
+WINDOWS_CLAUDE = os.environ.get("TESTS_CLAUDE", "")
+
+_NEEDS_UNIX = r"(?m)^(import (fcntl|pty|resource|termios)$|from tasksync.* import keeper$)"
 
 
 def pytest_addoption(parser):
@@ -32,6 +36,17 @@ def pytest_configure(config):
     if config.getoption("--quick"):
         settings.register_profile("quick", settings.get_profile("seeded"), max_examples=20)
         settings.load_profile("quick")
+
+
+def pytest_ignore_collect(collection_path):
+    """Windows has no run, and only `make windows` has a claude.exe."""
+    if collection_path.name == "windows" and not WINDOWS_CLAUDE:
+        return True
+    if sys.platform != "win32":
+        return None
+    source = collection_path.read_text("utf-8") if collection_path.suffix == ".py" else ""
+    is_unix = collection_path.name in ("runner", "real_claude") or re.search(_NEEDS_UNIX, source)
+    return True if is_unix else None
 
 
 def pytest_collection_modifyitems(config, items):
@@ -62,14 +77,14 @@ def scrubbed(tmp_path, monkeypatch):
     for name in list(os.environ):
         if not name.startswith("PYTEST"):
             monkeypatch.delenv(name)
-    monkeypatch.setenv("PATH", "/usr/bin:/bin:/usr/sbin:/sbin")
-    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    for name, value in system.environment(tmp_path / "home").items():
+        monkeypatch.setenv(name, value)
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "home" / ".claude"))
 
 
 @pytest.fixture(scope="session")
 def forker(request):
-    if request.config.getoption("--cold"):
+    if request.config.getoption("--cold") or sys.platform != "linux":
         yield None
         return
     forker = Forker()

@@ -1,6 +1,7 @@
 """Questions for git and other programs."""
 
 import os
+import re
 import shlex
 import subprocess
 from contextlib import suppress
@@ -74,8 +75,7 @@ def guess(folder: str) -> tuple[str, str]:
 
 def remote_urls(folder: str) -> dict[str, str]:
     """Each remote's fetch URL, with `insteadOf` applied."""
-    rows = [line.split() for line in _answer(folder, "remote", "-v").splitlines()]
-    return {row[0]: row[1] for row in rows if row[2:3] == ["(fetch)"]}
+    return dict(re.findall(r"(?m)^(\S+)\t(.+) \(fetch\)", _answer(folder, "remote", "-v")))
 
 
 def default_remotes(folder: str) -> dict[str, str]:

@@ -9,6 +9,8 @@ import uuid
 from pathlib import Path
 from typing import NamedTuple
 
+from tests.support import system
+
 ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
 COMMAND = BIN / "tasksync"
@@ -53,8 +55,7 @@ class Desk:
             one.mkdir(parents=True, exist_ok=True)
         self.cwd, self.session = self.project, "session-one"
         self.env = {
-            "PATH": f"{BIN}:/usr/bin:/bin",
-            "HOME": str(self.home),
+            **system.environment(self.home, BIN),
             "LANG": "C.UTF-8",
             "CLAUDE_CONFIG_DIR": str(self.config),
             "CLAUDE_PID": str(os.getpid()),

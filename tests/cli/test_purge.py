@@ -1,0 +1,51 @@
+"""`uninstall` says what it leaves, and `--purge` loses no work."""
+
+import pytest
+
+from tasksync import files
+from tests.support.desk import contents
+
+
+@pytest.fixture
+def used(desk):
+    desk.open()
+    desk.cli("install")
+    desk.start()
+    return desk
+
+
+def test_uninstall_says_what_stays(used):
+    used.cli("install", "--scope", "project")
+    said = used.cli("uninstall").out
+    assert f"Kept the state in {used.state}" in said and "--scope project" in said
+    assert used.state.exists()
+
+
+def test_purge_removes_the_state_and_keeps_the_tasks(used):
+    before = contents(used.config)
+    planned = used.cli("uninstall", "--purge", "--dry-run", "--json").json["changes"]
+    assert {"path": str(used.state), "action": "remove"} in planned
+    assert contents(used.config) == before
+    used.cli("uninstall", "--purge")
+    assert (used.state.exists(), list(used.tasks())) == (False, ["1"])
+    assert "Nothing to change" in used.cli("uninstall", "--purge").out
+
+
+@pytest.mark.parametrize("seen_by_a_hook", [True, False])
+def test_purge_waits_for_what_is_unsent(used, seen_by_a_hook):
+    if seen_by_a_hook:
+        used.update(1, "completed", background=False)
+    else:
+        used.edit(1, status="completed")
+    before = contents(used.config)
+    assert "`tasksync sync --all`" in used.cli("uninstall", "--purge", code=1).err
+    assert contents(used.config) == before
+    used.cli("sync", "--all")
+    used.cli("uninstall", "--purge")
+    assert (used.repo.issues[1].state, used.state.exists()) == ("CLOSED", False)
+
+
+def test_purge_leaves_a_later_releases_state_alone(used):
+    (used.state / "format").write_text(str(files.FORMAT + 1))
+    assert "Upgrade tasksync" in used.cli("uninstall", "--purge", code=3).err
+    assert used.state.exists()
