@@ -8,14 +8,14 @@ shows to be missing, so after a failure or a kill the same command finishes the 
 import re
 import time
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from tasksync import files, paths
 from tasksync.claude.task import PUBLISH_KEY, Task, without_prefix
 from tasksync.errors import Refused, Unreachable, UsageError
 from tasksync.github import writes
-from tasksync.github.model import Backlog, Issue, Link, marker
+from tasksync.github.model import Backlog, Issue, Label, Link, marker
 from tasksync.lists import log
 from tasksync.lists.model import ListBinding
 from tasksync.lists.task_list import TaskList
@@ -63,9 +63,7 @@ def publish(tasks: TaskList, task_ids: Sequence[str], edges: Edges) -> Published
             plan = _checked_plan(tasks, task_ids, edges, github)
             try:
                 numbers = plan.numbers(_find_or_create(tasks, plan.new_tasks, github))
-                issues = _read(tasks, numbers, github)
-                _add_edges(tasks, plan, issues, github)
-                _add_labels(tasks, (issues[task.id] for task in plan.new_tasks), github)
+                tie_in(tasks, plan, numbers, github)
             except (Refused, Unreachable) as failure:
                 raise type(failure)(
                     f"{failure} Publishing is unfinished, and a new issue gets its label last. "
@@ -118,14 +116,14 @@ def _checked_plan(
         )
     # The read may have shown that a neighbour has lost the label, so the plan is made again.
     plan = publication(task_ids, edges, local, binding.repo, github.backlog)
-    plan.check(github.backlog)
-    for task in plan.new_tasks:
-        issue_text(task)
-    _check_rights(github.backlog, binding)
+    check(plan, github.backlog, binding)
     return plan
 
 
-def _check_rights(backlog: Backlog, binding: ListBinding) -> None:
+def check(plan: Publication, backlog: Backlog, binding: ListBinding) -> None:
+    plan.check(backlog)
+    for task in plan.new_tasks:
+        issue_text(task)
     if backlog.label is None:
         label = incoming.quoted(binding.settings.label)
         raise Refused(f"There is no label {label}. Run `tasksync init`.")
@@ -137,19 +135,38 @@ def _find_or_create(tasks: TaskList, new_tasks: Sequence[Task], github: Fetcher)
     # Each key is in its task before the first request leaves, so that a retry can look for its
     # issue, and so that `status` can name all the tasks of a publication that broke off.
     keys = {task.id: _key_of(tasks, task, github.backlog) for task in new_tasks}
-    numbers, repo = {}, tasks.binding.repo
-    logged = {entry.issue for entry in log.read(repo) if entry.action == "publish"}
-    for task in new_tasks:
-        key = keys[task.id]
-        number = _made_earlier(key, github) if task.metadata.get(PUBLISH_KEY) else None
-        if number is None:
-            title, body = issue_text(task)
-            body = f"{body}\n\n{marker(key)}"
-            number = writes.create_issue(github.reader.client, github.backlog, title, body)
-        if number not in logged:
-            log.write(repo, log.Logged(tasks.id, number, "publish", f"task {task.id}"))
-        numbers[task.id] = number
-    return numbers
+    return {
+        task.id: find_or_create(tasks, task, keys[task.id], github, PUBLISH_KEY in task.metadata)
+        for task in new_tasks
+    }
+
+
+def find_or_create(tasks: TaskList, task: Task, key: str, github: Fetcher, may_exist: bool) -> int:
+    """The task's issue, still without the label. `key` ends with the time of the first try."""
+    number, repo = _made_earlier(key, github) if may_exist else None, tasks.binding.repo
+    if number is None:
+        title, body = issue_text(task)
+        body = f"{body}\n\n{marker(key)}"
+        number = writes.create_issue(github.reader.client, github.backlog, title, body)
+    if not any((entry.action, entry.issue) == ("publish", number) for entry in log.read(repo)):
+        log.write(repo, log.Logged(tasks.id, number, "publish", f"task {task.id}"))
+    return number
+
+
+def tie_in(
+    tasks: TaskList,
+    plan: Publication,
+    numbers: Mapping[Node, int],
+    github: Fetcher,
+    also: Label | None = None,
+) -> None:
+    """Make the edges, and then give each new issue the label, and `also` that one."""
+    issues = _read(tasks, numbers, github)
+    _add_edges(tasks, plan, issues, github)
+    for issue in (issues[task.id] for task in plan.new_tasks):
+        for label in filter(None, (also, github.backlog.label)):
+            if not _has_label(issue, label.name):
+                writes.add_label(github.reader.client, github.backlog._replace(label=label), issue)
 
 
 def _key_of(tasks: TaskList, task: Task, backlog: Backlog) -> str:
@@ -199,12 +216,6 @@ def _add_edges(
         if plan.parent and (child.parent or Link(0)).name != f"#{plan.parent}":
             what = f"make #{child.number} a sub-issue of #{plan.parent}"
             add("add_sub_issue", issues[plan.parent], child, what)
-
-
-def _add_labels(tasks: TaskList, issues: Iterable[Issue], github: Fetcher) -> None:
-    for issue in issues:
-        if not _has_label(issue, tasks.binding.settings.label):
-            writes.add_label(github.reader.client, github.backlog, issue)
 
 
 def _link(tasks: TaskList, plan: Publication, numbers: Mapping[Node, int]) -> Published:
