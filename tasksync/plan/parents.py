@@ -65,14 +65,17 @@ def _needed(lines: Mapping[int, list[Link]], backlog: Backlog) -> set[tuple[Link
     # An issue has two nodes: a positive one for its close, and its negative for its blockers'.
     ids: dict[Link, int] = defaultdict(count(1).__next__)
     waits: dict[int, list[int]] = defaultdict(list)
-    for number, line in lines.items():
-        for link in line:
-            waits[ids[link]].append(ids[Link(number)])
-            waits[ids[Link(number)]].append(-ids[link])
-    for link in {*ids, *map(Link, lines)}:
-        issue = _known(link, backlog)
-        waits[ids[link]].append(-ids[link])
-        waits[-ids[link]] += (ids[x] for x in (issue.blockers if issue else ()) if x.open)
+    queue, seen = [Link(number) for number in lines], set()
+    for link in queue:
+        if link in seen or (issue := _known(link, backlog)) is None:
+            continue
+        seen.add(link)
+        blockers, line = [x for x in issue.blockers if x.open], ancestors(issue, backlog)
+        waits[-ids[link]] += (ids[blocker] for blocker in blockers)
+        waits[ids[link]] += (-ids[one] for one in (link, *line))
+        for parent in line:
+            waits[ids[parent]].append(ids[link])
+        queue += (*blockers, *line, *issue.children)
     cycles = graph.cycles({node: waits[node] for id in ids.values() for node in (id, -id)})
     knot = {node: group[0] for group in cycles for node in group}
     return {
