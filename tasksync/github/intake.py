@@ -130,7 +130,7 @@ def _open_children(node: OutlineNode) -> int:
 def issue_from(
     node: IssueNode, repo: str, label: str, progress_label: str, people: People
 ) -> Issue:
-    raw = incoming.plain(re.sub(MARKER, "", node.body or ""))  # our own marker hides nothing
+    raw = _raw_body(node)
     body, suspect = incoming.clean(raw), suspicion(node, label)
     author = node.author
     if people.is_maintainer(author, node.author_association) or people.is_trusted_bot(author):
@@ -150,7 +150,7 @@ def issue_from(
         url=node.url,
         title=incoming.line(node.title),
         body=body[: incoming.MAX_BODY + 1],  # one over, so that the fence can tell that it was cut
-        body_sha=sha256((body + suspect).encode()).hexdigest(),
+        body_sha=_seal(body, suspect),
         author=_login(node.author),
         open=node.state != "CLOSED",
         state_reason=(node.state_reason or "").lower(),
@@ -177,6 +177,20 @@ def issue_from(
         or incoming.printable(node.title) != incoming.plain(node.title),
         **outline_of(node, repo),
     )
+
+
+def whole_body(node: IssueNode, issue: Issue) -> str:
+    """Only if it is the very text that `issue` was judged by. Otherwise, what `issue` has of it."""
+    body = incoming.clean(_raw_body(node))
+    return body if _seal(body, issue.suspect) == issue.body_sha else issue.body
+
+
+def _raw_body(node: IssueNode) -> str:
+    return incoming.plain(re.sub(MARKER, "", node.body or ""))  # Our own marker hides nothing.
+
+
+def _seal(body: str, suspect: str) -> str:
+    return sha256((body + suspect).encode()).hexdigest()
 
 
 def parent_from(node: ParentNode, repo: str) -> Issue:

@@ -48,6 +48,7 @@ from tasksync.github.replies import (
     parse,
 )
 from tasksync.github.repo import Repo
+from tasksync.text.incoming import MAX_BODY
 
 T = TypeVar("T")
 
@@ -284,6 +285,14 @@ class Reader:
             for index, (_, values) in enumerate(some)
             if _signs(answer, documents.alias(index)) != known[values["number"]]
         }
+
+    def whole_body(self, issue: Issue) -> str:
+        """An Issue keeps only the start of a long text, so the rest takes a request."""
+        if len(issue.body) <= MAX_BODY:
+            return issue.body
+        call = ("lookup", {"progress": self._progress, "number": issue.number})
+        raw = at_path(self._queries.several([call]).data, documents.alias(0), "issue")
+        return intake.whole_body(parse(IssueNode, raw), issue) if raw else issue.body
 
     def comments(self, number: int, *, on_pr: bool = False) -> list[Comment]:
         name, field = ("pr_comments", "pullRequest") if on_pr else ("comments", "issue")
