@@ -33,6 +33,7 @@ class Life:
         self.desk = desk = InProcess(folder, github, unwatched)
         self.random, self.log, self.reached = random, [], Counter()
         self.wrote = {1: set(), 2: set()}  # by issue
+        self.left = {}  # by issue: what it wrote and had not taken back by its completion
         self.unreadable = {}  # the mark in each such file
         self.completed, self.current = set(), 0
         self.serial = itertools.count()
@@ -257,8 +258,8 @@ class Life:
             " do git grep -h mark- $at; git ls-tree $at; done"
         )
         here |= self.in_the_submodule("git rev-parse --branches")
-        left = "git status -s; git stash list; git rev-list HEAD --branches ^origin/main"
-        is_tidy = not here - landed and not self.shop.sh(left)
+        untidy = "git status -s; git stash list; git rev-list HEAD --branches ^origin/main"
+        is_tidy = not here - landed and not self.shop.sh(untidy)
         for number, issue in self.issues.items():
             if issue.state == "CLOSED":
                 only_here = sorted(self.wrote[number] & here - landed)
@@ -267,7 +268,8 @@ class Life:
                 self.wrote[number].clear()
             elif number in self.completed:
                 self.reached["held"] += 1
-                has_landed = is_tidy and self.wrote[number] & landed
+                left = self.left.setdefault(number, self.wrote[number] & (here | landed))
+                has_landed = is_tidy and left & landed
                 require(not has_landed, f"#{number} stays open, though its work has landed")
 
 
