@@ -75,6 +75,8 @@ class Session:
                 self._prompted("\n".join(texts), row.get("permissionMode", self._mode))
             for happening in happenings:
                 self._follow(happening)
+            if happenings and row.get("message", {}).get("stop_reason") == "tool_use":
+                self._said = ""  # The model meant to go on.
             with self.transcript.open("ab") as file:  # A hook runs before its row is written.
                 file.write(line)
         self._stop()

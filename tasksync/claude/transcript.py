@@ -110,8 +110,10 @@ def _happenings(row: Any) -> Iterator[Happening]:
         return
     content = row["message"]["content"]
     blocks: Any = [{"type": "text", "text": content}] if isinstance(content, str) else content
+    # Text beside a tool's result is Claude Code's own, and no prompt.
+    is_result = any(block["type"] == "tool_result" for block in blocks)
     for block in blocks:
-        if block["type"] == "text":
+        if block["type"] == "text" and not is_result:
             yield (Prompt if kind == "user" else Said)(at, str(block["text"]))
         elif block["type"] == "tool_use":
             tool, arguments = str(block["name"]), dict(block["input"])

@@ -1,7 +1,7 @@
 """PostToolUse of an edit: ask for a task while the work is still under way."""
 
 from tasksync.events.event import Event, Reply, guarding, watch
-from tasksync.guards.summary import edited_path
+from tasksync.guards.summary import path_in
 from tasksync.lists.task_list import TaskList
 
 
@@ -9,5 +9,5 @@ def handle(event: Event, tasks: TaskList, reply: Reply) -> None:
     settings = tasks.project.settings
     if settings.discipline != "off" and settings.guards.untracked and not event.in_subagent:
         with guarding():
-            path = edited_path(event.table("tool_input"))
+            path = path_in(event.table("tool_input"))
             reply.context.append(watch(event, tasks).at_edit(path))

@@ -56,6 +56,10 @@ def has_passed(tool: str, decisive: bool, call: Call, result: Result) -> bool | 
     return _by_summary(tool, str(call.input["command"]), output or result.text) if tool else None
 
 
+def runs_tests(tool: str) -> bool:
+    return bool(re.search(r"test|spec|e2e|jest|mocha", tool))
+
+
 def _ran_to_its_end(call: Call, result: Result) -> bool:
     if call.input.get("run_in_background") or result.data.get("backgroundTaskId"):
         return False
@@ -95,7 +99,7 @@ def _summaries_of(tool: str) -> list[_Summary]:
     """A task such as `npm test` has no summary of its own, but that of a tool of its kind."""
     if own := [one for one in (*_TESTS, *_BUILDS, _JVM) if re.match(rf"({one.tools})\b", tool)]:
         return own
-    if re.search(r"test|spec|e2e", tool):
+    if runs_tests(tool):
         return [*_TESTS, _JVM]
     return [*_BUILDS, _JVM] if re.search(r"lint|build|type", tool) else [*_TESTS, *_BUILDS, _JVM]
 

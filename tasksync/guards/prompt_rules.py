@@ -19,6 +19,8 @@ from tasksync.guards.stop_rules import Memory
 from tasksync.guards.summary import is_machine_prompt
 from tasksync.text.wording import counted
 
+_FILES_AHEAD = 4
+
 
 def sweep(facts: Facts, memory: Memory, prompt: str, *, planning: bool) -> tuple[str, Memory]:
     """The text, or "" if it would say nothing new; and what to remember."""
@@ -48,7 +50,10 @@ def untracked(facts: Facts, memory: Memory, path: str) -> tuple[str, Memory]:
     if tracked or not facts.has_task_tools or "untracked" in memory.causes or path in memory.edited:
         return "", memory
     memory = memory._replace(edited=(*memory.edited, path))
-    if len(memory.edited) < facts.guards.untracked_files:
+    # The model reads a file before it edits it. If few are left, the work is nearly over.
+    ahead = facts.summary.unedited
+    is_nearly_over = ahead is not None and len({*ahead} - {*memory.edited}) < _FILES_AHEAD
+    if is_nearly_over or len(memory.edited) < facts.guards.untracked_files:
         return "", memory
     words = (
         f"tasksync: {counted(len(memory.edited), 'file')} changed and no task tracks the work. "
@@ -99,7 +104,8 @@ def capture(facts: Facts, prompt: str) -> Finding | None:
     if steps and best and best.score >= facts.guards.similar_middle:
         remedy = "If it is other work, add a task for it, and link the two with addBlockedBy."
         return verdict("related", [best.task], facts, "This request is related to", remedy)
-    if steps < max(1, facts.guards.request_steps):
+    # A plan, which has headings, spells each step out in several orders.
+    if steps < max(1, facts.guards.request_steps) * (3 if "\n## " in prompt else 1):
         return None
     words = "This request has several steps that no task covers. Add them to the task list first."
     return Finding("uncaptured", (), words)

@@ -45,9 +45,9 @@ def evidence(facts: Facts) -> Finding | None:
     )
 
 
-def _has_worked(facts: Facts) -> bool:
-    """A turn that only answered the user is not the time to ask about the list."""
-    return facts.summary.worked_turn == facts.summary.turns
+def _is_about_the_list(facts: Facts) -> bool:
+    """A turn that left the list alone was about something else, and one that waits is not over."""
+    return facts.summary.listed_turn == facts.summary.turns and not facts.paused
 
 
 def several(facts: Facts) -> Finding | None:
@@ -56,7 +56,7 @@ def several(facts: Facts) -> Finding | None:
     active = [task for task in in_progress(facts) if task.id not in taken and not is_put_off(task)]
     load = Counter(task.owner for task in active)
     tasks = [task for task in active if load[task.owner] > 1]
-    if not (tasks and _has_worked(facts)):
+    if not (tasks and _is_about_the_list(facts)):
         return None
     return verdict(
         "several",
@@ -69,9 +69,11 @@ def several(facts: Facts) -> Finding | None:
 
 def neglect(facts: Facts) -> Finding | None:
     """Work is ready, and nobody is on it or owns it."""
+    if in_progress(facts) and not facts.guards.dispatch:  # The rest waits its turn.
+        return None
     taken = covered(facts)
     tasks = [task for task in available(facts) if task.id not in taken]
-    if facts.paused or not (tasks and _has_worked(facts)):
+    if not (tasks and _is_about_the_list(facts)):
         return None
     return verdict(
         "neglect",
@@ -86,14 +88,14 @@ def neglect(facts: Facts) -> Finding | None:
 _OPTION = r"(?i)\s|[-*+•] |\||\W*(\d+|[a-z])[.):]|\W*option\b"
 _QUESTION = r"""(?<=\S)\?[*_)"'\u201d]*(\s|$)| \?$|[\uff1f\u061f]"""
 _WAITS = (
-    r"(?i)\b(wait(ing)?|await(ing)?|ready|paus\w+|stopp\w+)\b[^.\n]{0,30}"
-    r"\b(you|your|feedback|approval)\b|\b(let me know|tell me) (when|once|which|what|how)\b"
-    r"|\bplease (review|confirm|approve|choose|test|try|run)\b|\bsay the word\b"
+    r"(?i)\b(a?wait(ing)? (for|on|your)|still (waiting|running)|in (the )?background)\b"
+    r"|\b(ready|paus\w+|stopp\w+)\b[^.\n]{0,30}\b(you|your|feedback|approval)\b|\bsay the word\b"
+    r"|\b(let me know|tell me) (?!if)|\bplease (review|confirm|approve|choose|test|try|run)\b"
 )
 
 
 def hands_over(message: str) -> bool:
-    """Whether it closes by asking or awaiting the user. A paragraph and options may follow that."""
+    """Whether it closes by asking, or by waiting. A paragraph and options may still follow that."""
     prose = re.sub(r"(?s)```.*?(?:```|$)", "", message[-10_000:])
     prose = re.sub(r"`[^`\n]*`(?!\s*$)", "code", prose)
     paragraphs = [one for one in re.split(r"\n\s*\n", prose.rstrip()) if one.strip()]

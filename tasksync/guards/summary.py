@@ -34,6 +34,7 @@ _MOST = 1_000  # of anything that is kept, so that the summary does not grow wit
 _MOST_CHECKS = _MOST_PATHS = 50
 # What these git commands bring in is not the model's own work.
 _FROM_OTHERS = ("pull", "merge", "rebase")
+_NOT_ITS_FAULT = r"(?i)\bpre-?existing\b|\bunrelated\b|\balready fail"
 
 
 class Checked(NamedTuple):
@@ -69,6 +70,7 @@ class TranscriptSummary(NamedTuple):
     launches: int = 0
     turns: int = 0
     worked_turn: int = 0  # the last turn that changed a file or a task, or launched an agent
+    listed_turn: int = 0  # the last turn that changed a task
     task_writes: int = 0
     changes: int = 0  # Changes are numbered, and the other fields name them by their number.
     changed_at: float = 0
@@ -78,7 +80,10 @@ class TranscriptSummary(NamedTuple):
     proven_before: int = 0  # what `proven` falls back to, if the same code then fails a check
     completed: Mapping[str, int] = {}  # each task's last change, by id, or "#N" for `done N`
     masked: str = ""  # a check since the last change whose result was hidden
+    is_summary_due: bool = False  # that check runs tests, so it would have printed one
     failed: str = ""  # the last check since the last change, if it failed
+    explained: tuple[str, ...] = ()  # tools whose failure the model has put down to other causes
+    unedited: tuple[str, ...] | None = None  # the files read for this request, once any was read
     checks: tuple[Checked, ...] = ()
     last_said: str = ""
     ends_torn: bool = False
@@ -92,12 +97,19 @@ class TranscriptSummary(NamedTuple):
         last = self.last_code_change
         return [id for id, change in self.completed.items() if min(change, last) > self.proven]
 
+    @property
+    def is_inconclusive(self) -> bool:
+        """A check ran and proved nothing, and running it again would tell the user no more."""
+        if self.failed:
+            return any(check.tool in self.explained for check in self.checks[-1:])
+        return bool(self.masked) and not self.is_summary_due
+
 
 def is_machine_prompt(text: str) -> bool:
     return text.lstrip().startswith(_MACHINE)
 
 
-def edited_path(asked: Mapping[str, object]) -> str:
+def path_in(asked: Mapping[str, object]) -> str:
     return paths.slashed(str(asked.get("file_path") or asked.get("notebook_path") or ""))
 
 
@@ -147,6 +159,9 @@ def _fold(
     summary: TranscriptSummary, who: str, happening: Happening, scope: Scope
 ) -> TranscriptSummary:
     if isinstance(happening, Call):
+        if happening.name == "Read" and not who:
+            read = dict.fromkeys((*(summary.unedited or ()), path_in(happening.input)))
+            return summary._replace(unedited=tuple(read)[-_MOST_PATHS:], last_said="")
         if happening.name not in (*EDITS, *replay.TOOLS, "Bash", "Agent", "Task"):
             return summary
         slim = {key: value for key, value in happening.input.items() if key not in _BULK}
@@ -161,6 +176,9 @@ def _fold(
     if who:
         return summary
     if isinstance(happening, Said):
+        if summary.failed and re.search(_NOT_ITS_FAULT, happening.text):
+            tools = {*summary.explained, *(check.tool for check in summary.checks[-1:])}
+            summary = summary._replace(explained=tuple(sorted(tools)))
         return summary._replace(last_said=_ending(happening.text))
     return _prompted(summary, happening)
 
@@ -168,7 +186,7 @@ def _fold(
 def _prompted(summary: TranscriptSummary, prompt: Prompt) -> TranscriptSummary:
     if is_machine_prompt(prompt.text):
         return after_notification(summary, prompt.text)
-    return summary._replace(turns=summary.turns + 1, last_said="")
+    return summary._replace(turns=summary.turns + 1, last_said="", unedited=summary.unedited and ())
 
 
 def _answered(
@@ -179,7 +197,7 @@ def _answered(
     if result.failed:
         return summary
     if call.name in EDITS:
-        if not scope.counts_edit(path := edited_path(call.input)):
+        if not scope.counts_edit(path := path_in(call.input)):
             return summary
         if result.data.get("type") == "create":
             summary = summary._replace(made=(*summary.made, path)[-_MOST_PATHS:])
@@ -213,10 +231,12 @@ def _ran(summary: TranscriptSummary, call: Call, result: Result, scope: Scope) -
 def _checked(
     summary: TranscriptSummary, effect: "Effect", call: Call, result: Result
 ) -> TranscriptSummary:
-    from tasksync.guards.outcome import has_passed  # It loads the parser too.
+    from tasksync.guards.outcome import has_passed, runs_tests  # It loads the parser too.
 
     if (passed := has_passed(effect.tool, effect.decisive, call, result)) is None:
-        return summary if effect.decisive else summary._replace(masked=effect.what[:100])
+        is_due = runs_tests(effect.tool) or effect.kind == "verify"
+        hidden = summary._replace(masked=effect.what[:100], is_summary_due=is_due)
+        return summary if effect.decisive else hidden
     if effect.tool:
         check = Checked(call.id, result.at, effect.tool, effect.what, effect.folder, passed)
         summary = summary._replace(checks=(*summary.checks, check)[-_MOST_CHECKS:])
@@ -231,6 +251,10 @@ def _checked(
 def _written(summary: TranscriptSummary, effect: "Effect", at: float) -> TranscriptSummary:
     """What is made and removed again between two checks leaves the code as it was."""
     path = effect.what
+    if effect.by in ("stash", "checkout", "restore", "reset"):
+        # These only take work away or bring it back: a pass is stale, and a failure stands.
+        stale = _changed(summary, path, at, needs_check=bool(summary.code))
+        return stale._replace(failed=summary.failed)
     if effect.by == "mkdir":
         summary = summary._replace(made=(*summary.made, path)[-_MOST_PATHS:])
     if effect.by in ("rm", "rmdir") and path in summary.made:
@@ -242,8 +266,9 @@ def _written(summary: TranscriptSummary, effect: "Effect", at: float) -> Transcr
 def _changed(
     summary: TranscriptSummary, path: str, at: float, *, needs_check: bool
 ) -> TranscriptSummary:
+    unedited = summary.unedited and tuple(one for one in summary.unedited if one != path)
     summary = summary._replace(
-        changes=summary.changes + 1, changed_at=at, worked_turn=summary.turns
+        unedited=unedited, changes=summary.changes + 1, changed_at=at, worked_turn=summary.turns
     )
     if not needs_check:
         return summary
@@ -259,7 +284,11 @@ def _tracked(summary: TranscriptSummary, call: Call, result: Result) -> Transcri
         return summary._replace(tasks=_latest(tasks))
     touched = [task for id, task in tasks.items() if task is not before.get(id)]
     if touched:
-        summary = summary._replace(task_writes=summary.task_writes + 1, worked_turn=summary.turns)
+        summary = summary._replace(
+            task_writes=summary.task_writes + 1,
+            worked_turn=summary.turns,
+            listed_turn=summary.turns,
+        )
     new = (task.id for task in touched if call.name != "TaskUpdate" and task.id not in before)
     marks = {**summary.marks, **dict.fromkeys(new, TaskHistory(call.at, summary.changes))}
     summary = summary._replace(tasks=_latest(tasks), marks=_latest(marks))

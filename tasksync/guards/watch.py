@@ -115,7 +115,7 @@ class Watch(NamedTuple):
         self, facts: Facts, stop: Stopping, closing: Mapping[int, Task], memory: Memory
     ) -> tuple[Ruling, Memory]:
         enforce = self.settings.discipline == "enforce"
-        hands_over = stop_rules.hands_over(stop.last_message)
+        hands_over = self._awaits_agents(stop) or stop_rules.hands_over(stop.last_message)
         verdict = None if stop.continuing or self.planning else stop_rules.admissible(facts, memory)
         block, notices = "", []
         if verdict and not hands_over:
@@ -125,9 +125,10 @@ class Watch(NamedTuple):
                 tally.count(self.session_id, verdict.cause)
             else:
                 memory, notices = memory._replace(nudge=verdict.reason), [verdict.finding]
-        # The user has the word, so they hear of it now. The next Stop may still block for it.
+        # The user hears of it now, and a Stop that ends the work may still block for it.
         is_put_off = verdict is not None and verdict.cause == "evidence" and hands_over
-        if verdict and is_put_off and (told := f"told {verdict.key}") not in memory.causes:
+        told = f"told {verdict and verdict.key}"
+        if verdict and is_put_off and not stop.agents and told not in memory.causes:
             memory, notices = memory._replace(causes=(*memory.causes, told)), [verdict.finding]
 
         new = [task.id for task in facts.unproven]
@@ -151,6 +152,10 @@ class Watch(NamedTuple):
         memory = memory._replace(deferred=deferred, warned=warned)
         return Ruling(block, tuple(notices), unverified), memory
 
+    def _awaits_agents(self, stop: Stopping) -> bool:
+        """With `dispatch`, the user wants more agents started while some are running."""
+        return bool(stop.agents) and not self.settings.guards.dispatch
+
     def _lags(
         self, facts: Facts, stop: Stopping, closing: Mapping[int, Task], memory: Memory
     ) -> bool:
@@ -169,7 +174,10 @@ class Watch(NamedTuple):
     ) -> Facts:
         facts = self._facts(summary, tuple(self._running(summary, stop).values()))
         unproven = [
-            task for task in self._unproven(facts, closing) if task.id not in memory.deferred
+            task
+            for task in self._unproven(facts, closing)
+            if task.id not in (*memory.deferred, *memory.warned)
+            if task.is_mirror or task in closing.values() or not summary.is_inconclusive
         ]
         facts = facts._replace(paused=stop.pending, unproven=tuple(unproven))
         objections = map(self.evidence.objection, unproven)

@@ -68,7 +68,7 @@ def test_dispatch_demands_what_no_agent_covers_and_is_counted(desk, offline):
     offline.launch("a1", "Do #1")
     assert offline.ask("go").endswith('for: #2 "Two".')
     assert '#1 "One"' in offline.ask("<task-notification>\n<task-id>a1</task-id>")
-    offline.edit()
+    offline.create("Three")
     assert desk.stop().refusal
     report = desk.cli("report", "--json").json
     assert [report[key] for key in ("demands", "followed", "follow_rate", "neglect_blocks")] == [

@@ -33,10 +33,12 @@ STOPS = {
     "two in progress": ([DOING, DOING], {}, 'at once: #1 "Task", #2 "Task".'),
     "of two owners": ([DOING, DOING | {"owner": "b"}], {}, ""),
     "an issue and its step": ([DOING | MIRROR, DOING | {"metadata": {"github_issue": 1}}], {}, ""),
-    "three, with three agents": ([DOING] * 3, running("x", "y", "z"), ""),
-    "three, with one named agent": ([DOING] * 3, running("Do #2"), '#1 "Task", #3 "Task".'),
-    "an available task": ([DOING, {}], {}, 'nobody is on them: #2 "Task"'),
-    "an agent goes to the one in progress first": ([{}, DOING], running("x"), 'on them: #1 "Task"'),
+    "any, while an agent runs": ([DOING, DOING, DOING, {}], running("x"), ""),
+    "dispatch: three agents": ([DOING] * 3, running("x", "y", "z"), ""),
+    "dispatch: one named agent": ([DOING] * 3, running("Do #2"), '#1 "Task", #3 "Task".'),
+    "an available task": ([{}], {}, 'nobody is on them: #1 "Task"'),
+    "one that waits its turn": ([DOING, {}], {}, ""),
+    "dispatch: the one in progress first": ([{}, DOING], running("x"), 'on them: #1 "Task"'),
     "a task that another agent owns": ([{"owner": "other"}], {}, ""),
     "two in progress, both put off": ([DOING | {"metadata": {"priority": "low"}}] * 2, {}, ""),
     "at most five are named": ([{}] * 7, {}, '#5 "Task" and 2 more'),
@@ -65,6 +67,7 @@ STOPS = {
 @pytest.mark.parametrize("name", STOPS)
 def test_stop(desk, offline, name):
     tasks, event, reason = STOPS[name]
+    desk.settings("[guards]\ndispatch = true" * name.startswith("dispatch"))
     for fields in tasks:
         desk.create(**{"subject": "Task"} | fields)
     said = desk.stop(**event)
@@ -99,6 +102,7 @@ def test_mirrored_backlog_gets_no_block_and_no_demand(desk, script):
 
 @pytest.mark.parametrize("why", ["silent", "older"])
 def test_an_agent_that_is_silent_or_older_than_the_task_covers_nothing(desk, offline, why):
+    desk.settings("[guards]\ndispatch = true")
     if why == "silent":
         desk.create("Task")
     offline.launch("a0", "Something", at=time.time() - (1_900 if why == "silent" else 5))

@@ -32,6 +32,13 @@ def test_untracked_work_is_named_once_at_the_third_file_and_never_blocks(desk, o
     assert desk.stop(last_assistant_message="Committed.") == NOTHING
 
 
+@pytest.mark.parametrize(("read", "speaks"), [(6, False), (7, True)])
+def test_work_that_is_nearly_over_needs_no_task(desk, offline, read, speaks):
+    for n in range(read):
+        offline.call("Read", {"file_path": str(desk.project / f"{n}.py")})
+    assert (UNTRACKED in "".join(edit(offline, f"{n}.py") for n in range(3))) == speaks
+
+
 def test_a_pull_and_a_folder_are_no_files(desk, offline):
     offline.bash("git pull")
     offline.bash("mkdir notes")
@@ -71,6 +78,28 @@ def test_a_piped_check_counts_by_its_summary(shop, desk, seen_by, printed, refus
         shop.script.call("Bash", {"command": line}, {"stdout": printed})
     said = shop.finish().refusal
     assert (refusal in said, bool(said), issue.state == "OPEN") == (True, *[bool(refusal)] * 2)
+
+
+@pytest.mark.parametrize("why", ["no summary", "explained"])
+def test_a_check_that_settles_nothing_is_told_to_the_user_and_holds_an_issue(desk, script, why):
+    (issue,), own = desk.open(), script.create("Work", task_id=2000)
+    desk.start()
+    script.edit()
+    script.bash("tsc 2>&1 | head" if why == "no summary" else "pytest", fails=why == "explained")
+    script.row("assistant", "These failures are pre-existing.")
+    script.update(own, "completed")
+    said = desk.stop()
+    assert (said.refusal, "no passing check" in said.user) == ("", True)
+    script.update(1, "completed")
+    assert ("[gh#1]" in desk.stop().refusal, issue.state) == (True, "OPEN")
+
+
+def test_evidence_waits_for_running_agents(desk, offline):
+    task, agent = offline.create("Work"), {"id": "a", "type": "subagent", "status": "running"}
+    offline.edit()
+    offline.update(task, "completed")
+    assert desk.stop(background_tasks=[agent]) == NOTHING
+    assert UNCHECKED in desk.stop().refusal
 
 
 def test_a_summary_does_not_stand_in_for_verify(shop, desk):
@@ -121,6 +150,7 @@ def test_a_failure_outweighs_an_earlier_pass_of_the_same_code(shop, desk, comple
         ("I will wait for your review before stage two.", True),
         ("Batch 1 is done.\n\nReady for feedback.", True),
         ("Let me know when the key is set.", True),
+        ("Still waiting on the Windows job.", True),
         ("The server waits for the lock now.", False),
         ("Done. Let me know if anything is odd.", False),
     ],
@@ -131,7 +161,7 @@ def test_words_that_hand_over(message, waits):
 
 @pytest.mark.parametrize("status", ["pending", "in_progress"])
 def test_a_turn_that_hands_over_is_not_blocked(desk, offline, status):
-    desk.create("Stage one", status="in_progress")
+    desk.create("Stage one", status=status)
     desk.create("Stage two", status=status)
     waiting = "I will wait for your review before stage two."
     assert desk.stop(last_assistant_message=waiting) == NOTHING
@@ -147,11 +177,12 @@ def test_missing_evidence_waits_for_a_turn_that_does_not_hand_over(shop, desk):
     assert (UNCHECKED in desk.stop().refusal, issue.state) == (True, "OPEN")
 
 
-def test_a_turn_that_only_answers_is_not_blocked(desk, offline):
+def test_a_turn_that_leaves_the_list_alone_is_not_blocked(desk, offline):
     offline.create("Stage two")
     offline.ask("what does this flag do?")
-    assert desk.stop() == NOTHING
     offline.edit()
+    assert desk.stop() == NOTHING
+    offline.create("Stage three")
     assert "Stage two" in desk.stop().refusal
 
 
@@ -172,6 +203,13 @@ def test_a_plan_gets_no_count_and_no_second_reminder(offline):
     told = offline.ask(f"Implement the following plan:\n\n{bullets}")
     assert ("several steps" in told, any(map(str.isdigit, told))) == (True, False)
     assert offline.ask("thanks") == ""
+
+
+def test_a_small_plan_needs_no_list(offline):
+    plan = (
+        "Implement the following plan:\n\n## Steps\n- Add a flag\n- Update its help\n- Fix a typo"
+    )
+    assert offline.ask(plan) == ""
 
 
 def advice(desk, subject):
