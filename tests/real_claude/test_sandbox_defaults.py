@@ -63,12 +63,55 @@ def test_links_a_long_temporary_folder_and_the_checks_output(confined, model):
     assert confined.delivered() == ["mended", "work"] and not list(temp.iterdir())
 
 
+def test_a_file_under_a_filter_goes_back_to_the_agent_and_is_never_pushed(confined, model):
+    confined.push({".gitattributes": "vault/* filter=crypt\n"})
+    confined.desk.git("config", "filter.crypt.clean", "tr a-z n-za-m")
+    confined.settings()
+    confined.desk.open()
+    model.script(bash("mkdir vault; echo plain > vault/new; git add -A; git commit -qm Mine"))
+    model.script(complete(), Text("Done."), bash("mv vault/new work; echo > work"))
+    model.script(complete(), Text("Mended."))
+
+    assert confined.machines.run() == {1: "delivered"}
+    assert "under the git filter `crypt`" in model.turns()[-1].text
+    assert "plain" not in confined.machines.git("log", "-p", "--all")
+
+
+def test_a_hooks_refusal_goes_back_to_the_agent_who_is_told_of_the_skills(confined, model):
+    confined.push(
+        {".claude/skills/paint/SKILL.md": "---\ndescription: Paints\n---\ncontent of skill"}
+    )
+    hook = "#!/bin/sh\n! git diff --cached | grep '^+.*TODO'"
+    write(confined.desk.project, {".git/hooks/pre-commit": hook})
+    confined.settings()
+    confined.desk.open()
+    model.script(read(".claude/skills/paint/SKILL.md"), bash("echo TODO: paint > work"))
+    model.script(complete(), Text("Done."), bash("echo blue > work"), complete(), Text("Mended."))
+
+    assert confined.machines.run() == {1: "delivered"}
+    assert ".claude/skills/paint/SKILL.md: Paints" in model.turns()[0].text
+    assert seen_in(model.tool_results()[0].text) == {"skill"}
+    assert "+TODO: paint" in model.turns()[-1].text
+    assert "TODO" not in confined.machines.git("log", "-p", "--all")
+
+
+def test_a_check_that_needs_a_socket_costs_one_turn_and_names_the_setting(confined, model):
+    confined.settings(verify=MANAGER)
+    confined.desk.open()
+    model.script(create("work"), complete(), Text("Done."))
+
+    assert confined.machines.run(code=1) == {1: "stopped"}
+    detail = confined.machines.detail(1)
+    assert "allow_sockets" in detail and "Mend the default branch" not in detail
+    assert len(model.turns()) == 3
+
+
 @pytest.fixture
 def rehearsed(confined, monkeypatch):
     for name, value in confined.desk.env.items():
         monkeypatch.setenv(name, value)
     monkeypatch.setattr(tempfile, "tempdir", None)
-    return lambda verify, **run: rehearse(place_of(confined.desk, verify, sandbox=True, **run))
+    return lambda verify, **run: rehearse(place_of(confined.desk, verify, **run))
 
 
 def test_a_refused_socket_is_named_and_can_be_allowed(rehearsed):
