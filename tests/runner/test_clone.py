@@ -45,7 +45,8 @@ def test_nothing_of_the_users_repository_changes_but_saved_branches(team):
 
     assert team.git("log", "--format=%s", f"main..{team.head(1)}") == "Mine"
     assert [team.changed(team.head(n)) for n in (1, 2)] == [{"file-1"}, {"file-2"}]
-    assert team.git("rev-parse", "main") == main and not team.read("hooks")
+    assert team.git("rev-parse", "main") == main
+    assert team.read("hooks").split() == ["./.git/hooks/pre-commit", "./.git/hooks/pre-push"] * 2
     assert "unreadable" in team.detail(3) and team.leases()[3].attempts == 1
     assert files_kept(team)["file-3"] == "more\n"
     after = contents(project)

@@ -69,7 +69,7 @@ class Checker:
         self._set_up_for = None if ran.code else (clone.head, clone.turns)
         return ran
 
-    def check(self, since: str, *, is_other_code: bool = False) -> Checked:
+    def check(self, since: str) -> Checked:
         def verify() -> Checked:
             if not self._settings.verify:
                 return _NOTHING_TO_RUN
@@ -111,12 +111,6 @@ class Checker:
                 if (checked := self._hook(name, tip, "")[0]).result.code:
                     return checked
             return self.check(tip)
-
-    def set_up_again(self) -> None:
-        self._set_up_for = None
-
-    def litter(self) -> list[str]:
-        return self._clone.litter()
 
     def close(self) -> None:
         if self._shell:

@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
 from tasksync import files, paths
@@ -85,10 +85,6 @@ class Workspace(ExitStack):
         """Put it where the agent can read it, and return that path."""
         files.write(path := f"{self.output_folder}/check.txt", output)
         return path
-
-    def refused_hosts(self, told_the_agent: str = "") -> Sequence[str]:
-        """Those of `setup` and the checks, and those that the agent's tool results name."""
-        return self.sandbox.denied_hosts(told_the_agent) if self.sandbox else ()
 
     def cause(self, output: str, told_the_agent: str = "") -> str:
         """How the sandbox may have made something fail, and the setting that lifts that."""
