@@ -46,7 +46,9 @@ class JobIssue(ExitStack):
         stack, backlog = surveyed.stacks.get(number), surveyed.backlog
         numbers = {number, *(stack.issues if stack else ())}
         issues = {n: issue for n, issue in backlog.issues.items() if n in numbers}
-        known = backlog._replace(issues=issues, gone={}, read_at={}, unsure=())
+        # Whether a parent holds the issue back can depend on any other, so all stay in sight.
+        parents = {**backlog.parents, **{f"#{n}": issue for n, issue in backlog.issues.items()}}
+        known = backlog._replace(issues=issues, parents=parents, gone={}, read_at={}, unsure=())
         self._fetcher = self.enter_context(Fetcher(run.place.binding, _REQUEST, known))
         self._has_label = held.lease.has_label
 
