@@ -63,7 +63,7 @@ def _size(attempt: results.Attempt) -> int:
 
 
 def _attempt(report: AttemptState, number: int, most: int, *, is_own: bool) -> results.Attempt:
-    went_well = report.outcome in ("delivered", "answered", "closed", "asked")
+    went_well = report.outcome in ("delivered", "answered", "split", "closed", "asked")
     failure = "" if went_well else f"{report.detail}\n\n{report.output}"
     attempt = results.Attempt(
         at=iso(in_range(report.at)),

@@ -68,6 +68,8 @@ def run(
     settings = place.settings.run
     if not place.settings.verify:
         complain("No `verify` is set, so each pull request is a draft. Set it in .tasksync.toml.")
+    if settings.sandbox:
+        claude_args = preflight.without_accepting_edits(claude_args)
     budget = settings.budget or None if budget is None else budget
     options = Options(workers or settings.workers, max_issues, budget, (*claude_args,), watch, only)
     try:

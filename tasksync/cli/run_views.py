@@ -22,6 +22,7 @@ if TYPE_CHECKING:  # `status` loads this file, and must not load the supervisor.
 _STYLES = {
     "delivered": "green",
     "answered": "green",
+    "split": "green",
     "closed": "green",
     "asked": "cyan",
     "skipped": "dim",

@@ -12,6 +12,7 @@ from tasksync.text import screen
 Outcome = Literal[
     "delivered",  # Its pull request is opened or updated.
     "answered",  # A person's words on its pull request got an answer, and needed no change.
+    "split",  # The tasks that its agent proposed have become sub-issues.
     "closed",
     "asked",  # It waits for a maintainer, and nothing has failed.
     "failed",  # An attempt is counted.
@@ -56,6 +57,7 @@ _GIVEN_UP = "`tasksync run` has given up on this"
 ENDINGS = {
     "delivered": Row("delivered"),
     "answered": Row("answered"),
+    "split": Row("split"),
     "closed": Row("closed", goes_on=False, is_shared=False),
     "skipped": Row("skipped"),
     "crowded": Row("skipped", is_retried=True),  # Another run may have given way as well.
@@ -69,6 +71,7 @@ ENDINGS = {
     "asked": Row("asked", asks="A question from the agent that worked on this"),
     "rejected": Row("asked", asks="`tasksync run` will not do this again unasked"),
     "not_closed": Row("asked", asks="`tasksync run` could not close this"),
+    "not_split": Row("asked", asks="`tasksync run` could not split this"),
     "workflow_refused": Row("asked", asks="`tasksync run` may not push this work"),
     "spent": Row("parked", exit_code=1, goes_on=False, asks=_GIVEN_UP),
     # The agent has failed. On the last attempt, the issue is parked.

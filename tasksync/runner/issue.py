@@ -49,7 +49,7 @@ class JobIssue(ExitStack):
         # Whether a parent holds the issue back can depend on any other, so all stay in sight.
         parents = {**backlog.parents, **{f"#{n}": issue for n, issue in backlog.issues.items()}}
         known = backlog._replace(issues=issues, parents=parents, gone={}, read_at={}, unsure=())
-        self._fetcher = self.enter_context(Fetcher(run.place.binding, _REQUEST, known))
+        self.fetcher = self.enter_context(Fetcher(run.place.binding, _REQUEST, known))
         self._has_label = held.lease.has_label
 
     @property
@@ -62,11 +62,11 @@ class JobIssue(ExitStack):
 
     @property
     def backlog(self) -> Backlog:
-        return self._fetcher.backlog
+        return self.fetcher.backlog
 
     @property
     def reader(self) -> Reader:
-        return self._fetcher.reader
+        return self.fetcher.reader
 
     @property
     def client(self) -> Client:
@@ -79,7 +79,7 @@ class JobIssue(ExitStack):
         lease = self.lease._replace(holder="", owed_pull=None)
 
         def read() -> Mapping[int, Item]:
-            self._fetcher.look_up([self.number], [lease.pull] if lease.pull else [], open_prs=True)
+            self.fetcher.look_up([self.number], [lease.pull] if lease.pull else [], open_prs=True)
             return self._sync(_REQUEST).items
 
         items, run = patiently(read), self.run
@@ -158,18 +158,18 @@ class JobIssue(ExitStack):
 
     def free(self) -> None:
         self.held.note(has_label=self._has_label)
-        self.held.free(forget=self.is_closed)
+        self.held.free(forget=self.is_closed and not self.lease.proposed)
 
     def has_own_label(self) -> bool:
         """Whether the issue has the progress label that this job set, and not a later one."""
         if not self._has_label:
             return False
-        patiently(lambda: self._fetcher.look_up([self.number]))
+        patiently(lambda: self.fetcher.look_up([self.number]))
         issue = self.backlog.issues.get(self.number)
         return bool(issue and issue.in_progress and issue.progress_at <= self._labelled_at)
 
     def _label(self, entry: Entry) -> ListSync:
-        self._fetcher.look_up([self.number])
+        self.fetcher.look_up([self.number])
         issue = self.backlog.issues.get(self.number)
         is_on = bool(issue and issue.in_progress)
         if issue and is_on and self._labelled_at:
@@ -187,7 +187,7 @@ class JobIssue(ExitStack):
 
     def _sync(self, request: SyncRequest, entries: Collection[Entry] = ()) -> ListSync:
         request = request._replace(inherit=frozenset([self.number] if self._has_label else []))
-        done = engine.send(self._fetcher, self.run.place.no_tasks, request, entries)
+        done = engine.send(self.fetcher, self.run.place.no_tasks, request, entries)
         if entries and (item := done.items.get(self.number)):
             self._has_label = item.labelled
             self.notices += (line.text for line in done.lines_about(self.number) if line.for_user)

@@ -48,6 +48,8 @@ class Lease(NamedTuple):
     earlier_branch: str = ""  # a branch of the remote that has an earlier try
     proposed: tuple[Proposal, ...] = ()  # the tasks of its last question or pull request
     proposed_at: float = 0  # on GitHub's clock
+    talk_seen: str = ""  # a digest of what had been said when a job last found no word to split
+    published: tuple[int, ...] = ()  # the issues that a split has made so far
     # Its last pull request, which GitHub may be slow to link to it.
     pull: int = 0
     facts: Facts | None = None
@@ -79,7 +81,7 @@ def parse(message: str) -> Lease:
         lease = decode(Lease, migrate.lease(json.loads(message)))
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
         return Lease(is_unreadable=True)
-    pulls = (lease.pull, *(lease.facts.below if lease.facts else ()))
+    pulls = (lease.pull, *lease.published, *(lease.facts.below if lease.facts else ()))
     is_sane = math.isfinite(lease.expires) and all(0 <= number <= _LARGEST for number in pulls)
     return lease if is_sane else Lease(is_unreadable=True)
 

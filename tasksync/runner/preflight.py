@@ -1,7 +1,8 @@
 """What has to hold before a run starts, and what a run would do if it did."""
 
+import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from tasksync.runner import survey
 from tasksync.runner.shared import Options
@@ -12,7 +13,7 @@ from tasksync.runner.workspace.workplace import Workplace
 
 _UNCONFINED = (
     "The sandbox is off, so the agent and the check can reach whatever you can. To confine them, "
-    "set `sandbox = true` under [run]."
+    "take `sandbox = false` out of your settings."
 )
 
 
@@ -24,6 +25,12 @@ def check(place: Workplace, options: Options, warn: Callable[[str], None]) -> No
         sandbox.require(place.settings.run)
     else:
         warn(_UNCONFINED)
+
+
+def without_accepting_edits(arguments: Sequence[str]) -> list[str]:
+    """The sandbox sets the permission mode itself, and allows more than this one would."""
+    text = "".join(f"\0{word}" for word in arguments)
+    return re.sub(r"\0--permission-mode[\0=]acceptEdits(?![^\0])", "", text).split("\0")[1:]
 
 
 def dry_run(place: Workplace, options: Options) -> Summary:

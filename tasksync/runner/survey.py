@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
+from tasksync import paths
 from tasksync.errors import Refused
 from tasksync.git.command import GitFailed
 from tasksync.github.model import Backlog, pr_number
@@ -13,7 +14,7 @@ from tasksync.plan.item import has_waiting_label, is_answered
 from tasksync.plan.model import Item
 from tasksync.plan.request import Fetch, SyncRequest
 from tasksync.plan.runs import Delivered, RunView
-from tasksync.plan.states import put_on_hold
+from tasksync.plan.states import awaits_answer, put_on_hold
 from tasksync.runner import history, saved
 from tasksync.runner.attempt.state import AttemptState
 from tasksync.runner.endings import Outcome
@@ -163,6 +164,14 @@ def is_only_answered(item: Item, view: RunView) -> bool:
     return was_answered and not runs.work_for(item, view)
 
 
+def talk_on(item: Item, lease: Lease, settings: Settings) -> str:
+    """It differs whenever a maintainer may have said something, and is "" if none can have."""
+    comments = 0 if awaits_answer(item.issue, settings) else item.issue.comments
+    keys = sorted({*lease.handled, *(one.key for _, one in item.feedback if one.is_review)})
+    is_silent = item.issue.open and not (comments or keys)
+    return "" if is_silent else paths.digest(repr((comments, keys, item.issue.open)))
+
+
 def skipped(view: RunView) -> dict[int, AttemptState]:
     """An issue that is simply not ready gets a row only if it was asked for by number."""
     found = {}
@@ -208,14 +217,17 @@ def _has_errand(item: Item, lease: Lease, view: RunView) -> bool:
     issue = item.issue
     if issue.open and not item.is_listed:
         return False
+    is_news = lease.proposed and talk_on(item, lease, view.settings) != lease.talk_seen
+    may_be_split = bool(is_news or lease.published)
     if not issue.open:
         has_our_label = issue.in_progress and lease.is_abandoned(time.time())
-        return has_our_label or (lease != Lease() and has_waiting_label(issue, view.settings))
+        is_waiting = lease != Lease() and has_waiting_label(issue, view.settings)
+        return has_our_label or is_waiting or may_be_split
     if lease.is_abandoned(time.time()):
         return True
     if lease.is_unreadable or lease == Lease() or put_on_hold(issue, view.settings):
         return False
-    return lease.owes or has_ended_pull(item, lease) or is_only_answered(item, view)
+    return lease.owes or may_be_split or has_ended_pull(item, lease) or is_only_answered(item, view)
 
 
 def _forget(
