@@ -42,7 +42,7 @@ def _obstacles(item: Item, given: SyncInput) -> tuple[Reason, ...]:
 
 def is_at_hand(item: Item, given: SyncInput) -> bool:
     """Whether what the item blocks may be built in this checkout, although it stays open."""
-    if item.number not in given.at_hand:
+    if item.number not in given.at_hand or item.issue.children:
         return False
     if item.completion:
         return holds.is_only_on_its_way(item.completion, item.hold.code if item.hold else "")
