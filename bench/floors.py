@@ -156,7 +156,7 @@ CASES = {
     "Stop, nothing to send": against("A", 1.5, quiet("Stop")),
     "Stop, a task file changed: its time": against("A", 2.5, stop_after_a_change),
     "Stop, a task file changed: its content": against("A", 3, stop_after_an_edit),
-    "Before a TaskUpdate that starts a task": against("A", 3, starting_a_task),
+    "Before a TaskUpdate that starts a task": against("B", 1.5, starting_a_task, 7, requests=1),
     **{
         f"Not opted in: {event}": against("A", 2.5, not_opted_in(event))
         for event in ("SessionStart", "UserPromptSubmit", "Stop")

@@ -107,18 +107,25 @@ def _run(
         if one.project.error
     ]
     rows = [row for attempt in attempts for row in plans.list_results(attempt, request.dry)]
-    if request.reconcile:  # Beside its lists, the repository has a row only if it has drifted.
-        repos = {row.repo for row in rows if row.list_id}
-        rows = [row for row in rows if row.list_id or row.actions or row.repo not in repos]
+    quiet = [row for row in rows if request.reconcile and _is_quiet_repository(row, rows)]
+    rows = [row for row in rows if row not in quiet]
     rows.sort(key=lambda row: row.error is not None and not row.actions)
     result = results.Sync(dry_run=request.dry, drift=any(map(plans.has_drift, rows)), lists=rows)
     emit(result, as_json, plans.render)
+    if quiet and not (rows or as_json):
+        say(f"{quiet[0].repo} has not drifted.")
     for repo, error in dict.fromkeys((one.repo, one.error) for one in rows if one.error):
         complain(f"{repo}: {error}" if len(rows) > 1 else str(error))
 
     objects = any(map(plans.is_refused, rows)) or (drift_fails and result.drift)
     codes = (attempt.failure.exit_code for attempt in attempts if attempt.failure)
     raise Exit(max([Refused.exit_code if objects else 0, *codes]))
+
+
+def _is_quiet_repository(row: results.ListSync, rows: list[results.ListSync]) -> bool:
+    """A reconcile has a row only for what the repository's lists do not say already."""
+    has_lists = any(other.list_id and other.repo == row.repo for other in rows)
+    return not (row.list_id or row.actions) and (has_lists or not (row.error or row.notices))
 
 
 def _with_progress_bar(lists: list[TaskList], request: SyncRequest) -> list[engine.Attempt]:

@@ -42,7 +42,7 @@ def test_ask_says_whether_the_question_is_posted_and_start_that_it_has_no_answer
     desk.start()
     assert "The question is posted" in desk.cli("ask", 1, "Why?").out
     said = desk.cli("start", 1).out + desk.prompt().model
-    assert "no answer yet" in said and "free to take" not in said
+    assert "waits for a maintainer's answer" in said and "free to take" not in said
     faults.inject(desk.github, faults.status(502))
     assert "is queued, and is posted when this turn ends" in desk.cli("ask", 2, "How?").out
     faults.heal(desk.github)

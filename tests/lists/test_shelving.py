@@ -39,6 +39,7 @@ def test_ended_lists_share_their_text_and_are_not_synced(ended):
     copies = copies_of_the_body(ended)
     third.start(), third.end()
     ended.repo.issues[2].retitle("New"), ended.requests()
+    ended.cwd = ended.home  # In a checkout, the repository itself would be read.
     assert (synced(ended), ended.requests(), copies_of_the_body(ended)) == ([], [], copies)
     assert "No list is in use" in ended.cli("sync", "--all").out
 

@@ -185,7 +185,7 @@ def test_a_stand_in_never_names_a_task_of_the_lists_own(desk):
 def test_a_task_that_starts_anyway_loses_the_mark(desk):
     assigned(desk, *desk.open())
     desk.start()
-    take(desk, 1)
+    desk.cli("start", 1)
     assert "owner" not in desk.task(1)
 
 

@@ -49,6 +49,7 @@ def test_the_dry_run_shows_the_drift_and_the_real_run_mends_it(desk, on_develop)
     assert (closed.labels, merged.labels, merged.state) == (["tasklist"], ["tasklist"], "CLOSED")
     assert (answered.labels, waiting.labels, unlabelled.labels) == (both[:2], both, both[1:])
     assert sync_all(desk, "--dry-run", "--exit-code") == []
+    assert "acme/widgets has not drifted" in desk.run("sync", "--all").out
     assert not merged.comments and not list(desk.config.glob("tasks/*"))
     assert not list(desk.state.glob("lists/*"))
 
