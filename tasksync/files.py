@@ -10,21 +10,12 @@ from typing import TypeVar
 
 from tasksync import paths
 from tasksync.codec import decode, encode
-from tasksync.errors import Busy, NewerState
+from tasksync.errors import Busy
 from tasksync.system import disk
 
 FORMAT = 4  # of the state; `migrate` converts the earlier ones
 
 T = TypeVar("T")
-
-
-def check_format() -> None:
-    """Refuse to touch state that a later release wrote."""
-    if (found := load(f"{paths.state_dir()}/format", int) or 0) > FORMAT:
-        raise NewerState(
-            f"The state in {paths.state_dir()} has format {found} and this tasksync knows "
-            f"format {FORMAT}, so it is left alone. Upgrade tasksync."
-        )
 
 
 def make_dir(folder: str) -> None:

@@ -43,6 +43,11 @@ def refuse_to_lose_work() -> None:
             "`tasksync status` shows it, and `tasksync sync --all` sends what can go. To give it "
             f"up, delete {paths.state_dir()} yourself."
         )
+    if kept := [state.files for state in history.kept_files()]:
+        raise Refused(
+            f"Nothing was removed, because runs left files that no commit holds in {some(kept)}. "
+            "Take what you want from there, and delete the rest."
+        )
     for past in history.past_runs():
         if past.is_live():
             raise Refused("Nothing was removed, because `tasksync run` is at work. Stop it first.")

@@ -1,9 +1,13 @@
 """`uninstall` says what it leaves, and `--purge` loses no work."""
 
+import re
+import shutil
+
 import pytest
 
 from tasksync import files
 from tests.support.desk import contents
+from tests.support.machines import Machines
 
 
 @pytest.fixture
@@ -49,3 +53,29 @@ def test_purge_leaves_a_later_releases_state_alone(used):
     (used.state / "format").write_text(str(files.FORMAT + 1))
     assert "Upgrade tasksync" in used.cli("uninstall", "--purge", code=3).err
     assert used.state.exists()
+
+
+@pytest.fixture
+def team(tmp_path, github, forker):
+    team = Machines(tmp_path, github, forker)
+    team.first.open()
+    return team
+
+
+def test_purge_waits_for_a_run_and_for_what_a_killed_one_left(team):
+    team.script(1, "echo half > file-1; pause")
+    with team.running():
+        assert "is at work" in team.first.cli("uninstall", "--purge", code=1).err
+    said = team.first.cli("uninstall", "--purge", code=1).err
+    team.first.run(*said.split("`")[1].split()[1:])
+    assert team.kept(1)
+    team.first.cli("uninstall", "--purge")
+    assert not team.first.state.exists()
+
+
+def test_purge_waits_for_files_that_no_commit_holds(team):
+    team.script(1, "git init -q inner; echo mine > inner/file; work")
+    team.first.run("run", TASKSYNC_RUN_ATTEMPTS="1")
+    said = team.first.cli("uninstall", "--purge", code=1).err
+    shutil.rmtree(re.search(r"holds in (\S+)\. ", said)[1])
+    team.first.cli("uninstall", "--purge")

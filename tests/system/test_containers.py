@@ -9,6 +9,7 @@ import pytest
 from tasksync.claude.process import Process
 from tasksync.github import hosts
 from tests.conftest import ISOLATED
+from tests.support import faults
 from tests.support.agents import denial, starting, take
 from tests.support.desk import COMMAND, ROOT, Said
 
@@ -89,3 +90,9 @@ def test_gh_may_wait_for_the_keychain(tmp_path, monkeypatch):
     gh.chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:/usr/bin:/bin")
     assert hosts.token("slow.ghe.com") == ("made-up", "gh auth token")
+
+
+def test_the_web_is_told_of_in_one_sentence(desk):
+    faults.inject(desk.github, faults.status(403))
+    ran = desk.cli("list", code=3, CLAUDE_CODE_REMOTE="true")
+    assert "on the web closes GitHub's GraphQL" in ran.err and "token" not in ran.err

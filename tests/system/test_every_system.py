@@ -1,7 +1,8 @@
-"""These run on Linux, macOS and Windows alike, so they use no shell."""
+"""These run on Linux, macOS and Windows alike, so they count on no shell."""
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,22 @@ import pytest
 
 from tasksync import files
 from tasksync.claude.process import process_of
-from tests.support import agents, no_shell
+from tests.conftest import WINDOWS_CLAUDE
+from tests.support import agents, no_shell, system
+from tests.support.desk import ROOT, Said
+
+_POWERSHELL = ("-NoProfile", "-NonInteractive", "-ExecutionPolicy", "Bypass", "-Command")
+_FLAGS = (
+    dict.fromkeys(("pwsh", "powershell"), _POWERSHELL)
+    if sys.platform == "win32"
+    else {"sh": ["-c"], "bash": ["-c"], "pwsh": _POWERSHELL}
+)
+# Those that this machine has. Wine has none: its powershell.exe does nothing.
+SHELLS = {
+    name: [found, *flags]
+    for name, flags in _FLAGS.items()
+    if (found := shutil.which(name)) and not WINDOWS_CLAUDE
+}
 
 WRITER = """
 import sys
@@ -132,3 +148,29 @@ def test_the_installed_hook_needs_no_shell(desk):
     assert "Größe: 10 €" in desk.task(1)["description"]
     desk.cli("uninstall", "--purge")
     assert not desk.state.exists()
+
+
+@pytest.mark.parametrize("shell", SHELLS)
+@pytest.mark.parametrize("wired_by", ["project", "plugin"])
+def test_a_shared_hook_works_in_each_shell(desk, shell, wired_by):
+    desk.open()
+    desk.cli("install", "--scope", "project")
+    file = (
+        ROOT / "hooks/hooks.json"
+        if wired_by == "plugin"
+        else desk.project / ".claude/settings.json"
+    )
+    line = json.loads(file.read_bytes())["hooks"]["SessionStart"][0]["hooks"][0]["command"]
+    line = line.replace("${CLAUDE_PLUGIN_ROOT}", ROOT.as_posix())
+
+    def said(**env):
+        command, event = [*SHELLS[shell], line], desk.event("SessionStart")
+        env = desk.env | {"POWERSHELL_TELEMETRY_OPTOUT": "1"} | env
+        done = subprocess.run(command, input=event, env=env, cwd=desk.cwd, capture_output=True)
+        assert (done.returncode, done.stderr) == (0, b"")
+        return Said.of(done.stdout)
+
+    without = system.environment(desk.home)
+    assert ("uv tool install" in said(**without).user) == (wired_by == "plugin")
+    assert said(**without) == Said()
+    assert "Issue 1" in said().model

@@ -10,7 +10,7 @@ import pytest
 from tasksync.claude.process import Process, process_of
 from tasksync.runner.workspace import keeper
 from tasksync.system import identity, programs, surroundings
-from tests.support.machines import wait_for
+from tests.support.machines import Machines, wait_for
 
 # psutil is imported first, so that it still knows how to ask this system.
 AS_A_MAC = "import sys, runpy, psutil; sys.platform = 'darwin'; del sys.argv[0]\n"
@@ -130,3 +130,15 @@ def test_work_goes_on_where_nothing_can_keep_the_machine_awake(monkeypatch, tmp_
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(FileNotFoundError, match="the work's own"), programs.awake():
         raise FileNotFoundError("the work's own")
+
+
+def test_a_run_keeps_the_machine_awake(tmp_path, github, forker):
+    team = Machines(tmp_path, github, forker)
+    team.first.open()
+    program(team.shared, "systemd-inhibit", 'echo $$ > "$SHARED/awake"; exec cat')
+    team.script(1, "pause")
+    with team.running():
+        wait_for(lambda: team.read("awake"))
+        holder = process_of(int(team.read("awake")))
+        assert not holder.is_gone()
+    wait_for(holder.is_gone)  # also after a kill

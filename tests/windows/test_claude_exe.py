@@ -47,6 +47,7 @@ def test_the_round_trip(tmp_path, desk):
 
 def test_run_points_to_wsl(desk):
     assert "WSL" in desk.cli("run", code=2).err
+    assert "WSL" in desk.run("doctor").out
 
 
 def test_a_git_in_the_checkout_is_not_started(desk):
