@@ -17,7 +17,7 @@ _HOW_TO_ASK = (
     "To ask for a change, leave a review, an inline comment, or a comment that starts with "
     "`/tasksync`."
 )
-_MOST_PROPOSALS = 100
+MOST_PROPOSALS = 100
 _SKIPS_CI = r"(?i)\[(skip[ _-][\w -]{1,30}|[\w -]{1,30}[ _-]skip|no[ _-]ci)\]|\*{3}(NO_CI)\*{3}"
 
 
@@ -103,10 +103,10 @@ def proposals(proposed: Sequence[Proposal], limit: int = 30_000) -> str:
     if not proposed:
         return ""
     heading = "### Tasks that the agent proposes"
-    if len(proposed) > _MOST_PROPOSALS:
-        heading += f" (the first {_MOST_PROPOSALS} of {len(proposed):,})"
+    if len(proposed) > MOST_PROPOSALS:
+        heading += f" (the first {MOST_PROPOSALS} of {len(proposed):,})"
     texts = []
-    for place, task in enumerate(proposed[:_MOST_PROPOSALS], 1):
+    for place, task in enumerate(proposed[:MOST_PROPOSALS], 1):
         order = f" (after {', '.join(map(str, task.after))})" if task.after else ""
         texts.append(f"#### {place}. {incoming.line(task.subject)}{order}\n\n{task.description}")
     shown = "\n\n".join([heading, *(description(text, limit) for text in texts)])
