@@ -55,6 +55,17 @@ _BY_JOB: dict[str, list[str]] = {
     ],
 }
 
+# The agent of a run can use no others.
+_IN_A_JOB = {
+    "In this job of `tasksync run`": [
+        "show.show",
+        "working.done",
+        "working.release",
+        "working.ask",
+        "verify.verify",
+    ]
+}
+
 
 def _name(place: str) -> str:
     return place.partition(".")[2].rstrip("_")
@@ -63,11 +74,15 @@ def _name(place: str) -> str:
 _PLACES = {_name(place): place for places in _BY_JOB.values() for place in places}
 
 
+def _is_in_a_job() -> bool:
+    return bool(os.environ.get(paths.JOB_VARIABLE))
+
+
 @cache
 def _load(name: str) -> Any:
     module, _, function = _PLACES[name].partition(".")
     run = getattr(import_module(f"tasksync.cli.{module}"), function)
-    if os.environ.get(paths.JOB_VARIABLE):
+    if _is_in_a_job():
         from tasksync.cli.in_a_run import COMMANDS
 
         run = wraps(run)(COMMANDS[name]) if name in COMMANDS else run
@@ -107,11 +122,15 @@ class _Group(TyperGroup):
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         width = max(map(len, _PLACES))
-        for job, places in _BY_JOB.items():
+        for job, places in (_IN_A_JOB if _is_in_a_job() else _BY_JOB).items():
             names = map(_name, places)
             if rows := [(one.ljust(width), _load(one).get_short_help_str(200)) for one in names]:
                 with formatter.section(job):
                     formatter.write_dl(rows)
+
+    def format_epilog(self, ctx: Any, formatter: Any) -> None:
+        if not _is_in_a_job():
+            super().format_epilog(ctx, formatter)
 
 
 app = typer.Typer(
