@@ -14,6 +14,7 @@ from tasksync.errors import Denied, NoToken, TasksyncError
 from tasksync.github import hosts
 from tasksync.lists.task_list import TaskList
 from tasksync.plan.request import SyncRequest
+from tasksync.system.surroundings import why_no_run
 
 _LOOKS = {"pass": ("✓", "green"), "fail": ("✗", "bold red"), "note": ("!", "yellow")}
 
@@ -41,7 +42,7 @@ def doctor(
     found += [*probes.store(tasks), probes.settings(tasks.project)]
     if not tasks.project.error:
         found += [*_github(tasks, issue, wants_run=wants_run), probes.guards(tasks.project)]
-    if rehearse and tasks.has_repo and not tasks.project.error:
+    if rehearse and tasks.has_repo and not (tasks.project.error or why_no_run()):
         from tasksync.cli.rehearsing import rehearsed
 
         found.append(rehearsed(repository(where)).probe)

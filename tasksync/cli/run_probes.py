@@ -27,12 +27,21 @@ from tasksync.runner.workspace import sandbox, workplace
 from tasksync.runner.workspace.store import Store, looking
 from tasksync.runner.workspace.workplace import Workplace
 from tasksync.settings import Run
+from tasksync.system.surroundings import why_no_run
 from tasksync.text import incoming, screen
 from tasksync.text.wording import counted
 
 PREFIX = "run: "
 
-_ALLOW_LISTS = ("allow_read", "allow_write", "allow_hosts", "allow_env", "allow_sockets")
+_ALLOW_LISTS = (
+    "allow_read",
+    "allow_write",
+    "allow_hosts",
+    "allow_env",
+    "allow_sockets",
+    "allow_ports",
+    "allow_trustd",
+)
 _WORK = {
     "new": "start it",
     "rework": "rework its pull request",
@@ -54,6 +63,9 @@ def every(
     tasks: TaskList, backlog: Backlog | None, number: int, *, is_wanted: bool
 ) -> Iterator[Probe]:
     """There is no `backlog` if GitHub gave no answer, and no `number` unless one was asked for."""
+    if why := why_no_run():
+        yield noted(f"{PREFIX}system", why)
+        return
     yield _tried("programs", _programs)
     try:
         place = workplace.find(tasks)
