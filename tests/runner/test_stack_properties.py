@@ -1,6 +1,6 @@
 """Random graphs, and a reviewer who does anything in any order, with or without a run between.
 
-`--stack-seeds N` plays more of them.
+GitHub lags and refuses all the while. `--stack-seeds N` plays more of them.
 """
 
 import random
@@ -32,6 +32,7 @@ class Review:
     def __init__(self, team, dice):
         self.team, self.dice = team, dice
         team.repo.stacks = dice.random() < 0.4
+        team.repo.misbehave()
         numbers = dice.sample(range(1, ISSUES + 1), ISSUES)
         waits = {
             number: dice.sample(numbers[:at], min(at, dice.choice([0, 1, 1, 1, 2, 2])))
@@ -75,7 +76,7 @@ class Review:
             if below and pr.base != "main" and below.state == "OPEN":
                 self.own(below).update(self.own(pr))
             if deletes:
-                pr.delete_branch()
+                pr.delete_branch(by_git=self.dice.random() < 0.5 and not pr.stack)
 
     def rework(self, pr):
         self.asked[issue_of(pr.head)] += 1
@@ -104,6 +105,8 @@ class Review:
             if outcomes.get(number) != "skipped":  # One that waits is left as it was.
                 assert team.shown(pr) <= self.own(pr), pr.number
                 assert pr.base == "main" or not team.git("rev-list", f"{pr.head}..{pr.base}")
+                pr.notice_push()
+                assert pr.base != "main" or pr.tip.oid in pr.checks or pr.stack, "it has no CI"
         self.check_closes()
         afresh = Counter(map(int, team.read("afresh").split()))
         assert not team.read("faults")
