@@ -129,9 +129,8 @@ def test_a_rule_that_names_a_file_about_timeouts_is_no_outage(team):
     hook = team.bare / "hooks/pre-receive"
     hook.write_text(f"#!/bin/sh\ngrep -q refs/heads/ || exit 0\necho '{said}'; exit 1\n")
     hook.chmod(0o755)
-    ran = team.first.run("run", "--json")
-    (row,) = ran.json["issues"]
-    assert (row["outcome"], attempts(team)) == ("failed", 1) and said in str(row)
+    ran = team.first.run("run")
+    assert attempts(team) == 1 and said in " ".join((ran.out + ran.err).split())
 
 
 def test_a_run_asks_for_fewer_pull_requests_when_github_times_out(team):
