@@ -124,8 +124,9 @@ def _run(
 
 def _is_quiet_repository(row: results.ListSync, rows: list[results.ListSync]) -> bool:
     """A reconcile has a row only for what the repository's lists do not say already."""
-    has_lists = any(other.list_id and other.repo == row.repo for other in rows)
-    return not (row.list_id or row.actions) and (has_lists or not (row.error or row.notices))
+    lists = [other for other in rows if other.list_id and other.repo == row.repo]
+    said = {words for other in lists for words in (other.error, *other.notices)}
+    return not (row.list_id or row.actions) and {row.error, *row.notices} <= {None, *said}
 
 
 def _with_progress_bar(lists: list[TaskList], request: SyncRequest) -> list[engine.Attempt]:

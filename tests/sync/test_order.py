@@ -61,7 +61,7 @@ def test_a_blocker_takes_the_best_rank_of_what_waits_for_it(desk):
     top.blockers.append(middle)
     middle.blockers.append(root)
     child.parent = top
-    assert listed(desk, "--ready") == [2, 5, 1]
+    assert listed(desk) == [2, 1, 3, 4, 5]  # The last three wait, and all have the best rank.
 
 
 def test_ties_go_to_the_earlier_milestone_then_the_older_issue(desk):
