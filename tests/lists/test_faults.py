@@ -235,6 +235,7 @@ def test_state_is_private_and_pruned_unless_it_holds_work(desk):
 
 def test_a_list_from_another_endpoint_is_never_synced_with_github(desk):
     desk.start()
+    desk.cwd = desk.home  # In a checkout, its repository would be reconciled as well.
     assert (
         "GITHUB_GRAPHQL_URL"
         in desk.cli("sync", "--all", code=2, GITHUB_GRAPHQL_URL=None, GH_TOKEN=None).err
