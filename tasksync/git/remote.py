@@ -58,7 +58,7 @@ class Remote(NamedTuple):
 
         Unlike `ls-remote`, this asks the server for those refs alone.
         """
-        places = [_SEEN + pattern.removeprefix("refs/") for pattern in patterns]
+        places = list(map(fetched_as, patterns))
         refspecs = [f"+{pattern}:{place}" for pattern, place in zip(patterns, places, strict=True)]
 
         def once() -> None:
@@ -102,6 +102,11 @@ class Remote(NamedTuple):
 
     def _limit(self) -> float:
         return _SECONDS_WHEN_INTERRUPTED if retry.interrupted.is_set() else self.git.seconds
+
+
+def fetched_as(ref: str) -> str:
+    """The name that a ref of the remote has here after a fetch."""
+    return _SEEN + ref.removeprefix("refs/")
 
 
 def logged_in(git: Git, login: Login | None) -> Git:

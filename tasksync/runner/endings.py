@@ -33,7 +33,7 @@ class Row(NamedTuple):
     whose: Literal["", "issue", "project", "nobody"] = ""
     exit_code: int = 0
     goes_on: bool = True  # The next agent starts from this work, and not afresh.
-    is_shared: bool = True  # The work is saved on the remote, and not only on this machine.
+    shares_work: bool = True  # The work is saved on the remote, and not only on this machine.
     asks: str = ""  # With this heading, the issue gets a question and waits for a maintainer.
     is_retried: bool = False  # The run takes the issue up again in a moment.
     second_time: str = ""  # the ending that it becomes once another issue has met it too
@@ -58,13 +58,13 @@ ENDINGS = {
     "delivered": Row("delivered"),
     "answered": Row("answered"),
     "split": Row("split"),
-    "closed": Row("closed", goes_on=False, is_shared=False),
+    "closed": Row("closed", goes_on=False, shares_work=False),
     "skipped": Row("skipped"),
     "crowded": Row("skipped", is_retried=True),  # Another run may have given way as well.
     "base_gone": Row("skipped", is_retried=True),
     "restless": Row("skipped"),  # Its issue or its branch keeps changing.
-    "withdrawn": Row("withdrawn", is_shared=False),
-    "lost": Row("lost", exit_code=1, is_shared=False),
+    "withdrawn": Row("withdrawn", shares_work=False),
+    "lost": Row("lost", exit_code=1, shares_work=False),
     "interrupted": Row("stopped"),
     "over_budget": Row("stopped"),
     # The issue waits for a person.
@@ -78,7 +78,7 @@ ENDINGS = {
     "no_change": _FAILED,
     "unfinished": _FAILED,
     "undeliverable": _FAILED,
-    "hook_refused": _FAILED._replace(is_shared=False),
+    "hook_refused": _FAILED._replace(shares_work=False),
     "red_check": _FAILED,
     "broke_setup": _FAILED,
     "timeout": _FAILED,

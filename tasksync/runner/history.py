@@ -70,6 +70,7 @@ class History(ExitStack):
         super().__init__()
         folder = f"{_prefix(repo)}{time.time_ns()}-{os.getpid()}"
         self.run = PastRun(folder, RunRecord(repo, time.time(), git_dir, store))
+        self.left_behind: set[str] = set()  # the folders of finished jobs whose work is unsaved
         self.enter_context(files.locked(self.run.lock, 5))
         files.save(f"{folder}/run.json", self.run.record)
 
@@ -93,7 +94,9 @@ class History(ExitStack):
             files.save(naming, folder)
             yield folder
         finally:
-            if not state().files.startswith(f"{folder}/"):
+            if state().files.startswith(f"{folder}/"):
+                self.left_behind.add(folder)
+            else:
                 remove_job_folder(folder)
                 files.remove(naming)
 

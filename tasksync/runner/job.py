@@ -193,16 +193,14 @@ class Job:
             question = f"On {count}, {sentence(detail)}"
             self.ending = self.ending._replace(question=question, is_last=attempts >= limit)
             self._update(outcome=self.ending.row.outcome, detail=f"{detail} ({count})")
-        row, state = self.ending.row, self.state
-        if (
-            self._attempt
-            and (state.work or row.is_counted or row.asks)
-            and self.ending.row.is_shared
-        ):
-            with suppress(
-                GitFailed
-            ):  # The attempt counts even if the remote will not take its work.
-                self._attempt.share(state, lambda kept: self._changes(issue, attempts, kept))
+        row, attempt = self.ending.row, self._attempt
+        state = self.state if row.shares_work else self.state._replace(work="")
+        # What was saved before a slow step is taken back if the work is now to stay local.
+        is_outdated = attempt and attempt.is_on_remote and not issue.pull
+        if attempt and (state.work or row.is_counted or row.asks or is_outdated):
+            # The attempt counts even if the remote will not take its work.
+            with suppress(GitFailed):
+                attempt.share(state, lambda is_shared: self._changes(issue, attempts, is_shared))
                 return
         if row.is_counted or row.asks or (issue.is_started and not issue.pull):
             # This also makes sure that the lease is still ours before the label is taken off.

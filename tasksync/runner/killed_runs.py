@@ -1,4 +1,4 @@
-"""Save the work that killed runs have left on this machine, and remove their folders.
+"""Save the work that a kill or a full disk has left on this machine, and remove its folders.
 
 Whatever cannot be read or saved stays where it is, and `status` names it.
 """
@@ -6,6 +6,7 @@ Whatever cannot be read or saved stays where it is, and `status` names it.
 import os
 import re
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 
 from tasksync import files, migrate
@@ -26,20 +27,36 @@ from tasksync.text import screen
 
 
 def clear_away(run: Run) -> None:
+    """What the earlier runs of this checkout have left."""
     for past in history.past_runs(run.place.binding.repo):
-        if past.record.ended or past.record.git_dir != run.place.git_dir:
+        record = past.record
+        if record.git_dir != run.place.git_dir or (record.ended and not past.job_folders()):
             continue
         with files.open_lock(past.lock) as take:
-            if take():
-                _clear_one(run, past)
+            if not take():
+                continue
+            _clear(run, past, past.job_folders())
+            if not past.job_folders():  # A clone that is left borrows commits from the store.
+                remove(record.store)
+            if not record.ended:
+                record = record._replace(ended=time.time(), stopped=history.KILLED)
+                files.save(f"{past.folder}/run.json", record)
 
 
-def _clear_one(run: Run, past: PastRun) -> None:
-    for naming, folder in past.job_folders().items():
-        folder = folder or f"{os.path.dirname(past.record.store)}/{os.path.basename(naming)}"
+def clear_own(run: Run) -> None:
+    """What this run's finished jobs could not save. The disk may have room again by now."""
+    named = run.history.run.job_folders().items()
+    with suppress(OSError):
+        _clear(run, run.history.run, {n: x for n, x in named if x in run.history.left_behind})
+
+
+def _clear(run: Run, past: PastRun, folders: Mapping[str, str]) -> None:
+    for naming, named in folders.items():
+        folder = named or f"{os.path.dirname(past.record.store)}/{os.path.basename(naming)}"
         if state := _rescued(run, past, folder):
             past.save(state)
-            subject = f"The work of a killed run on #{state.number}"
+            cause = "a killed run" if _was_killed(run, past) else "an earlier job"
+            subject = f"The work of {cause} on #{state.number}"
             if state.files.startswith(f"{folder}/"):
                 run.tell_once(f"{subject} could not be saved, so it is left in {state.files}.")
                 continue
@@ -48,15 +65,16 @@ def _clear_one(run: Run, past: PastRun) -> None:
         if os.path.basename(folder).startswith("tasksync-"):
             remove_job_folder(folder)
         files.remove(naming)
-    if not past.job_folders():  # A clone that is left borrows its older commits from the store.
-        remove(past.record.store)
-    record = past.record._replace(ended=time.time(), stopped=history.KILLED)
-    files.save(f"{past.folder}/run.json", record)
+
+
+def _was_killed(run: Run, past: PastRun) -> bool:
+    return not past.record.ended and past != run.history.run
 
 
 def _rescued(run: Run, past: PastRun, folder: str) -> AttemptState | None:
     """None if the job had not got as far as a clone with files."""
     path = path_in(folder, run.place)
+    how = "its run was killed" if _was_killed(run, past) else "its job was cut short"
     try:
         stored = files.load(f"{folder}/{STATE_FILE}", migrate.Stored)
         state = decode(AttemptState, migrate.attempt(stored or {}))
@@ -65,9 +83,9 @@ def _rescued(run: Run, past: PastRun, folder: str) -> AttemptState | None:
             return None
         found = re.match(r"tasksync-(?:(\d+)-)?(.*)", os.path.basename(folder))
         number, job_id = (int(found[1] or 0), found[2]) if found else (0, "")
-        words = "its run was killed, and the record of its job cannot be read"
+        words = f"{how}, and the record of its job cannot be read"
         return AttemptState(number, "", "", "stopped", words, id=job_id, at=time.time(), files=path)
-    state = state._replace(outcome="stopped", detail="its run was killed")
+    state = state._replace(outcome="stopped", detail=how)
     list_id, start = agents_list(state.number, state.id), state.footing.start
     if not state.is_collected:
         said = Channel(folder, list_id, Issue(state.number, title=state.title)).read(state.claims)

@@ -18,7 +18,7 @@ from tasksync.codec import decode, encode
 from tasksync.git import own_repo
 from tasksync.git.command import FETCH, Git, GitFailed, RemoteUnreachable, lines
 from tasksync.git.folder import copy_files
-from tasksync.git.remote import Remote, is_outage
+from tasksync.git.remote import Remote, fetched_as, is_outage
 from tasksync.github.model import RUN_BRANCH
 from tasksync.github.repo import Repo
 from tasksync.runner import history, lease
@@ -80,8 +80,11 @@ def sharing(git: Git, earlier: Sequence[AttemptState], state: AttemptState) -> R
         # With the rest of the tree as it was, no workflow seems to be removed either.
         rest = git.text("ls-tree", tree).split("\n")
         tree = git.text("mktree", stdin=lines([*filter(None, rest), *files]))
+    # A ref that could not be read may hold the only copy of some work, so it stays as a parent.
+    ref = f"{PREFIX}{state.number}"
+    works += [] if earlier else git.resolve([fetched_as(ref)]).values()
     message = json.dumps(screen.screened_record([*map(encode, map(_for_others, states))], _IDS))
-    return RefUpdate(f"{PREFIX}{state.number}", own_repo.note(git, message, tree, works))
+    return RefUpdate(ref, own_repo.note(git, message, tree, works))
 
 
 def keep_here(

@@ -151,6 +151,7 @@ class Supervisor:
                 gc.collect()  # The command line has Python collect seldom, which suits no night.
         self._is_outdated = False
         self._schedule.renew(None)
+        killed_runs.clear_own(self._run)
         try:
             fetch = "always" if is_first else self._fetch()
             seen = survey.survey(store, fetch, dry=False, only=self._options.only)

@@ -177,6 +177,8 @@ class _Sync:
             return
         from tasksync.github import writes
 
+        if any(mutation.body for mutation in orders):
+            self._fetcher.before_writing()
         unknown = []
         # Another process may have found since the plan that an issue has lost the label.
         wanted = [mutation for mutation in orders if mutation.issue in before.issues]

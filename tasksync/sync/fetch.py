@@ -1,5 +1,6 @@
 """Bring the shared cache up to date, asking GitHub for as little as will do."""
 
+import os
 import shutil
 import time
 from collections.abc import Callable, Collection, Iterable
@@ -76,6 +77,14 @@ class Fetcher(ExitStack):
             reader.page_size = status.page_size
         self.callback(self._remember_page_size, reader, reader.page_size)
         return reader
+
+    def before_writing(self) -> None:
+        """The screen must know the values of the checkout's included files, such as `.env`."""
+        from tasksync.git.included import included_files
+        from tasksync.text import screen
+
+        for root in filter(os.path.isdir, {self._binding.root, self._binding.main_root}):
+            screen.learn_files(f"{root}/{name}" for name in included_files(root))
 
     def refresh(self, fetch: Fetch) -> None:
         asked_at = time.time()

@@ -145,6 +145,7 @@ def find_or_create(tasks: TaskList, task: Task, key: str, github: Fetcher, may_e
     """The task's issue, still without the label. `key` ends with the time of the first try."""
     number, repo = _made_earlier(key, github) if may_exist else None, tasks.binding.repo
     if number is None:
+        github.before_writing()
         title, body = issue_text(task)
         body = f"{body}\n\n{marker(key)}"
         number = writes.create_issue(github.reader.client, github.backlog, title, body)
