@@ -7,7 +7,17 @@ import tempfile
 import time
 from pathlib import Path
 
-from bench import ageing, confining, draining, fingerprint, floors, judging, night, sharing
+from bench import (
+    ageing,
+    confining,
+    draining,
+    fingerprint,
+    floors,
+    judging,
+    night,
+    sharing,
+    stacking,
+)
 from bench.rig import Bench, install
 from tests.support.github.server import SECONDS_A_POINT, SECONDS_A_REQUEST, FakeGitHub
 
@@ -15,7 +25,7 @@ _DELAY = f"With a delay of {SECONDS_A_REQUEST} s a request and {SECONDS_A_POINT}
 TABLES = (
     ("Without the server's time", floors.COLUMNS, floors.CASES),
     (_DELAY, sharing.COLUMNS, sharing.CASES),
-    ("Unattended", draining.COLUMNS, draining.CASES | night.CASES),
+    ("Unattended", draining.COLUMNS, draining.CASES | stacking.CASES | night.CASES),
     ("Confined", confining.COLUMNS, confining.CASES),
     ("In a large checkout", fingerprint.COLUMNS, fingerprint.CASES),
     ("Git processes", judging.COLUMNS, judging.CASES),
