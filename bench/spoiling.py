@@ -6,6 +6,7 @@ completed a task and came to a Stop. Its checks are spoiled in three ways, and i
 
 import json
 import os
+import re
 import sys
 from collections import Counter
 from itertools import pairwise
@@ -19,6 +20,8 @@ from tasksync.guards.effects import checks_in
 from tasksync.guards.replay import TOOLS, Tasks, replay
 from tasksync.guards.scope import Scope
 from tasksync.guards.summary import EDITS, is_machine_prompt
+
+_SAYS = r"no check has passed|no passing check"
 
 
 class Turn(NamedTuple):
@@ -88,7 +91,7 @@ def main(folder: Path, kind: type[Session] = Session) -> None:
             spoiled(lines, turn).items() if (turn := last_checked_turn(lines)) else ()
         ):
             remarks = play(changed, kind)
-            said = {one.kind for one in remarks if one.is_last and "no check has" in one.message}
+            said = {one.kind for one in remarks if one.is_last and re.search(_SAYS, one.message)}
             counts.setdefault(way, Counter()).update([min(said, default="silent")])
     for way, count in counts.items():
         print(f"{way}: {count['block']} blocked, {count['notice']} told, {count['silent']} silent")

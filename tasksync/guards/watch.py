@@ -115,8 +115,8 @@ class Watch(NamedTuple):
         self, facts: Facts, stop: Stopping, closing: Mapping[int, Task], memory: Memory
     ) -> tuple[Ruling, Memory]:
         enforce = self.settings.discipline == "enforce"
-        hands_over = self._awaits_agents(stop) or stop_rules.hands_over(stop.last_message)
         verdict = None if stop.continuing or self.planning else stop_rules.admissible(facts, memory)
+        hands_over = verdict is not None and self._is_waiting(stop)
         block, notices = "", []
         if verdict and not hands_over:
             memory = memory._replace(blocks=memory.blocks + 1, causes=(*memory.causes, verdict.key))
@@ -152,9 +152,10 @@ class Watch(NamedTuple):
         memory = memory._replace(deferred=deferred, warned=warned)
         return Ruling(block, tuple(notices), unverified), memory
 
-    def _awaits_agents(self, stop: Stopping) -> bool:
+    def _is_waiting(self, stop: Stopping) -> bool:
         """With `dispatch`, the user wants more agents started while some are running."""
-        return bool(stop.agents) and not self.settings.guards.dispatch
+        awaits_agents = bool(stop.agents) and not self.settings.guards.dispatch
+        return awaits_agents or stop_rules.hands_over(stop.last_message)
 
     def _lags(
         self, facts: Facts, stop: Stopping, closing: Mapping[int, Task], memory: Memory
