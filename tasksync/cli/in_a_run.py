@@ -9,10 +9,9 @@ from tasksync import paths
 from tasksync.cli import pictures, results
 from tasksync.cli.context import number_named
 from tasksync.cli.show import detail_of
-from tasksync.cli.terminal import emit
+from tasksync.cli.terminal import emit, verbatim
 from tasksync.cli.working import check_for_secrets, check_one_reason, check_question, render_change
-from tasksync.errors import UsageError
-from tasksync.plan.model import Item
+from tasksync.errors import Refused, UsageError
 from tasksync.runner.attempt import channel
 from tasksync.runner.attempt.channel import Statement
 from tasksync.text.incoming import quoted
@@ -53,9 +52,28 @@ def release(issue: str, as_json: bool, **_: object) -> None:
     _tell(number, "pending", "Nothing is delivered unless you complete it again.", as_json)
 
 
+class DetailInAJob(results.IssueDetail):
+    description_rest: str | None  # of a text that is too long for `description`
+    diff: str | None  # of a run's open pull request for another issue
+
+
 def show(issue: str, as_json: bool, **_: object) -> None:
-    _own(issue)
-    emit(detail_of(*channel.briefed()), as_json, pictures.issue_detail)
+    if not (number := _number(issue)):
+        raise UsageError(f"{quoted(issue, 200)} is no issue of this repository. Type its number.")
+    if isinstance(found := channel.shown(number), str):
+        raise Refused(found)
+    usual = detail_of(found.item, found.told, seen=found.pictures).model_dump()
+    detail = DetailInAJob(**usual, description_rest=found.rest or None, diff=found.diff or None)
+
+    def render(_: object) -> None:
+        pictures.issue_detail(detail)
+        with verbatim():
+            if found.rest:
+                print(f"\nThis is the rest of the issue's text:\n{found.rest}")
+            if found.diff:
+                print(f"\nThis is the diff of pull request #{found.pull}:\n{found.diff}")
+
+    emit(detail, as_json, render)
 
 
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -64,20 +82,20 @@ COMMANDS: dict[str, Callable[..., None]] = {
 
 
 def _own(typed: str) -> int:
-    if _number(typed) != (number := _item().number):
+    if _number(typed) != (number := int(_url().rpartition("/")[2])):
         raise UsageError(f"This job of `tasksync run` is for #{number} alone. Use that number.")
     return number
 
 
 def _number(typed: str) -> int:
     """0 if it names no issue of the job's repository."""
-    repo_key = _item().issue.url.partition("://")[2].rpartition("/issues/")[0]
+    repo_key = _url().partition("://")[2].rpartition("/issues/")[0]
     return number_named(typed, repo_key.lower())
 
 
-def _item() -> Item:
+def _url() -> str:
     try:
-        return channel.briefed()[0]
+        return channel.own_url()
     except FileNotFoundError:
         raise UsageError(
             f"{paths.JOB_VARIABLE} names a job of `tasksync run` that is over, so nothing was "

@@ -12,7 +12,7 @@ from tasksync.git.command import GitFailed
 from tasksync.plan import runs
 from tasksync.plan.item import has_waiting_label
 from tasksync.plan.runs import RunView
-from tasksync.runner import ended_pull, endings
+from tasksync.runner import ended_pull, endings, split
 from tasksync.runner.attempt import steps
 from tasksync.runner.attempt.context import Attempt
 from tasksync.runner.attempt.state import AttemptState
@@ -109,6 +109,9 @@ class Job:
         # Of two runs that have taken a lease each, at least one now sees the other's.
         others = issue.held.others() if self.has_rivals else {}
         if why := runs.why_unwanted(self.number, issue.look(others)):
+            # A maintainer may have said the word just before the merge.
+            if issue.is_closed and (ending := split.follow_up(issue)):
+                return ending
             if issue.is_closed and has_waiting_label(issue.item.issue, self._run.settings):
                 issue.send(issue.entry("unwait"))
             return self._skipped(why)
@@ -117,6 +120,8 @@ class Job:
             return ending
         if had_entries:  # They have changed the issue, so the next survey says what follows.
             return Ending("crowded")
+        if ending := split.follow_up(issue):
+            return ending
         orphan = None
         if has_ended_pull(issue.item, issue.lease):
             ending, orphan = ended_pull.follow_up(issue, self._remote)

@@ -4,7 +4,8 @@ URL = "https://github.com/acme/widgets/issues/1"
 SECRET = "ghp_" + "a1B2" * 9
 BAD_INPUT = {
     "done 2": (2, "for #1 alone"),
-    "show 2": (2, "for #1 alone"),
+    "show 2": (1, "no issue with the label"),
+    "show two": (2, "Type its number"),
     "release two": (2, "for #1 alone"),
     "ask https://github.com/acme/other/issues/1 Why": (2, "for #1 alone"),
     "done 1 --duplicate-of 1": (2, "Name another"),

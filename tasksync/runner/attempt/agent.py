@@ -170,7 +170,7 @@ def worker(
     arguments, rules = list[str](), around.permissions
     if not around.sandbox:  # In the sandbox, `--add-dir` would make the folder writable.
         # Under `-p` a command that is not allowed is refused, and these are how the agent ends.
-        own = [f"Bash(tasksync {name} {number}:*)" for name in ("ask", "done", "show")]
+        own = [f"Bash(tasksync {words}:*)" for words in (f"ask {number}", f"done {number}", "show")]
         arguments += ["--add-dir", may_read, "--allowedTools", *own, *rules.allow]
         settings |= {"permissions": {"defaultMode": "acceptEdits"}} if rules.accepts_edits else {}
     arguments += ["--disallowedTools", *rules.deny] if rules.deny else []

@@ -6,13 +6,14 @@ So it needs no right to the user's state, and nothing that it says reaches GitHu
 import json
 import os
 import pickle
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from tasksync import paths, safe_files
 from tasksync.claude.store import Store, Write, high_water_for
-from tasksync.claude.task import Task
+from tasksync.claude.task import Task, number_in
 from tasksync.codec import decode, encode
 from tasksync.git.folder import remove
 from tasksync.github.model import Issue
@@ -27,9 +28,11 @@ from tasksync.text import outgoing
 if TYPE_CHECKING:
     from tasksync.plan.model import Item
     from tasksync.sync.briefing import Briefing
+    from tasksync.sync.pictures import Pictures
 
-_STATEMENTS, _ISSUE = "statements.jsonl", "issue.pickle"
+_STATEMENTS, _URL, _WANTED, _SHOWN = "statements.jsonl", "url", "wanted-", "shown-"
 _MOST_BYTES = 2**20
+_PATIENCE = 100  # seconds; Claude Code gives a command 120
 
 
 class Statement(NamedTuple):
@@ -42,6 +45,17 @@ class Statement(NamedTuple):
     duplicate_of: int = 0
 
 
+class Shown(NamedTuple):
+    """One issue, as the job has read it for its agent."""
+
+    item: "Item"
+    told: "Briefing"
+    rest: str  # of a text that is too long for its description, fenced
+    pictures: "Pictures"
+    pull: int = 0  # a run's open pull request for it
+    diff: str = ""  # fenced
+
+
 def agents_list(number: int, job_id: str) -> str:
     return f"{AGENT_PREFIX}{number}-{job_id}"
 
@@ -51,18 +65,29 @@ class Channel:
 
     def __init__(self, job_folder: str, list_id: str, issue: Issue) -> None:
         self._folder, self._store = report_folder_in(job_folder), Store(list_id)
+        self._url = issue.url
         subject = fields.subject_of(issue.number, issue.title)
         self._task = Task(str(issue.number), subject, fields.description_of(issue), "in_progress")
 
-    def open(self, item: "Item", told: "Briefing", highest: int) -> None:
+    def open(self, highest: int) -> None:
         """Before each turn: the task is in progress, so a completion is known to be a new one."""
         os.makedirs(self._folder, exist_ok=True)
-        for name in (_STATEMENTS, _ISSUE):
-            remove(f"{self._folder}/{name}")
-        with open(f"{self._folder}/{_ISSUE}", "xb") as file:
-            pickle.dump((item._replace(task=self._task), told), file)
+        remove(f"{self._folder}/{_STATEMENTS}")
+        self._put(_URL, self._url.encode())
         self._store.raise_high_water(high_water_for(highest))
         self._store.apply([Write(self._store.get(self._task.id), self._task)])
+
+    def wanted(self) -> list[int]:
+        """The issues that a `tasksync show` of the agent's is waiting for."""
+        names = paths.names_in(self._folder)
+        return [n for x in names if x.startswith(_WANTED) and (n := number_in(x[len(_WANTED) :]))]
+
+    def hand_over(self, number: int, found: Shown | str) -> None:
+        """A string says why there is nothing to show."""
+        if isinstance(found, Shown) and str(number) == self._task.id:
+            found = found._replace(item=found.item._replace(task=self._task))
+        self._put(f"{_SHOWN}{number}", pickle.dumps(found))
+        remove(f"{self._folder}/{_WANTED}{number}")
 
     def read(self, earlier: Claims) -> Claims:
         """What it has said since `open`, on top of what it said before."""
@@ -97,6 +122,12 @@ class Channel:
             proposed=tuple(proposed) if tasks else earlier.proposed,
         )
 
+    def _put(self, name: str, content: bytes) -> None:
+        """Whatever the agent has left in its place goes first, since that may be a link."""
+        remove(f"{self._folder}/{name}")
+        with open(f"{self._folder}/{name}", "xb") as file:
+            file.write(content)
+
     def _statements(self) -> list[Statement]:
         found, path = [], f"{self._folder}/{_STATEMENTS}"
         if os.path.realpath(path) == path and os.path.isfile(path):  # The agent could make a link.
@@ -116,7 +147,19 @@ def state(statement: Statement) -> None:
         file.write(f"{json.dumps(encode(statement))}\n")
 
 
-def briefed() -> "tuple[Item, Briefing]":
-    """Only the agent's own commands load this file, so it may be one that the agent can write."""
-    found: tuple[Item, Briefing] = pickle.loads(Path(job_folder(), _ISSUE).read_bytes())
+def own_url() -> str:
+    """The address of the job's issue."""
+    return Path(job_folder(), _URL).read_text(encoding="utf-8")
+
+
+def shown(number: int) -> Shown | str:
+    """Have the job read an issue. A string says why there is nothing to show."""
+    (wanted := Path(job_folder(), f"{_WANTED}{number}")).touch()
+    deadline = time.monotonic() + _PATIENCE
+    while wanted.exists():
+        if time.monotonic() > deadline:
+            return f"The run has not read #{number} within {_PATIENCE} s. Go on without it."
+        time.sleep(0.05)
+    # Only the agent's own commands load this file, so it may be one that the agent can write.
+    found: Shown | str = pickle.loads(Path(job_folder(), f"{_SHOWN}{number}").read_bytes())
     return found

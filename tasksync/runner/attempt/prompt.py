@@ -1,7 +1,7 @@
 """What the agent is told. Pure.
 
 The issue, its comments and its review have 36,000 characters, as in `show`. Each other part has a
-limit here, and the first prompt has about 80,000 at most.
+limit here, and the first prompt has about 80,000 at most, and the rest of a very long issue.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,6 +17,7 @@ from tasksync.text.wording import counted, numbers, sentence, some
 
 OUTPUT_LIMIT = 8_000  # characters of a failed command's output
 _PARENT, _TEMPLATE, _LIST, _EARLIER = 6_000, 4_000, 4_000, 2_500
+_PIECE, _MOST_PIECES = 19_000, 6  # One fence takes 20,000 characters.
 
 _NO_COMMENTS = "The issue has no comments from maintainers."
 # It ends each prompt but the first.
@@ -99,7 +100,10 @@ def opening(
         "\n- ".join(["End in one of these ways:", *_ways_to_end(number, is_rework=bool(pull))]),
         "You may commit. Do not push, open a pull request or work on another issue: tasksync "
         "commits what is left and delivers it. To propose a follow-up, create a task for it with "
-        "TaskCreate and leave that pending.",
+        "TaskCreate and leave that pending. To propose a split of this issue, create a task for "
+        "each part, with addBlockedBy for their order, and then ask.",
+        "`tasksync show NUMBER` prints any labelled issue, and the diff of a run's open pull "
+        "request for it.",
         *_closing_message(around.template, is_rework=bool(pull)),
         _how_to_answer(list(threads_of(told, pull))),
     ]
@@ -178,6 +182,18 @@ def fenced(text: str, source: str, limit: int) -> str:
     text = incoming.printable(text)
     text = text if len(text) <= limit else f"{text[:limit]}\n[Cut at {limit:,} characters.]"
     return incoming.fence(text, source=source, author="", seal=sha256(text.encode()).hexdigest())
+
+
+def in_pieces(text: str, source: str) -> str:
+    """A text that may be too long for one fence."""
+    starts = range(0, len(text), _PIECE)
+    pieces = [fenced(text[at : at + _PIECE], source, _PIECE) for at in starts[:_MOST_PIECES]]
+    cut = [f"[Cut at {_PIECE * _MOST_PIECES:,} characters.]"] if starts[_MOST_PIECES:] else []
+    return "\n".join(pieces + cut)
+
+
+def rest_of_issue(rest: str) -> str:
+    return rest and f"The issue's text was cut above. This is all the rest of it:\n{rest}"
 
 
 def _comments(comments: Iterable[Said], did: str = "commented") -> Iterator[str]:

@@ -14,7 +14,7 @@ from tasksync.git.model import is_prose
 from tasksync.plan import runs
 from tasksync.runner.attempt import blame, delivery, footing, prompt, review, turns
 from tasksync.runner.attempt.context import Attempt
-from tasksync.runner.attempt.opening import opening
+from tasksync.runner.attempt.opening import next_prompt
 from tasksync.runner.attempt.prepare import prepare
 from tasksync.runner.endings import INTERRUPTED, Ending
 from tasksync.runner.pull_request.layouts import is_test
@@ -64,13 +64,13 @@ def work(a: Attempt) -> Ending | None:
         return None
     if not (a.issue.is_started or a.issue.start()):
         return Ending("withdrawn", "someone else has just started it")
-    parts = [*a.words, prompt.AGAIN] if a.agent.has_begun else [opening(a), *a.words]
-    a.channel.open(a.item, a.briefing(), a.issue.backlog.highest)
+    text = next_prompt(a)
+    a.channel.open(a.issue.backlog.highest)
     was_completed, a.words, a.is_agents_turn = a.claims.completed, [], False
     a.update(is_collected=False, claims=a.claims._replace(completed=False))
     a.job.set_step("work")
     a.save()
-    turn = turns.take(a, a.agent, "\n\n".join(parts))
+    turn = turns.take(a, a.agent, text)
     said = a.channel.read(a.claims)
     a.update(claims=said)
     a.claim(

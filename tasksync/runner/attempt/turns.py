@@ -2,7 +2,7 @@
 
 import time
 
-from tasksync.runner.attempt import prompt
+from tasksync.runner.attempt import prompt, reading
 from tasksync.runner.attempt.agent import Conversation, Turn
 from tasksync.runner.attempt.context import Attempt
 from tasksync.runner.attempt.state import Claims
@@ -21,6 +21,10 @@ def take(a: Attempt, conversation: Conversation, text: str) -> Turn:
         said = a.channel.read(Claims()) if conversation is a.agent else Claims(completed=True)
         return said.completed or bool(said.question)
 
+    def why_stop() -> str:
+        reading.answer_requests(a)
+        return a.space.why_stop()
+
     while True:
         _wait_for_reset(a)
         if a.job.stopping:
@@ -30,7 +34,7 @@ def take(a: Attempt, conversation: Conversation, text: str) -> Turn:
             if dollars == 0:
                 return Turn("over_budget", "")
             a.space.log(f"Told Claude Code ({conversation.id}):\n{text}")
-            turn = conversation.say(text, a.space.why_stop, has_reported, dollars)
+            turn = conversation.say(text, why_stop, has_reported, dollars)
         a.space.log(f"Claude Code ended ({turn.ended}):\n{turn.words}")
         if turn.api_fault == "limit":
             a.run.pause_until(turn.resets_at)
