@@ -21,21 +21,24 @@ from tasksync.errors import TasksyncError, from_os
 from tasksync.text import screen
 from tasksync.version import VERSION
 
-# As `--help` shows them. Each is a module in this package and a function in it.
-_BY_JOB: dict[str, list[str]] = {
+# Each is a module in this package and a function in it. `--help` shows these, in the order in which
+# a user meets them.
+_MAIN = {
+    "Getting started": ["demo.demo", "init.init", "setup.install", "doctor.doctor"],
     "Daily": [
-        "working.next_",
         "views.list_",
-        "show.show",
+        "working.next_",
         "working.start",
-        "working.done",
-        "working.release",
-        "working.ask",
+        "show.show",
         "verify.verify",
+        "working.done",
         "status.status",
     ],
-    "Unattended": ["run.run"],
-    "Planning": ["views.graph", "check.check", "linking.link", "linking.expand", "linking.publish"],
+    "Unattended": ["run.run", "check.check"],
+}
+_ALL = _MAIN | {
+    "Giving an issue back": ["working.ask", "working.release"],
+    "Planning": ["views.graph", "linking.link", "linking.expand", "linking.publish"],
     "Syncing": [
         "syncing.pull",
         "syncing.push",
@@ -45,14 +48,7 @@ _BY_JOB: dict[str, list[str]] = {
         "views.log",
     ],
     "Guards": ["guards.report", "guards.baseline", "guards.skip"],
-    "Setting up": [
-        "setup.install",
-        "setup.uninstall",
-        "init.init",
-        "doctor.doctor",
-        "demo.demo",
-        "setup.hook",
-    ],
+    "Wiring": ["setup.hook", "setup.uninstall"],
 }
 
 # The agent of a run can use no others.
@@ -71,7 +67,7 @@ def _name(place: str) -> str:
     return place.partition(".")[2].rstrip("_")
 
 
-_PLACES = {_name(place): place for places in _BY_JOB.values() for place in places}
+_PLACES = {_name(place): place for places in _ALL.values() for place in places}
 
 
 def _is_in_a_job() -> bool:
@@ -112,6 +108,8 @@ class _Group(TyperGroup):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         if not args:  # which shows the help
             return super().parse_args(ctx, args)
+        if set(args) in ({"--help", "--all"}, {"-h", "--all"}):
+            ctx.meta["shown"], args = _ALL, ["--help"]
         with usage.in_our_words(ctx):
             return super().parse_args(ctx, args)
 
@@ -122,21 +120,22 @@ class _Group(TyperGroup):
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         width = max(map(len, _PLACES))
-        for job, places in (_IN_A_JOB if _is_in_a_job() else _BY_JOB).items():
+        shown = _IN_A_JOB if _is_in_a_job() else ctx.meta.get("shown", _MAIN)
+        for job, places in shown.items():
             names = map(_name, places)
             if rows := [(one.ljust(width), _load(one).get_short_help_str(200)) for one in names]:
                 with formatter.section(job):
                     formatter.write_dl(rows)
 
     def format_epilog(self, ctx: Any, formatter: Any) -> None:
-        if not _is_in_a_job():
+        if not (_is_in_a_job() or "shown" in ctx.meta):
             super().format_epilog(ctx, formatter)
 
 
 app = typer.Typer(
     cls=_Group,
-    help="Mirror labelled GitHub issues into Claude Code's task list, and carry progress back.",
-    epilog="Start with `tasksync demo`, or with `tasksync install` and `tasksync init`.",
+    help="Turn GitHub issues into Claude Code tasks, or into pull requests with `run`.",
+    epilog="`tasksync --help --all` lists every command.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,  # they print locals, and one of those is a token
     rich_markup_mode=None,

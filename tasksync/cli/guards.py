@@ -122,7 +122,7 @@ def baseline(
 
 
 def skip(session: SessionOption = "", as_json: JsonOption = False) -> None:
-    """Lift the work window's refusal for a while.
+    """Stop the work window guard from refusing Bash calls, for 15 minutes by default.
 
     Example: tasksync skip
     """

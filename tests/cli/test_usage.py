@@ -5,6 +5,9 @@ import subprocess
 import sys
 
 import pytest
+from typer.main import get_command
+
+from tasksync.cli.app import app
 
 WRONG = {
     "pul": 'There is no command "pul". Did you mean `pull`? See `tasksync --help`.',
@@ -31,13 +34,28 @@ def test_a_flag_may_be_repeated(desk):
     assert desk.cli("pull", "--json", "--json").json["lists"]
 
 
-def test_the_help_groups_the_commands_with_the_daily_ones_first(desk):
+def commands_in(shown):
+    return re.findall(r"(?m)^  ([a-z]+)  ", shown)
+
+
+def test_the_help_shows_a_dozen_commands_in_the_order_of_use(desk):
     shown = desk.cli("--help").out
-    groups = dict(re.findall(r"(?m)^([A-Z][\w ]+):\n((?:  .*\n)+)", shown))
-    assert list(groups)[:2] == ["Options", "Daily"]
-    assert {"list", "start", "done"} <= set(re.findall(r"(?m)^  (\w+)", groups["Daily"]))
-    assert "  install " in groups["Setting up"]
+    assert commands_in(shown) == [
+        *("demo", "init", "install", "doctor"),
+        *("list", "next", "start", "show", "verify", "done", "status"),
+        *("run", "check"),
+    ]
+    assert "`run`" in shown.splitlines()[2] and "--help --all" in shown
     assert desk.cli(code=2).err == shown
+
+
+@pytest.mark.parametrize("typed", ["--help --all", "--all -h"])
+def test_the_whole_help_has_every_command(desk, typed):
+    assert sorted(commands_in(desk.cli(*typed.split()).out)) == sorted(get_command(app).commands)
+
+
+def test_all_before_a_command_is_not_ignored(desk):
+    assert "--all" in desk.cli("--all", "sync", code=2).err
 
 
 def test_the_shell_can_complete_a_command(desk):

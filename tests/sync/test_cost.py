@@ -1,4 +1,4 @@
-"""The points and requests of docs/speed.md. Times are for `make bench`."""
+"""The points and requests of docs/internals/speed.md. Times are for `make bench`."""
 
 import json
 
