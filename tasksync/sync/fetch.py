@@ -48,6 +48,7 @@ class Fetcher(ExitStack):
         self.read_now: dict[int, float] = {}  # when this run's last read of each issue began
         self.listed = False  # whether this run has asked what changed
         self._backlog = known
+        self._prs_just_read: Collection[int] = ()  # by the last look-up, until a plan has used them
 
     @property
     def backlog(self) -> Backlog:
@@ -121,11 +122,13 @@ class Fetcher(ExitStack):
     ) -> None:
         if numbers or prs or parents:
             reads = self.reader.look_up(numbers, prs, open_prs=open_prs, parents=parents)
+            self._prs_just_read = ()
             self._save_as_they_come(reads)
+            self._prs_just_read = prs
 
     def read_feedback(self, numbers: Collection[int], *, in_full: Collection[int] = ()) -> None:
         """Reading a pull request costs a point, so one that is known is first asked for changes."""
-        began = time.time()
+        began, numbers = time.time(), set(numbers).difference(self._prs_just_read)
         cached = (self.backlog.prs.get(number) for number in numbers if number not in in_full)
         known = [pr for pr in cached if pr and pr.signs]
         changed = self.reader.changed_prs(known) if known else set()
@@ -139,6 +142,7 @@ class Fetcher(ExitStack):
         if same:
             self.change(confirmed)
         self.look_up((), [number for number in numbers if number not in same])
+        self._prs_just_read = ()
 
     def confirm(self, numbers: Collection[int], *, open_prs: bool) -> None:
         """Read those again whose read has lost to one that another run sent later.
