@@ -249,7 +249,7 @@ def test_a_fingerprint_is_taken_only_at_a_start_a_check_and_a_completion(shop, d
     shop.bash("make test")
     assert fingerprints() == 1
     shop.finish()
-    assert fingerprints() == 2  # the second asks whether the uncommitted file is still there
+    assert fingerprints() == 3  # The landing rule looks at the uncommitted file too.
     desk.prompt()
     desk.stop()
     assert git() == []
