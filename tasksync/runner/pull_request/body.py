@@ -1,6 +1,7 @@
 """The text of a pull request: the agent's part, and a section that is tasksync's own. Pure."""
 
 import re
+import textwrap
 from collections.abc import Collection, Sequence
 
 from tasksync import paths
@@ -17,7 +18,8 @@ _HOW_TO_ASK = (
     "To ask for a change, leave a review, an inline comment, or a comment that starts with "
     "`/tasksync`."
 )
-MOST_PROPOSALS = 100
+_HOW_TO_SPLIT = "To have these made into sub-issues, answer with a comment `/tasksync split`."
+_MOST_PROPOSALS, _QUESTION = 100, 30_000  # tasks, and characters of their descriptions
 _SKIPS_CI = r"(?i)\[(skip[ _-][\w -]{1,30}|[\w -]{1,30}[ _-]skip|no[ _-]ci)\]|\*{3}(NO_CI)\*{3}"
 
 
@@ -88,9 +90,20 @@ def sections(said: str, headings: Collection[str]) -> tuple[str, dict[str, str]]
 
 
 def proposal_to_split(proposed: Sequence[Proposal]) -> str:
-    """For a question."""
-    how = "To have these made into sub-issues, answer with a comment `/tasksync split`."
-    return f"{proposals(proposed)}\n\n{how}" if proposed else ""
+    """For a question. That is posted as a block of code, which neither renders nor wraps."""
+    texts = []
+    for place, task in enumerate(shown := proposed[:_MOST_PROPOSALS], 1):
+        text = incoming.clean(task.description, keeps_attributes=True).strip()
+        share = _QUESTION // len(shown)
+        rows = (text if len(text) <= share else f"{text[:share]} [cut]").splitlines()
+        wrapped = "\n".join(textwrap.fill(row, 90, break_long_words=False) for row in rows)
+        texts.append(f"{_name(place, task)}\n{textwrap.indent(wrapped, '   ')}".rstrip())
+    return "\n\n".join(["The agent proposes these tasks:", *texts, _HOW_TO_SPLIT] if texts else ())
+
+
+def _name(place: int, task: Proposal) -> str:
+    order = f" (after {', '.join(map(str, task.after))})" if task.after else ""
+    return f"{place}. {incoming.line(task.subject)}{order}"
 
 
 def answered(keys: Sequence[str]) -> str:
@@ -103,12 +116,12 @@ def proposals(proposed: Sequence[Proposal], limit: int = 30_000) -> str:
     if not proposed:
         return ""
     heading = "### Tasks that the agent proposes"
-    if len(proposed) > MOST_PROPOSALS:
-        heading += f" (the first {MOST_PROPOSALS} of {len(proposed):,})"
+    if len(proposed) > _MOST_PROPOSALS:
+        heading += f" (the first {_MOST_PROPOSALS} of {len(proposed):,})"
+    heading += f"\n\n{_HOW_TO_SPLIT}"
     texts = []
-    for place, task in enumerate(proposed[:MOST_PROPOSALS], 1):
-        order = f" (after {', '.join(map(str, task.after))})" if task.after else ""
-        texts.append(f"#### {place}. {incoming.line(task.subject)}{order}\n\n{task.description}")
+    for place, task in enumerate(proposed[:_MOST_PROPOSALS], 1):
+        texts.append(f"#### {_name(place, task)}\n\n{task.description}")
     shown = "\n\n".join([heading, *(description(text, limit) for text in texts)])
     if len(shown) <= limit:
         return shown
