@@ -19,6 +19,7 @@ from tasksync.plan.item import has_waiting_label
 from tasksync.plan.model import Item
 from tasksync.plan.request import EVERYTHING, PROGRESS, SyncRequest, WriteGroup
 from tasksync.plan.runs import RunView
+from tasksync.plan.stacks import run_pulls
 from tasksync.runner import survey
 from tasksync.runner.lease import Lease
 from tasksync.runner.lease_refs import HeldLease
@@ -80,6 +81,9 @@ class JobIssue(ExitStack):
 
         def read() -> Mapping[int, Item]:
             self.fetcher.look_up([self.number], [lease.pull] if lease.pull else [], open_prs=True)
+            # The stack's other issues are worth their cost only if one's pull request has ended.
+            stack, still_open = self.view.stacks.get(self.number), run_pulls(self.backlog)
+            self.fetcher.look_up(stack.pulls.keys() - {self.number, *still_open} if stack else ())
             return self._sync(_REQUEST).items
 
         items, run = patiently(read), self.run

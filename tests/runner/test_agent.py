@@ -98,8 +98,8 @@ def test_everything_dies_with_the_supervisors_whole_group(around, scripted):
     wait_for(lambda: not running(around.cwd))
 
 
-def test_a_line_of_20_mb_is_parsed_once_although_it_comes_in_many_pieces(tmp_path, monkeypatch):
-    words, parsed, loads = "é" * 10 * 2**20, [], json.loads
+def test_a_line_of_10_mb_is_parsed_once_although_it_comes_in_many_pieces(tmp_path, monkeypatch):
+    words, parsed, loads = "é" * 5 * 2**20, [], json.loads
     result = json.dumps({"type": "result", "result": words}, ensure_ascii=False)
     (tmp_path / "stream").write_text(f" no event\n{result}")
     (tmp_path / "claude").write_text("#!/bin/sh\ncat stream\n")

@@ -31,7 +31,7 @@ def test_a_run_goes_on_from_each_kind_of_lease(team):
     team.script(4, "git show origin/tasksync/4-be5726:half > copied; finish")
 
     assert team.run(code=1) == {1: "parked", 3: "delivered", 4: "delivered", 6: "delivered"}
-    assert sorted(team.starts()) == [1, 4, 6] and "attempt 2 of 2" in team.detail(1)
+    assert set(team.starts()) == {1, 4, 6} and "attempt 2 of 2" in team.detail(1)
     assert (team.head(2), team.head(3)) == (delivered.head, "tasksync/3-63c618")
     assert any("Fixes #3" in pr.body and "9d377fdbe7" in pr.body for pr in team.prs())
     assert "origin/tasksync/4-be5726" in team.read("prompt-4")

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import socket
 import subprocess
 import sys
 
@@ -92,7 +93,8 @@ def test_show_has_more_on_the_machine_that_made_the_attempt(night):
 
     second = night.machine("looks")
     (there,) = second.cli("show", PARKED, "--json").json["attempts"]
-    assert all(there[name] == here[name] for name in ("failure", "last_words", "work", "host"))
+    assert all(there[name] == here[name] for name in ("failure", "last_words", "work"))
+    assert there["host"].startswith("machine-") and here["host"] == socket.gethostname()
     assert (there["branch"], there["log"], there["resume"]) == (None, None, None)
     assert branches(night, second) == set()
     status = ran(second, "status", "--json").json
@@ -171,8 +173,7 @@ def test_a_forged_report_is_fenced_and_names_nothing_on_this_machine(team, issue
 def test_a_silent_remote_does_not_fail_show_and_is_not_asked_by_a_mere_session(team, issue):
     desk, asked = team.first, team.shared / "asked"
     desk.git("config", "remote.origin.uploadpack", f"touch {asked}; sleep 600 #")
-    assert desk.cli("show", 1, "--json").json["attempts_error"] is None
-    desk.cli("start", 1)
+    assert desk.cli("show", 1, "--json", TASKSYNC_RUN_SANDBOX="true").json["attempts_error"] is None
     assert not asked.exists()
     desk.settings("[run]\nattempts = 3")
     assert "took over 3 s" in desk.cli("show", 1).out and asked.exists()

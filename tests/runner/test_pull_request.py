@@ -50,12 +50,13 @@ def test_the_prompt_says_where_the_agent_is_and_has_no_text_that_nobody_vouched_
     issue.comment("STRANGER comment", by="stranger")
 
     runs.turn(1, FIX)
-    runs.turn(2, "touch pager.py", "The pager needs a design.", finishes=False)
+    for _ in ("its turn", "the reminder"):
+        runs.turn(2, "touch pager.py", "The pager needs a design.", finishes=False)
     assert runs.run(1, 2, code=1) == {1: "delivered", 2: "failed"}
     runs.turn(2, "touch pager.py")
     assert runs.run(2) == {2: "delivered"}
 
-    (first,), (_, prompt) = runs.prompts(1), runs.prompts(2)
+    (first,), (*_, prompt) = runs.prompts(1), runs.prompts(2)
     assert "The issue has no comments" in first and "no comments" not in prompt
     assert "STRANGER" not in first + prompt and len(prompt) < 13_000
     assert "becomes the description of the pull request" in prompt

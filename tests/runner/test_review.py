@@ -64,9 +64,9 @@ def test_feedback_stands_until_it_is_answered_once_on_any_machine(runs, pull):
     assert has_nothing_to_do(runs) and len(answers(pull)) == len(runs.prs()) == 1
 
 
-def test_a_rework_that_changes_nothing_is_answered_tried_again_and_then_waits(runs, pull):
+def test_a_repair_that_changes_nothing_is_answered_tried_again_and_then_waits(runs, pull):
     issue, head = runs.repo.issues[1], pull.tip.oid
-    pull.comment("/tasksync use math.ceil", by="you")
+    pull.check("use math.ceil", "FAILURE")
     runs.turn(1, says="Floats would lose precision.")
     runs.turn(1, "tasksync done 1 --reason not-planned", "I still disagree.")
     assert runs.run(code=1) == {1: "failed"} and not issue.comments

@@ -52,9 +52,12 @@ def test_an_issue_becomes_a_checked_pull_request(team, issue):
     assert team.run() == {} and team.leases() == {} and team.starts() == [1]
 
 
-def test_the_user_can_turn_auto_merge_on_and_the_receipt_admits_to_no_check(team, issue):
+def test_the_user_can_turn_auto_merge_on_for_checked_work(team, issue):
     team.run(TASKSYNC_RUN_AUTO_MERGE="true")
-    assert team.prs()[0].auto_merge and "No check is set" in team.prs()[0].body
+    team.first.open()
+    team.run(TASKSYNC_RUN_AUTO_MERGE="true", TASKSYNC_VERIFY="true")
+    unchecked, checked = team.prs()
+    assert checked.auto_merge and not unchecked.auto_merge and "No check is set" in unchecked.body
 
 
 def test_a_dry_run_prints_the_order_and_writes_nothing(team):
@@ -116,13 +119,13 @@ def test_a_red_check_goes_back_and_the_agent_cannot_change_it(team, issue):
     assert "lines: 1" in team.read("prompt-1")
 
 
-def test_a_rework_that_changes_nothing_is_tried_again_and_then_waits(team, issue):
+def test_a_repair_that_changes_nothing_is_tried_again_and_then_waits(team, issue):
     team.run()
     (pr,), second = team.prs(), team.machine("second")
     pr.review("CHANGES_REQUESTED", body="Darker")
     assert team.run(on=second) == {1: "delivered"} and "Darker" in team.read("prompt-1")
     assert team.git("show", f"{pr.head}:file-1") == "more\nmore" and team.prs() == [pr]
-    pr.review("CHANGES_REQUESTED", body="Darker still")
+    pr.check("ci", "FAILURE")
     team.script(1, "finish")
     assert team.run(code=1) == {1: "failed"}
     assert team.run(on=second, code=1) == {1: "parked"} and team.run() == {}

@@ -86,7 +86,7 @@ def test_nothing_is_built_on_a_warning_or_on_feedback(team):
     team.plan({1: [], 2: [1], 3: [], 4: [3]})
     team.person_commits("main", "test_old.py", "def test_old():\n    assert 1 + 1 == 2\n")
     team.script(1, "rm test_old.py; work")
-    assert team.stack(1, 2, 3) == {1: "delivered", 2: "skipped", 3: "delivered"}
+    assert team.stack(1, 2, 3, code=1) == {1: "delivered", 2: "skipped", 3: "delivered"}
     assert "below it is a draft with a warning" in team.detail(2)
 
     prs = team.open_prs()

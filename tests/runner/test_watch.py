@@ -31,14 +31,14 @@ def wait_for_requests(team, count):
 
 def test_a_failed_issue_gets_its_next_attempt_and_a_new_issue_is_found(team, issue):
     team.first.settings(QUICK)
-    team.script(1, '[ -e "$SHARED/once" ] && work; touch "$SHARED/once"')
+    team.script(1, "[ $TURN -lt 3 ] || work")  # The second turn is the reminder.
     with team.running("--watch", until="starts") as process:
         wait_for(team.prs)
         team.repo.open("Later", "")
         wait_for(lambda: len(team.prs()) == 2 and not team.repo.issues[3].labels[1:])
         process.send_signal(signal.SIGINT)
         assert rows(process) == [(1, "failed"), (1, "delivered"), (3, "delivered")]
-    assert process.returncode == 130 and team.starts() == [1, 1, 3]
+    assert process.returncode == 130 and team.starts() == [1, 1, 1, 3]
 
 
 @pytest.mark.parametrize("limit", [("--budget", "0.5"), ("--max-issues", "2")])
