@@ -58,5 +58,7 @@ class Notifier:
         except (OSError, subprocess.SubprocessError) as error:
             # The error's own words would show the command, which may hold a webhook's address.
             code = getattr(error, "returncode", None)
-            how = f"failed with exit code {code}" if code else f"did not end within {_SECONDS} s"
+            how = f"failed with exit code {code}" if code else "could not be started"
+            if isinstance(error, subprocess.TimeoutExpired):
+                how = f"did not end within {_SECONDS} s"
             self._on_failure(f"`notify` {how}. Run it in your home folder to see why.")

@@ -88,6 +88,12 @@ def _publish(issue: JobIssue) -> None:
     made_of = dict(zip((task.id for task in plan.new_tasks), issue.lease.published, strict=True))
     also = issue.reader.label(queue) if is_queued else None
     publish.tie_in(place.no_tasks, plan, plan.numbers(made_of), issue.fetcher, also)
+    # Any workflow can write as an app, so the label that an app sets vouches for nothing.
+    if any(part.suspect for part in issue.labelled(issue.lease.published).values()):
+        issue.notices.append(
+            "No maintainer's account has made them, so no run takes them until a maintainer "
+            "labels them again, or that app is in `trusted_bots`"
+        )
 
 
 def _tasks(lease: Lease) -> list[Task]:
