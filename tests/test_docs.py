@@ -13,8 +13,11 @@ from tasksync.guards.programs import BLIND_SPOTS
 from tasksync.settings import Settings
 from tasksync.version import VERSION
 from tests.support.desk import ROOT
+from tests.support.schemas import MEANINGS, RESULTS, schema_text
+from tests.support.workshop import Workshop
 
 COMMANDS = get_command(app).commands
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 
 
 def page(name):
@@ -44,30 +47,56 @@ def test_every_setting_has_its_row_with_its_default(key):
     assert words.get(shown, shown.strip("`")) == json.dumps(default)
 
 
-def test_every_json_field_is_described():
-    models = results.Result.__subclasses__()
-    models += [child for model in models for child in model.__subclasses__()]
-    names = {
-        field.serialization_alias or name
-        for model in models
-        for name, field in model.model_fields.items()
+def test_every_result_has_a_schema_and_every_meaning_a_field():
+    schemas = [json.loads(schema_text(name)) for name in RESULTS]
+    described = {
+        f"{one['title']}.{field}"
+        for schema in schemas
+        for one in (schema, *schema.get("$defs", {}).values())
+        for field in one.get("properties", ())
     }
-    assert len(names) > 50
-    assert names - set(re.findall(r'[`"](\w+)[`"]', page("json"))) == set()
+    models = {name for name, one in vars(results).items() if getattr(one, "model_fields", None)}
+    assert models - {name.partition(".")[0] for name in described} == set()
+    assert MEANINGS.keys() - described == set()
+    assert {path.stem for path in ROOT.glob("docs/schemas/*")} == RESULTS.keys()
 
 
 def test_the_blind_spots_are_listed():
     assert [spot for spot in BLIND_SPOTS if spot not in " ".join(page("discipline").split())] == []
 
 
-def test_links_lead_somewhere():
-    for path in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")):
-        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", path.read_text()):
-            linked = (path.parent / target if target else path).read_text()
-            headings = re.findall(r"(?m)^#+ (.*)", linked.lower())
-            assert not anchor or anchor in [
-                re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings
-            ]
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: str(path.relative_to(ROOT)))
+def test_links_and_named_source_files_exist(path):
+    text = path.read_text()
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        linked = path.parent / target if target else path
+        assert linked.exists()
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", linked.read_text().lower())
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+    folders = (ROOT, ROOT / "tasksync", ROOT / "tasksync/runner")
+    for name in re.findall(r"`((?:\w+/)+\w+\.py)`", text):
+        assert any((folder / name).exists() for folder in folders), name
+
+
+def test_starting_afresh_loses_no_held_completion(desk, unhurried):
+    (recipe,) = re.findall(r"(?m)^tasksync sync --all &&.*", page("troubleshooting"))
+
+    def follow():
+        return all(desk.run(*part.split()[1:]).code == 0 for part in recipe.split("&&"))
+
+    desk.cli("install")
+    shop = Workshop(desk).furnish()
+    desk.open()
+    desk.start()
+    desk.update(1, "in_progress")
+    shop.commit()
+    desk.finish(1)
+    assert not follow() and desk.repo.issues[1].state == "OPEN"
+    desk.git("push", "-q")
+    assert follow() and desk.repo.issues[1].state == "CLOSED"
+    assert not (desk.state / "lists").exists()
+    assert "tasksync" in (desk.config / "settings.json").read_text()
 
 
 def test_version(desk):

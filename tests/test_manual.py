@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.desk import ROOT
 from tests.support.manual import Story, replayed, steady
+from tests.support.schemas import RESULTS, schema_text
 
 PAGES = [
     str(path.relative_to(ROOT))
@@ -24,6 +25,14 @@ def test_the_output_is_what_the_commands_print(desk, name, request, tmp_path, fo
     assert steady(printed) == steady(written)
 
 
+@pytest.mark.parametrize("name", RESULTS)
+def test_the_schema_is_that_of_the_result(name, request):
+    path = ROOT / f"docs/schemas/{name}.json"
+    if request.config.getoption("--rewrite-manual"):
+        path.write_text(schema_text(name))
+    assert path.read_text() == schema_text(name)
+
+
 def test_the_readmes_other_commands_run(desk):
     """Installing the package and `demo` have a test of their own, and so has `run`."""
     Story(desk)
@@ -36,5 +45,5 @@ def test_the_readmes_other_commands_run(desk):
         elif program == "tasksync":
             desk.cli(*([words[0], "--help", *words[1:]] if words[0] in ("run", "demo") else words))
         else:
-            assert [program, *words] == ["pipx", "install", "."]
+            assert [program, *words] == ["uv", "tool", "install", "."]
     assert sum(words[:1] == ["tasksync"] for words in commands) >= 3
