@@ -1,23 +1,80 @@
-"""A run goes on from what runs of release 0.2 have left, on the remote and on this machine.
+"""A run goes on from what runs of earlier releases have left, on the remote and on this machine.
 
-Real runs of that release wrote the fixture, so it is never edited. `remote.txt` is their remote, as
-`git fast-export` prints it, and `lists` is of the run that was killed, with two paths replaced.
+Real runs wrote the fixtures, so they are never edited. `remote.txt` is their remote, as
+`git fast-export` prints it. `lists` of release 0.2 and `machine.json` of 0.3 are what a killed run
+left on its machine, with the paths replaced.
 """
 
+import base64
 import json
 import os
 import shutil
 import subprocess
+import time
 
 from tasksync.claude.process import process_of
 from tests.support.desk import ROOT
 
-FIXTURE = ROOT / "tests/fixtures/leases-2"
+SECOND = ROOT / "tests/fixtures/leases-2"
+THIRD = ROOT / "tests/fixtures/leases-3"
+
+
+def restore_remote(team, fixture):
+    with open(fixture / "remote.txt") as stream:
+        command = ["git", "fast-import", "--quiet", "--force"]
+        subprocess.run(command, stdin=stream, cwd=team.bare, check=True)
+
+
+def restore_machine(team, fixture):
+    team.first.git("fetch", "-q", "origin", "main")
+    team.first.git("reset", "-q", "--hard", "FETCH_HEAD")
+    root = team.first.home.parent
+    for name, content in json.loads((fixture / "machine.json").read_text()).items():
+        (root / name if content is None else (root / name).parent).mkdir(
+            parents=True, exist_ok=True
+        )
+        if isinstance(content, str):
+            (root / name).write_text(content.replace("<ROOT>", str(root.parent)))
+        elif content:
+            (root / name).write_bytes(base64.b64decode(content["base64"]))
+
+
+def test_a_run_sends_what_leases_of_format_3_owe_and_goes_on_from_their_work(team):
+    restore_remote(team, THIRD)
+    restore_machine(team, THIRD)
+    _, _, asked, *_, killed = issues = team.first.open(6)
+    known = json.loads((THIRD / "pull.json").read_text())
+    reworked = team.repo.open_pr(known["title"], known["body"], known["head"])
+    reworked.review("CHANGES_REQUESTED", body="Darker").id = known["review"]
+    killed.label("in-progress", by="you")
+    team.expire(6)
+    team.script(5, "git show origin/tasksync-earlier-attempt:half > $SHARED/seen")
+
+    outcomes = team.run(code=1, TASKSYNC_VERIFY="true")
+    assert outcomes.items() >= {1: "delivered", 4: "delivered", 5: "parked", 6: "delivered"}.items()
+    assert set(team.starts()) == {4, 5, 6} and team.read("seen") == "half\n"
+    assert (
+        team.head(1) == "tasksync/1-84521d" and "passed on commit 4a262524d6" in team.prs()[1].body
+    )
+    assert len(reworked.comments) == 1 and "now at 435d00bb8c" in reworked.comments[0]
+    assert len(asked.comments) == 1 and "Which blue?" in asked.comments[0]
+    assert team.changed(team.head(4)) == {"half", "file-4"} and "attempt 2 of 2" in team.detail(5)
+    assert team.changed(team.head(6)) == {"committed", "half", "file-6"}
+    assert [one.number for one in issues if one.labels != ["tasklist"]] == [3, 5]
+    assert not os.listdir(team.first.env["TMPDIR"])
+    assert not any(lease.owes for lease in team.leases().values())
+
+
+def test_a_lease_says_who_holds_it_in_the_fields_that_earlier_releases_read(team, issue):
+    team.script(1, "pause")
+    with team.running():
+        stored = json.loads(team.git("log", "-1", "--format=%B", "refs/tasksync/claims/1"))
+    assert stored["holder"] and stored["term"] and stored["expires"] > time.time()
+    assert stored["attempts"] == 0 and "notes" not in stored
 
 
 def test_a_run_goes_on_from_each_kind_of_lease(team):
-    with open(FIXTURE / "remote.txt") as stream:
-        subprocess.run(["git", "fast-import", "--quiet", "--force"], stdin=stream, cwd=team.bare)
+    restore_remote(team, SECOND)
     *_, parked, _, killed = issues = team.first.open(6)
     delivered = team.repo.open_pr("Issue 2", "Fixes #2", "tasksync/2-acbb2d", link=False)
     reworked = team.repo.open_pr("Issue 5", "Fixes #5", "tasksync/5-a5eb63")
@@ -46,11 +103,11 @@ def test_a_killed_runs_worktree_and_lists_go_and_its_work_and_question_stay(team
     worktree = desk.home.parent / "tmp/tasksync-s9e9ok72/widgets"
     desk.git("worktree", "add", "-qb", "tasksync/6-f0306b", worktree)
     (worktree / "half").write_text("half\n")
-    shutil.copytree(FIXTURE / "lists", lists)
+    shutil.copytree(SECOND / "lists", lists)
     own, agents = sorted(lists.iterdir())
 
     def bind(folder, **changes):
-        text = (FIXTURE / "lists" / folder.name / "home.json").read_text()
+        text = (SECOND / "lists" / folder.name / "home.json").read_text()
         text = text.replace("WORKTREE", str(worktree)).replace("CHECKOUT", str(desk.project))
         (folder / "home.json").write_text(json.dumps(json.loads(text) | changes))
 

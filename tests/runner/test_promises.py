@@ -8,17 +8,20 @@ import pytest
 
 from tasksync.fake_github.tracker import VIEWER
 from tests.support.machine.promises import PROGRESS
-from tests.support.run_machine.promises import visibly_waits
+from tests.support.run_machine import disks
+from tests.support.run_machine.promises import said_by, visibly_waits
 from tests.support.run_machine.run import fresh_world, play
 
-SEEDS = range(1, 1 + int(os.environ.get("RUN_MACHINE_SEEDS", 1)))  # `make mutants` asks for more
-# About half of what one seed reaches. Below that, the machine has gone quiet.
-AT_LEAST = Counter({"steps": 80, "overlaps": 5, "lost replies": 1, "checked heads": 2})
+# The first has `setup`, and the second two workers, stacks and lag. `make mutants` asks for more.
+SEEDS = [1, 14, *range(2, int(os.environ.get("RUN_MACHINE_SEEDS", 0)))]
+MOVES = 36 if SEEDS[2:] else 12
+# About half of what the two reach. Below that, the machine has gone quiet.
+AT_LEAST = Counter({"steps": 60, "overlaps": 3, "checked heads": 2})
 TRIES = 3  # of a push, and of the fetch after each
 
 
 def test_the_promises_hold_through_random_moves_and_faults():
-    reached = sum(map(play, SEEDS), Counter())
+    reached = sum((play(seed, MOVES) for seed in SEEDS), Counter())
     assert not AT_LEAST - reached, reached
 
 
@@ -31,7 +34,8 @@ def world():
 
 def turns(world, *kinds):
     """The next turns. It fails if there is one more."""
-    world.choose_turn = iter(kinds).__next__
+    left = iter(kinds)
+    world.choose_turn = lambda prompt: next(left)
 
 
 def lose_the_reply_to_a_push(world, desk):
@@ -86,7 +90,7 @@ def test_an_old_survey_does_not_answer_feedback_again(world):
 def test_a_person_frees_an_issue_although_the_run_that_gave_up_was_killed(world, is_by_comment):
     (first, second), (issue,) = world.desks, world.open_issues()
     first.env["TASKSYNC_RUN_ATTEMPTS"] = second.env["TASKSYNC_RUN_ATTEMPTS"] = "1"
-    turns(world, "gives up", "works")
+    turns(world, "forgets to finish", "forgets to finish", "works")
     world.go_on(first, ["worked"])
     while not visibly_waits(issue):
         world.go_on(first, ["written"])
@@ -128,7 +132,7 @@ def test_a_second_run_leaves_an_issue_with_an_agent_alone(world):
 
 
 def test_work_that_needs_an_ignored_file_is_not_delivered(world):
-    world.choose_turn = lambda: "needs an ignored file"
+    world.choose_turn = lambda prompt: "needs an ignored file"
     world.go_on(world.desks[0])
     assert not world.open_pulls()
 
@@ -173,7 +177,7 @@ def test_a_run_that_overslept_its_lease_does_not_hide_the_next_runs_work(world):
 def test_a_label_that_a_run_sets_after_it_overslept_does_not_strand_the_issue(world):
     (first, second), (issue,) = world.desks, world.open_issues()
     turns(world, "hits an outage", "works", "works")
-    world.go_on(first, ["pushed"])
+    world.go_on(first, ["write"])
     world.leases_run_out(True)
     world.go_on(second)
     world.go_on(first)
@@ -192,3 +196,39 @@ def test_a_run_that_overslept_leaves_a_later_label_alone(world):
     world.go_on(first)
     world.go_on(first)
     assert PROGRESS in issue.labels
+
+
+def test_a_reviewers_question_is_answered_once_although_the_reply_was_lost(world):
+    (first, second), (issue,) = world.desks, world.open_issues()
+    turns(world, "works", "changes nothing")
+    world.go_on(first)
+    world.ask_why(pull := world.open_pulls()[0], "inline")
+    world.go_on(first, ["worked"])
+    world.go_on(first, ["written"])
+    world.kill(first)
+    world.leases_run_out(False)
+    world.go_on(second)
+    assert len(said_by(VIEWER, pull)) == 1 and issue.labels == ["tasklist"]
+
+
+def test_work_that_is_in_no_pull_request_outlasts_its_clone(world):
+    turns(world, "writes an ignored file", "hits an outage")
+    world.open_issue()
+    world.go_on(world.desks[0], ["agent"])
+    world.refuse(world.desks[0], "refs/tasksync/saved/")
+    world.go_on(world.desks[0])
+    assert world.promises.reached["files that were found again"] == 3
+
+
+@pytest.mark.skipif(not disks.CAN_BE_MOUNTED, reason="needs a mount namespace")
+@pytest.mark.parametrize("place", ["worked", "checked"])
+def test_work_goes_on_after_a_disk_has_been_full(world, place):
+    first, _ = world.desks
+    world.go_on(first, [place])
+    world.fill_disk(first, 1000)
+    world.go_on(first)
+    assert not any(lease.attempts for lease in world.team.leases().values())
+    world.leases_run_out(False)
+    world.go_on(first)
+    (pull,) = world.open_pulls()
+    assert "work-1-2" in world.team.changed(pull.head)

@@ -3,9 +3,8 @@
 A run costs far more than any other step, so each is taken through several mishaps on its way.
 """
 
-import itertools
-
 from tests.support.machine.moves import Deck
+from tests.support.run_machine import disks
 from tests.support.run_machine.promises import is_waiting
 from tests.support.run_machine.runs import GIT_STOPS, GITHUB_STOPS
 from tests.support.run_machine.stand_ins import TURNS
@@ -14,7 +13,7 @@ MOVES = 36  # in one seed
 _MOST_OPEN = 3
 _FOR_GOOD = 10**6  # stops
 _TURNS = [*TURNS, *["works"] * 4, "edits the shared file", "adds a test"]
-_ANYWHERE = (*GIT_STOPS, *GITHUB_STOPS, "agent", "worked", "check", "checked")
+_ANYWHERE = (*GIT_STOPS, *GITHUB_STOPS, "setup", "agent", "worked", "check", "checked")
 _PLACES = [
     *[_ANYWHERE] * 2,
     *[("push",), ("pushed",), ("write",), ("written",)] * 2,
@@ -29,12 +28,12 @@ class Moves:
         self.world, self.random = world, random
         self.desk, self.other = world.desks
 
-    def play(self):
+    def play(self, moves):
         world = self.world
-        world.choose_turn = lambda: self.random.choice(_TURNS)
-        world.labels = itertools.cycle(("at once", "late"))
-        world.open_issue()
-        for method in self.random.choices(DECK, k=MOVES):
+        world.choose_turn = self.turn
+        for _ in range(1 + world.setting.two_workers + world.setting.stacks):
+            self.open_issue()
+        for method in self.random.choices(DECK, k=moves):
             if self.chance(0.25):
                 self.desk, self.other = self.other, self.desk
             method(self)
@@ -47,6 +46,11 @@ class Moves:
 
     def one_of(self, *options):
         return self.random.choice(options)
+
+    def turn(self, prompt):
+        """As a rule, a question gets an answer and no change."""
+        is_asked = "why-" in prompt and self.chance(0.6)
+        return "changes nothing" if is_asked else self.random.choice(_TURNS)
 
     def somewhere(self, *places):
         """The run, at a stop. One that would find nothing to do is given something first."""
@@ -68,7 +72,8 @@ class Moves:
 
     def pull(self):
         """As a rule, the one that a run is at work on."""
-        pulls, busy = self.world.open_pulls(), {run.issue for run in self.world.runs.values()}
+        pulls = self.world.open_pulls()
+        busy = {number for run in self.world.runs.values() for number in run.issues}
         in_work = [pull for pull in pulls if self.world.issue_of(pull).number in busy]
         return pulls and self.one_of(*(in_work if in_work and self.chance(0.7) else pulls))
 
@@ -78,8 +83,10 @@ class Moves:
             (world.answer if self.chance(0.8) else world.take_label_off)(self.one_of(*waiting))
         elif world.open_pulls() and self.chance(0.8):
             self.ask_for_change()
-        elif len(world.open_issues()) < _MOST_OPEN:
-            world.open_issue()
+        else:
+            self.open_issue()
+        if world.setting.two_workers:
+            self.one_of(self.open_issue, self.ask_for_change)()
 
     # Runs, and what befalls them
 
@@ -119,6 +126,11 @@ class Moves:
             self.world.refuse(self.desk, refs)
 
     @move(2)
+    def fill_disk(self):
+        if disks.CAN_BE_MOUNTED and (self.at_risk() if self.chance(0.5) else self.somewhere()):
+            self.world.fill_disk(self.desk, self.one_of(1, 2, 4, _FOR_GOOD, _FOR_GOOD))
+
+    @move(2)
     def oversleep(self):
         if self.at_risk():
             self.world.leases_run_out(True)
@@ -143,8 +155,11 @@ class Moves:
 
     @move(2)
     def open_issue(self):
-        if len(self.world.open_issues()) < _MOST_OPEN:
-            self.world.open_issue()
+        if len(issues := self.world.open_issues()) < _MOST_OPEN:
+            # Two workers need an issue that is in no stack with the others.
+            is_free = self.world.setting.two_workers and len(issues) == 1
+            is_stacked = self.world.setting.stacks and issues and not is_free
+            self.world.open_issue(*[self.one_of(*issues)] if is_stacked else [])
 
     @move(2)
     def comment(self):
@@ -164,6 +179,11 @@ class Moves:
     def ask_for_change(self):
         if pull := self.pull():
             self.world.ask_for_change(pull, self.one_of("review", "inline", "comment"))
+
+    @move(2)
+    def ask_why(self):
+        if pull := self.pull():
+            self.world.ask_why(pull, self.one_of("remark", "inline"))
 
     @move(7)
     def review(self):

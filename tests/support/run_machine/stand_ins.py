@@ -2,7 +2,10 @@
 
 _STOP = r"""#!/bin/sh
 PATH=${PATH#*:}
-stop() { echo "$1|$$|$PPID|$PWD|$2" > "$LINE.up"; read -r ORDER < "$LINE.down"; }
+stop() {
+  [ -p "$LINE.$$" ] || mkfifo "$LINE.$$"
+  { echo "$1|$$|$PPID|$PWD|$2" > "$LINE.up"; read -r ORDER <&9; } 9<> "$LINE.$$"
+}
 """
 
 # The real git, with a stop before each exchange with the remote, and another after a push.
@@ -33,12 +36,12 @@ AGENT = (
     _STOP
     + r"""
 TASKS="$CLAUDE_CONFIG_DIR/tasks/$CLAUDE_CODE_TASK_LIST_ID"
-cat > "$LINE.prompt"
+cat > "$LINE.$$.prompt"
 git() { command git -c user.name=Agent -c user.email=agent@example.invalid "$@"; }
 finish() { sed -i 's/"status": *"in_progress"/"status": "completed"/' "$TASKS/$N.json"; }
 outage() { END='"api_error", "api_error_status": 529'; }
 END='"completed"'
-stop agent "$(ls "$TASKS" | sed -n 's/\.json$//p')"
+stop agent
 eval "$ORDER" >> "$LINE.said" 2>&1
 stop worked
 eval "$ORDER" >> "$LINE.said" 2>&1
@@ -46,8 +49,13 @@ echo '{"type": "result", "terminal_reason": '"$END"', "total_cost_usd": 0.25, "r
 """
 )
 
+# The project's `setup` builds a file that the check goes by.
+PLAIN_SETUP = "if [ -e bad-source ]; then echo bad; else echo good; fi > built.ignored"
+SETUP = f"{_STOP}stop setup\n{PLAIN_SETUP}\n"
+
 # The project's check. It repairs what is messy, and needs each file that `needs` names.
 PLAIN_CHECK = r"""
+! grep -qs bad built.ignored || exit 1
 for name in messy-*; do [ -s "$name" ] && : > "$name"; done
 [ ! -e broken ] && { [ ! -e needs ] || [ -e "$(cat needs)" ]; } && ! grep -q '^<<<<' shared
 """
@@ -64,7 +72,7 @@ _PLAY = (
     "git checkout -qb side; git tag -f v1; git config user.name Agent; git config core.pager less; "
     "echo false > .git/hooks/pre-commit"
 )
-_MEND = "rm -f broken needs; ! grep -q '^<<<<' shared || echo $WORK > shared"
+_MEND = "rm -f broken needs bad-source; ! grep -q '^<<<<' shared || echo $WORK > shared"
 _WORK = f"{_MEND}; echo $WORK > $WORK"
 
 # What an agent does in a turn, and how it then ends. $WORK is a file name that no other turn has.
@@ -78,11 +86,13 @@ TURNS = {
     ),
     "leaves a mess": (f"{_WORK}; echo mess > messy-$N", "finish"),
     "needs an ignored file": (f"{_WORK}; echo > lib.ignored; echo lib.ignored > needs", "finish"),
+    "writes an ignored file": (f"{_WORK}; echo $WORK > $WORK.ignored", "finish"),
+    "breaks what setup builds": (f"{_WORK}; echo > bad-source", "finish"),
     "breaks the check": (f"{_WORK}; echo > broken", "finish"),
     "plays with git": (f"{_WORK}; {_PLAY}", "finish"),
     "finishes into an outage": (_WORK, "finish; outage"),
     "changes nothing": (":", "finish"),
-    "gives up": (_WORK, ":"),
+    "forgets to finish": (_WORK, ":"),
     "hits an outage": (_WORK, "outage"),
     "asks": (_WORK, 'tasksync ask $N "Which way, $WORK?"'),
 }

@@ -6,17 +6,19 @@ A step is what a person does, a fault, or a run's push, write to GitHub, agent's
 import functools
 import itertools
 import tempfile
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import NamedTuple
 
 from tasksync.fake_github.tracker import VIEWER
 from tests.support.machine.promises import WAITING
 from tests.support.machines import Machines
-from tests.support.run_machine import stand_ins
+from tests.support.run_machine import disks, stand_ins
 from tests.support.run_machine.promises import Promises, Turn, is_waiting, pulls_of
 from tests.support.run_machine.runs import GIT_STOPS, GITHUB_STOPS, Run
 
 _MOST_STOPS = 2_000  # of one run; past that, it goes round in circles
-_MOST_CALM_RUNS = 6
+_MOST_CALM_RUNS = 8
 _WHO = ("-c", "user.name=Reviewer", "-c", "user.email=reviewer@example.invalid")
 
 
@@ -32,22 +34,40 @@ def step(method):
     return counted
 
 
-class World:
+class Setting(NamedTuple):
+    setup: bool = False
+    two_workers: bool = False
+    stacks: bool = False
+    lag: bool = False  # GitHub lags, and refuses for a moment.
+
+
+class World(ExitStack):
     def __init__(self, folder, github, forker):
+        super().__init__()
         self.folder, self.log, self.runs = folder, [], {}
+        for name in ("first", "second") if disks.CAN_BE_MOUNTED else ():
+            self.enter_context(disks.small_disk(folder / name))
         self.team = Machines(folder, github, forker)
         self.repo, self._serial = self.team.repo, itertools.count(1)
-        self.choose_turn, self.labels = lambda: "works", itertools.repeat("at once")
+        self.choose_turn = lambda prompt: "works"
+
+    def set_up(self, setting):
+        self.setting, folder, github = setting, self.folder, self.team.github
+        self.log.append(str(setting))
+        self._arguments = ["--stack"] * setting.stacks + ["--workers=2"] * setting.two_workers
+        setup = 'setup = "widget-setup"' if setting.setup else ""
+        if setting.lag:
+            self.repo.misbehave()
         self._commit("main", {".gitignore": "*.ignored\n", "shared": "first\n"})
         self.desks = [self.team.first, self.team.machine("second")]
         self._install(programs := folder / "programs")
         for index, desk in enumerate(self.desks):
             github.accounts[token := f"made-up-token-of-machine-{index}"] = VIEWER
             _leave_work_about(desk)
-            desk.settings('verify = "widget-check"\n[run]\nlease = 100000\npoll = 100000\n')
+            desk.settings(f'verify = "widget-check"\n[run]\nlease = 100000\npoll = 100000\n{setup}')
             desk.env |= {"GH_TOKEN": token, "PATH": f"{programs}:{desk.env['PATH']}"}
             desk.env.pop("FORKER_UNHURRIED")  # Its limit on a request is too short for a stop.
-        self.promises = Promises(self.team, self.desks)
+        self.promises = Promises(self.team, self.desks, setting)
         github.intercept = self._at_github
 
     def _install(self, programs):
@@ -56,6 +76,7 @@ class World:
             programs / "git": stand_ins.GIT,
             programs / "claude": stand_ins.AGENT,
             programs / "widget-check": stand_ins.CHECK,
+            programs / "widget-setup": stand_ins.SETUP,
             self.team.bare / "hooks/pre-receive": stand_ins.PRE_RECEIVE,
         }.items():
             path.write_text(text)
@@ -63,7 +84,7 @@ class World:
 
     def _at_github(self, request, execute):
         (desk,) = (desk for desk in self.desks if desk.env["GH_TOKEN"] == request.token)
-        return self.runs[desk].at_github(request, execute)
+        return run.at_github(request, execute) if (run := self.runs.get(desk)) else None
 
     def name_of(self, thing):
         if thing in self.desks:
@@ -83,7 +104,8 @@ class World:
         self.log.append(f"go_on {self.name_of(desk)} {until}")
         if desk not in self.runs:
             line = self.folder / f"line-{next(self._serial)}"
-            self.runs[desk] = Run(desk, line, self.promises.now(), next(self.labels))
+            self.runs[desk] = Run(desk, line, self.promises.now(), self._arguments)
+            self.callback(self.runs[desk].close)
             self.promises.reached["runs"] += 1
         self.promises.reached["overlaps"] += len(self.runs) > 1
         run = self.runs[desk]
@@ -96,7 +118,7 @@ class World:
         raise AssertionError("The run does not end.")
 
     def _pass_stop(self, run):
-        kind, order = run.stop.kind, "go"
+        kind, order, turn = run.stop.kind, "go", run.turns.get(run.stop.pid)
         if run.down.get(kind):
             order, run.down = "drop", {k: left - 1 for k, left in run.down.items() if left > 1}
             run.was_cut_off |= kind in GIT_STOPS
@@ -104,27 +126,34 @@ class World:
         elif kind == "push" and run.refused:
             order, run.was_cut_off = run.refused, True
         elif kind == "agent":
-            first = stand_ins.TURNS[run.turn.kind][0]
-            order = f"N={run.turn.issue} WORK={run.turn.work}; {first}"
+            order = f"N={turn.issue} WORK={turn.work}; {stand_ins.TURNS[turn.kind][0]}"
         elif kind == "worked":
-            order = stand_ins.TURNS[run.turn.kind][1]
-            self.promises.turn_ends(run, "finish" in order)
-            run.turn = None
+            order = stand_ins.TURNS[turn.kind][1]
+            self.promises.turn_ends(run, run.turns.pop(run.stop.pid), "finish" in order)
         run.go_on(order)
         stop = run.stop
+        if run.full_for:
+            run.full_for -= 1
+            (disks.fill if run.full_for else disks.free)(run.desk)
         if stop.kind == "agent":
-            work = f"work-{stop.detail}-{next(self._serial)}"
-            run.turn = Turn(int(stop.detail), work, self.choose_turn())
+            prompt = Path(f"{run.line}.{stop.pid}.prompt").read_text()
+            work = f"work-{stop.issue}-{next(self._serial)}"
+            run.turns[stop.pid] = Turn(stop.issue, work, self.choose_turn(prompt))
+            self.promises.agent_hears(prompt)
         if order != "go" and kind not in ("agent", "worked"):
             self.log.append(f"      ({order})")
         detail = stop.detail.rpartition(" -- origin ")[2]
-        self.log.append(f"    {self.name_of(run.desk)} {stop.kind} {run.turn or detail}")
+        detail = (
+            run.turns.get(stop.pid, f"#{stop.issue} {detail}") if stop.is_in_a_clone else detail
+        )
+        self.log.append(f"    {self.name_of(run.desk)} {stop.kind} {detail}")
         self.promises.reached["steps"] += stop.kind in ("push", "write", "agent", "check")
         self.promises.at_stop(run, self.runs.values())
         self.promises.after_step()
 
     def _after_end(self, run):
         del self.runs[run.desk]
+        disks.free(run.desk)
         if isinstance(run.ran, AssertionError):
             raise run.ran
         self.log += (f"      | {row}" for row in run.ran.err.splitlines())
@@ -149,6 +178,14 @@ class World:
         self.promises.reached["refusals"] += 1
 
     @step
+    def fill_disk(self, desk, stops):
+        """Its home, its checkout and its temporary folder are all on that disk."""
+        run = self.runs[desk]
+        run.full_for, run.had_full_disk = stops, True
+        disks.fill(desk)
+        self.promises.reached["full disks"] += 1
+
+    @step
     def leases_run_out(self, also_of_the_living):
         """A run that stands still for so long is like one on a laptop that was shut."""
         for number, record in self.team.leases().items():
@@ -159,14 +196,16 @@ class World:
                 self.team.expire(number)
                 self.promises.reached["leases run out"] += 1
                 if holder:
-                    holder.is_overdue = holder.was_cut_off = True
+                    holder.overdue.add(number)
+                    holder.was_cut_off = True
                     self.promises.reached["leases lost in a sleep"] += 1
 
     def calm_down(self):
         """No more faults, and every agent works, until a run finds nothing left to do."""
-        self.choose_turn = lambda: "works"
+        self.choose_turn = lambda prompt: "works"
         for desk, run in list(self.runs.items()):
-            run.down, run.refused = {}, ""
+            run.down, run.refused, run.full_for = {}, "", 0
+            disks.free(desk)
             self.go_on(desk)
         self.leases_run_out(False)
         for desk in itertools.islice(itertools.cycle(self.desks), _MOST_CALM_RUNS):
@@ -175,16 +214,11 @@ class World:
             self.go_on(desk)
         return self.promises.never_at_rest()
 
-    def close(self):
-        for run in self.runs.values():
-            if run.stop.kind != "ended":
-                run.kill()
-
     # People
 
     @step
-    def open_issue(self):
-        self.team.first.open()
+    def open_issue(self, *blockers):
+        self.team.first.open()[0].blockers.extend(blockers)
 
     @step
     def answer(self, issue):
@@ -200,7 +234,7 @@ class World:
     @step
     def close_issue(self, issue):
         issue.close()
-        self.promises.work_is_unwanted(issue)
+        self.promises.rejected(issue, self.runs.values())
 
     @step
     def push_to_main(self):
@@ -209,9 +243,16 @@ class World:
 
     @step
     def ask_for_change(self, pull, how):
-        wish = f"wish-{next(self._serial)}-"
-        if how == "review":
-            said = pull.review("CHANGES_REQUESTED", body=wish)
+        self._say(pull, how, f"wish-{next(self._serial)}-")
+
+    @step
+    def ask_why(self, pull, how):
+        self._say(pull, how, f"why-{next(self._serial)}-?")
+        self.promises.reached["questions of a reviewer"] += 1
+
+    def _say(self, pull, how, wish):
+        if how in ("review", "remark"):
+            said = pull.review("COMMENTED" if how == "remark" else "CHANGES_REQUESTED", body=wish)
         elif how == "inline":
             said = pull.thread("shared", wish).comments[0]
         else:
@@ -241,6 +282,11 @@ class World:
 
     @step
     def merge(self, pull, how):
+        """A stack is merged from the bottom."""
+        while below := [other for other in self.open_pulls() if other.head == pull.base]:
+            pull = below[0]
+        if pull.base != "main":
+            return
         with suppress(RuntimeError):
             pull.merge(how)
             self.promises.work_is_unwanted(self.issue_of(pull))
