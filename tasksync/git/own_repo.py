@@ -1,5 +1,6 @@
 """Repositories of tasksync's own, which borrow objects and share nothing else with the user's."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -23,9 +24,9 @@ def create(git_dir: str, borrows: Sequence[str], config: Config) -> None:
     folder = Path(git_dir)
     for name in ("objects/info", "refs/heads", "info", "hooks"):
         (folder / name).mkdir(parents=True, exist_ok=True)
-    (folder / "HEAD").write_text("ref: refs/heads/unborn\n")
-    (folder / "config").write_text(config_text(config), errors="surrogateescape")
-    (folder / "objects/info/alternates").write_text(lines(borrows), errors="surrogateescape")
+    (folder / "HEAD").write_bytes(b"ref: refs/heads/unborn\n")
+    (folder / "config").write_bytes(os.fsencode(config_text(config)))
+    (folder / "objects/info/alternates").write_bytes(os.fsencode(lines(borrows)))
 
 
 def config_of(checkout: str) -> Config:

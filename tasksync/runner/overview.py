@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from tasksync.errors import TasksyncError, UsageError
+from tasksync.errors import TasksyncError
 from tasksync.git.command import GitFailed
 from tasksync.git.remote import Remote
 from tasksync.github.model import Backlog
@@ -69,27 +69,31 @@ def overview(tasks: TaskList, named: str) -> Overview:
         return found
     try:
         cache = Cache((place := workplace.find(tasks.checked())).binding)
-        if (backlog := cache.load()) is None:
-            raise UsageError(
-                "This machine has not read the issues yet. `tasksync pull` reads them."
-            )
+        backlog = cache.load()
+        listed_at = cache.status().listed_at if backlog else time.time()
         view = view_from(place, backlog, found.leases)
-    except (UsageError, GitFailed) as error:
+    except TasksyncError as error:
         return found._replace(view_error=error)
     feedback_read = (pull.feedback_at for pull in view.pulls.values() if pull.feedback_at)
-    return found._replace(view=view, view_at=min([cache.status().listed_at, *feedback_read]))
+    return found._replace(view=view, view_at=min([listed_at, *feedback_read]))
 
 
 def view_from(
-    place: workplace.Workplace, backlog: Backlog, leases: Mapping[int, Lease]
+    place: workplace.Workplace, backlog: Backlog | None, leases: Mapping[int, Lease]
 ) -> "RunView":
-    """What a run would make of this backlog and these leases. Nothing is asked or written."""
+    """What a run would make of this backlog and these leases. Nothing is written.
+
+    GitHub is asked only if there is no backlog, as on a machine that has never synced.
+    """
     # These take longer to load than all the rest of `status`.
     from tasksync.plan.request import SyncRequest
     from tasksync.runner import survey
     from tasksync.sync.fetch import Fetcher
 
-    with Fetcher(place.binding, SyncRequest("never", dry=True), backlog) as fetcher:
+    request = SyncRequest("never" if backlog else "always", dry=True, patience=20)
+    with Fetcher(place.binding, request, backlog) as fetcher:
+        if backlog is None:
+            fetcher.refresh("always")
         items = survey.items_of(fetcher, place, leases, "never")
         return survey.view_of(items, fetcher.backlog, place.settings, leases)
 

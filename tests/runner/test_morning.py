@@ -98,7 +98,7 @@ def test_show_has_more_on_the_machine_that_made_the_attempt(night):
     assert (there["branch"], there["log"], there["resume"]) == (None, None, None)
     assert branches(night, second) == set()
     status = ran(second, "status", "--json").json
-    assert status["runs"] == [] and "tasksync list" in status["pull_requests_error"]
+    assert status["runs"] == [] and status["pull_requests"]
 
 
 def test_a_person_takes_over_on_another_machine(team, issue):

@@ -8,12 +8,14 @@ from typing import Any, Protocol
 
 from tasksync import files, paths
 from tasksync.claude.store import Store as TaskStore
+from tasksync.errors import TasksyncError
 from tasksync.git import commits
 from tasksync.git.command import GitFailed
 from tasksync.git.folder import remove
 from tasksync.git.remote import Remote, WorkflowRefused
 from tasksync.github.model import Feedback
 from tasksync.github.pulls import Opened
+from tasksync.plan import runs
 from tasksync.plan.model import Item
 from tasksync.runner import saved
 from tasksync.runner.attempt import agent
@@ -234,7 +236,7 @@ class Attempt(ExitStack):
 
         Those are told whether the work goes too. Work that may not be pushed stays local.
         """
-        if state.work and not self._may_leave(state.work):
+        if state.work and not (self._is_wanted() and self._may_leave(state.work)):
             state = state._replace(work="")
         if state.work:
             with suppress(GitFailed):  # Without its large files, the rest is still worth saving.
@@ -267,6 +269,12 @@ class Attempt(ExitStack):
             facts = self.issue.lease.facts if self.facts.head == self.clone.head else None
             return bool(facts and (facts.head, facts.at) == (self.facts.head, self.facts.at))
         return False
+
+    def _is_wanted(self) -> bool:
+        """An outage or a signal can end a job before any step has seen its issue withdrawn."""
+        with suppress(TasksyncError):  # Without GitHub, the last look stands.
+            self.issue.look()
+        return not runs.why_unwanted(self.number, self.issue.view)
 
     def _may_leave(self, work: str) -> bool:
         git, published = self.clone.git, [*self.tips.values()]

@@ -122,7 +122,7 @@ class Store:
     def _lay_out(self) -> None:
         settings = Path(self.folder, "gitconfig")
         settings.touch(0o600)
-        settings.write_text(own_repo.config_text(self.config), errors="surrogateescape")
+        settings.write_bytes(os.fsencode(own_repo.config_text(self.config)))
         own_repo.create(self.git_dir, self._borrows, _BARE)
         if self._borrows and os.path.exists(shallow := f"{self.place.git_dir}/shallow"):
             shutil.copy(shallow, self.git_dir)  # Or the remote would leave out what lies before.
