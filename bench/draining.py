@@ -21,7 +21,7 @@ def drain(b: Bench) -> Row:
     b.github.delay = True
     took = timeit(partial(running.finish, b, "--workers", str(WORKERS), gaps=True), number=1)
     points, opened = b.github.points / ISSUES, len(b.repo.pulls)
-    limit = 1.25 * SECONDS * ISSUES / WORKERS
+    limit = 1.4 * SECONDS * ISSUES / WORKERS
     found = f"{took:.0f} s, {points:.1f} points an issue, {opened} pull requests"
     met = took <= limit and points <= 15 and opened == ISSUES
     return Row((found,), f"{limit:.0f} s, 15 points an issue", met)

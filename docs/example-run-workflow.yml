@@ -66,14 +66,10 @@ jobs:
           sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
           npm install --global @anthropic-ai/claude-code @anthropic-ai/sandbox-runtime
           pipx install git+https://github.com/OWNER/tasksync
-      - name: Set up git and the sandbox
+      - name: Set up git
         run: |
           git config --global user.name "github-actions[bot]"
           git config --global user.email "41898282+github-actions[bot]@users.noreply.github.com"
-          # With the variable set, allow_hosts and the other lists in .tasksync.toml are ignored.
-          if ! grep -Eqs '^sandbox *= *true' .tasksync.toml; then
-            echo TASKSYNC_RUN_SANDBOX=true >> "$GITHUB_ENV"
-          fi
       - name: Write the command that makes an app's token, which lasts an hour
         if: vars.APP_ID
         run: |
