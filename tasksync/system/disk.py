@@ -37,7 +37,7 @@ def try_lock_part(file: int, part: int) -> bool:
             msvcrt.locking(file, msvcrt.LK_NBLCK, 1)
         else:
             os.lockf(file, os.F_TLOCK, 1)
-    except (BlockingIOError, PermissionError):
+    except OSError:  # Each system has its own number for a lock that is taken, and Wine has none.
         return False
     return True
 

@@ -7,7 +7,7 @@ import tempfile
 
 if sys.platform == "win32":
     # These are read before any test is scrubbed.
-    _KEPT = ("SYSTEMROOT", "COMSPEC", "PATHEXT", "PYTHONPYCACHEPREFIX")
+    _KEPT = ("SYSTEMROOT", "COMSPEC", "PATHEXT")
     _VARIABLES = {name: os.environ[name] for name in _KEPT if name in os.environ}
     _VARIABLES["TEMP"] = tempfile.gettempdir()
     _FOLDERS = [os.path.dirname(shutil.which("git")), rf"{os.environ['SYSTEMROOT']}\System32"]

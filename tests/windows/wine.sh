@@ -15,6 +15,6 @@ mount -t tmpfs tmpfs "$root/tmp"
 # Wine's server is reached through /tmp, so the one that is ended here is this run's own.
 exec env -i PATH=/usr/bin HOME=/root LANG=C.UTF-8 TESTS_ISOLATED=1 XDG_RUNTIME_DIR=/tmp WINEDEBUG=-all \
     WINEDLLOVERRIDES=mscoree,mshtml,winedbg.exe= WINEPATH='Z:\opt\git\bin;Z:\opt\python\Library\bin' \
-    TESTS_CLAUDE='Z:\opt\claude\claude.exe' PYTHONPYCACHEPREFIX='Z:\opt\pycache' \
+    TESTS_CLAUDE='Z:\opt\claude\claude.exe' \
     "$(command -v chroot)" "$root" bash -o pipefail -c \
     'cd /checkout; : | { wine "$@"; code=$?; wineserver -k; exit $code; } 2>&1 | cat' - "$@"
