@@ -20,7 +20,7 @@ ISOLATED = "TESTS_ISOLATED" in os.environ
 LIVE_TOKEN = os.environ.get("LIVE_GITHUB_TOKEN", "")
 WINDOWS_CLAUDE = os.environ.get("TESTS_CLAUDE", "")
 
-_NEEDS_UNIX = r"(?m)^(import (fcntl|pty|resource|termios)$|from tasksync.* import keeper$)"
+_NEEDS_UNIX = r"(?m)^(import (fcntl|pty|resource|termios)$|from .*(import keeper$|\.test_speed ))"
 
 
 def pytest_addoption(parser):

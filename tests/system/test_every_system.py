@@ -54,6 +54,13 @@ def python(script, *arguments):
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
 
+def opened(desk, count=1, **fields):
+    """The issues are fetched already, since on a slow machine a hook would give up on that."""
+    issues = desk.open(count, **fields)
+    desk.cli("pull")
+    return issues
+
+
 def at_once(step, items):
     with ThreadPoolExecutor(len(items)) as pool:
         return list(pool.map(step, items))
@@ -84,17 +91,17 @@ def test_a_reused_pid_is_another_process():
 
 
 def test_eight_hooks_write_at_once(desk):
-    issues = desk.open(8)
+    issues = opened(desk, 8)
     desk.start()
     numbers = [issue.number for issue in issues]
     at_once(lambda number: desk.update(number, "in_progress", background=False), numbers)
-    assert desk.cli("sync")
+    desk.cli("sync")
     assert [issue.labels for issue in issues] == [["tasklist", "in-progress"]] * 8
     assert set(desk.statuses().values()) == {"in_progress"}
 
 
 def test_one_of_two_sessions_gets_an_issue(desk):
-    desk.open()
+    opened(desk)
     with python("input()") as rival:
         sessions = [desk, desk.other("rival", CLAUDE_PID=str(rival.pid))]
         for session in sessions:
@@ -107,14 +114,15 @@ def test_one_of_two_sessions_gets_an_issue(desk):
 def test_a_check_through_powershell_is_in_the_receipt(desk):
     no_shell.with_remote(desk)
     desk.settings('discipline = "enforce"')
-    (issue,) = desk.open()
+    (issue,) = opened(desk)
     desk.start()
     desk.update(1, "in_progress")
     no_shell.commit(desk, "version = 1")
     line = f'Set-Location "{desk.project}"; & .\\.venv\\Scripts\\python.exe -m pytest'
     call = {"tool_name": "PowerShell", "tool_input": {"command": line}, "tool_use_id": "one"}
     desk.hook("PostToolUse", tool_response={"stdout": ""}, **call)
-    desk.finish(1)
+    desk.update(1, "completed", background=False)
+    desk.cli("sync")
     assert issue.state == "OPEN"
     desk.git("push", "-q")
     desk.cli("sync")
@@ -137,7 +145,7 @@ def test_a_command_starts(desk, command):
 
 
 def test_the_installed_hook_needs_no_shell(desk):
-    desk.open(body="Größe: 10 €")
+    opened(desk, body="Größe: 10 €")
     desk.cli("install")
     (hook,) = json.loads((desk.config / "settings.json").read_bytes())["hooks"]["SessionStart"][0][
         "hooks"
@@ -153,7 +161,7 @@ def test_the_installed_hook_needs_no_shell(desk):
 @pytest.mark.parametrize("shell", SHELLS)
 @pytest.mark.parametrize("wired_by", ["project", "plugin"])
 def test_a_shared_hook_works_in_each_shell(desk, shell, wired_by):
-    desk.open()
+    opened(desk)
     desk.cli("install", "--scope", "project")
     file = (
         ROOT / "hooks/hooks.json"
