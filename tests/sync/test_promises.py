@@ -40,6 +40,12 @@ AT_LEAST = Counter(
         "publications": 4,
         "overlaps": 30,
         "overlapped writes": 10,
+        "starts allowed": 12,
+        "starts denied": 10,
+        "epics on hold": 2,
+        "reworks kept": 2,
+        "waits ended": 12,
+        "closes after a merge": 1,
     }
 )
 
