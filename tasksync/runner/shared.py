@@ -36,6 +36,12 @@ class Budget:
     def is_spent(self) -> bool:
         return self.limit is not None and self.spent >= self.limit
 
+    @property
+    def is_promised(self) -> bool:
+        """Whether the turns at work may spend all that is left, so a new job would get nothing."""
+        with self._turn:
+            return self.limit is not None and self.spent + sum(self._promised) >= self.limit
+
     @contextmanager
     def share(self, cost: Callable[[], float]) -> Iterator[float | None]:
         """Yields the dollars that one turn may spend. `cost` is its conversation's total."""

@@ -203,6 +203,7 @@ class Supervisor:
         # After a refused push, the next one shows whether any other issue is worth starting.
         is_pushing = any(job.step == "deliver" for job in self._running)
         is_held |= is_pushing and "push_refused" in run.met_once
+        is_held |= run.budget.is_promised
         return has_room and not is_held and not self._why_stop()
 
     def _busy_workers(self) -> list[int]:

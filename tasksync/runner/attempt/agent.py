@@ -113,8 +113,8 @@ class Conversation:
         command = ["claude", "-p", "--output-format", "stream-json", "--verbose"]
         command += ["--resume" if self.has_begun else "--session-id", self.id, *self._arguments]
         command += [*self._around.users_arguments, *self._last]
-        # Claude Code holds the limit against the whole conversation's cost.
-        limit = math.inf if dollars is None else self.cost + dollars
+        # Claude Code counts against the limit only what this process spends, also on a resume.
+        limit = math.inf if dollars is None else dollars
         is_our_limit = limit < _users_limit(self._around.users_arguments)
         command += [_BUDGET, f"{max(limit, 1e-6):.6f}"] if is_our_limit else []
         stream = _Stream(self._on_activity)

@@ -258,6 +258,8 @@ class Attempt(ExitStack):
                 self.collect()
         collected = self.collected if self.state.is_collected else None
         state = self.as_it_stands(state)
+        if collected is None and self.space.machine_trouble():
+            return state  # It names the clone, whose work is collected once there is room again.
         if self._is_pushed():
             state = state._replace(work="", branch=self.footing.branch)
         first = next((x for x in self.earlier if x.work and x.work == state.work), state)
