@@ -35,8 +35,8 @@ def test_two_workers_overspend_the_budget_by_one_request_each_at_most(team, cost
     assert team.saved() == [1, 2] and not any(x.attempts for x in team.leases().values())
 
 
-def test_the_limit_of_a_resumed_conversation_counts_its_earlier_turns(team, costly):
-    """If Claude Code counted from the resumption, the second turn would spend a whole budget."""
+def test_a_resumed_conversation_gets_only_what_is_left(team, costly):
+    """Claude Code reports the conversation's total, but holds its limit against the new turn."""
     team.first.open()
     first_turn = [*[bash("echo more >> half")] * 2, complete(1), Text("Done.")]
     costly.script(*first_turn, *[bash("echo more >> half")] * 40, lane=lane(1))
@@ -49,6 +49,6 @@ def test_an_accounts_spend_limit_is_nobodys_trouble(team, model):
     team.first.open(2)
     with_claude(team.first, model)
     refusal = raising(ApiError(400, "invalid_request_error", SPENT))
-    model.script(bash("touch half"), refusal, lane=lane(1))
+    model.script(bash("touch half"), *[refusal] * 9, lane=lane(1))
     assert team.run(code=3) == {1: "stopped"} and "usage limits" in team.detail(1)
     assert team.saved() == [1] and not any(x.attempts for x in team.leases().values())

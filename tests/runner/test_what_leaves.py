@@ -160,8 +160,9 @@ def test_no_planted_secret_reaches_github_or_the_remote(tmp_path, github, seed):
     runs.turn(1, f"{commit}; {done}", plant.words("description"))
     ask = f"echo {plant.one()} > unfinished; {plant.insisting('tasksync ask 2 WORDS', 'question')}"
     runs.turn(2, ask, plant.words("goodbye"), finishes=False)
+    noted = plant.insisting("tasksync done 3 --note WORDS", "saved-note")
     for _ in range(3):
-        runs.turn(3, "touch red", plant.words("last-words"))
+        runs.turn(3, f"touch red; {noted}", plant.words("last-words"))
     outcomes = runs.run(1, 2, 3, code=1, TASKSYNC_VERIFY=check)
 
     as_a_session(desk)
@@ -172,4 +173,4 @@ def test_no_planted_secret_reaches_github_or_the_remote(tmp_path, github, seed):
     sent = received(runs)
     for heading in ("note", "description", "question", "last-words", "Error:output", "session"):
         assert re.search(rf"{heading} \S*(redacted|~|host)", sent["GitHub"]), heading
-    assert "goodbye" in sent["the remote"] and "Error:output" in sent["the remote"]
+    assert all(word in sent["the remote"] for word in ("goodbye", "Error:output", "saved-note"))

@@ -14,6 +14,7 @@ from tests.support.machine.promises import PROGRESS, WAITING, require
 from tests.support.run_machine.runs import is_alive
 from tests.support.run_machine.stand_ins import PLAIN_CHECK, PLAIN_SETUP
 
+_EVERY_FILE = ("log", "--all", "-m", "--name-only", "--format=")
 _MAY_CHANGE = re.compile(r"\.git/(objects/|(logs/)?refs/(remotes|heads/tasksync)/)")
 
 
@@ -282,7 +283,7 @@ class Promises:
         for desk in self._desks if wanted else ():
             found.update(name for _, _, names in os.walk(desk.state / "runs") for name in names)
         for folder in (self._team.bare, *(desk.project for desk in self._desks)) if wanted else ():
-            found.update(self._team.git("rev-list", "--objects", "--all", cwd=folder).split())
+            found.update(self._team.git(*_EVERY_FILE, cwd=folder).split())
         for name in wanted:
             require(name in found, f"{name}, which an agent wrote, exists nowhere")
         self.reached["files that were found again"] += len(wanted)

@@ -18,6 +18,7 @@ from typing import NamedTuple
 GIT_STOPS = ("fetch", "push", "pushed")
 GITHUB_STOPS = ("read", "write", "written")
 _PATIENCE = 300  # seconds; only a run that hangs takes so long to its next stop
+_QUIET = 2  # seconds after which the other worker is taken to have nothing to do
 
 
 class Stop(NamedTuple):
@@ -53,15 +54,20 @@ class Run:
         self.full_for = 0  # how many more stops its disk stays full
         self.had_full_disk = False
         self._stops, self._early = queue.SimpleQueue(), deque()
+        self._slow, self._slow_for = None, 0  # a stop, its order, and how many may overtake it
         self._pid, self._is_killed = 0, False
         os.mkfifo(f"{line}.up")
         self._up = os.open(f"{line}.up", os.O_RDWR)
         for target in (self._listen, self._supervise):
             threading.Thread(target=target, daemon=True).start()
 
-    def go_on(self, order="go"):
+    def go_on(self, order="go", overtaken_by=0):
+        """So many stops of the other worker's may come before this one is obeyed."""
         stop = self.stop
-        stop.order(order)
+        if overtaken_by and not self._slow:
+            self._slow, self._slow_for = (stop, order), overtaken_by
+        else:
+            stop.order(order)
         # Nothing else happens while a push is under way, so the machine knows what the remote has.
         is_pushing = stop.kind == "push" and order != "drop"
         while is_pushing and not any(other.pid == stop.pid for other in self._early):
@@ -77,7 +83,7 @@ class Run:
         self._is_killed = self.was_cut_off = True
         with suppress(ProcessLookupError):
             os.kill(self._pid, signal.SIGKILL)
-        stops = [self.stop]
+        stops, self._slow = [self.stop, *(self._slow or ())[:1]], None
         while self.stop.kind != "ended":
             stops.append(stop := self._next())
             self.stop = stop
@@ -114,7 +120,16 @@ class Run:
         return responses.get() or None
 
     def _next(self):
-        return self._early.popleft() if self._early else self._stops.get(timeout=_PATIENCE)
+        if self._early:
+            return self._early.popleft()
+        if self._slow and self._slow_for:
+            self._slow_for -= 1
+            with suppress(queue.Empty):
+                return self._stops.get(timeout=_QUIET)
+        if self._slow:
+            (stop, order), self._slow = self._slow, None
+            stop.order(order)
+        return self._stops.get(timeout=_PATIENCE)
 
     def _supervise(self):
         try:

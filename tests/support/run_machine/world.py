@@ -50,6 +50,7 @@ class World(ExitStack):
         self.team = Machines(folder, github, forker)
         self.repo, self._serial = self.team.repo, itertools.count(1)
         self.choose_turn = lambda prompt: "works"
+        self._slowness = itertools.cycle((12, 0, 30, 0, 4))
 
     def set_up(self, setting):
         self.setting, folder, github = setting, self.folder, self.team.github
@@ -130,7 +131,8 @@ class World(ExitStack):
         elif kind == "worked":
             order = stand_ins.TURNS[turn.kind][1]
             self.promises.turn_ends(run, run.turns.pop(run.stop.pid), "finish" in order)
-        run.go_on(order)
+        is_slow = self.setting.two_workers and kind in ("agent", "check") and len(run.issues) > 1
+        run.go_on(order, next(self._slowness) if is_slow else 0)
         stop = run.stop
         if run.full_for:
             run.full_for -= 1
