@@ -282,7 +282,7 @@ def lease(old: Stored) -> Stored:
 def attempt(old: Stored) -> Stored:
     """Format 3 named the host, and kept the state of a job at work apart from its report."""
     if "report" in old:
-        rest = {"private": old["private"], "published": old["published"]}
+        rest = {"private": old["private"], "remote_tips": old["published"]}
         old = old["report"] | rest | {"is_collected": not old["is_agents_turn"]}
     if "host" not in old:
         return old

@@ -91,14 +91,14 @@ MUTANTS = [
     Mutant(
         "a linter's pass hides the tests' failure",
         "proof/checks.py",
-        "tuple(tool for tool in tally.failing if tool != check.tool)",
-        "()",
+        "[one for one in failures if one.tool != check.tool]",
+        "[]",
     ),
     Mutant(
         "work counts as landed once it is pushed",
         "sync/delivery.py",
-        "verdict = landing.has_landed(work, remote, branch, merged)",
-        "verdict = landing.is_pushed(work, remote, branch)",
+        "verdict = landing.has_landed(work, *base, merged)",
+        "verdict = landing.is_pushed(work, *base)",
     ),
     Mutant(
         "a closing keyword counts only once GitHub has linked it",
@@ -139,7 +139,7 @@ MUTANTS = [
     ),
     Mutant(
         "run: a lease holds nobody off",
-        "git/lease.py",
+        "runner/lease.py",
         "return bool(self.holder) and now < self.expires",
         "return False",
         f"{STORY}a_second_run_leaves_an_issue_with_an_agent_alone",
@@ -147,8 +147,8 @@ MUTANTS = [
     Mutant(
         "run: the check sees the ignored files that the agent left",
         "runner/workspace/check.py",
-        "with self._without(litter):",
-        "with self._without(()):",
+        "with clone.without_litter() as litter:",
+        "is_stale = False\n        with __import__('contextlib').nullcontext(()) as litter:",
         f"{STORY}work_that_needs_an_ignored_file_is_not_delivered",
     ),
     Mutant(
@@ -167,9 +167,9 @@ MUTANTS = [
     ),
     Mutant(
         "run: an answer is posted without a look for the first",
-        "runner/settling.py",
-        "if pull and answer.key not in tracker.reader.markers_on_pr(pull.number):",
-        "if pull:",
+        "sync/lookups.py",
+        "self._posted[number] |= self._fetcher.reader.markers_on_pr(pull)",
+        "pass",
         RUNS,
     ),
 ]

@@ -5,6 +5,7 @@ the folder's own `.git`. That is only fetched from, and written to as plain file
 """
 
 import os
+import re
 import shutil
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -79,6 +80,13 @@ class Folder:
         )
         if allowed.run(*FETCH, "--prune", "--", self._dot_git, *refspecs).code:
             return {}
+        if self._is_own("logs/refs/stash") and os.path.isfile(
+            log := f"{self._dot_git}/logs/refs/stash"
+        ):
+            stashes = re.findall(rb"(?m)^\w+ ([0-9a-f]{40,64}) ", Path(log).read_bytes()[: 2**20])
+            older = (oid.decode() for oid in stashes[:-1])  # Only the log names these.
+            if refspecs := [f"+{oid}:{_THEIRS}refs/stash-{oid[:7]}" for oid in older]:
+                allowed.run("-c", "protocol.version=2", *FETCH, "--", self._dot_git, *refspecs)
         self._copy_lfs_objects()
         return {ref.removeprefix(_THEIRS): oid for ref, oid in self.bare.refs(_THEIRS).items()}
 

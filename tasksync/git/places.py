@@ -51,6 +51,17 @@ class Places(NamedTuple):
         return found
 
 
+def branch_of(ref: str) -> str:
+    """The name of a local or a remote branch, without that of its remote."""
+    return ref.split("/", 3 if ref.startswith(REMOTE) else 2)[-1]
+
+
+def run_of(ref: str) -> int:
+    """The issue that a run made this branch for, or 0."""
+    found = re.match(r"tasksync[/-](\d+)-", branch_of(ref))
+    return int(found[1]) if found else 0
+
+
 def refs(git: Git) -> dict[str, str]:
     """The commit of each branch and tag, and of the latest stash."""
     form = "--format=%(refname) %(objectname) %(*objectname)"

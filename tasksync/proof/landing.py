@@ -4,7 +4,7 @@
 2. A version has landed if the base branch, or the head of a merged pull request, has had it since
    then, or if merging it into the base branch would add nothing.
 3. For any other version, the close is held while a branch, tag, stash or worktree has a new version
-   of that file that has not landed.
+   of that file that has not landed. If the file is gone, any new file may be it, renamed.
 4. If none is left and nothing has landed, the base must show a trace of the work: a commit of the
    user's that changed the same lines. Otherwise the work was thrown away.
 
@@ -95,7 +95,7 @@ def is_carried_by(work: Work, head_oid: str, its_branch: str, remote: str, branc
 
 def branches_near(work: Work) -> set[str]:
     """The branches that may carry the work: all local ones, and remote ones that had a commit."""
-    names = {ref.split("/", 3)[-1] for ref in work.branches if ref.startswith(places.REMOTE)}
+    names = {places.branch_of(ref) for ref in work.branches if ref.startswith(places.REMOTE)}
     with suppress(GitFailed):
         names.update(
             ref.removeprefix(places.LOCAL) for ref in Git.of(work.git_dir).refs(places.LOCAL)
@@ -188,15 +188,27 @@ def _judge(work: Work, target: Target, name: str, refs: Mapping[str, str]) -> Ve
         # Work that only takes back what its own branch brought looks as if the base had it. So a
         # version that the base always had counts only beside one that really arrived.
         missing = [version for version in missing if not target.is_at(version)]
-    for left in _left(work, target, refs) if missing else ():
-        # A file that was moved since is still that file.
-        same = (v for v in missing if v.path == left.path or v.state == left.state != "")
-        if any(not target.has(version) for version in same) and not target.has(left):
-            return no(f"{left.path!r}, as it is in {left.place}, is not on {name}")
+    if left := _holding(missing, _left(work, target, refs), target) if missing else None:
+        return no(f"{left.path!r}, as it is in {left.place}, is not on {name}")
     signs = (target.is_at, target.has, target.shows_trace_of)
     if has_some or any(sign(version) for sign in signs for version in missing):
         return yes(f"the work is on {name}")
     return THROWN_AWAY
+
+
+def _holding(missing: list[Version], left: Iterator[Version], target: Target) -> Version | None:
+    """A version that is still only here, of a file whose work has not landed."""
+    new_files = []
+    for version in left:
+        same = (one for one in missing if one.path == version.path)
+        if any(not target.has(one) for one in same) and not target.has(version):
+            return version
+        new_files += [version] if version.state and not version.earlier[0] else []
+    # A file of the work that has gone without a trace may live on under another name.
+    written = (one for one in missing if one.state)
+    if new_files and any(not (target.has(one) or target.shows_trace_of(one)) for one in written):
+        return next((version for version in new_files if not target.has(version)), None)
+    return None
 
 
 def _left(work: Work, target: Target, refs: Mapping[str, str]) -> Iterator[Version]:

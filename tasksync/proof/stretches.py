@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from functools import partial
 
 from tasksync.git.command import GitFailed
 from tasksync.git.model import Start, Work
@@ -52,10 +53,11 @@ def end_session(tasks: TaskList, folder: str) -> None:
                 _record(tasks, tasks.state, int(name), start, folder)
 
 
-def since(tasks: TaskList, start: Start, folder: str) -> Work | None:
+def since(tasks: TaskList, start: Start, folder: str, number: int = 0) -> Work | None:
     here = folder if os.path.isdir(folder) else tasks.binding.folder
     base = tasks.binding.settings.base
-    return works.since(start, here, lambda root: is_another_sessions(root, tasks, start), base)
+    is_foreign = partial(is_another_sessions, tasks=tasks, start=start)
+    return works.since(start, here, is_foreign, base, number)
 
 
 def _is_own(start: Start) -> bool:
@@ -67,7 +69,7 @@ def _record(
     tasks: TaskList, owner: ListState, number: int, start: Start, folder: str, *, dry: bool = False
 ) -> Work | None:
     """The work of a stretch that `owner` began. Later completions of the issue wait for it."""
-    work = since(tasks, start, folder)
+    work = since(tasks, start, folder, number)
     if dry:
         return work
     if work:

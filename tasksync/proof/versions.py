@@ -11,7 +11,7 @@ from typing import NamedTuple
 from tasksync.git import diff
 from tasksync.git.command import Git, lines
 from tasksync.git.model import FileChange, Start, Tree, Version
-from tasksync.git.places import LOCAL, REMOTE, Places
+from tasksync.git.places import LOCAL, REMOTE, Places, run_of
 from tasksync.git.tree import changes, fingerprint, without_by_products
 
 
@@ -59,11 +59,11 @@ class NewCommits:
         stashed = self._take_apart_stashes(places)
         local = self._reach([*places.under(LOCAL), *(w.head for w in places.worktrees), *stashed])
         remote = self._reach(places.under(REMOTE))
-        # A run commits under the user's name, but its branches are never a session's work.
-        shared = (c for ref, c in places.refs.items() if "/tasksync/" not in ref)
+        # A run commits under the user's name, but what it has pushed is no session's work.
+        shared = (c for ref, c in places.refs.items() if not run_of(ref))
         users = {
             commit
-            for commit in (local | self._reach(shared)) - self._reach(theirs)
+            for commit in local | (self._reach(shared) - self._reach(theirs))
             if user in ("", self._graph[commit].committer)
         }
         # Whoever is named in a commit, it is work if it is only here or the session stands on it.

@@ -11,7 +11,7 @@ from typing import ParamSpec
 from tasksync.git import diff, places
 from tasksync.git.command import Git, GitFailed, lines
 from tasksync.git.model import FileChange, Start, Tree, Work, is_prose
-from tasksync.git.places import REMOTE, Places
+from tasksync.git.places import LOCAL, REMOTE, Places, branch_of, run_of
 from tasksync.git.tree import changes, fingerprint, states_in, store
 from tasksync.proof.verdict import Verdict, no, unknown, yes
 from tasksync.proof.versions import NewCommits, trees, uncommitted
@@ -46,7 +46,7 @@ def begin(folder: str) -> Start:
 
 
 def since(
-    start: Start, folder: str, is_foreign: Callable[[str], bool], base: str = ""
+    start: Start, folder: str, is_foreign: Callable[[str], bool], base: str = "", issue: int = 0
 ) -> Work | None:
     """The work since `start`, or None outside a repository. Raises GitFailed if git cannot tell.
 
@@ -60,7 +60,7 @@ def since(
             raise GitFailed(f"{start.tree.root} is no longer a checkout with a commit.")
     if not tree and not os.path.isdir(folder):
         raise GitFailed(f"{folder} is gone.")
-    return _since(start, tree, is_foreign, base) if tree else None
+    return _since(start, tree, is_foreign, base, issue) if tree else None
 
 
 def store_files(work: Work) -> None:
@@ -146,18 +146,24 @@ def code_in(found: Iterable[FileChange]) -> list[str]:
     return [change.path for change in found if not is_prose(change.path)]
 
 
-def _since(start: Start, tree: Tree, is_foreign: Callable[[str], bool], base: str) -> Work:
+def _since(
+    start: Start, tree: Tree, is_foreign: Callable[[str], bool], base: str, issue: int
+) -> Work:
     git, now = Git.of(tree.git_dir), time.time()
     everywhere = places.read(tree.git_dir, tree.root)
-    ours, theirs = _apart(everywhere, start, lambda root: root != tree.root and is_foreign(root))
+    ours, theirs = _apart(
+        everywhere, start, issue, lambda root: root != tree.root and is_foreign(root)
+    )
     names = ("HEAD", base) if base else ("HEAD", "main", "master")
-    bases = [c for ref, c in ours.refs.items() if ref.startswith(REMOTE) and _branch(ref) in names]
+    bases = [
+        c for ref, c in ours.refs.items() if ref.startswith(REMOTE) and branch_of(ref) in names
+    ]
     if not start.tree:
         start = start._replace(tips=" ".join(bases))
     found = re.search(r"<(.*)>", git.run("var", "GIT_COMMITTER_IDENT").text)
     user = found[1].lower() if found else ""
     new = NewCommits(git, start, ours, user, known=[tree.head], bases=bases, theirs=theirs)
-    versions = [*new.versions(), *new.taken_out(ours.under(places.LOCAL))]
+    versions = [*new.versions(), *new.taken_out(ours.under(LOCAL))]
     stashes = {stash.name for stash in ours.stashes}
     paths = [version.path for version in versions if version.place in stashes]
     holders = []
@@ -181,12 +187,16 @@ def _since(start: Start, tree: Tree, is_foreign: Callable[[str], bool], base: st
 
 
 def _apart(
-    found: Places, start: Start, is_foreign: Callable[[str], bool]
+    found: Places, start: Start, issue: int, is_foreign: Callable[[str], bool]
 ) -> tuple[Places, list[str]]:
     """The places less other sessions' worktrees, branches and stashes, and the tips of those."""
     checked_out = [*start.branches.items(), *((one.root, one.branch) for one in found.worktrees)]
     roots = set(filter(is_foreign, {root for root, _ in checked_out}))
     branches = {branch for root, branch in checked_out if root in roots and branch}
+    # A run on this machine keeps its unfinished work on local branches.
+    branches |= {
+        ref for ref in found.refs if ref.startswith(LOCAL) and run_of(ref) not in (0, issue)
+    }
     ours = Places(
         {ref: commit for ref, commit in found.refs.items() if ref not in branches},
         tuple(worktree for worktree in found.worktrees if worktree.root not in roots),
@@ -194,10 +204,6 @@ def _apart(
     )
     tips = [worktree.head for worktree in found.worktrees if worktree.root in roots]
     return ours, [*tips, *(found.refs[ref] for ref in branches if ref in found.refs)]
-
-
-def _branch(remote_ref: str) -> str:
-    return remote_ref.split("/", 3)[-1]
 
 
 def _is_moved(before: Tree, now: Tree) -> bool:

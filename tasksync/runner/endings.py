@@ -36,7 +36,7 @@ class Row(NamedTuple):
     shares_work: bool = True  # The work is saved on the remote, and not only on this machine.
     asks: str = ""  # With this heading, the issue gets a question and waits for a maintainer.
     is_retried: bool = False  # The run takes the issue up again in a moment.
-    second_time: str = ""  # the ending that it becomes once another issue has met it too
+    second_time: str = ""  # the ending that it becomes if it comes again before any delivery
     # What `--watch` waits for before it starts another issue. For "", it ends as any run does.
     waits_for: Literal["", "time", "reset", "commit"] = "time"
 
@@ -61,6 +61,7 @@ ENDINGS = {
     "closed": Row("closed", goes_on=False, shares_work=False),
     "skipped": Row("skipped"),
     "crowded": Row("skipped", is_retried=True),  # Another run may have given way as well.
+    "settled": Row("skipped", is_retried=True),  # What was owed has changed the issue.
     "base_gone": Row("skipped", is_retried=True),
     "restless": Row("skipped"),  # Its issue or its branch keeps changing.
     "withdrawn": Row("withdrawn", shares_work=False),
@@ -73,6 +74,9 @@ ENDINGS = {
     "not_closed": Row("asked", asks="`tasksync run` could not close this"),
     "not_split": Row("asked", asks="`tasksync run` could not split this"),
     "workflow_refused": Row("asked", asks="`tasksync run` may not push this work"),
+    "stuck": Row(
+        "asked", exit_code=1, asks="`tasksync run` cannot bring its pull request up to date"
+    ),
     "spent": Row("parked", exit_code=1, goes_on=False, asks=_GIVEN_UP),
     # The agent has failed. On the last attempt, the issue is parked.
     "no_change": _FAILED,

@@ -22,7 +22,7 @@ from tasksync.runner.workspace.space import remove_job_folder
 from tasksync.system import disk
 from tasksync.text import screen
 
-KILLED, INTERRUPTED = "The run was killed.", "It was interrupted."
+KILLED, WAS_INTERRUPTED = "The run was killed.", "It was interrupted."
 
 
 class RunRecord(NamedTuple):
@@ -118,7 +118,7 @@ def past_runs(repo: Repo | None = None) -> Iterator[PastRun]:
 def last_stoppers(repo: Repo) -> list[int]:
     """The issues that were under way when trouble ended the latest runs. The last comes last."""
     in_a_row = takewhile(
-        lambda past: past.record.stopped not in ("", KILLED, INTERRUPTED), past_runs(repo)
+        lambda past: past.record.stopped not in ("", KILLED, WAS_INTERRUPTED), past_runs(repo)
     )
     reports = (report for past in reversed(list(in_a_row)) for report in past.reports())
     return [report.number for report in reports if report.outcome == "stopped"]

@@ -1,7 +1,7 @@
 """The issue whose lease a job has: reading it afresh, and writing to it through the outbox."""
 
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import ExitStack
 from typing import Any, TypeVar
 
@@ -23,6 +23,7 @@ from tasksync.plan.stacks import run_pulls
 from tasksync.runner import survey
 from tasksync.runner.lease import Lease
 from tasksync.runner.lease_refs import HeldLease
+from tasksync.runner.pull_request.facts import Proposal
 from tasksync.runner.shared import Run
 from tasksync.sync import briefing, engine
 from tasksync.sync.fetch import Fetcher
@@ -120,6 +121,14 @@ class JobIssue(ExitStack):
         issue = self.backlog.issues.get(self.number)
         reopened = issue.reopened if issue else ""
         return Entry(kind, self.repo.key, self.number, time.time(), reopened, **more)
+
+    def notes(self, texts: Iterable[str]) -> tuple[Entry, ...]:
+        return tuple(self.entry("edited", text=text) for text in texts)
+
+    def proposing(self, tasks: tuple[Proposal, ...]) -> dict[str, Any]:
+        """The change to the lease by which a maintainer's later word can split the issue."""
+        at = time.time() + self.backlog.clock_offset if tasks else 0
+        return {"proposed": tasks, "proposed_at": at}
 
     def question(self, text: str, heading: str) -> tuple[Entry, Entry]:
         """The comment and the waiting label.

@@ -18,6 +18,7 @@ from tasksync.runner.attempt.context import Attempt
 from tasksync.runner.attempt.state import AttemptState
 from tasksync.runner.endings import Ending
 from tasksync.runner.issue import JobIssue
+from tasksync.runner.lease import Lease
 from tasksync.runner.lease_refs import LOST, HeldLease, Leases
 from tasksync.runner.pull_request import body
 from tasksync.runner.pull_request.facts import is_warned
@@ -119,7 +120,7 @@ class Job:
         if ending := settle(issue):
             return ending
         if had_entries:  # They have changed the issue, so the next survey says what follows.
-            return Ending("crowded")
+            return Ending("settled")
         if ending := split.follow_up(issue):
             return ending
         orphan = None
@@ -205,30 +206,30 @@ class Job:
         if attempt and (state.work or row.is_counted or row.asks or is_outdated):
             # The attempt counts even if the remote will not take its work.
             with suppress(GitFailed):
-                attempt.share(state, lambda is_shared: self._changes(issue, attempts, is_shared))
+                attempt.share(state, lambda is_shared: self._changes(issue, lease, is_shared))
                 return
         if row.is_counted or row.asks or (issue.is_started and not issue.pull):
             # This also makes sure that the lease is still ours before the label is taken off.
-            issue.held.save(**self._changes(issue, attempts, is_shared=False))
+            issue.held.save(**self._changes(issue, lease, is_shared=False))
 
-    def _changes(self, issue: JobIssue, attempts: int, is_shared: bool) -> dict[str, Any]:
-        ending, state, lease = self.ending, self.state, issue.lease
+    def _changes(self, issue: JobIssue, lease: Lease, is_shared: bool) -> dict[str, Any]:
+        """To the lease as it was before, so that a push whose reply is lost doubles nothing."""
+        ending, state = self.ending, self.state
+        attempts = lease.attempts + ending.row.is_counted
         if not ending.row.asks:
             return {"attempts": attempts}
         claims, parts = state.claims, [ending.question.strip() or ending.detail]
         parts += [_where_it_is(state, is_shared), body.proposal_to_split(claims.proposed)]
         if ending.is_last:
-            words = claims.description.strip()[-_LAST_WORDS:]
+            words = screen.screened(claims.description).strip()[-_LAST_WORDS:]
             is_new = words and words not in state.output
             parts += [f"The agent's last words: {words}" if is_new else "", state.output]
-        notes = (issue.entry("edited", text=note) for note in claims.notes)
         question = issue.question("\n\n".join(filter(None, parts)), ending.row.asks)
         return {
             "attempts": attempts,
-            "entries": (*lease.entries, *notes, *question),
+            "entries": (*lease.entries, *issue.notes(claims.notes), *question),
             "rejected": lease.rejected if self.number in issue.view.pulls else lease.pull,
-            "proposed": claims.proposed,
-            "proposed_at": time.time() + issue.backlog.clock_offset if claims.proposed else 0,
+            **issue.proposing(claims.proposed),
         }
 
     def _settle(self, issue: JobIssue) -> None:

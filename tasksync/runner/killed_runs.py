@@ -21,7 +21,7 @@ from tasksync.runner.attempt.context import STATE_FILE
 from tasksync.runner.attempt.state import AttemptState
 from tasksync.runner.history import PastRun
 from tasksync.runner.shared import Run
-from tasksync.runner.workspace.clone import Clone, Collected, path_in
+from tasksync.runner.workspace.clone import Clone, path_in
 from tasksync.runner.workspace.space import remove_job_folder
 from tasksync.text import screen
 
@@ -98,10 +98,10 @@ def _rescued(run: Run, past: PastRun, folder: str) -> AttemptState | None:
         screen.learn_files(f"{run.place.root}/{name}" for name in state.private.included)
         clone.recall(state.work or start, state.private)
         # Unless it was the agent's turn, the clone may show another commit, or a check's edits.
-        collected = Collected() if state.is_collected else None
+        collected = state.collected if state.is_collected else None
         if collected is None:
             message = f"Unfinished work on issue {state.number}"
-            collected = clone.collect(start, state.published, message, state.number, ())
+            collected = clone.collect(start, state.remote_tips, message, state.number, ())
             state = state._replace(work=clone.head if clone.has_work_since(start) else "")
     if clone is None:
         return state._replace(work="", files=path)

@@ -8,6 +8,7 @@ import json
 import math
 import os
 import socket
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from tasksync import migrate, paths
@@ -22,6 +23,7 @@ IDS = (
     *("kind", "reopened", "handled", "sent", "key", "thread"),
 )
 
+_MOST_HANDLED = 1_000
 _LARGEST = 2**31 - 1  # GitHub refuses a whole query that has a larger number
 
 
@@ -49,7 +51,7 @@ class Lease(NamedTuple):
     proposed: tuple[Proposal, ...] = ()  # the tasks of its last question or pull request
     proposed_at: float = 0  # on GitHub's clock
     talk_seen: str = ""  # a digest of what had been said when a job last found no word to split
-    published: tuple[int, ...] = ()  # the issues that a split has made so far
+    split_into: tuple[int, ...] = ()  # the issues that a split has made so far
     # Its last pull request, which GitHub may be slow to link to it.
     pull: int = 0
     facts: Facts | None = None
@@ -71,6 +73,9 @@ class Lease(NamedTuple):
         """Whether a run left without tidying up. Then its progress label means nothing."""
         return not self.is_live(now) and bool(self.holder or self.has_label)
 
+    def handled_with(self, keys: Iterable[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self.handled, *keys]))[-_MOST_HANDLED:]
+
     @property
     def owes(self) -> bool:
         return bool(self.owed_pull or self.owes_auto_merge or self.entries)
@@ -81,7 +86,7 @@ def parse(message: str) -> Lease:
         lease = decode(Lease, migrate.lease(json.loads(message)))
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
         return Lease(is_unreadable=True)
-    pulls = (lease.pull, *lease.published, *(lease.facts.below if lease.facts else ()))
+    pulls = (lease.pull, *lease.split_into, *(lease.facts.below if lease.facts else ()))
     is_sane = math.isfinite(lease.expires) and all(0 <= number <= _LARGEST for number in pulls)
     return lease if is_sane else Lease(is_unreadable=True)
 

@@ -108,7 +108,7 @@ class Leases(NamedTuple):
         self, old: LeaseRef, record: Lease | None, along: Sequence[RefUpdate] = ()
     ) -> tuple[bool, LeaseRef | None]:
         """Whether the swap happened, and the lease as it is now. No record deletes the ref."""
-        new = None if record is None else LeaseRef(old.number, self._commit(record), record)
+        new = None if record is None else self._commit(old.number, record)
         own = RefUpdate(f"{PREFIX}{old.number}", new.oid if new else "", old.oid)
         options, refspecs = ["--atomic"] if along else [], []
         for ref, commit, replaces in (*along, own):
@@ -129,10 +129,11 @@ class Leases(NamedTuple):
 
         return retry.retried(once, is_outage)
 
-    def _commit(self, record: Lease) -> str:
+    def _commit(self, number: int, record: Lease) -> LeaseRef:
+        """The record is read back, so that this machine goes by the same words as any other."""
         # A push of the commit that a ref already has always succeeds, so no two may be the same.
         message = json.dumps(stored(record) | {"nonce": uuid.uuid4().hex})
-        return own_repo.note(self.remote.git, message)
+        return LeaseRef(number, own_repo.note(self.remote.git, message), parse(message))
 
     def _read(self, pattern: str) -> dict[int, LeaseRef]:
         oids = by_number(self.remote.fetch(pattern))

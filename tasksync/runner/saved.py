@@ -80,9 +80,12 @@ def sharing(git: Git, earlier: Sequence[AttemptState], state: AttemptState) -> R
         # With the rest of the tree as it was, no workflow seems to be removed either.
         rest = git.text("ls-tree", tree).split("\n")
         tree = git.text("mktree", stdin=lines([*filter(None, rest), *files]))
-    # A ref that could not be read may hold the only copy of some work, so it stays as a parent.
     ref = f"{PREFIX}{state.number}"
-    works += [] if earlier else git.resolve([fetched_as(ref)]).values()
+    if before := git.resolve([fetched_as(ref)]).get(fetched_as(ref)):
+        # What no readable state accounts for may be the only copy of some work, so it stays.
+        parents = git.text("rev-parse", f"{before}^@").split() if earlier else [before]
+        named = {commit for one in earlier for commit in (one.work, one.footing.fork)}
+        works += (commit for commit in parents if commit not in named)
     message = json.dumps(screen.screened_record([*map(encode, map(_for_others, states))], _IDS))
     return RefUpdate(ref, own_repo.note(git, message, tree, works))
 
@@ -106,8 +109,8 @@ def keep_here(
         if collected is None:
             names = [name for name in os.listdir(clone.path) if name not in CACHES]
         else:
-            for index, commit in enumerate(collected.strays.values(), 1):
-                keep_locally(place, clone.git_dir, commit, f"{branch}-other-{index}")
+            for commit in collected.strays.values():
+                keep_locally(place, clone.git_dir, commit, f"{branch}-other-{commit[:7]}")
             names = [*collected.nested, *collected.submodules, *clone.ignored_work()]
         keep_folders(clone.path, names, where)
     except (GitFailed, OSError):  # Then the clone may be the only copy, and it has to stay.

@@ -38,25 +38,25 @@ def follow_up(issue: JobIssue) -> Ending | None:
     review = issue.reader.review(lease.pull) if lease.pull else None
     on_pull = [*review.requests, *review.asks, *review.context] if review else []
     on_pull += (said for thread in (review.threads if review else ()) for said in thread.comments)
-    if not (lease.published or any(_is_the_word(said, lease) for said in (*on_issue, *on_pull))):
+    if not (lease.split_into or any(_is_the_word(said, lease) for said in (*on_issue, *on_pull))):
         proposed = lease.proposed if item.issue.open else ()
         issue.held.note(proposed=proposed, talk_seen=talk_on(item, lease, settings))
         return None
     try:
         _publish(issue)
-        ending = Ending("split", f"it has been split into {numbers(issue.lease.published)}")
+        ending = Ending("split", f"it has been split into {numbers(issue.lease.split_into)}")
     except (Refused, UsageError) as refusal:
         if refusal.may_pass:
             raise
-        made = numbers(issue.lease.published)
+        made = numbers(issue.lease.split_into)
         left = f" These issues have been made, and may lack their label: {made}." if made else ""
         ending = Ending("not_split", f"{sentence(str(refusal))}{left}")
     entries = [*lease.entries, *_answer(issue, on_pull, ending)]
     if ending.kind == "split" and has_waiting_label(item.issue, settings):
         entries.append(issue.entry("unwait"))
     keys = [said.key for said in on_pull if _is_all_it_says(said, lease)]
-    handled = tuple(dict.fromkeys([*lease.handled, *keys]))
-    issue.held.save(proposed=(), published=(), entries=tuple(entries), handled=handled)
+    handled = lease.handled_with(keys)
+    issue.held.save(proposed=(), split_into=(), entries=tuple(entries), handled=handled)
     return ending
 
 
@@ -81,15 +81,15 @@ def _publish(issue: JobIssue) -> None:
     publish.check(plan, issue.backlog, place.binding)
     issue.held.save()
     for at, task in enumerate(plan.new_tasks):
-        if at >= len(issue.lease.published):
+        if at >= len(issue.lease.split_into):
             key = f"split-{issue.number}-{task.id}-{int(lease.proposed_at)}"
             made = publish.find_or_create(place.no_tasks, task, key, issue.fetcher, may_exist=True)
-            issue.held.save(published=(*issue.lease.published, made))
-    made_of = dict(zip((task.id for task in plan.new_tasks), issue.lease.published, strict=True))
+            issue.held.save(split_into=(*issue.lease.split_into, made))
+    made_of = dict(zip((task.id for task in plan.new_tasks), issue.lease.split_into, strict=True))
     also = issue.reader.label(queue) if is_queued else None
     publish.tie_in(place.no_tasks, plan, plan.numbers(made_of), issue.fetcher, also)
     # Any workflow can write as an app, so the label that an app sets vouches for nothing.
-    if any(part.suspect for part in issue.labelled(issue.lease.published).values()):
+    if any(part.suspect for part in issue.labelled(issue.lease.split_into).values()):
         issue.notices.append(
             "No maintainer's account has made them, so no run takes them until a maintainer "
             "labels them again, or that app is in `trusted_bots`"
@@ -116,7 +116,7 @@ def _answer(issue: JobIssue, on_pull: Sequence[Comment], ending: Ending) -> list
     lease = issue.lease
     standing = {one.key for _, one in issue.item.feedback}
     keys = [said.key for said in on_pull if said.key in standing and _is_all_it_says(said, lease)]
-    words = f"The proposed tasks are now {numbers(lease.published)}."
+    words = f"The proposed tasks are now {numbers(lease.split_into)}."
     words = words if ending.kind == "split" else f"That did not work: see #{issue.number}."
     text, key = f"{words}\n\n{body.answered(keys)}", f"split-{int(lease.proposed_at)}"
     return [issue.entry("answered", pull=str(lease.pull), text=text, key=key)] if keys else []

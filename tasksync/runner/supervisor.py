@@ -10,7 +10,7 @@ from threading import Thread
 from typing import NamedTuple
 
 from tasksync import migrate, paths, retry
-from tasksync.errors import TasksyncError
+from tasksync.errors import TasksyncError, from_os
 from tasksync.git.folder import remove
 from tasksync.lists.cache import Cache
 from tasksync.lists.prune import prune_daily
@@ -30,8 +30,7 @@ from tasksync.runner.workspace.store import Store
 from tasksync.runner.workspace.workplace import Workplace
 from tasksync.text.wording import sentence
 
-INTERRUPTED = 130
-
+_EXIT_INTERRUPTED = 130
 _TICK = 0.05
 _SWEEP_TTLS = 3
 _JOBS_A_WORKER = 3  # A job that is delivering has given up its worker, but still has its clone.
@@ -156,10 +155,11 @@ class Supervisor:
             fetch = "always" if is_first else self._fetch()
             seen = survey.survey(store, fetch, dry=False, only=self._options.only)
             self._schedule.note_base(lambda: store.branches(seen.view.base)[seen.view.base])
-        except TasksyncError as error:
+        except (TasksyncError, OSError) as failure:
+            error = from_os(failure) if isinstance(failure, OSError) else failure
             # A watch that begins in an outage waits. One that begins with a bad token ends.
             if is_first and not (watch and error.may_pass):
-                raise
+                raise error from None
             if watch or not self._running:  # Otherwise the next look may do better.
                 self._meet(endings.of_error(error))
                 self._next_poll = max(self._next_poll, self._schedule.not_before)
@@ -239,6 +239,7 @@ class Supervisor:
             self._notifier.needs_a_person(job.state)
         if job.trouble:
             self._meet(job.trouble)
+        if job.trouble or (row.second_time and not row.is_counted):
             schedule.put_last(job.duty, job.surveyed, was_paid_for=bool(job.cost))
         elif job.has_started and not row.is_retried:
             schedule.went_well(job.number)
@@ -264,7 +265,7 @@ class Supervisor:
     def _why_stop(self) -> str:
         """Why no job of any kind starts any more, or ""."""
         if retry.interrupted.is_set():
-            return history.INTERRUPTED
+            return history.WAS_INTERRUPTED
         troubles = (job.trouble for job in self._running if job.trouble and not self._options.watch)
         if trouble := self._trouble or next(troubles, None):
             return sentence(trouble.detail)
@@ -289,5 +290,5 @@ class Supervisor:
         worked_on = {state.number for state in self._reports if state.outcome != "skipped"}
         if self._options.only and any(row.number not in worked_on for row in rows):
             code = max(code, 1)
-        code = INTERRUPTED if retry.interrupted.is_set() else code
+        code = _EXIT_INTERRUPTED if retry.interrupted.is_set() else code
         return Summary(rows, self._why_stop_or_done(), code)

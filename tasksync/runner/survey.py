@@ -218,7 +218,7 @@ def _has_errand(item: Item, lease: Lease, view: RunView) -> bool:
     if issue.open and not item.is_listed:
         return False
     is_news = lease.proposed and talk_on(item, lease, view.settings) != lease.talk_seen
-    may_be_split = bool(is_news or lease.published)
+    may_be_split = bool(is_news or lease.split_into)
     if not issue.open:
         has_our_label = issue.in_progress and lease.is_abandoned(time.time())
         is_waiting = lease != Lease() and has_waiting_label(issue, view.settings)

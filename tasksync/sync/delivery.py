@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tasksync.git.command import Git, GitFailed, tracking
 from tasksync.git.model import Work
-from tasksync.git.places import LOCAL, REMOTE
+from tasksync.git.places import LOCAL, REMOTE, branch_of
 from tasksync.github import discovery
 from tasksync.github.model import Backlog
 from tasksync.lists.model import Entry, ListBinding, Proof
@@ -85,7 +85,7 @@ def unmerged_branches(entry: Entry, binding: ListBinding, backlog: Backlog) -> l
                 # A branch can be made after the completion, and pushed under another name.
                 new = [ref for ref, commit in local.items() if commit not in old]
                 new.sort(key=lambda ref: ref not in work.branches)
-                pushed = [ref.split("/", 3)[-1] for ref in work.branches if ref.startswith(REMOTE)]
+                pushed = [branch_of(ref) for ref in work.branches if ref.startswith(REMOTE)]
                 found = [*pushed, *(ref.removeprefix(LOCAL) for ref in new)]
                 names += [name for name in found if name not in (base.branch, "HEAD")]
     return list(dict.fromkeys(names))

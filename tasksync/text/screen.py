@@ -56,8 +56,8 @@ _learned_tokens: set[str] = set()
 _included: dict[tuple[str, str], str] = {}  # by each setting's name and value, the file that has it
 
 
-class Screened(str):
-    """Text that has passed the screen, which then leaves it as it is."""
+class _WithPublicLines(str):
+    """Screened text that keeps lines of a person's, which a second screening would blank."""
 
 
 class Secret(NamedTuple):
@@ -73,12 +73,12 @@ def screened(text: str, *, but: str = "") -> str:
 
     The lines of `but` are on GitHub already, as a person wrote them, so they stay.
     """
-    if isinstance(text, Screened):
+    if isinstance(text, _WithPublicLines):
         return text
     if but:
         theirs = {row.strip() for row in but.split("\n")}
         rows = (row if row.strip() in theirs else screened(row) for row in text.split("\n"))
-        return Screened("\n".join(rows))
+        return _WithPublicLines("\n".join(rows))
     values = (value for _, value in _included if not _is_ordinary(value))
     text = _without(text, [*secrets(), *values])
     if len(home := os.path.expanduser("~").rstrip("/\\")) > 1:
@@ -180,6 +180,8 @@ def _secrets_among(
 
 
 def _is_ordinary(value: str) -> bool:
+    if value.startswith("/") and re.search(_GENERATED, value) and not os.path.lexists(value):
+        return False  # A key in base 64 can look like a path.
     is_placeholder = re.search(_PLACEHOLDER, value)
     return bool(len(value) < _SHORTEST or re.fullmatch(_ORDINARY, value) or is_placeholder)
 

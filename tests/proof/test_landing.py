@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from tasksync.proof.landing import THROWN_AWAY, fetch, has_landed, is_carried_by, is_pushed
-from tasksync.proof.work import begin
+from tasksync.proof.work import begin, since
 from tests.git.conftest import LINES, long_ago
 
 NEW = "def total(items):\n    prices = [item.price for item in items]\n    return sum(prices)\n"
@@ -420,3 +420,35 @@ def test_a_forks_main_is_not_ours(repo):
     start = begin(repo.root)
     repo.add("a.py")
     assert not carried(repo.work(start), "1" * 40, "main")
+
+
+def test_a_file_that_is_renamed_and_edited_after_the_completion_holds(repo):
+    start = begin(repo.root)
+    repo.add("a.py")
+    repo.write("b.py", NEW)
+    work = repo.work(start)
+    repo.push()
+    (repo.path / "b.py").unlink()
+    repo.write("c.py", f"{NEW}# Moved.\n")
+    assert why(work) == held("c.py", f"the worktree {repo.root}")
+    (repo.path / "c.py").unlink()
+    assert why(work) == ""
+
+
+def test_a_pushed_branch_that_another_session_builds_on_holds(repo, tmp_path):
+    start = begin(repo.root)
+    repo.git("checkout", "-qb", "fix")
+    repo.add("a.py")
+    repo.push("fix")
+    theirs = repo.worktree(tmp_path / "theirs", "next")
+    repo.git("checkout", "-q", "main")
+    assert why(repo.work(start, theirs)) == held("a.py", "the branch fix")
+
+
+def test_the_work_that_a_run_keeps_for_another_issue_does_not_hold(repo):
+    start = begin(repo.root)
+    repo.git("checkout", "-qb", "tasksync/7-abc123")
+    repo.add("half.py")
+    repo.git("checkout", "-q", "main")
+    assert since(start, repo.root, bool, issue=8).is_empty
+    assert not since(start, repo.root, bool, issue=7).is_empty

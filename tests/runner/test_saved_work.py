@@ -64,3 +64,13 @@ def test_a_killed_run_takes_its_processes_along_and_the_next_goes_on_from_its_wo
     assert team.run(TASKSYNC_VERIFY="true") == {1: "delivered", 2: "delivered"}
     assert team.changed(team.head(1)) == {"half", "file-1"} and sorted(team.starts()) == [1, 1, 2]
     assert all(issue.labels == ["tasklist"] for issue in issues)
+
+
+def test_every_stash_of_the_agents_is_kept(team, issue):
+    stashing = "for n in one two; do echo $n > $n; git stash -uq; done"
+    team.script(1, f"{stashing}; tasksync ask 1 'Which one?'")
+    assert team.run() == {1: "asked"}
+    kept = [
+        team.git("ls-tree", "--name-only", f"{x}^3", cwd=team.first.project) for x in team.kept(1)
+    ]
+    assert sorted(kept) == ["one", "two"]

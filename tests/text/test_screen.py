@@ -77,3 +77,8 @@ def test_a_record_stays_json_and_keeps_its_ids(monkeypatch):
     record = {"base": "release/2.0", "said": ['token=abc12345\\" release/2.0'], "cost": 1}
     clean = json.loads(json.dumps(screen.screened_record(record, {"base"})))
     assert clean == {"base": "release/2.0", "said": ['[redacted]" [redacted]'], "cost": 1}
+
+
+def test_a_key_that_begins_like_a_path_is_a_secret(monkeypatch):
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", key := "/q7Lm2Xv9Rt4Kp8Zs1/made0Up9Key3Here5Now7")
+    assert screened(key) == "[redacted]" and any(secrets_in(key))

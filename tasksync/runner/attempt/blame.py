@@ -6,7 +6,9 @@ from tasksync.runner.attempt import agent
 from tasksync.runner.attempt.context import Attempt
 from tasksync.runner.endings import INTERRUPTED, Ending
 from tasksync.runner.workspace.check import Checked
-from tasksync.text.wording import joined
+from tasksync.text.excerpt import failing_part
+from tasksync.text.screen import screened
+from tasksync.text.wording import joined, sentence
 
 
 def fairly(a: Attempt, ending: Ending) -> Ending:
@@ -18,8 +20,12 @@ def fairly(a: Attempt, ending: Ending) -> Ending:
     if ending.row.is_counted:
         if why := runs.why_withdrawn(a.number, a.issue.look(), a.footing.pull):
             return Ending("withdrawn", why)
-        if not (a.agent.has_begun or a.footing.pushed or a.has_work):
-            ending = ending._replace(kind="setup_fails")  # No agent has touched it yet.
+        if not (a.agent.has_begun or a.is_resumed):  # No agent's work is in question.
+            question = (
+                f"{sentence(ending.detail)}\n\n{failing_part(screened(ending.output), 2_000)}"
+            )
+            kind = "stuck" if a.footing.pushed else "setup_fails"
+            ending = ending._replace(kind=kind, question=question)
     return ending._replace(detail=_with_refusals(a, ending))
 
 

@@ -17,6 +17,7 @@ from tasksync.github.model import Feedback
 from tasksync.github.pulls import Opened
 from tasksync.plan import runs
 from tasksync.plan.model import Item
+from tasksync.plan.stacks import issue_of
 from tasksync.runner import saved
 from tasksync.runner.attempt import agent
 from tasksync.runner.attempt.channel import Channel, agents_list
@@ -27,7 +28,6 @@ from tasksync.runner.lease import machine_name
 from tasksync.runner.lease_refs import LeaseLost
 from tasksync.runner.pull_request.facts import Facts
 from tasksync.runner.workspace import history_rules
-from tasksync.runner.workspace.clone import Collected
 from tasksync.runner.workspace.space import Workspace
 from tasksync.sync.briefing import Briefing
 from tasksync.text import incoming, outgoing, screen
@@ -104,7 +104,6 @@ class Attempt(ExitStack):
         self.other_tries: dict[str, str] = {}  # branches with earlier work, for the agent to see
         self.words: list[str] = []  # for the agent's next turn
         self.counts: Counter[str] = Counter()
-        self.collected = Collected()
         self.facts = Facts("", "", "", 0)  # what the steps have found out, until it is delivered
         self.is_on_remote = False  # Its state has been saved there.
         self._done: dict[str, Hashable] = {}
@@ -126,7 +125,7 @@ class Attempt(ExitStack):
     def update(self, **changes: Any) -> None:
         self.job.state = self.state._replace(**changes)
 
-    def claim(self, **changes: Any) -> None:
+    def update_claims(self, **changes: Any) -> None:
         self.update(claims=self.claims._replace(**changes))
 
     def save(self) -> None:
@@ -135,7 +134,9 @@ class Attempt(ExitStack):
 
     def as_it_stands(self, state: AttemptState) -> AttemptState:
         # Another job can deliver finished work with no agent.
-        is_finished = state.claims.completed and not (self.words or self.collected.has_loose_ends)
+        is_finished = state.claims.completed and not (
+            self.words or self.state.collected.has_loose_ends
+        )
         return state._replace(
             cost=self.cost,
             seconds=self.job.seconds,
@@ -146,7 +147,7 @@ class Attempt(ExitStack):
             claims=state.claims._replace(completed=is_finished),
             seen=self.seen,
             private=self.clone.private,
-            published=tuple(self.tips.values()),
+            remote_tips=tuple(self.tips.values()),
         )
 
     # What the steps ask
@@ -218,10 +219,8 @@ class Attempt(ExitStack):
         title = incoming.line(screen.screened(self.claims.title or self.item.issue.title))
         message = f"Rework pull request #{pull}" if pull else outgoing.unmentioned(title)
         published = [start, *self.tips.values()]
-        self.collected = self.clone.collect(
-            start, published, message, self.number, self.checker.made
-        )
-        self.update(is_collected=True)
+        collected = self.clone.collect(start, published, message, self.number, self.checker.made)
+        self.update(is_collected=True, collected=collected)
 
     def keep_safe(self) -> None:
         """Before a slow step: another machine can deliver the work, should this one be killed."""
@@ -256,7 +255,7 @@ class Attempt(ExitStack):
         if not state.is_collected:
             with suppress(GitFailed, OSError):  # Then the clone's files are kept as they lie.
                 self.collect()
-        collected = self.collected if self.state.is_collected else None
+        collected = self.state.collected if self.state.is_collected else None
         state = self.as_it_stands(state)
         if collected is None and self.space.machine_trouble():
             return state  # It names the clone, whose work is collected once there is room again.
@@ -281,6 +280,9 @@ class Attempt(ExitStack):
     def _may_leave(self, work: str) -> bool:
         git, published = self.clone.git, [*self.tips.values()]
         unfit = history_rules.unfit_in(git, self.footing.start, work, published)
+        base, fork = self.footing.base, self.footing.fork
+        if not issue_of(base) and self.run.store.is_purged(fork, self.tips.get(base)):
+            return False  # It would bring back what a forced push has taken out.
         # The user's hooks have the last word on what is pushed, so they must have seen the work.
         is_accepted = self.is_done("hooks") or not self.checker.has_hooks()
         return is_accepted and all(problem.kind == "conflict" for problem in unfit)

@@ -24,8 +24,6 @@ from tasksync.runner.pull_request.facts import Facts, is_warned, warnings
 from tasksync.runner.pull_request.weakening import weakenings
 from tasksync.runner.settle import change_base, settle
 
-_REMEMBERED = 100  # keys of feedback
-
 
 def deliver(a: Attempt) -> Ending | None:
     """None if someone has pushed to the branch in the last moment."""
@@ -49,7 +47,7 @@ def deliver(a: Attempt) -> Ending | None:
         return Ending("workflow_refused", str(refusal))
     except PushRefused as refusal:
         return Ending("push_refused", "the push was refused", str(refusal))
-    a.run.met_once.pop("push_refused", None)
+    a.run.met_once.clear()
     ending = settle(a.issue, is_just_pushed=True)
     if a.issue.pull and a.issue.pull.state == "OPEN":
         _note_late_conflicts(a, facts)
@@ -60,10 +58,10 @@ def answer_without_change(a: Attempt) -> None:
     """Only a person's words count as answered by words. Whatever else was asked still stands."""
     keys = [asked.key for asked in a.feedback if asked.is_review and asked.by_person]
     lease = a.issue.lease
-    handled = tuple(dict.fromkeys([*lease.handled, *keys]))[-_REMEMBERED:]
-    entries = (*lease.entries, *_answers(a, "", keys), *_notes(a))
+    handled = lease.handled_with(keys)
+    entries = (*lease.entries, *_answers(a, "", keys), *a.issue.notes(a.claims.notes))
     a.issue.held.save(entries=entries, handled=handled, has_tried_base=False)
-    a.claim(notes=())
+    a.update_claims(notes=())
 
 
 def _facts(a: Attempt) -> Facts:
@@ -127,11 +125,10 @@ def _lease_after(a: Attempt, facts: Facts) -> dict[str, Any]:
         "earlier_branch": "",
         "owes_auto_merge": wants_auto_merge and facts.base == view.base and not is_warned(facts),
         "has_tried_base": not claims.completed and (old.has_tried_base or bool(a.item.feedback)),
-        "entries": _notes(a),
+        "entries": a.issue.notes(a.claims.notes),
     }
     if claims.proposed:
-        proposed_at = time.time() + a.issue.backlog.clock_offset
-        changes |= {"proposed": claims.proposed, "proposed_at": proposed_at}
+        changes |= a.issue.proposing(claims.proposed)
     if orphan := a.orphan:
         text = body.with_facts(orphan.body, facts)
         pull = pull._replace(title=orphan.title, body=text, draft=draft or orphan.draft)
@@ -148,13 +145,9 @@ def _lease_after(a: Attempt, facts: Facts) -> dict[str, Any]:
         asked = a.feedback
         keys = [one.key for one in asked if one.is_review]
         changes["entries"] += _answers(a, facts.head, keys)
-        changes["handled"] = tuple(dict.fromkeys([*old.handled, *keys]))[-_REMEMBERED:]
+        changes["handled"] = old.handled_with(keys)
         changes["repairs"] = 0 if any(x.by_person for x in asked) else old.repairs + bool(asked)
     return changes | {"owed_pull": pull}
-
-
-def _notes(a: Attempt) -> tuple[Entry, ...]:
-    return tuple(a.issue.entry("edited", text=note) for note in a.claims.notes)
 
 
 def _answers(a: Attempt, head: str, keys: Sequence[str]) -> tuple[Entry, ...]:

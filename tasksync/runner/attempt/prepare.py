@@ -23,9 +23,9 @@ def prepare(a: Attempt) -> Ending | None:
         a.briefing()
         is_finished = worked.claims.completed and worked.seen == a.seen
         a.update(footing=worked.footing._replace(branch=a.footing.branch), claims=worked.claims)
-        a.claim(completed=is_finished, question="")
+        a.update_claims(completed=is_finished, question="")
         if not is_finished:  # Those have gone out with its question.
-            a.claim(notes=(), proposed=())
+            a.update_claims(notes=(), proposed=())
         head, a.is_resumed = worked.work, True
     elif worked:
         a.other_tries[EARLIER] = worked.work

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from tasksync.runner.endings import Outcome
 from tasksync.runner.pull_request.facts import Proposal
-from tasksync.runner.workspace.clone import Private
+from tasksync.runner.workspace.clone import Collected, Private
 
 
 class Footing(NamedTuple):
@@ -61,8 +61,11 @@ class AttemptState(NamedTuple):
     log: str = ""
     files: str = ""  # a folder with what no commit could hold
     is_collected: bool = True  # If not, the clone's files have more than `work` does.
+    collected: Collected = Collected()  # what lay beside the work when it was last collected
     private: Private = Private()
-    published: tuple[str, ...] = ()  # the remote's tips
+    remote_tips: tuple[str, ...] = ()
 
     def without_clone(self) -> "AttemptState":
-        return self._replace(is_collected=True, private=Private(), published=())
+        return self._replace(
+            is_collected=True, collected=Collected(), private=Private(), remote_tips=()
+        )

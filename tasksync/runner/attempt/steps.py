@@ -26,8 +26,8 @@ from tasksync.text.excerpt import failing_part
 from tasksync.text.wording import some
 
 TRIES = 3  # The agent may hand in failing work this many times in a row.
-_REPAIRS = 2  # how often a check may change files before it has to leave them as they are
-_LOOKS = 5  # how often news may put a delivery off
+_CHECK_EDITS = 2  # how often a check may change files before it has to leave them as they are
+_LOOKS = 5  # how often one attempt reads its issue again before it gives way
 _CANNOT_RUN = (126, 127)  # the shell's codes for a command that is not executable, or not found
 
 
@@ -37,9 +37,7 @@ def run(a: Attempt) -> Ending:
     except (GitFailed, OSError) as error:
         if trouble := a.space.machine_trouble(error):
             return Ending("outage", trouble)
-        if a.state.is_collected or isinstance(error, RemoteUnreachable):
-            raise
-        ending = Ending("wrecked", f"the agent left its clone unreadable: {error}")
+        raise
     except Unreachable:
         if not a.claims.question:
             raise
@@ -73,16 +71,21 @@ def work(a: Attempt) -> Ending | None:
     turn = turns.take(a, a.agent, text)
     said = a.channel.read(a.claims)
     a.update(claims=said)
-    a.claim(
+    a.update_claims(
         completed=said.completed or (was_completed and turn.ended == "completed"),
         description=said.description if turn.api_fault else turn.words or said.description,
     )
     if a.footing.pull:  # To say that no work is needed only answers the feedback.
-        a.claim(reason="", duplicate_of=0)
+        a.update_claims(reason="", duplicate_of=0)
     if turn.ended != "stopped" and a.clone.folder.has_fetched():
         # Others' commits that the agent has fetched must not be taken for its own.
         a.issue.tips = {**a.tips, **a.run.store.branches(a.issue.view.base)}
-    a.collect()
+    try:
+        a.collect()
+    except (GitFailed, OSError) as error:
+        if a.space.machine_trouble(error) or isinstance(error, RemoteUnreachable):
+            raise
+        return Ending("wrecked", f"the agent left its clone unreadable: {error}")
     a.count("turns")
     ending = turns.ending_of(a, turn)
     has_forgotten = ending and ending.kind == "unfinished" and turn.ended == "completed"
@@ -103,17 +106,19 @@ def close_if_needless(a: Attempt) -> Ending | None:
     if not claims.completed or not (claims.reason or is_whole):
         return None
     if (ending := _read_news(a)) or a.is_agents_turn:
-        a.claim(completed=False, reason="", duplicate_of=0, notes=())  # The verdict is overtaken.
+        a.update_claims(
+            completed=False, reason="", duplicate_of=0, notes=()
+        )  # The verdict is overtaken.
         return ending
     words = f"it duplicates #{claims.duplicate_of}" if claims.duplicate_of else "it needs no work"
     reason = claims.reason or "completed"
     completion = a.issue.entry("completed", reason=reason, duplicate_of=claims.duplicate_of)
-    a.claim(notes=())  # They go out now, and not again with a question.
+    a.update_claims(notes=())  # They go out now, and not again with a question.
     return close(
         a.issue,
         f"the agent found that {words}",
         completion if a.run.may_close() else None,
-        [a.issue.entry("edited", text=note) for note in claims.notes],
+        a.issue.notes(claims.notes),
     )
 
 
@@ -156,13 +161,13 @@ def verify(a: Attempt) -> Ending | None:
         return None
     a.job.set_step("verify")
     checked = a.checker.check(a.footing.start)
-    if checked.result.edited and not checked.ran.stopped and a.count("repairs") <= _REPAIRS:
+    if checked.result.edited and not checked.ran.stopped and a.count("check_edits") <= _CHECK_EDITS:
         head = a.clone.head
         a.clone.commit_files(checked.result.edited, "Keep what the check changed")
         return verify(a) if a.clone.head == head else None
     if not checked.ran.stopped:
         a.clone.check_out(a.clone.head)
-    a.counts["repairs"] = 0
+    a.counts["check_edits"] = 0
     if checked.ran.stopped or not checked.result.verdict.is_yes:
         return _after_red(a, checked)
     a.mark_done("verify")
@@ -231,7 +236,7 @@ STEPS: tuple[Callable[[Attempt], Ending | None], ...] = (
 
 def _obstacles(a: Attempt) -> list[str]:
     """What keeps the work from being pushed, in words that tell the agent what to do."""
-    clone, start, found = a.clone, a.footing.start, a.collected
+    clone, start, found = a.clone, a.footing.start, a.state.collected
     if not clone.git.reaches(clone.head, start):
         return [
             f"Its history no longer has commit {start[:10]}, which must stay. If the files are "
@@ -284,7 +289,7 @@ def _unless_news(a: Attempt, verdict: Ending) -> Ending | None:
     """A question, or the verdict that nothing is to change, may have been overtaken."""
     if (ending := _read_news(a)) or not a.is_agents_turn:
         return ending or verdict
-    a.claim(completed=False)
+    a.update_claims(completed=False)
     return None
 
 

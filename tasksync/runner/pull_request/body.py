@@ -93,7 +93,7 @@ def proposal_to_split(proposed: Sequence[Proposal]) -> str:
     """For a question. That is posted as a block of code, which neither renders nor wraps."""
     texts = []
     for place, task in enumerate(shown := proposed[:_MOST_PROPOSALS], 1):
-        text = incoming.clean(task.description, keeps_attributes=True).strip()
+        text = incoming.clean(screen.screened(task.description), keeps_attributes=True).strip()
         share = _QUESTION // len(shown)
         rows = (text if len(text) <= share else f"{text[:share]} [cut]").splitlines()
         wrapped = "\n".join(textwrap.fill(row, 90, break_long_words=False) for row in rows)
