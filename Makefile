@@ -42,7 +42,7 @@ STEPS ?= 250000
 RUN_STEPS ?= 5000
 SEED ?= 1
 soak: $(VENV)/.dev
-	$(BIN)/python -m tests.soak $(STEPS) $(RUN_STEPS) $(SEED)
+	$(BIN)/python -m tests.isolated $(BIN)/python -m tests.soak $(STEPS) $(RUN_STEPS) $(SEED)
 
 # Plants faults in a copy of the package. The test that each names must catch it.
 mutants: $(VENV)/.dev

@@ -252,7 +252,7 @@ PUSH = {
     ),
     "never holds": Row(lambda s: s.settings(close="never").complete(1), "hold 1", ["never"]),
     "landed holds": Row(
-        lambda s: s.settings(close="landed").complete(1).set(unlanded={1: "dirty"}), "hold 1", ["dirty"]
+        lambda s: s.settings(close="landed").complete(1).set(unlanded={1: "dirty"}), "label 1, hold 1", ["dirty"]
     ),
     "until it has": Row(lambda s: s.settings(close="landed").complete(1).set(unlanded={1: ""}), "close 1"),
     "push = false writes nothing": Row(
