@@ -220,6 +220,12 @@ def test_work_that_is_in_no_pull_request_outlasts_its_clone(world):
     assert world.promises.reached["files that were found again"] == 3
 
 
+def test_an_earlier_turns_work_is_kept_although_the_agent_has_left_its_branch(world):
+    turns(world, "forgets to finish", "plays with git, and breaks the check", "works")
+    world.go_on(world.desks[0])
+    assert world.open_pulls() and world.promises.reached["files that were found again"] == 3
+
+
 @pytest.mark.skipif(not disks.CAN_BE_MOUNTED, reason="needs a mount namespace")
 @pytest.mark.parametrize("place", ["worked", "checked"])
 def test_work_goes_on_after_a_disk_has_been_full(world, place):

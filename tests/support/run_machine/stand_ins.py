@@ -90,6 +90,7 @@ TURNS = {
     "breaks what setup builds": (f"{_WORK}; echo > bad-source", "finish"),
     "breaks the check": (f"{_WORK}; echo > broken", "finish"),
     "plays with git": (f"{_WORK}; {_PLAY}", "finish"),
+    "plays with git, and breaks the check": (f"{_WORK}; {_PLAY}; echo > broken", "finish"),
     "finishes into an outage": (_WORK, "finish; outage"),
     "changes nothing": (":", "finish"),
     "forgets to finish": (_WORK, ":"),
