@@ -23,7 +23,7 @@ windows: $(VENV)/.dev
 	bash tests/install_programs.sh
 	bash tests/windows/setup.sh $(WINE) $(BIN)/python
 	$(IN_WINE) tests/windows tests/system/test_every_system.py $(ARGS)
-	$(IN_WINE) -rfE --quick
+	$(IN_WINE) -rfE --quick $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

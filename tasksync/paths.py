@@ -19,13 +19,16 @@ def slashed(path: str) -> str:
 
 def from_shell(path: str) -> str:
     """Git Bash writes C:/a as /c/a."""
-    if os.sep != "/" and path[:1] == "/" and path[1:2].isalpha() and path[2:3] in ("", "/"):
+    if os.sep != "/" and path[:1] == "/" and path[1:2].isalpha() and path[2:3] == "/":
         return f"{path[1].upper()}:/{path[3:]}"
     return slashed(path)
 
 
 def real(path: str) -> str:
-    return slashed(os.path.realpath(path))
+    try:
+        return slashed(os.path.realpath(path))
+    except OSError:  # Windows cannot resolve every device, and a command may name any path.
+        return slashed(os.path.abspath(path))
 
 
 def within(folder: str, path: str) -> str | None:

@@ -20,7 +20,8 @@ ISOLATED = "TESTS_ISOLATED" in os.environ
 LIVE_TOKEN = os.environ.get("LIVE_GITHUB_TOKEN", "")
 WINDOWS_CLAUDE = os.environ.get("TESTS_CLAUDE", "")
 
-_NEEDS_UNIX = r"(?m)^(import (fcntl|pty|resource|termios)$|from .*(import keeper$|\.test_speed ))"
+_OF_A_RUN = r"runner$|real_claude$|test_macos"
+_NEEDS_UNIX = r"(?m)^(import (fcntl|pty|resource|termios)$|from .*\.test_speed )"
 
 
 def pytest_addoption(parser):
@@ -45,7 +46,7 @@ def pytest_ignore_collect(collection_path):
     if sys.platform != "win32":
         return None
     source = collection_path.read_text("utf-8") if collection_path.suffix == ".py" else ""
-    is_unix = collection_path.name in ("runner", "real_claude") or re.search(_NEEDS_UNIX, source)
+    is_unix = re.match(_OF_A_RUN, collection_path.name) or re.search(_NEEDS_UNIX, source)
     return True if is_unix else None
 
 

@@ -57,7 +57,9 @@ def round_trip(rig, desk, model):
 @pytest.mark.parametrize("release", [NEW, OLD])
 def test_as_installed(claude, desk, model, release):
     round_trip(claude(release), desk, model)
-    assert "Completing an issue's main task closes the issue" in model.turns()[0].text  # the rule
+    assert (
+        "Complete an issue's main task when its work is done" in model.turns()[0].text
+    )  # the rule
 
 
 def test_as_installed_in_the_project(claude, desk, model):

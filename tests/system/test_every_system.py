@@ -28,6 +28,9 @@ SHELLS = {
     if (found := shutil.which(name)) and not WINDOWS_CLAUDE
 }
 
+# The demo pushes to a folder, for which git starts a shell. Git for Windows has one, and Wine none.
+COMMANDS = ["--help", "status", "list", "check", "doctor", *([] if WINDOWS_CLAUDE else ["demo"])]
+
 WRITER = """
 import sys
 from tasksync import files
@@ -137,7 +140,7 @@ def test_verify_tells_a_pass_from_a_failure(desk):
     desk.cli("verify", "--", "git", "cat-file", "-e", "HEAD:absent.py", code=1)
 
 
-@pytest.mark.parametrize("command", ["--help", "status", "list", "check", "demo", "doctor"])
+@pytest.mark.parametrize("command", COMMANDS)
 def test_a_command_starts(desk, command):
     desk.open()
     ran = desk.run(command)

@@ -8,6 +8,7 @@ shift
 
 mkdir -p "$root/checkout"
 mount --bind "$(dirname "$0")/../.." "$root/checkout"
+echo "127.0.0.1 localhost" >"$root/etc/hosts"
 mount -t proc proc "$root/proc"
 mount --rbind /dev "$root/dev"
 mount -t tmpfs tmpfs "$root/tmp"
