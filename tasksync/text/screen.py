@@ -82,7 +82,9 @@ def screened(text: str, *, but: str = "") -> str:
     values = (value for _, value in _included if not _is_ordinary(value))
     text = _without(text, [*secrets(), *values])
     if len(home := os.path.expanduser("~").rstrip("/\\")) > 1:
-        text = re.sub(rf"(?<![\w.-]){re.escape(home)}(?![\w-])", "~", text)
+        # On Windows, programs write a path with either slash, and some double the backslash.
+        spelt = r"(?:/|\\{1,2})".join(map(re.escape, re.split(r"[/\\]", home)))
+        text = re.sub(rf"(?<![\w.-]){spelt}(?![\w-])", "~", text)
     for name in _host_names():
         text = re.sub(rf"(?i)(?<![\w-]){re.escape(name)}(?![\w-])", "[host]", text)
     return text

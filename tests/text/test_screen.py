@@ -59,11 +59,20 @@ def test_only_an_included_secret_keeps_a_file_back(tmp_path):
 
 def test_the_home_folder_and_the_hosts_name(monkeypatch):
     monkeypatch.setenv("HOME", "/home/maintainer")
+    monkeypatch.setenv("USERPROFILE", "/home/maintainer")
     text = "/home/maintainer/x and /home/maintainer, not /home/maintainers, on DESK-4711."
     assert screened(text) == "~/x and ~, not /home/maintainers, on [host]."
     assert len(list(secrets_in("#!/home/maintainer/bin/sh desk-4711"))) == 2
     monkeypatch.setenv("HOME", "/root")
+    monkeypatch.setenv("USERPROFILE", "/root")
     assert not any(secrets_in("RUN rm -r /root/.cache"))
+
+
+def test_a_windows_home_with_either_slash(monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, r"C:\Users\maintainer")
+    text = r"C:\Users\maintainer\a C:/Users/maintainer/b 'C:\\Users\\maintainer'"
+    assert screened(text) == r"~\a ~/b '~'"
 
 
 def test_a_persons_lines_stay_as_they_are():

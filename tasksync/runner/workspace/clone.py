@@ -272,8 +272,12 @@ class Clone:
         if history_rules.must_be_squashed(self.git, new, self._is_private):
             new = [Commit("", tree, self._independent(built_on, start), message)]
         edited = tuple(dict.fromkeys([*unpublished, *self._submodules.edited()]))
-        self.check_out(self._sealed(new, number) if new else tip)
         beyond = self.git.commits(theirs.values(), [tip, start, *published]) if theirs else set()
+        # The job's branch is about to move, and work that the agent has left on it needs a name.
+        if (left := theirs.get(own := f"refs/heads/{self.branch}", "")) in beyond:
+            theirs[kept := f"{own}-{left[:7]}"] = theirs.pop(own)
+            self._refs[kept] = f"{left}\n"
+        self.check_out(self._sealed(new, number) if new else tip)
         return Collected(
             nested=tuple(path for path in (*nested, *embedded) if not is_within(path, ours)),
             submodules=edited,
