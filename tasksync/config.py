@@ -161,7 +161,7 @@ def parse(content: bytes, path: str) -> Values:
         # tomllib's memory grows with the square of a dotted key's length.
         if any(row.count(".") > 200 for row in text.split("\n")):
             raise ValueError("a line has more than 200 dots")
-        table = tomllib.loads(text)
+        table = tomllib.loads(f"{text}\n")
     except (ValueError, RecursionError) as error:
         raise UsageError(f"Cannot read {path}: {error}. Save it as valid TOML in UTF-8.") from None
     return _validated(table, path)

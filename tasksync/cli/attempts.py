@@ -131,7 +131,8 @@ def _render_attempt(attempt: results.Attempt, number: int) -> None:
         "saved work": work,
         "files that no commit holds": attempt.files,
         "log": attempt.log,
-        "conversation": attempt.resume,
+        "conversation": attempt.resume
+        and f"{attempt.resume}  (not confined, and in your checkout)",
     }
     for name, fact in facts.items():
         if fact:

@@ -11,6 +11,7 @@ from tasksync.claude.wiring import Scope
 from tasksync.errors import Refused, UsageError
 from tasksync.lists import journal
 from tasksync.lists.state import every_list
+from tasksync.lists.tracked import tracked_issues
 from tasksync.runner import history
 from tasksync.text.wording import some
 
@@ -22,11 +23,24 @@ def what_stays(scope: Scope, root: str, *, keeps_state: bool) -> Iterator[str]:
             yield f"Kept the hooks in {path}: `tasksync uninstall --scope {other}` removes them."
     if keeps_state and os.path.isdir(state := paths.state_dir()):
         yield f"Kept the state in {state}, with any unsent work. `--purge` removes it."
+        yield from _unfinished()
     yield (
         "Tasks stay in Claude Code, labels and comments on GitHub, and the branches and "
         "refs/tasksync/ that tasksync made in git."
     )
     yield "The command stays until you remove it, as with `uv tool uninstall tasksync`."
+
+
+def _unfinished() -> Iterator[str]:
+    """With no hooks, nothing follows these up by itself."""
+    for state in every_list():
+        if binding := state.binding():
+            for number, one in tracked_issues(state.local(binding), binding.repo).items():
+                if one.progress().completion:
+                    yield f"#{number} has yet to close. `tasksync sync --all` follows that up."
+                elif one.record.labelled and one.record.open and one.record.tracked:
+                    give_back = f"tasksync release {number} --list {state.id}"
+                    yield f"#{number} is in progress here. `{give_back}` gives it back."
 
 
 def _is_wired(path: Path) -> bool:
@@ -43,6 +57,8 @@ def refuse_to_lose_work() -> None:
             "`tasksync status` shows it, and `tasksync sync --all` sends what can go. To give it "
             f"up, delete {paths.state_dir()} yourself."
         )
+    if taken := next(_unfinished(), ""):
+        raise Refused(f"Nothing was removed. {taken}")
     if kept := [state.files for state in history.kept_files()]:
         raise Refused(
             f"Nothing was removed, because runs left files that no commit holds in {some(kept)}. "

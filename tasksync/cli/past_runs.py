@@ -122,6 +122,8 @@ def _render_issue(row: results.PastIssue) -> None:
     say((f"  {row.outcome:<12}", style), f"#{row.issue} {row.title}", (about, "dim"))
     if (row.outcome != "delivered" or row.warned) and row.detail:
         say(" " * 14, sentence(row.detail[0].upper() + row.detail[1:]))
+    if row.outcome == "withdrawn" and row.branch:
+        say(" " * 14, f"Its work is on the local branch {row.branch}.")
     if row.needs_person:
         more = f" `tasksync show {row.issue}` has more."
         say(" " * 14, ("It waits for a maintainer's answer.", "bold"), more)

@@ -203,7 +203,8 @@ class _Reading:
         if path.startswith(("$", "`", ">(")) or not path or "\0" in path:
             return ""
         path = os.path.join(self._cwd, os.path.expanduser(paths.from_shell(path)))
-        return paths.slashed(os.path.normpath(path)) if self._cwd or os.path.isabs(path) else ""
+        is_known = self._cwd or path.startswith("/") or os.path.isabs(path)  # / is enough for Bash
+        return paths.slashed(os.path.normpath(path)) if is_known else ""
 
 
 @cache

@@ -6,7 +6,7 @@ is an unlink, so hooks that never wait need no lock, and damage is confined to o
 
 import os
 import time
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 from contextlib import suppress
 
 from tasksync import files, paths
@@ -109,6 +109,12 @@ class ListState:
             batches.setdefault("notices" if line.for_user else "whispers", []).append(line)
         for box, batch in batches.items():
             self._save(f"{box}/{time.time_ns()}-{os.getpid()}.json", batch)
+
+    def withdraw(self, topics: Collection[str]) -> None:
+        """Take back the notices that nobody has seen, and that no longer hold."""
+        for path, batch in self.waiting("notices").items() if topics else ():
+            if any(line.topic in topics for line in batch) and files.remove(path):
+                self.queue(line for line in batch if line.topic not in topics)
 
     def take_whispers(self) -> list[Line]:
         """Of several callers at once, each line goes to one."""

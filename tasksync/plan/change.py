@@ -10,6 +10,7 @@ from tasksync.plan import edges, fields, holds, news, outbox, prs, states
 from tasksync.plan.item import REOPENED
 from tasksync.plan.model import Change, Delivery, Item, SyncInput
 from tasksync.plan.order import Admission
+from tasksync.text.wording import some
 
 _DAY = 86_400
 
@@ -84,6 +85,8 @@ def _closed_lines(item: Item, given: SyncInput) -> Iterator[Line]:
         words.append(
             'while its work is only on this machine. To wait for the work, set close = "landed"'
         )
+    if dropped := given.deliveries.get(item.number, Delivery()).landed.but_for:
+        words.append(f"without {some([*map(repr, dropped)])}, which its task wrote and threw away")
     if proof.enforce and proof.needs_check and not (proof.passed or proof.excused or proof.forced):
         words.append("with no passing check")
     for at, one in enumerate(words):

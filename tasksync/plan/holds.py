@@ -108,8 +108,9 @@ def _cannot_tell(entry: Entry, landed: Verdict) -> str:
 def _unlanded(item: Item, entry: Entry, given: SyncInput) -> str:
     why = _unless(_landed(item, given))
     return why and (
-        f"the work has not landed ({why}). It closes once it has. If it has landed in another "
-        f"form, delete what is left, or run `{given.command(f'done {item.number} --force')}`"
+        f"the work has not landed ({why}). It closes once it has, at the next Stop or `tasksync "
+        f"sync --all`. If it has landed in another form, "
+        f"delete what is left, or run `{given.command(f'done {item.number} --force')}`"
     )
 
 

@@ -281,6 +281,8 @@ def _receipts(item: Item, given: SyncInput) -> list[Entry]:
         passed=proof.passed if proof.work else (),
         before_prose=proof.before_prose,
         overridden=holds.overridden(item, completion, given),
+        thrown_away=given.deliveries.get(item.number, Delivery()).landed.but_for,
+        is_empty=bool(proof.work) and all(work.is_empty for work in proof.works),
     )
     text = receipt.receipt("Completed in Claude Code. What tasksync saw:", facts)
     entry = Entry("receipt", completion.repo, item.number, completion.at, completion.reopened)

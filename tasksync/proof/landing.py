@@ -63,7 +63,7 @@ def is_pushed(work: Work, remote: str = "origin", branch: str = "HEAD") -> Verdi
 def of_completion(proof: Proof, of_work: Callable[[Work], Verdict]) -> Verdict:
     """Each stretch must have landed, and one that was thrown away leaves the answer to the rest."""
     if verdicts := [of_work(work) for work in proof.works if not work.is_empty]:
-        return min(verdicts, key=lambda verdict: (verdict == THROWN_AWAY, verdict.is_yes))
+        return min(verdicts, key=lambda one: (one == THROWN_AWAY, one.is_yes, not one.but_for))
     # Empty work is no proof: the edits may have been made before the task was started.
     verdict = of_work(proof.nearby) if proof.nearby else NOTHING_TO_LAND
     if verdict.is_yes or verdict == THROWN_AWAY:
@@ -190,10 +190,12 @@ def _judge(work: Work, target: Target, name: str, refs: Mapping[str, str]) -> Ve
         missing = [version for version in missing if not target.is_at(version)]
     if left := _holding(missing, _left(work, target, refs), target) if missing else None:
         return no(f"{left.path!r}, as it is in {left.place}, is not on {name}")
-    signs = (target.is_at, target.has, target.shows_trace_of)
-    if has_some or any(sign(version) for sign in signs for version in missing):
-        return yes(f"the work is on {name}")
-    return THROWN_AWAY
+    arrived = (target.is_at, target.has, target.shows_trace_of)
+    gone = [version for version in missing if not any(sign(version) for sign in arrived)]
+    if not has_some and gone == missing:
+        return THROWN_AWAY
+    paths = {version.path for version in gone} - {v.path for v in work.versions if v not in gone}
+    return yes(f"the work is on {name}")._replace(but_for=tuple(sorted(paths)))
 
 
 def _holding(missing: list[Version], left: Iterator[Version], target: Target) -> Version | None:

@@ -15,6 +15,8 @@ class Facts(NamedTuple):
     passed: Sequence[str] = ()  # commands, as `outgoing.command_line` shows them
     overridden: Sequence[str] = ()
     before_prose: Sequence[str] = ()  # those of `passed` that did not run on exactly the final tree
+    thrown_away: Sequence[str] = ()  # files
+    is_empty: bool = False  # the task was seen to change no file
 
 
 def receipt(heading: str, facts: Facts) -> str:
@@ -34,6 +36,10 @@ def receipt(heading: str, facts: Facts) -> str:
         rows.append(f"Passed on the final tree: {some(exact)}")
     if earlier := [code(one) for one in facts.before_prose]:
         rows.append(f"Passed before a change to prose alone: {some(earlier)}")
+    if facts.thrown_away:
+        rows.append(f"Thrown away before the rest landed: {some([*map(code, facts.thrown_away)])}")
+    if facts.is_empty and rows:
+        rows.insert(0, "No change to any file")
     if facts.overridden:
         rows.append(f"A hold was overridden with `--force`: it waited for {some(facts.overridden)}")
     return "\n".join([heading, "", *(f"- {row}" for row in rows)]) if rows else ""

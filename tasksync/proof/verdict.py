@@ -5,7 +5,8 @@ from typing import Literal, NamedTuple
 
 class Verdict(NamedTuple):
     answer: Literal["yes", "no", "unknown"]
-    because: str  # such as "commit 4f2a9c1 is not on origin/main"
+    because: str  # such as "origin/main has not been fetched"
+    but_for: tuple[str, ...] = ()  # for a yes, the files of the work that were thrown away
 
     @property
     def is_yes(self) -> bool:

@@ -11,6 +11,7 @@ from tasksync.lists.model import Entry, Line, Local
 from tasksync.lists.state import NO_LIST, RUN_LIST
 from tasksync.lists.task_list import TaskList
 from tasksync.lists.tracked import KIND_OF, completions, tracked_issues
+from tasksync.plan.holds import HOLDS
 from tasksync.plan.item import REJECTED, REOPENED
 from tasksync.plan.model import Action, Change, Delivery, Item, Plan, Remote, SyncInput
 from tasksync.plan.planner import plan
@@ -230,6 +231,8 @@ class ListSync:
         # Oldest first, so that what a kill leaves still ends in the right status.
         names = {entry.name for entry in after.journal}
         state.forget(spent := [entry for entry in local.journal if entry.name not in names])
+        ended = (entry.name for entry in spent if entry.kind == "completed")
+        state.withdraw({f"{hold.code}-{name}" for name in ended for hold in HOLDS})
         self._settled += (entry for entry in spent if entry.proof and entry.proof.work)
         for change in landed.changes:
             item = plan.items.get(change.issue)

@@ -42,6 +42,7 @@ _SECRET_NAME = (
     r"(?i)(?:token|key|secret|pass(?:word|wd|phrase)?|_pwd|auth|credential|salt|dsn|webhook)s?"
     r"(?:[_.-]|$)"
 )
+_PASSWORD_NAME = r"(?i)(?:secret|pass(?:word|wd|phrase)|_pass|_pwd)$"
 # These only sound secret, and their values may well be in a file.
 _HARMLESS_NAME = r"(?i)public|publishable|^git_config_key|_(?:file|path|dir|name|id|type|mode)$"
 # A word, a number, a path or an address with nothing more, such as a test database's "postgres".
@@ -172,13 +173,25 @@ def _secrets_among(
         )
         if sounds_secret and not re.search(_HARMLESS_NAME, name) and not _is_ordinary(value):
             found[value] = f"the value of {source}"
+        elif re.search(_PASSWORD_NAME, name) and not _is_usual(value):
+            # A word would be found in any text, so it counts only beside its name.
+            is_word = not re.fullmatch(r"(?=.*[^A-Za-z])(?!\d{,7}$)\S{6,}", value)
+            forms = [f"{name}{sign}{value}" for sign in ("=", '="', "='", ": ", " = ", ' = "')]
+            found |= dict.fromkeys(forms if is_word else [value], f"the value of {source}")
         for user, password in re.findall(_LOGIN, value):
-            is_usual = password == user or re.fullmatch(_USUAL_LOGINS, password)
-            if not is_usual and not re.search(_PLACEHOLDER, password):
+            if password != user and not _is_usual(password):
                 # An ordinary word gives the password away only where it stands in the address.
                 text = f"{user}:{password}@" if _is_ordinary(password) else password
                 found[text] = f"the password in {source}"
     return found
+
+
+def _is_usual(password: str) -> bool:
+    """Whether it is one that test set-ups share, or only says where the password is."""
+    is_shared = re.fullmatch(
+        f"{_USUAL_LOGINS}|secret|guest|mysql|true|false|[/~].*|.{{,3}}", password
+    )
+    return bool(is_shared or re.search(_PLACEHOLDER, password))
 
 
 def _is_ordinary(value: str) -> bool:

@@ -79,3 +79,11 @@ def test_purge_waits_for_files_that_no_commit_holds(team):
     said = team.first.cli("uninstall", "--purge", code=1).err
     shutil.rmtree(re.search(r"holds in (\S+)\. ", said)[1])
     team.first.cli("uninstall", "--purge")
+
+
+def test_purge_names_an_issue_in_progress_and_its_remedy_works(used):
+    used.update(1, "in_progress")
+    said = used.cli("uninstall", "--purge", code=1).err
+    used.cli(*re.search(r"`tasksync (release .*?)`", said)[1].split())
+    used.cli("uninstall", "--purge")
+    assert used.repo.issues[1].labels == ["tasklist"] and not used.state.exists()

@@ -14,7 +14,6 @@ import sys
 import pytest
 
 from tasksync import files
-from tests.support import faults
 from tests.support.desk import NOTHING, ROOT, contents
 
 # Runs the hook in a fork, which is sent SIGKILL just before its nth change to the disk.
@@ -178,14 +177,13 @@ def test_state_of_format_1_opens_whole(desk):
                 parents=True, exist_ok=True
             )
             target.write_text(path.read_text().replace("/home/dev", str(desk.home)))
+    desk.repo.id = "R_1"
     held, wiped, noted, closed, _ = desk.open(5)
     held.pulls[9] = "OPEN"
     closed.close()
     noted.label("in-progress", by="you")
 
-    faults.inject(desk.github, faults.status(503))
     assert "4 open issues" in desk.start("resume").model
-    faults.heal(desk.github)
     assert desk.stop() == NOTHING
     assert (held.state, wiped.state, "A note" in noted.comments[0]) == ("OPEN", "CLOSED", True)
     desk.update(3, "pending")

@@ -331,3 +331,28 @@ def test_work_lands_on_the_branch_that_base_names(shop, desk, by):
     desk.cli("pull")
     desk.stop()
     assert (issue.state, issue.labels) == ("CLOSED", ["tasklist"])
+
+
+# What is said about it
+
+
+def test_a_file_that_was_thrown_away_is_named(shop):
+    issue = shop.begin()
+    shop.write(name="feature.py")
+    shop.commit(name="notes.py")
+    shop.finish()
+    shop.sh("rm feature.py; git push -q")
+    assert "without 'feature.py'" in shop.desk.stop().user and issue.state == "CLOSED"
+    assert "Thrown away before the rest landed: `feature.py`" in issue.comments[-1]
+
+
+def test_the_notice_of_a_hold_goes_with_the_hold(shop):
+    desk, issue = shop.desk, shop.begin()
+    shop.commit()
+    shop.update(1, "completed")
+    desk.cli("sync", "--all")
+    assert desk.cli("status", "--json").json["lists"][0]["notices"]
+    assert "#1 has yet to close" in desk.cli("uninstall").out
+    shop.sh("git push -q")
+    desk.cli("sync", "--all")
+    assert issue.state == "CLOSED" and "stays open" not in desk.cli("status", "--json").out

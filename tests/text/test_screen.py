@@ -91,3 +91,19 @@ def test_a_record_stays_json_and_keeps_its_ids(monkeypatch):
 def test_a_key_that_begins_like_a_path_is_a_secret(monkeypatch):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", key := "/q7Lm2Xv9Rt4Kp8Zs1/made0Up9Key3Here5Now7")
     assert screened(key) == "[redacted]" and any(secrets_in(key))
+
+
+@pytest.mark.parametrize(
+    ("line", "found_alone"),
+    [
+        ("DB_PASSWORD=sunflowers", False),
+        ("ADMIN_PASSWORD=Xk9#2pq", True),
+        ("PIN_SECRET=48291057", True),
+    ],
+)
+def test_a_weak_password_is_a_secret_too(tmp_path, line, found_alone):
+    (path := tmp_path / ".env").write_text(f"{line}\n")
+    screen.learn_files([str(path)])
+    value = line.partition("=")[2]
+    assert any(secrets_in(line)) and value not in screened(line)
+    assert any(secrets_in(value)) == found_alone

@@ -235,7 +235,9 @@ class Attempt(ExitStack):
 
         Those are told whether the work goes too. Work that may not be pushed stays local.
         """
-        if state.work and not (self._is_wanted() and self._may_leave(state.work)):
+        if not self._is_wanted():  # Even the agent's words about the work stay local.
+            state = state._replace(work="", output="", claims=Claims())
+        if state.work and not self._may_leave(state.work):
             state = state._replace(work="")
         if state.work:
             with suppress(GitFailed):  # Without its large files, the rest is still worth saving.
