@@ -18,6 +18,7 @@ PROMISES = "tests/sync/test_promises.py::test_the_promises_hold_through_random_m
 GIT_LIFE = "tests/proof/test_git_life.py"
 STORY = "tests/runner/test_promises.py::test_"
 RUNS = f"{STORY}the_promises_hold_through_random_moves_and_faults"
+LEAVES = "tests/runner/test_what_leaves.py::test_no_planted_secret_reaches_github_or_the_remote"
 
 
 class Mutant(NamedTuple):
@@ -170,7 +171,28 @@ MUTANTS = [
         "sync/lookups.py",
         "self._posted[number] |= self._fetcher.reader.markers_on_pr(pull)",
         "pass",
-        RUNS,
+        f"{STORY}a_reviewers_question_is_answered_once_although_the_reply_was_lost",
+    ),
+    Mutant(
+        "run: work that the remote refuses gets no local branch",
+        "runner/saved.py",
+        "        if state.work:\n            state = state._replace(branch=",
+        "        if False:\n            state = state._replace(branch=",
+        f"{STORY}work_that_is_in_no_pull_request_outlasts_its_clone",
+    ),
+    Mutant(
+        "screen: a comment goes round it",
+        "github/client.py",
+        'if name.startswith(("title", "body"))',
+        'if name.startswith("title")',
+        LEAVES,
+    ),
+    Mutant(
+        "screen: the state of saved work goes round it",
+        "runner/saved.py",
+        "screen.screened_record([*map(encode, map(_for_others, states))], _IDS)",
+        "[*map(encode, map(_for_others, states))]",
+        LEAVES,
     ),
 ]
 

@@ -27,7 +27,7 @@ def test_a_row_says_why_a_run_leaves_a_ready_issue_alone(desk, unhurried):
         return {row["number"]: (row["state"], row["run_reason"]) for row in found}
 
     assert rows("stack = true") == {
-        1: ("ready", "withheld"),
+        1: ("blocked", None),
         2: ("ready", "not_a_runs"),
         3: ("blocked", None),
         4: ("ready", "stack_unfit"),

@@ -1,7 +1,7 @@
 """A run goes on from what runs of earlier releases have left, on the remote and on this machine.
 
 Real runs wrote the fixtures, so they are never edited. `remote.txt` is their remote, as
-`git fast-export` prints it. `lists` of release 0.2 and `machine.json` of 0.3 are what a killed run
+`git fast-export` prints it. `lists` of release 0.2 and each `machine.json` are what a killed run
 left on its machine, with the paths replaced.
 """
 
@@ -12,11 +12,12 @@ import shutil
 import subprocess
 import time
 
+import pytest
+
 from tasksync.claude.process import process_of
 from tests.support.desk import ROOT
 
 SECOND = ROOT / "tests/fixtures/leases-2"
-THIRD = ROOT / "tests/fixtures/leases-3"
 
 
 def restore_remote(team, fixture):
@@ -39,11 +40,20 @@ def restore_machine(team, fixture):
             (root / name).write_bytes(base64.b64decode(content["base64"]))
 
 
-def test_a_run_sends_what_leases_of_format_3_owe_and_goes_on_from_their_work(team):
-    restore_remote(team, THIRD)
-    restore_machine(team, THIRD)
+@pytest.mark.parametrize(
+    ("number", "branch", "checked", "answered"),
+    [
+        (3, "tasksync/1-84521d", "4a262524d6", "435d00bb8c"),
+        (4, "tasksync/1-e6871a", "d337bebf1d", "5dc079c762"),
+    ],
+)
+def test_a_run_sends_what_stored_leases_owe_and_goes_on_from_their_work(
+    team, number, branch, checked, answered
+):
+    restore_remote(team, fixture := ROOT / f"tests/fixtures/leases-{number}")
+    restore_machine(team, fixture)
     _, _, asked, *_, killed = issues = team.first.open(6)
-    known = json.loads((THIRD / "pull.json").read_text())
+    known = json.loads((fixture / "pull.json").read_text())
     reworked = team.repo.open_pr(known["title"], known["body"], known["head"])
     reworked.review("CHANGES_REQUESTED", body="Darker").id = known["review"]
     killed.label("in-progress", by="you")
@@ -53,10 +63,8 @@ def test_a_run_sends_what_leases_of_format_3_owe_and_goes_on_from_their_work(tea
     outcomes = team.run(code=1, TASKSYNC_VERIFY="true")
     assert outcomes.items() >= {1: "delivered", 4: "delivered", 5: "parked", 6: "delivered"}.items()
     assert set(team.starts()) == {4, 5, 6} and team.read("seen") == "half\n"
-    assert (
-        team.head(1) == "tasksync/1-84521d" and "passed on commit 4a262524d6" in team.prs()[1].body
-    )
-    assert len(reworked.comments) == 1 and "now at 435d00bb8c" in reworked.comments[0]
+    assert team.head(1) == branch and f"passed on commit {checked}" in team.prs()[1].body
+    assert len(reworked.comments) == 1 and f"now at {answered}" in reworked.comments[0]
     assert len(asked.comments) == 1 and "Which blue?" in asked.comments[0]
     assert team.changed(team.head(4)) == {"half", "file-4"} and "attempt 2 of 2" in team.detail(5)
     assert team.changed(team.head(6)) == {"committed", "half", "file-6"}
