@@ -141,7 +141,9 @@ class Target:
 
     def shows_trace_of(self, version: Version) -> bool:
         commits = [change.commit for change in self._changes[version.path]]
-        return any(map(self._users.__contains__, commits)) and self._merge(version) != "adds"
+        is_touched = any(map(self._users.__contains__, commits))
+        last_step = version._replace(earlier=version.earlier[-1:])
+        return is_touched and any(self._merge(one) != "adds" for one in {version, last_step})
 
     @cached_property
     def _states(self) -> dict[str, str]:

@@ -143,7 +143,7 @@ class NewCommits:
         return found
 
 
-def uncommitted(tree: Tree, lying: Iterable[Version] = ()) -> list[Version]:
+def uncommitted(tree: Tree, lying: Collection[Version] = ()) -> list[Version]:
     """What only this worktree has, less what was `lying` there before."""
     place = f"the worktree {tree.root}"
     found = [
@@ -156,7 +156,12 @@ def uncommitted(tree: Tree, lying: Iterable[Version] = ()) -> list[Version]:
         for commit in _unpushed(f"{tree.root}/{path}")
     )
     before = {version[:2] for version in lying}
-    return [version for version in found if version[:2] not in before]
+    edited = {version.path: (version.state,) for version in lying if version.place == place}
+    return [
+        version._replace(earlier=version.earlier + edited.get(version.path, ()))
+        for version in found
+        if version[:2] not in before
+    ]
 
 
 def trees(places: Places, own: Tree | None = None) -> Iterator[Tree]:

@@ -40,6 +40,9 @@ def begin(folder: str) -> Start:
         if tree := fingerprint(folder):
             found = places.read(tree.git_dir, tree.root)
             lying = tuple(version for its in trees(found, tree) for version in uncommitted(its))
+            # An older edit is stored, so that what the task adds to it can be told from it.
+            own = (one for one in lying if one.place.endswith(tree.root))
+            store(tree.root, [one.path for one in own if one.earlier[0].startswith("100")])
             branches = {worktree.root: worktree.branch for worktree in found.worktrees}
             return Start(at, tree, " ".join(found.named()), lying, branches)
     return Start(at)
@@ -66,7 +69,7 @@ def since(
 def store_files(work: Work) -> None:
     """Store what git may have to merge later, and no untracked file that the task did not make."""
     untracked = work.start.lying if work.start.tree else work.versions
-    not_made = {version.path for version in untracked if version.earlier == ("",)}
+    not_made = {version.path for version in untracked if not version.earlier[0]}
     for root in work.folders:
         store(root, set(work.uncommitted) - not_made)
 

@@ -14,7 +14,7 @@ def test_a_word_before_the_dashes_names_an_issue(team):
 def test_with_no_check_set_it_says_so_first(team, issue):
     for words in (["--dry-run"], ["--max-issues", 0]):
         team.run(*words)
-        assert "nothing is checked" in team.last.err.splitlines()[0]
+        assert "No `verify` is set" in team.last.err.splitlines()[0]
     team.run("--dry-run", TASKSYNC_VERIFY="true")
     assert team.last.err == ""
 

@@ -248,8 +248,8 @@ def test_the_label_is_created_set_once_and_outlives_the_session(desk, issue):
     assert issue.labels == ["tasklist", "in-progress"]
     desk.end()
     second = desk.other("second")
-    assert "in progress, by you, since" in second.start().model
-    assert second.cli("list", "--ready", "--json").json["issues"] == []
+    second.start()
+    assert [row["number"] for row in second.cli("list", "--ready", "--json").json["issues"]] == [1]
     assert second.update(1, "in_progress") == NOTHING  # it carries on, so the label is now its own
     second.update(1, "pending")
     assert issue.labels == ["tasklist"]

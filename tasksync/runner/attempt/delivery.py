@@ -23,6 +23,7 @@ from tasksync.runner.pull_request import body
 from tasksync.runner.pull_request.facts import Facts, is_warned, warnings
 from tasksync.runner.pull_request.weakening import weakenings
 from tasksync.runner.settle import change_base, settle
+from tasksync.text import incoming, screen
 
 
 def deliver(a: Attempt) -> Ending | None:
@@ -46,7 +47,8 @@ def deliver(a: Attempt) -> Ending | None:
     except WorkflowRefused as refusal:
         return Ending("workflow_refused", str(refusal))
     except PushRefused as refusal:
-        return Ending("push_refused", "the push was refused", str(refusal))
+        said = incoming.line(screen.screened(str(refusal)).partition("refused the push: ")[2], 300)
+        return Ending("push_refused", f"the push was refused ({said})", str(refusal))
     a.run.met_once.clear()
     ending = settle(a.issue, is_just_pushed=True)
     if a.issue.pull and a.issue.pull.state == "OPEN":
