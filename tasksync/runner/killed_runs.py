@@ -54,6 +54,11 @@ def _clear(run: Run, past: PastRun, folders: Mapping[str, str]) -> None:
     for naming, named in folders.items():
         folder = named or f"{os.path.dirname(past.record.store)}/{os.path.basename(naming)}"
         if state := _rescued(run, past, folder):
+            # A job that came to its end has said best how it went.
+            for own in (x for x in past.reports() if x.id == state.id and x.machine):
+                state = own._replace(
+                    work=state.work or own.work, branch=state.branch, files=state.files
+                )
             past.save(state)
             cause = "a killed run" if _was_killed(run, past) else "an earlier job"
             subject = f"The work of {cause} on #{state.number}"

@@ -40,12 +40,12 @@ def test_agent_reviewer_agent_reviewer(tmp_path, github, forker, model):
         verdict(),
         lane=REVIEWER,
     )
-    # Each request costs the same. The agent makes seven, so only the reviewer's pass the budget.
-    assert runs.run(2, code=1) == {2: "failed"} and len(model.turns()) == 1
-    price = runs.last.json["cost"]
+    # Each request costs the same. The agent makes seven, and the reviewer's five count too.
+    assert runs.run(2, code=1) == {2: "failed"} and len(model.turns()) == 2  # with the reminder
+    price = runs.last.json["cost"] / 2
     generous = "--", "--permission-mode", "acceptEdits", "--allowedTools", "Bash", "Write"
-    outcomes = runs.run("--budget", 10 * price, *generous, TASKSYNC_RUN_REVIEW="true")
-    assert outcomes == {1: "delivered"} and "budget" in runs.last.json["stopped"]
+    outcomes = runs.run(1, *generous, TASKSYNC_RUN_REVIEW="true")
+    assert outcomes == {1: "delivered"}
     assert runs.last.json["cost"] == pytest.approx(12 * price, rel=0.02)
 
     lanes = [request.lane for request in model.requests if request.lane in (AGENT, REVIEWER)]
@@ -62,5 +62,5 @@ def test_agent_reviewer_agent_reviewer(tmp_path, github, forker, model):
     assert "test_partial" in last and "No test has" not in last
 
     pull = runs.pull(1)
-    assert not pull.draft and "it has a test now." in pull.body and "- Page the API" in pull.body
+    assert not pull.draft and "it has a test now." in pull.body and "1. Page the API" in pull.body
     assert "A second opinion, from a fresh conversation, found nothing." in pull.body

@@ -24,10 +24,12 @@ def runs(tmp_path, github, forker):
 
 def test_work_that_cannot_be_saved_locally_stays_where_it_is_and_reaches_the_remote(runs):
     runs.turn(1, FIX, finishes=False)
+    runs.turn(1, finishes=False)  # the reminder
     (runs.first.project / ".git/refs/heads/tasksync").write_text("no ref\n")
     assert runs.run(code=1) == {1: "failed"}
     (clone,) = Path(runs.first.env["TMPDIR"]).glob("tasksync-*/widgets")
     assert str(clone) in runs.last.err and "per_page - 1" in (clone / "paging.py").read_text()
+    assert runs.first.cli("show", 1, "--json").json["attempts"][-1]["outcome"] == "failed"
     assert "paging.py" in runs.git(
         "log", "--name-only", "--format=", "refs/tasksync/saved/1", "^main"
     )

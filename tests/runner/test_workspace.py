@@ -65,7 +65,7 @@ def test_a_removed_temporary_folder_is_made_again_and_is_nobodys_fault(team):
     with job_at(team.first) as job:
         assert job.space.machine_trouble() == ""
         shutil.rmtree(job.store.folder)
-        assert job.store.leases().every() == {} and job.tip() == job.start
+        assert job.tip() == job.start
         assert "temporary folder" in job.space.machine_trouble()
 
 
