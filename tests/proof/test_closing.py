@@ -257,7 +257,7 @@ def test_the_next_task_has_already_edited_the_file_again(shop):
 @pytest.mark.parametrize("whose", ["fetched", "checked out", "a run's"])
 def test_other_peoples_branches_hold_nothing(shop, whose):
     issue = shop.begin()
-    branch = "tasksync/7" if whose == "a run's" else "theirs"
+    branch = "tasksync/7-4f2a9c" if whose == "a run's" else "theirs"
     as_user = "GIT_COMMITTER_EMAIL=test@example.invalid" if whose == "a run's" else ""
     as_a_colleague(shop, f"{edit(1, 'theirs')} && {as_user} {COMMIT} && git push origin @:{branch}")
     shop.sh("git fetch -q")
