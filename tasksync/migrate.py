@@ -207,8 +207,7 @@ def _work(old: Stored, old_start: Stored | None = None) -> Stored:
     user, root = "", old["tree"]["root"]
     here = root if os.path.isdir(root) else os.path.dirname(old["git_dir"])
     with suppress(GitFailed):
-        identity = Git.of(old["git_dir"]).text("var", "GIT_COMMITTER_IDENT")
-        user = identity.partition("<")[2].partition(">")[0].lower()
+        user = Git.of(old["git_dir"]).user()[1].lower()
     try:
         versions = _versions(old)
     except GitFailed:  # No branch will ever have this, so the verdict is "unknown".

@@ -3,7 +3,8 @@
 from tasksync.cli.probes import noted, passed
 from tasksync.cli.results import Probe
 from tasksync.git.command import Git
-from tasksync.github.model import RUN_BRANCH, Backlog
+from tasksync.git.run_branches import RUN_BRANCH
+from tasksync.github.model import Backlog
 from tasksync.lists.model import ListBinding
 from tasksync.plan.request import SyncRequest
 from tasksync.sync.fetch import Fetcher

@@ -16,11 +16,12 @@ from tasksync.cli.results import Probe
 from tasksync.errors import TasksyncError
 from tasksync.git import commits, own_repo
 from tasksync.git.command import Git, GitFailed, RemoteUnreachable
+from tasksync.git.run_branches import branch_name
 from tasksync.github import hosts
 from tasksync.github.model import Backlog
 from tasksync.lists.task_list import TaskList
 from tasksync.plan import prs, runs
-from tasksync.runner import lease_refs, saved
+from tasksync.runner import lease_refs
 from tasksync.runner.attempt import agent
 from tasksync.runner.overview import has_runs, view_from
 from tasksync.runner.workspace import sandbox, workplace
@@ -235,7 +236,7 @@ def _push(name: str, place: Workplace, store: Store | None) -> Probe:
     if store is None:
         return noted(name, "not tried, since GITHUB_GRAPHQL_URL names another server than git does")
     commit, trial = own_repo.note(store.git, "A trial"), uuid.uuid4().hex
-    refs = (f"{lease_refs.PREFIX}{trial}", f"refs/heads/{saved.branch_name(0, trial)}")
+    refs = (f"{lease_refs.PREFIX}{trial}", f"refs/heads/{branch_name(0, trial)}")
     try:
         store.remote.push([f"{commit}:{ref}" for ref in refs], ["--dry-run", "--atomic"])
     except TasksyncError as error:

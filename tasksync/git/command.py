@@ -121,6 +121,11 @@ class Git(NamedTuple):
         """Whether a setting is true, in any of git's spellings."""
         return self.run("config", "--type=bool", "--get", setting).text == "true"
 
+    def user(self) -> tuple[str, str]:
+        """The name and the address that commits get here. Both are empty if git has none."""
+        name, _, rest = self.run("var", "GIT_COMMITTER_IDENT").text.partition(" <")
+        return name, rest.partition(">")[0]
+
     def commits(self, tips: Iterable[str], but_not: Iterable[str]) -> set[str]:
         """The commits that `tips` reach and `but_not` do not."""
         revisions = lines([*tips, *(f"^{one}" for one in but_not)])

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from tasksync.git.command import Git
+from tasksync.git.run_branches import FLAT_RUN_BRANCH, RUN_BRANCH, issue_of
 from tasksync.paths import real
 
 LOCAL, TAGS, REMOTE = "refs/heads/", "refs/tags/", "refs/remotes/"
@@ -57,9 +58,8 @@ def branch_of(ref: str) -> str:
 
 
 def run_of(ref: str) -> int:
-    """The issue that a run made this branch for, or 0."""
-    found = re.match(r"tasksync[/-](\d+)-", branch_of(ref))
-    return int(found[1]) if found else 0
+    """As `issue_of`, for the full name of a local or a remote branch."""
+    return issue_of(re.sub(f"^{FLAT_RUN_BRANCH}", RUN_BRANCH, branch_of(ref)))
 
 
 def refs(git: Git) -> dict[str, str]:

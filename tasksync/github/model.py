@@ -276,7 +276,6 @@ def marker(key: str) -> str:
 # At the start of a line only: a reply that quotes one of our comments is not ours.
 MARKER = r"(?m)^<!-- tasksync:([\w-]+) -->"
 QUESTION = "question-"  # how a question's key begins
-RUN_BRANCH = "tasksync/"  # how the name of a run's branch begins
 ANSWERED = "answered-"  # with a piece of feedback's key after it, the marker that answers it
 DRAFT = "[Draft] "  # before a title, where the repository offers no drafts
 

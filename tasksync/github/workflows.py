@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from tasksync.github.model import RUN_BRANCH
+from tasksync.git.run_branches import RUN_BRANCH
 
 _A_RUNS_BRANCH = f"{RUN_BRANCH}1-title"
 _WILDCARDS = {"**": ".*", "*": "[^/]*", "?": "?", "+": "+"}

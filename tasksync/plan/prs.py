@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 
+from tasksync.git.run_branches import RUN_BRANCH
 from tasksync.github.model import (
     MOST_OPEN_PRS,
-    RUN_BRANCH,
     Backlog,
     Feedback,
     Issue,

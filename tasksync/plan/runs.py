@@ -6,6 +6,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
+from tasksync.git.run_branches import issue_of
 from tasksync.github.model import Backlog, Link, PullRequest, pr_name
 from tasksync.plan import stacks
 from tasksync.plan.model import Item, Reason
@@ -64,7 +65,7 @@ class RunView(NamedTuple):
         if below := self.below(number):
             return below[-1].branch
         pull = self.pulls.get(number)
-        is_chosen = pull and not stacks.issue_of(pull.base)
+        is_chosen = pull and not issue_of(pull.base)
         return pull.base if pull and is_chosen else self.base
 
     def is_behind(self, number: int) -> bool:
@@ -76,7 +77,7 @@ class RunView(NamedTuple):
         if (last := self.delivered.get(number)) is None:
             return False
         below = self.below(number)
-        was_retargeted = last.base != pull.base and bool(stacks.issue_of(last.base))
+        was_retargeted = last.base != pull.base and bool(issue_of(last.base))
         has_another_place = last.below != tuple(lower.number for lower in below)
         is_left_behind = bool(below and last.fork != below[-1].head)
         return was_retargeted or has_another_place or is_left_behind or last.is_purged
@@ -166,7 +167,7 @@ def growth(first: Item, view: RunView) -> Iterator[tuple[Item, int]]:
     """The issues that would be built from `first` on, each with the issue that it would be on."""
     stack, below = view.stacks.get(first.number), view.below(first.number)
     members = [view.items[number] for number in stack.issues] if stack else []
-    top = stacks.issue_of(below[-1].branch) if below else 0
+    top = issue_of(below[-1].branch) if below else 0
     done = {item.number for item in members if stacks.carrier(item.issue, view.pulls) in below}
     for item in (first, *members):
         is_free = item.state == "ready" or item.reason.code == "blocked"
@@ -239,7 +240,7 @@ def _on_rejected(item: Item, view: RunView) -> Reason | None:
     stack = view.stacks.get(item.number)
     if not stack or not (chain := stack.chains.get(item.number)):
         return None
-    if not (under := stacks.issue_of(chain[0].base)):
+    if not (under := issue_of(chain[0].base)):
         return None
     members = [view.items[n] for n, other in stack.chains.items() if other[0] == chain[0]]
     if lower := view.items.get(under):
@@ -301,7 +302,7 @@ def _top_is_unfit(item: Item, view: RunView) -> Reason | None:
 
 def _why_unfit(chain: Chain, view: RunView) -> str:
     for pull in chain:
-        number = stacks.issue_of(pull.branch)
+        number = issue_of(pull.branch)
         lower, last = view.items.get(number), view.delivered.get(number)
         if (pull.draft and not view.settings.run.draft) or (last and last.is_warned):
             return f"pull request #{pull.number} below it is a draft with a warning"

@@ -4,12 +4,12 @@ Nothing is stored about a stack. A run's branch is named after its issue, and a 
 names the branch below it, so every machine sees the same stacks on GitHub.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from tasksync.github.model import RUN_BRANCH, Backlog, Issue, PullRequest, pr_number
+from tasksync.git.run_branches import issue_of
+from tasksync.github.model import Backlog, Issue, PullRequest, pr_number
 from tasksync.plan import graph, prs
 from tasksync.plan.model import Item
 
@@ -36,12 +36,6 @@ class Stack(NamedTuple):
         chains = (self.main, *self.chains.values())
         built = (issue_of(pull.branch) for chain in chains for pull in chain)
         return list(dict.fromkeys([*(n for n in built if n in self.pulls), *self.issues]))
-
-
-def issue_of(branch: str) -> int:
-    """The issue that a run made this branch for, or 0."""
-    found = re.match(rf"{RUN_BRANCH}([1-9]\d{{0,8}})-", branch)
-    return int(found[1]) if found else 0
 
 
 def run_pulls(backlog: Backlog) -> dict[int, PullRequest]:

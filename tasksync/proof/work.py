@@ -1,7 +1,6 @@
 """What did a task make? The versions of files that are new since it began, in any worktree."""
 
 import os
-import re
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -163,8 +162,7 @@ def _since(
     ]
     if not start.tree:
         start = start._replace(tips=" ".join(bases))
-    found = re.search(r"<(.*)>", git.run("var", "GIT_COMMITTER_IDENT").text)
-    user = found[1].lower() if found else ""
+    user = git.user()[1].lower()
     new = NewCommits(git, start, ours, user, known=[tree.head], bases=bases, theirs=theirs)
     versions = [*new.versions(), *new.taken_out(ours.under(LOCAL))]
     stashes = {stash.name for stash in ours.stashes}

@@ -2,9 +2,9 @@
 
 from tasksync.git.command import FETCH
 from tasksync.git.remote import Remote
+from tasksync.git.run_branches import issue_of
 from tasksync.github import pulls
 from tasksync.github.pulls import Opened
-from tasksync.plan.stacks import issue_of
 from tasksync.runner.endings import Ending
 from tasksync.runner.issue import JobIssue, patiently
 from tasksync.runner.pull_request import body

@@ -77,6 +77,9 @@ class Job:
             self.step, self.activity = step, ""
             self._on_step(self)
 
+    def update(self, **changes: Any) -> None:
+        self.state = self.state._replace(**changes)
+
     def run(self) -> None:
         with self._noting_trouble(), self._to_close:
             if issue := self._take():
@@ -85,8 +88,7 @@ class Job:
                 self._finish(issue)
             else:
                 self._end(self._skipped("another run has its lease"))
-        self.state = self.state._replace(cost=self.cost, seconds=self.seconds)
-        self.state = self.state._replace(at=self.state.at or time.time())
+        self.update(cost=self.cost, seconds=self.seconds, at=self.state.at or time.time())
         if self.state.detail and (self.state.outcome != "skipped" or self.state.work):
             with suppress(OSError):
                 self._run.history.run.save(self.state)
@@ -102,7 +104,7 @@ class Job:
         if held is None:
             return None
         self._to_close.callback(held.stop_renewing)
-        self.state = self.state._replace(id=held.id)
+        self.update(id=held.id)
         return self._to_close.enter_context(JobIssue(run, self.number, held, self.surveyed))
 
     def _work(self, issue: JobIssue) -> Ending:
@@ -174,18 +176,18 @@ class Job:
             issue.drop_claim()
         if issue.pull:
             warned = bool((facts := issue.lease.facts) and is_warned(facts))
-            self._update(pr=issue.pull.url, branch=issue.pull.branch, is_warned=warned)
+            self.update(pr=issue.pull.url, branch=issue.pull.branch, is_warned=warned)
         with self._noting_trouble():
             self._leave_lost(issue) if self.ending.kind == "lost" else issue.free()
         notices = [notice.rstrip(".") for notice in dict.fromkeys(issue.notices)]
         if self.state.files.startswith(f"{self._folder}/"):
             notices.append(f"Its work could not be saved here: see {self.state.files}")
-        self._update(detail=joined(self.state.detail, *notices))
+        self.update(detail=joined(self.state.detail, *notices))
 
     def _keep_work(self, _: JobIssue) -> None:
         if attempt := self._attempt:
             # Until the work is safe, the state names the clone, which is then not removed.
-            self._update(files=attempt.clone.path)
+            self.update(files=attempt.clone.path)
             self.state = attempt.keep_here(self.state._replace(goes_on=self.ending.row.goes_on))
 
     def _conclude(self, issue: JobIssue) -> None:
@@ -193,12 +195,12 @@ class Job:
         if not (self._attempt or self.ending.detail):
             return
         lease, limit = issue.lease, self._run.settings.run.attempts
-        attempts = lease.attempts + self.ending.row.is_counted
         if self.ending.row.is_counted:
-            count, detail = f"attempt {attempts} of {limit}", self.state.detail
+            lease = lease._replace(attempts=lease.attempts + 1)
+            count, detail = f"attempt {lease.attempts} of {limit}", self.state.detail
             question = f"On {count}, {sentence(detail)}"
-            self.ending = self.ending._replace(question=question, is_last=attempts >= limit)
-            self._update(outcome=self.ending.row.outcome, detail=f"{detail} ({count})")
+            self.ending = self.ending._replace(question=question, is_last=lease.attempts >= limit)
+            self.update(outcome=self.ending.row.outcome, detail=f"{detail} ({count})")
         row, attempt = self.ending.row, self._attempt
         state = self.state if row.shares_work else self.state._replace(work="")
         # What was saved before a slow step is taken back if the work is now to stay local.
@@ -213,11 +215,10 @@ class Job:
             issue.held.save(**self._changes(issue, lease, is_shared=False))
 
     def _changes(self, issue: JobIssue, lease: Lease, is_shared: bool) -> dict[str, Any]:
-        """To the lease as it was before, so that a push whose reply is lost doubles nothing."""
+        """`lease` was read before any push, so one whose reply is lost doubles nothing."""
         ending, state = self.ending, self.state
-        attempts = lease.attempts + ending.row.is_counted
         if not ending.row.asks:
-            return {"attempts": attempts}
+            return {"attempts": lease.attempts}
         claims, parts = state.claims, [ending.question.strip() or ending.detail]
         parts += [_where_it_is(state, is_shared), body.proposal_to_split(claims.proposed)]
         if ending.is_last:
@@ -226,7 +227,7 @@ class Job:
             parts += [f"The agent's last words: {words}" if is_new else "", state.output]
         question = issue.question("\n\n".join(filter(None, parts)), ending.row.asks)
         return {
-            "attempts": attempts,
+            "attempts": lease.attempts,
             "entries": (*lease.entries, *issue.notes(claims.notes), *question),
             "rejected": lease.rejected if self.number in issue.view.pulls else lease.pull,
             **issue.proposing(claims.proposed),
@@ -239,7 +240,7 @@ class Job:
 
     def _leave_lost(self, issue: JobIssue) -> None:
         # The next attempt goes by the newest state, and the other run's work is newer.
-        self._update(at=issue.held.renewed_at)
+        self.update(at=issue.held.renewed_at)
         # A job that overslept may have set its label after the other run had been and gone.
         leases, seconds = Leases(self._remote), self._run.settings.run.lease
         if not issue.has_own_label():
@@ -274,7 +275,7 @@ class Job:
         if ending.row.stops_the_run:
             self.trouble = self.trouble or ending
         output = failing_part(self._cleaned(ending.output), _MOST_OUTPUT)
-        self._update(outcome=ending.row.outcome, detail=ending.detail, output=output)
+        self.update(outcome=ending.row.outcome, detail=ending.detail, output=output)
 
     def _skipped(self, why: str) -> Ending:
         """A job that only came to tidy up has nothing to report."""
@@ -284,9 +285,6 @@ class Job:
         return screen.screened(
             text.replace(self._attempt.clone.path, ".") if self._attempt else text
         )
-
-    def _update(self, **changes: Any) -> None:
-        self.state = self.state._replace(**changes)
 
 
 def _where_it_is(state: AttemptState, is_shared: bool) -> str:

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from tasksync.errors import TasksyncError
 from tasksync.git.command import GitFailed
 from tasksync.git.remote import Remote
+from tasksync.git.run_branches import branch_name, issue_of
 from tasksync.github.model import Backlog
 from tasksync.github.repo import Repo
 from tasksync.lists.cache import Cache
 from tasksync.lists.task_list import TaskList
-from tasksync.plan.stacks import issue_of
 from tasksync.runner import history, saved
 from tasksync.runner.attempt.state import AttemptState as AttemptState
 from tasksync.runner.history import KILLED as KILLED
@@ -136,7 +136,7 @@ def _keep_newest(store: Store, remote: Remote, number: int, found: Attempts) -> 
     usable = (x for x in reversed(found.known) if saved.is_hex(x.id) and saved.is_hex(x.work))
     commit, branch = "", found.lease.earlier_branch
     if state := next((x for x in usable if remote.git.resolve([x.work])), None):
-        commit, branch = state.work, saved.branch_name(number, state.id)
+        commit, branch = state.work, branch_name(number, state.id)
         if state in found.own:  # Work that a later attempt did not change keeps its first branch.
             branch = state.branch or branch
     elif issue_of(branch) == number and saved.is_hex(branch.partition("-")[2]):

@@ -19,7 +19,7 @@ from tasksync.git import own_repo
 from tasksync.git.command import FETCH, Git, GitFailed, RemoteUnreachable, lines
 from tasksync.git.folder import copy_files
 from tasksync.git.remote import Remote, fetched_as, is_outage
-from tasksync.github.model import RUN_BRANCH
+from tasksync.git.run_branches import FLAT_RUN_BRANCH, RUN_BRANCH, branch_name
 from tasksync.github.repo import Repo
 from tasksync.runner import history, lease
 from tasksync.runner.attempt.state import AttemptState
@@ -125,8 +125,8 @@ def keep_locally(place: Workplace, source: str, commit: str, branch: str) -> str
     """
     users = Git.of(place.git_dir, 600)
     in_the_way = f"refs/heads/{RUN_BRANCH.removesuffix('/')}"
-    if in_the_way in users.refs(in_the_way):  # A branch cannot also be a folder of branches.
-        branch = branch.replace("/", "-")
+    if in_the_way in users.refs(in_the_way):
+        branch = branch.replace(RUN_BRANCH, FLAT_RUN_BRANCH)
     if not users.refs(f"refs/heads/{branch}"):
         options = (*users.options, "-c", "protocol.file.allow=always", "-c", "protocol.version=2")
         users._replace(options=options).read(*FETCH, "--", source, f"{commit}:refs/heads/{branch}")
@@ -151,10 +151,6 @@ def upload_large_files(remote: Remote, commit: str) -> None:
     git_dir = remote.git.text("rev-parse", "--git-dir")
     if os.path.isdir(f"{git_dir}/lfs/objects"):
         retry.retried(once, is_outage)
-
-
-def branch_name(number: int, job_id: str) -> str:
-    return f"{RUN_BRANCH}{number}-{job_id}"
 
 
 def is_hex(text: str) -> bool:

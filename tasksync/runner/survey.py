@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tasksync import paths
 from tasksync.errors import Refused
 from tasksync.git.command import GitFailed
+from tasksync.git.run_branches import issue_of
 from tasksync.github.model import Backlog, pr_number
 from tasksync.plan import prs, runs, stacks
 from tasksync.plan.item import has_waiting_label, is_answered
@@ -147,7 +148,7 @@ def view_of(
 
 def stands_on_purged(facts: Facts, head: str, store: Store, tips: Mapping[str, str]) -> bool:
     """Whether a delivered branch would publish a commit again that its base has been rid of."""
-    is_gone = not stacks.issue_of(facts.base) and store.is_purged(facts.fork, tips.get(facts.base))
+    is_gone = not issue_of(facts.base) and store.is_purged(facts.fork, tips.get(facts.base))
     return is_gone and store.git.reaches(head, facts.fork)
 
 

@@ -52,5 +52,5 @@ class Job:
 def job_at(desk, verify="", **run):
     job = Job(desk, verify, {"sandbox": False} | run)
     with job.space:
-        assert job.checker.set_up(job.start).code == 0
+        assert job.checker.set_up(job.start).ran.code == 0
         yield job

@@ -5,7 +5,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from tasksync.plan.stacks import issue_of
+from tasksync.git.run_branches import issue_of
 from tests.support.desk import a_minute_passes
 from tests.support.machines import Machines, wait_for
 

@@ -13,11 +13,11 @@ from tasksync.git import commits
 from tasksync.git.command import GitFailed
 from tasksync.git.folder import remove
 from tasksync.git.remote import Remote, WorkflowRefused
+from tasksync.git.run_branches import branch_name, issue_of
 from tasksync.github.model import Feedback
 from tasksync.github.pulls import Opened
 from tasksync.plan import runs
 from tasksync.plan.model import Item
-from tasksync.plan.stacks import issue_of
 from tasksync.runner import saved
 from tasksync.runner.attempt import agent
 from tasksync.runner.attempt.channel import Channel, agents_list
@@ -49,6 +49,8 @@ class JobInProgress(Protocol):
 
     def set_step(self, step: str) -> None: ...
 
+    def update(self, **changes: Any) -> None: ...
+
 
 class Attempt(ExitStack):
     def __init__(
@@ -63,7 +65,7 @@ class Attempt(ExitStack):
         super().__init__()
         run, number, pull = issue.run, issue.number, issue.view.pulls.get(issue.number) or orphan
         self.job, self.issue, self.remote, self.orphan = job, issue, remote, orphan
-        self.run, self.settings, self.number = run, run.settings, number
+        self.run, self.settings, self.number, self.update = run, run.settings, number, job.update
         self.shared = saved.on_remote(remote, number)
         known = saved.attempts(issue.repo, number, self.shared)
         self.earlier = saved.since_delivery(known, issue.lease)
@@ -72,7 +74,7 @@ class Attempt(ExitStack):
                 run.store,
                 run.committer,
                 folder,
-                pull.branch if pull else saved.branch_name(number, issue.held.id),
+                pull.branch if pull else branch_name(number, issue.held.id),
                 log_path=run.history.path_for(number, issue.held.id, ".log"),
                 worker=job.worker,
                 is_stopped=lambda: job.stopping is not None,
@@ -121,9 +123,6 @@ class Attempt(ExitStack):
     @property
     def footing(self) -> Footing:
         return self.state.footing
-
-    def update(self, **changes: Any) -> None:
-        self.job.state = self.state._replace(**changes)
 
     def update_claims(self, **changes: Any) -> None:
         self.update(claims=self.claims._replace(**changes))
@@ -280,11 +279,12 @@ class Attempt(ExitStack):
         return not runs.why_unwanted(self.number, self.issue.view)
 
     def _may_leave(self, work: str) -> bool:
-        git, published = self.clone.git, [*self.tips.values()]
-        unfit = history_rules.unfit_in(git, self.footing.start, work, published)
         base, fork = self.footing.base, self.footing.fork
         if not issue_of(base) and self.run.store.is_purged(fork, self.tips.get(base)):
             return False  # It would bring back what a forced push has taken out.
         # The user's hooks have the last word on what is pushed, so they must have seen the work.
-        is_accepted = self.is_done("hooks") or not self.checker.has_hooks()
-        return is_accepted and all(problem.kind == "conflict" for problem in unfit)
+        if not self.is_done("hooks") and self.checker.has_hooks():
+            return False
+        git, published = self.clone.git, [*self.tips.values()]
+        unfit = history_rules.unfit_in(git, self.footing.start, work, published)
+        return all(problem.kind == "conflict" for problem in unfit)

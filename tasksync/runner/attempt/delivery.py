@@ -7,10 +7,10 @@ from typing import Any
 from tasksync.git import commits
 from tasksync.git.command import PushRefused
 from tasksync.git.remote import Outdated, Queued, WorkflowRefused
+from tasksync.git.run_branches import issue_of
 from tasksync.github import pulls
 from tasksync.github.model import Feedback
 from tasksync.lists.model import Entry
-from tasksync.plan.stacks import issue_of
 from tasksync.proof.run_check import as_written
 from tasksync.runner import saved
 from tasksync.runner.attempt import neighbours, prompt

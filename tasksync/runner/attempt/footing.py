@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tasksync.git import commits, diff
 from tasksync.git.commits import Commit
-from tasksync.plan.stacks import issue_of
+from tasksync.git.run_branches import issue_of
 from tasksync.runner.attempt import prompt
 from tasksync.runner.attempt.context import Attempt
 from tasksync.runner.attempt.state import Footing

@@ -1,14 +1,11 @@
 """Where an attempt starts: afresh, on a pull request, or from work that was saved."""
 
 from tasksync.github.model import PullRequest
-from tasksync.proof.run_check import CheckResult
-from tasksync.proof.verdict import no
 from tasksync.runner import saved
 from tasksync.runner.attempt import blame, footing, turns
 from tasksync.runner.attempt.context import Attempt
 from tasksync.runner.attempt.state import AttemptState
 from tasksync.runner.endings import Ending
-from tasksync.runner.workspace.check import Checked
 from tasksync.text import screen
 
 EARLIER = "tasksync-earlier-attempt"  # as a branch of the remote, in the clone
@@ -70,15 +67,15 @@ def rejected_pull(a: Attempt) -> PullRequest | None:
 def _set_up(a: Attempt) -> Ending | None:
     if a.settings.run.setup:
         a.job.set_step("setup")
-    if (ran := a.checker.set_up(a.footing.start)).stopped:
+    checked = a.checker.set_up(a.footing.start)
+    if (ran := checked.ran).stopped:
         return turns.cut_short(a, ran.stopped)
     if not ran.code:
         return None
-    because = f"`setup` failed with exit code {ran.code}"
-    if a.clone.head != a.tips[a.issue.view.base]:
-        return blame.after_trying_base(a, Ending("broke_setup", because, ran.output))
-    result, cause = CheckResult(ran.code, (), no(because)), a.space.cause(ran.output)
-    return blame.base_fails(a, Checked(result, ran, step="setup", cause=cause))
+    if a.clone.head == a.tips[a.issue.view.base]:
+        return blame.base_fails(a, checked._replace(cause=a.space.cause(ran.output)))
+    failure = Ending("broke_setup", checked.result.verdict.because, ran.output)
+    return blame.after_trying_base(a, failure)
 
 
 def _decide_on_agent(a: Attempt) -> None:

@@ -56,7 +56,7 @@ class Checker:
     def made(self) -> list[str]:
         return list(self._clone.private.made)
 
-    def set_up(self, since: str) -> Ran:
+    def set_up(self, since: str) -> Checked:
         """`since` is the commit at which the work began."""
         clone, ran = self._clone, Ran(0, "")
         self.close()
@@ -66,8 +66,11 @@ class Checker:
             self._log(f"`setup` ended with exit code {ran.code}:\n{ran.output}")
             clone.note_setup(since)
         clone.note_made()
-        self._set_up_for = None if ran.code else (clone.head, clone.turns)
-        return ran
+        if not ran.code:
+            self._set_up_for = clone.head, clone.turns
+            return _NOTHING_TO_RUN._replace(ran=ran)
+        failure = CheckResult(ran.code, (), no(f"`setup` failed with exit code {ran.code}"))
+        return Checked(failure, ran, step="setup")
 
     def check(self, since: str) -> Checked:
         def verify() -> Checked:
@@ -119,16 +122,16 @@ class Checker:
 
     def _as_in_a_fresh_clone(self, since: str, command: Callable[[], Checked]) -> Checked:
         """`setup` may build from any file, so it runs anew after any change and any turn."""
-        clone, ran = self._clone, Ran(0, "")
+        clone, checked = self._clone, _NOTHING_TO_RUN
         has_ended = self._shell is not None and not self._has_shell()
         if is_stale := has_ended or self._set_up_for != (clone.head, clone.turns):
             self.close()
         with clone.without_litter() as litter:
             if is_stale:
                 clone.forget_setup()
-                ran = self.set_up(since)
-            failure = CheckResult(ran.code, (), no(f"`setup` failed with exit code {ran.code}"))
-            checked = Checked(failure, ran, step="setup") if ran.code else command()
+                checked = self.set_up(since)
+            if not checked.result.code:
+                checked = command()
         if self._sandbox:
             cause = self._sandbox.cause(checked.ran.output) if checked.result.code else ""
             checked = checked._replace(cause=cause, hosts=tuple(self._sandbox.denied_hosts("")))

@@ -73,7 +73,7 @@ class Clone:
         self.subjects: dict[str, str] = {}  # of the agent's own commits, by commit
         self.missing: list[str] = []  # submodules that could not be fetched
         self._place, self._store, self._committer = place, store, committer
-        self._identity = self.git.text("var", "GIT_COMMITTER_IDENT").rsplit(" ", 2)[0]
+        self._name, self._email = self.git.user()
         self.folder = Folder(self.path, self.git_dir, self.git, self._config())
         self._submodules = Submodules(self.folder, store)
         self._refs: dict[str, str] = {}
@@ -351,7 +351,8 @@ class Clone:
 
     def write(self, commit: Commit) -> str:
         if self._place.settings.run.signoff:
-            trailer = ("--if-exists=addIfDifferent", f"--trailer=Signed-off-by: {self._identity}")
+            signed = f"Signed-off-by: {self._name} <{self._email}>"
+            trailer = ("--if-exists=addIfDifferent", f"--trailer={signed}")
             text = self.git.text(
                 "interpret-trailers", "--no-divider", *trailer, stdin=f"{commit.message.rstrip()}\n"
             )
@@ -382,13 +383,12 @@ class Clone:
 
     def _config(self) -> list[tuple[str, str]]:
         """The agent gets the user's name and no login, and a push from the clone goes nowhere."""
-        name, _, email = self._identity.removesuffix(">").partition(" <")
         remote = f"remote.{self._place.remote}"
         filters = [pair for pair in self._store.config if pair[0].startswith(("filter.", "core.a"))]
         return [
             *(pair for pair in filters if pair[0] != "core.askpass"),
-            ("user.name", name),
-            ("user.email", email),
+            ("user.name", self._name),
+            ("user.email", self._email),
             ("commit.gpgsign", "false"),
             ("gc.auto", "0"),
             (f"{remote}.url", self._store.url_without_login),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tasksync.git.command import RemoteUnreachable
 from tasksync.git.commits import Committer
-from tasksync.github.model import RUN_BRANCH
+from tasksync.git.run_branches import branch_name
 from tasksync.runner.workspace import sandbox
 from tasksync.runner.workspace.clone import git_dir_in
 from tasksync.runner.workspace.space import Workspace, remove_job_folder
@@ -42,7 +42,7 @@ def rehearse(place: Workplace, base: str = "") -> Rehearsal:
         tip = store.branches(base)[base]
         store.borrower(git_dir_in(job))
         committer = Committer(signs=False, on_unsigned=print)
-        space = Workspace(store, committer, job, f"{RUN_BRANCH}0-rehearsal", log_path=os.devnull)
+        space = Workspace(store, committer, job, branch_name(0, "rehearsal"), log_path=os.devnull)
         to_close.enter_context(space)
         space.clone.show_branches(base, {base: tip})
         space.clone.check_out(tip)

@@ -19,8 +19,8 @@ from tasksync.git import commits, diff, own_repo
 from tasksync.git.command import FETCH, STAND_IN_AUTHOR, Git, tracking
 from tasksync.git.folder import borrowed_by, remove
 from tasksync.git.remote import Login, Remote
+from tasksync.git.run_branches import RUN_BRANCH
 from tasksync.github import discovery, hosts
-from tasksync.github.model import RUN_BRANCH
 from tasksync.lists.task_list import TaskList
 from tasksync.runner.workspace import workplace
 from tasksync.runner.workspace.workplace import Workplace
@@ -56,7 +56,7 @@ class Store:
         self._borrows = [f"{place.git_dir}/objects"] if borrows else []
         self._env = {"GIT_CONFIG_GLOBAL": f"{folder}/gitconfig", "GIT_CONFIG_NOSYSTEM": "1"}
         self._options: tuple[str, ...] = ()
-        if for_work and Git(place.root).run("var", "GIT_COMMITTER_IDENT").code:
+        if for_work and not any(Git(place.root).user()):
             self._options = STAND_IN_AUTHOR  # A fresh CI machine has no identity.
         self.git_dir = f"{folder}/store.git"
         self.url = Git(place.root).text("remote", "get-url", "--", place.remote)
