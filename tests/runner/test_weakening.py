@@ -119,6 +119,35 @@ def test_a_skip_that_goes_to_another_test_is_new(weakened):
     assert weakened({path: skip + A + B}, {path: A + skip + B}) == [f"{path}: a skip is added"]
 
 
+@pytest.mark.parametrize(
+    ("language", "assertion"),
+    [
+        ("python", "assert total == 3"),
+        ("unittest", "self.assertEqual(total, 3)"),
+        ("typescript", "expect(total).toBe(3)"),
+        ("go", 'if total != 3 { t.Errorf("wrong") }'),
+        ("go", "require.Equal(t, 3, total)"),
+        ("rust", "assert_eq!(total, 3);"),
+        ("java", "assertEquals(3, total);"),
+        ("rspec", "expect(total).to eq(3)"),
+        ("minitest", "refute_nil total"),
+    ],
+)
+def test_a_test_that_loses_an_assertion_is_named(weakened, language, assertion):
+    path, form, _ = LANGUAGES[language]
+    name = "Test_a" if language == "go" else "test_a"
+
+    def written(*body, name=name):
+        return form.replace("NAME", name).replace("BODY", "\n        ".join(["add(1, 2)", *body]))
+
+    comment = "#" if path.endswith((".py", ".rb")) else "//"
+    both, other = written(assertion, assertion), written(assertion, name=f"{name}_new")
+    found = [f"{path}: a test has fewer assertions: {name}"]
+    assert weakened({path: both}, {path: written(assertion) + other}) == found
+    assert weakened({path: both}, {path: written(assertion, f"{comment} {assertion}")}) == found
+    assert weakened({path: written(assertion)}, {path: both}) == []
+
+
 def test_a_bom_and_crlf_change_no_test(weakened):
     assert weakened({"test_a.py": A}, {"test_a.py": "\ufeff" + A.replace("\n", "\r\n")}) == []
 

@@ -11,6 +11,10 @@ TEST_FOLDER = (
 )
 SUPPORT_FILE = r"(?:^|/)conftest\.py$"
 
+_ASSERTION = (
+    r"\b(?:assert\w*|refute\w*|expect|must_\w+|wont_\w+|raises|require(?=\.[A-Z])"
+    r"|t\.(?:Error|Fatal)f?)\b"
+)
 _SLASH_COMMENTS = r"^[ \t]*(?://(?!go:build).*|/\*(?s:.*?)(?:\*/|\Z))"
 
 
@@ -77,6 +81,10 @@ LAYOUTS = {
 class FoundTest(NamedTuple):
     name: str
     body: str
+
+    @property
+    def assertions(self) -> int:
+        return len(re.findall(_ASSERTION, self.body))
 
 
 class Contents(NamedTuple):

@@ -1,4 +1,4 @@
-"""Whether a change weakens the check: it deletes or skips tests, or edits a protected file."""
+"""Whether a change weakens the check: it deletes, skips or thins tests, or edits its files."""
 
 import re
 from collections import Counter
@@ -90,9 +90,24 @@ def _in_tests(git: Git, changes: list[FileChange]) -> Iterator[FileWarning]:
     for path, names in lost.items():
         if path not in gone:
             how_many = "a test is" if len(names) == 1 else f"{len(names):,} tests are"
-            yield FileWarning(path, f"{how_many} deleted: {some([name[:80] for name in names])}")
+            yield FileWarning(path, f"{how_many} deleted: {_named(names)}")
+    for path in before.keys() & after.keys():
+        if names := _thinned(before[path], after[path]):
+            how_many = "a test has" if len(names) == 1 else f"{len(names):,} tests have"
+            yield FileWarning(path, f"{how_many} fewer assertions: {_named(names)}")
     for path, count in _new_skips(before, after, former_names).items():
         yield FileWarning(path, "a skip is added" if count == 1 else f"{count:,} skips are added")
+
+
+def _named(tests: Sequence[str]) -> str:
+    return some([name[:80] for name in tests])
+
+
+def _thinned(before: Contents, after: Contents) -> list[str]:
+    """The names that both versions of a file have, and whose tests now assert less."""
+    lost = Counter(test.name for test in before.tests for _ in range(test.assertions))
+    lost -= Counter(test.name for test in after.tests for _ in range(test.assertions))
+    return [name for name in lost if any(test.name == name for test in after.tests)]
 
 
 def _lost_tests(
