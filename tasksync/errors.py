@@ -53,14 +53,6 @@ class Overloaded(Unreachable):
     """GitHub gave up on the request. A smaller one may pass."""
 
 
-class GitHubTimeout(Unreachable):
-    """GitHub did not answer in time."""
-
-
-class RefusedForNow(Unreachable):
-    """GitHub refused a write, in words that are not known to be final."""
-
-
 class RateLimited(Unreachable):
     kind = "github-limit"
     was_known = False  # no request was made, because an earlier one had met the limit
@@ -88,5 +80,5 @@ def from_os(error: OSError) -> TasksyncError:
     return DiskFailed(
         f"Cannot use {error.filename or 'the disk'}: {error.strerror or error}. Free some space or "
         "make it writable. In Claude Code's sandbox, add the config directory to "
-        "sandbox.filesystem.allowWrite, or use TaskUpdate instead."
+        "sandbox.filesystem.allowWrite. Starting and completing also work through TaskUpdate."
     )

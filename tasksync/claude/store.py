@@ -22,7 +22,7 @@ LOCK_PATIENCE = 2.0
 class Listing(NamedTuple):
     tasks: Mapping[str, Task] = {}
     unreadable: frozenset[str] = frozenset()  # ids of files that are torn or too large
-    foreign: bool = False  # some file parses but is not a task as we know them
+    foreign: str = ""  # the id of a file that parses, but is not a task as we know them
     high_water: int = 0  # Claude Code's next id is above this
 
     def holds(self, task_id: str) -> bool:
@@ -72,7 +72,7 @@ class Store:
     def read(self) -> Listing:
         ids = self._ids()
         tasks: dict[str, Task] = {}
-        waiting, foreign = sorted(ids, key=int), False
+        waiting, foreign = sorted(ids, key=int), ""
         for pause in (0, 0.05):  # Claude Code creates a file in place, so it may be half written
             if waiting:
                 time.sleep(pause)
@@ -82,7 +82,7 @@ class Store:
                     if task := self._read(task_id):
                         tasks[task_id] = task
                 except _Foreign:
-                    foreign = True
+                    foreign = task_id
                 except ValueError:
                     torn.append(task_id)
             waiting = torn

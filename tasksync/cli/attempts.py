@@ -9,12 +9,11 @@ import os
 import re
 import socket
 import time
-from hashlib import sha256
 
 from tasksync import paths
 from tasksync.cli import results
-from tasksync.cli.leases import in_a_line, in_range, local_time
-from tasksync.cli.terminal import iso, say, verbatim
+from tasksync.cli.leases import in_a_line, in_range
+from tasksync.cli.terminal import iso, local_time, say, verbatim
 from tasksync.git.command import GitFailed
 from tasksync.github.model import Backlog
 from tasksync.lists.task_list import TaskList
@@ -42,9 +41,9 @@ def is_run_used(tasks: TaskList, backlog: Backlog | None, number: int) -> bool:
     return is_waiting or any(map(is_of_a_run, backlog.prs.values()))
 
 
-def add_to(detail: results.IssueDetail, tasks: TaskList) -> None:
+def add_to(detail: results.IssueDetail, tasks: TaskList, *, in_session: bool) -> None:
     """The newest attempts, in the room that the issue has left."""
-    number, found = detail.number, overview.attempts_on(tasks, detail.number)
+    number, found = detail.number, overview.attempts_on(tasks, detail.number, in_session=in_session)
     known, own = found.known, found.own
     detail.attempts_error = in_a_line(found.error) if found.error else None
     room = min(_MOST_ROOM, _LIMIT - len(detail.model_dump_json(indent=2)))
@@ -78,7 +77,7 @@ def _attempt(report: AttemptState, number: int, most: int, *, is_own: bool) -> r
         seconds=round(in_range(report.seconds), 1),
         failure=_fenced(failure, number, "tasksync run", most),
         last_words=_last_words(report, number, most),
-        work=report.work if _is_hex(report.work) else None,
+        work=report.work if overview.is_hex(report.work) else None,
     )
     if is_own:
         attempt.branch = report.branch if report.work else None
@@ -100,12 +99,7 @@ def _fenced(text: str, number: int, author: str, most: int) -> str | None:
         return None
     if len(text) > most:  # The cause comes first, and a conclusion last.
         text = f"{text[: most // 2]}\n[Cut.]\n{text[-most // 2 :]}"
-    seal = sha256(text.encode()).hexdigest()
-    return incoming.fence(text, source=f"an attempt at #{number}", author=author, seal=seal)
-
-
-def _is_hex(text: str) -> bool:
-    return bool(re.fullmatch(r"[0-9a-f]{1,64}", text))
+    return incoming.fence(text, source=f"an attempt at #{number}", author=author)
 
 
 def render(issue: results.IssueDetail) -> None:

@@ -1,11 +1,10 @@
 """The part of `status` that shows the leases and open pull requests of every machine's runs."""
 
 import time
-from datetime import datetime
 from typing import TYPE_CHECKING
 
 from tasksync.cli import results
-from tasksync.cli.terminal import iso, say
+from tasksync.cli.terminal import iso, local_time, say
 from tasksync.errors import TasksyncError
 from tasksync.runner.overview import Overview, machine_name
 from tasksync.text import incoming, screen
@@ -44,11 +43,7 @@ def in_range(number: float) -> float:
 
 
 def in_a_line(error: TasksyncError) -> str:
-    return incoming.line(screen.screened(str(error)))
-
-
-def local_time(stamp: str) -> str:
-    return f"{datetime.fromisoformat(stamp).astimezone():%Y-%m-%d %H:%M}"
+    return screen.line(str(error))
 
 
 def _add_pulls(status: results.Status, view: "RunView") -> None:
@@ -63,16 +58,20 @@ def _add_pulls(status: results.Status, view: "RunView") -> None:
                 )
             )
     status.pull_requests.sort(key=lambda pull: list(_PULL_STYLES).index(pull.state))
+    own = (row.issue for run in status.runs for row in run.issues if row.needs_person)
+    shown = {*view.pulls, *view.holders, *own}
     for number, item in view.items.items():
-        is_shown = number in view.pulls or number in view.holders
-        if item.is_listed and not is_shown and (why := left_alone(item, view)):
+        why = left_alone(item, view)
+        if item.reason.code == "waiting":  # Another machine's run may have asked.
+            why = item.reason._replace(words=f"it {item.reason.words}")
+        if why and item.is_listed and number not in shown:
             note = incoming.line(why.words)
             status.left_alone.append(results.LeftAlone(issue=number, reason=why.code, note=note))
 
 
 def render(status: results.Status) -> None:
     if status.pull_requests and status.pull_requests_at:
-        seen = f"  as of {local_time(status.pull_requests_at)}; `tasksync list` asks GitHub now"
+        seen = f"  as of {local_time(status.pull_requests_at)}; `tasksync sync --all` reads anew"
         say(("Open pull requests of runs", "bold"), (seen, "dim"))
     for pull in status.pull_requests[:_MOST_PULLS]:
         say(f"  #{pull.issue} {pull.title}  ", (pull.url, "dim"))

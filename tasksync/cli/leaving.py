@@ -9,10 +9,15 @@ from tasksync import migrate, paths
 from tasksync.claude import wiring
 from tasksync.claude.wiring import Scope
 from tasksync.errors import Refused, UsageError
-from tasksync.lists import journal
+from tasksync.github.model import Backlog
+from tasksync.lists import journal, starts
+from tasksync.lists.cache import Cache
+from tasksync.lists.model import Entry, Proof
 from tasksync.lists.state import every_list
 from tasksync.lists.tracked import tracked_issues
+from tasksync.proof.landing import THROWN_AWAY
 from tasksync.runner import history
+from tasksync.sync.delivery import has_landed
 from tasksync.text.wording import some
 
 
@@ -43,6 +48,18 @@ def _unfinished() -> Iterator[str]:
                     yield f"#{number} is in progress here. `{give_back}` gives it back."
 
 
+def _unlanded() -> Iterator[str]:
+    """With no record of an issue's earlier work, its next completion would close it without."""
+    for binding in {x.repo: x for state in every_list() if (x := state.binding())}.values():
+        repo, backlog = binding.repo, Cache(binding).load() or Backlog(binding.repo.name)
+        for number in starts.issues_with_work(repo) if binding.settings.close == "landed" else ():
+            works = (x for x in starts.work_set_aside(repo, number) if os.path.isdir(x.git_dir))
+            entry = Entry("completed", repo.key, number, 0, proof=Proof(earlier=tuple(works)))
+            verdict = has_landed(entry, binding, backlog)
+            if not (verdict.is_yes or verdict == THROWN_AWAY):
+                yield f"#{number} has work that has not landed: {verdict.because}"
+
+
 def _is_wired(path: Path) -> bool:
     with suppress(UsageError):  # Another scope's broken file is no reason to stop.
         return bool(wiring.commands(wiring.read(path)))
@@ -54,11 +71,13 @@ def refuse_to_lose_work() -> None:
     if unsent := [state.id for state in every_list() if journal.has_work(state, dry=True)]:
         raise Refused(
             f"Nothing was removed, because work in {some(unsent)} has not reached GitHub. "
-            "`tasksync status` shows it, and `tasksync sync --all` sends what can go. To give it "
-            f"up, delete {paths.state_dir()} yourself."
+            "`tasksync status` shows it, and `tasksync sync --all` sends what can go. "
+            "`tasksync release` withdraws a completion."
         )
     if taken := next(_unfinished(), ""):
         raise Refused(f"Nothing was removed. {taken}")
+    if work := next(_unlanded(), ""):
+        raise Refused(f"Nothing was removed, because {work}. Land that work, or remove it.")
     if kept := [state.files for state in history.kept_files()]:
         raise Refused(
             f"Nothing was removed, because runs left files that no commit holds in {some(kept)}. "

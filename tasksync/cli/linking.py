@@ -12,7 +12,10 @@ from tasksync.cli.working import mirrored, render_change
 from tasksync.github.model import Issue
 from tasksync.lists.task_list import TaskList
 from tasksync.plan.publication import Edges, Publication
+from tasksync.plan.request import SyncRequest
 from tasksync.sync import edits
+from tasksync.sync.fetch import Fetcher
+from tasksync.text.incoming import MAX_BODY
 from tasksync.text.wording import counted, some
 
 if TYPE_CHECKING:
@@ -51,7 +54,9 @@ def expand(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = Fals
     """
     tasks = locate(where, writes=True)
     found = mirrored(tasks, issue_number(issue, tasks))
-    made = edits.expand(tasks, found)
+    with Fetcher(tasks.binding, SyncRequest(dry=True, patience=30)) as github:
+        body = github.reader.whole_body(found) if len(found.body) > MAX_BODY else found.body
+    made = edits.expand(tasks, found._replace(body=body))
     steps = [results.Step(id=task.id, subject=task.subject, status=task.status) for task in made]
 
     def render(_: object) -> None:

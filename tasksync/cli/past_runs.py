@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from tasksync.cli import results
-from tasksync.cli.leases import local_time
-from tasksync.cli.terminal import iso, say
+from tasksync.cli.terminal import iso, local_time, say
 from tasksync.github.repo import Repo
 from tasksync.runner.overview import KILLED, AttemptState, Overview, PastRun
 from tasksync.text import incoming
-from tasksync.text.wording import counted, sentence
+from tasksync.text.wording import capital, counted, sentence
 
 if TYPE_CHECKING:
     from tasksync.plan.runs import RunView
@@ -111,7 +110,7 @@ def _render_repository(runs: Sequence[results.PastRun]) -> None:
         style = "red" if run.stopped else "dim"
         say((f"  run {run.state:<8}", style), f"from {local_time(run.began)}{until}")
         if run.stopped:
-            say(" " * 14, run.stopped[0].upper() + run.stopped[1:])
+            say(" " * 14, capital(run.stopped))
 
 
 def _render_issue(row: results.PastIssue) -> None:
@@ -121,7 +120,7 @@ def _render_issue(row: results.PastIssue) -> None:
     about = f"  {row.pull_request or row.url}  {took}"
     say((f"  {row.outcome:<12}", style), f"#{row.issue} {row.title}", (about, "dim"))
     if (row.outcome != "delivered" or row.warned) and row.detail:
-        say(" " * 14, sentence(row.detail[0].upper() + row.detail[1:]))
+        say(" " * 14, sentence(capital(row.detail)))
     if row.outcome == "withdrawn" and row.branch:
         say(" " * 14, f"Its work is on the local branch {row.branch}.")
     if row.needs_person:

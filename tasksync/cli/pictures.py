@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 
 from rich.table import Table
 from rich.text import Text
 
 from tasksync.cli import results
-from tasksync.cli.terminal import console, draw, say, verbatim
+from tasksync.cli.terminal import console, draw, local_time, say, verbatim
 from tasksync.plan.graph import in_order, reverse
 from tasksync.plan.news import state_in_words
 from tasksync.sync.pictures import Pictures
@@ -100,7 +99,8 @@ def issue_detail(issue: results.IssueDetail) -> None:
 
 def _pull_request(pr: results.PullRequest) -> None:
     conflict = " It has a merge conflict." if pr.conflicts else ""
-    say("\n", (f"Pull request #{pr.number}", "bold"), f" {pr.url}{conflict}")
+    state = " It was closed unmerged." if pr.rejected else conflict
+    say("\n", (f"Pull request #{pr.number}", "bold"), f" {pr.url}{state}")
     for request in pr.changes_requested:
         _fenced(request.text, f"{request.author} requested changes on {request.at[:10]}")
     for ask in pr.asks:
@@ -206,7 +206,7 @@ def log(result: results.Log) -> None:
     if not result.entries:
         say(f"Nothing has been written to {result.repo} from here.")
     for entry in result.entries:
-        when = datetime.fromisoformat(entry.at).astimezone().strftime("%Y-%m-%d %H:%M")
+        when = local_time(entry.at)
         issue = f"#{entry.issue}" if entry.issue else ""
         failed = f" ({entry.outcome})" if entry.outcome != "done" else ""
         action = f" {entry.action.replace('_', ' '):<13}"

@@ -127,8 +127,8 @@ def store(tasks: TaskList) -> Iterator[Probe]:
     yield passed("live list", tasks.state.id)
     listing, folder = tasks.state.store.read(), tasks.state.store.folder
     if listing.foreign:
-        remedy = "Remove the odd file, or upgrade tasksync if Claude Code changed."
-        yield failed("store", f"a task file in {folder} has an unknown layout", remedy)
+        remedy = "Remove that file, or upgrade tasksync if Claude Code changed."
+        yield failed("store", f"{listing.foreign}.json in {folder} has an unknown layout", remedy)
     elif listing.unreadable:
         names = ", ".join(f"{task_id}.json" for task_id in sorted(listing.unreadable))
         yield failed("store", f"cannot read {names} in {folder}", "Repair or delete it.")
@@ -210,7 +210,7 @@ def issue(number: int, backlog: Backlog, run: ListSync) -> Probe:
         detail = f"it arrives with the next pull: {stands}"
         return noted(name, detail, f"Run `tasksync pull --list {run.state.id}`.")
     why = item.no_task
-    detail = why.words if why == item.reason else f"{why.words}: {stands}"
+    detail = why.words if why == item.reason else f"{why.words} ({stands})"
     where = "" if run.state.name else " in a session"
     remedy = f"`{why.remedy}`{where} takes it up anyway." if why.remedy else "See `store` above."
     return (noted if item.state == "done" else failed)(name, detail, remedy)

@@ -32,7 +32,7 @@ def signatures(name: str, root: str, binding: ListBinding, backlog: Backlog) -> 
     with Fetcher(binding, SyncRequest(dry=True, patience=30)) as github:
         if not pulls.requires_signatures(github.reader.client, binding.repo, base):
             return passed(name, f"no rule that the token can see requires them on {base}")
-    if Git(root).run("config", "--type=bool", "commit.gpgsign").out.strip() == b"true":
+    if Git(root).is_on("commit.gpgsign"):
         return passed(name, f"{base} requires them, and git is set to sign")
     detail = f"{base} requires them and git is not set to sign, so a run's work cannot be merged"
     remedy = (

@@ -99,6 +99,7 @@ class PullRequest(Result):
     withheld: int
     asks: list[Comment]
     context: list[Comment]
+    rejected: bool = False
 
 
 class Attempt(Result):

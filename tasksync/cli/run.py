@@ -56,7 +56,7 @@ def run(
     if why := surroundings.why_no_run():
         raise UsageError(why)
     typed, claude_args = _split(words or [])
-    workplace.require_programs(*(["git"] if dry_run else ["git", "claude"]))
+    workplace.require_programs("git")
     tasks = repository(Where(repo, label))
     try:
         only = tuple(dict.fromkeys(issue_number(word, tasks) for word in typed))

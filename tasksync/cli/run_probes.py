@@ -105,11 +105,11 @@ def _on_base(tasks: TaskList, place: Workplace, store: Store) -> tuple[Workplace
     try:
         place = workplace.find(base_settings.on_base(tasks, store))
     except RemoteUnreachable as error:  # The probe of the push fails for this.
-        return place, noted(name, f"the base branch's are unknown. {_cleaned(str(error))}")
+        return place, noted(name, f"the base branch's are unknown. {screen.line(str(error), 1000)}")
     except TasksyncError as error:
         return place, _failure("settings", error)
     if notices := place.project.notices:
-        return place, noted(name, _cleaned(" ".join(notices)))
+        return place, noted(name, screen.line(" ".join(notices), 1000))
     return place, passed(name, "a run has those of this checkout")
 
 
@@ -121,11 +121,7 @@ def _tried(name: str, probe: Callable[..., Probe], *arguments: object) -> Probe:
 
 
 def _failure(name: str, error: TasksyncError) -> Probe:
-    return failed(f"{PREFIX}{name}", _cleaned(str(error)))
-
-
-def _cleaned(words: str) -> str:
-    return incoming.line(screen.screened(words), 1000)
+    return failed(f"{PREFIX}{name}", screen.line(str(error), 1000))
 
 
 def _programs(name: str) -> Probe:
@@ -138,10 +134,10 @@ def _check(name: str, place: Workplace) -> Probe:
     # What comes first must be there already. `setup` may install what `verify` needs.
     if program := _missing_program(setup or verify):
         setting = "setup" if setup else "verify"
-        detail = f"`{setting}` starts {_cleaned(program)}, which is not on PATH"
+        detail = f"`{setting}` starts {screen.line(program, 1000)}, which is not on PATH"
         return failed(name, detail, f"Install it, or correct `{setting}` in .tasksync.toml.")
     if verify:
-        return passed(name, f"`{_cleaned(verify)}`, which `--rehearse` runs")
+        return passed(name, f"`{screen.line(verify, 1000)}`, which `--rehearse` runs")
     remedy = "`tasksync init` prints a .tasksync.toml that has one."
     return noted(name, "no `verify` is set, so nothing is checked", remedy)
 
@@ -215,11 +211,10 @@ def _check_runs(name: str, place: Workplace, backlog: Backlog) -> Probe:
 
 def _commits(name: str, place: Workplace, store: Store | None, is_wanted: bool) -> Probe:
     users = Git(place.root)
-    if (identity := users.run("var", "GIT_COMMITTER_IDENT")).code:
+    if not (who := incoming.line(users.user()[0])):
         remedy = "Set user.name and user.email with `git config --global`."
         return noted(name, "git has no identity, so commits are by tasksync", remedy)
-    who = incoming.line(identity.out.decode(errors="replace").rpartition(" <")[0])
-    if users.run("config", "--type=bool", "commit.gpgsign").out.strip() != b"true":
+    if not users.is_on("commit.gpgsign"):
         return passed(name, f"by {who}, unsigned")
     if not (store and is_wanted):  # A key may ask for a touch, which would puzzle anyone else.
         return noted(name, f"by {who}; signing was not tried")
@@ -227,7 +222,8 @@ def _commits(name: str, place: Workplace, store: Store | None, is_wanted: bool) 
     committer = commits.Committer(signs=True, on_unsigned=errors.append)
     committer.write(store.git, commits.Commit("", own_repo.EMPTY_TREE, (), "A trial"))
     if errors:
-        detail = f"they cannot be signed with nobody there, and go unsigned ({_cleaned(errors[0])})"
+        why = screen.line(errors[0], 1000)
+        detail = f"they cannot be signed with nobody there, and go unsigned ({why})"
         return noted(name, detail, "Unlock the key before the run.")
     return passed(name, f"by {who}, signed")
 
@@ -241,7 +237,7 @@ def _push(name: str, place: Workplace, store: Store | None) -> Probe:
         store.remote.push([f"{commit}:{ref}" for ref in refs], ["--dry-run", "--atomic"])
     except TasksyncError as error:
         remedy = "git must push with no prompt: run `gh auth setup-git`, or set `token_command`."
-        return failed(name, _cleaned(str(error)), remedy)
+        return failed(name, screen.line(str(error), 1000), remedy)
     return passed(name, f"{place.remote} takes a dry run, which tries no branch rule")
 
 
@@ -259,10 +255,10 @@ def _issue(
     try:
         leases = lease_refs.Leases(store.remote).every() if store else {}
     except TasksyncError as error:
-        return noted(name, f"its lease is unknown. {_cleaned(str(error))}")
+        return noted(name, f"its lease is unknown. {screen.line(str(error), 1000)}")
     view = view_from(place, backlog, {n: found.record for n, found in leases.items()})
     if (item := view.items.get(number)) is None:
         return noted(name, f"a run leaves it alone: {backlog.gone.get(number, 'it is gone')}")
     if reason := runs.why_not(item, view):
-        return noted(name, f"a run leaves it alone: {_cleaned(reason.words)}")
+        return noted(name, f"a run leaves it alone: {screen.line(reason.words, 1000)}")
     return passed(name, f"a run would {_WORK[runs.work_for(item, view) or 'new']}")

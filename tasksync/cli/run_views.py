@@ -13,7 +13,7 @@ from tasksync.cli import results
 from tasksync.cli.terminal import console, grid, say, verbatim
 from tasksync.runner.overview import AttemptState
 from tasksync.text import incoming, outgoing, screen
-from tasksync.text.wording import sentence
+from tasksync.text.wording import capital, sentence
 
 if TYPE_CHECKING:  # `status` loads this file, and must not load the supervisor.
     from tasksync.runner.job import Job
@@ -51,7 +51,7 @@ class Progress:
             self._line(f"#{report.number} | {line}")
 
     def notice(self, words: str) -> None:
-        self._line(f"tasksync: {incoming.line(screen.screened(words), 1000)}")
+        self._line(f"tasksync: {screen.line(words, 1000)}")
 
     def _line(self, words: str) -> None:
         # An Actions runner obeys "::" only at the start of a line, and "##[" anywhere.
@@ -62,7 +62,7 @@ def _table(supervisor: "Supervisor") -> Table:
     table = grid("Issue", "Step", "Doing", "Time", "Cost")
     for job in supervisor.running:
         issue = Text.assemble((f"#{job.number} ", "bold"), incoming.line(job.state.title, 50))
-        doing = Text(incoming.line(screen.screened(job.activity), 60), "dim")
+        doing = Text(screen.line(job.activity, 60), "dim")
         table.add_row(issue, Text(job.step, "cyan"), doing, _clock(job.seconds), f"${job.cost:.2f}")
     return table
 
@@ -99,7 +99,7 @@ def summary(result: results.Run) -> None:
         is_kept = one.branch and not one.pull_request
         kept = f" The work is on the branch {one.branch}." if is_kept else ""
         if one.detail:
-            say(" " * 10, sentence(one.detail[0].upper() + one.detail[1:]), kept)
+            say(" " * 10, sentence(capital(one.detail)), kept)
     say(_total(result))
 
 
@@ -132,5 +132,5 @@ def markdown(result: results.Run) -> str:
 
 
 def _plain(text: str) -> str:
-    words = incoming.line(screen.screened(text), 500)
+    words = screen.line(text, 500)
     return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", outgoing.unmentioned(words))

@@ -41,10 +41,10 @@ def show(
     outcome = sync_one(tasks, SyncRequest("changes", look_up=frozenset({number}), dry=True))
     item = item_of(outcome.runs[0], number)
     view = RunView.of(outcome.runs[0].items, outcome.backlog, tasks.binding.settings)
-    told = briefing.read(item, tasks.binding, outcome.backlog, every=every)
+    told = briefing.read(item, tasks.binding, outcome.backlog, every=every, rejected=True)
     detail = detail_of(item, told, view, fetch_pictures(item.issue, told, tasks.binding))
     if is_plain_shell(where) or attempts.is_run_used(tasks, outcome.backlog, number):
-        attempts.add_to(detail, tasks)
+        attempts.add_to(detail, tasks, in_session=not is_plain_shell(where))
 
     def render(_: object) -> None:
         pictures.issue_detail(detail)
@@ -54,7 +54,7 @@ def show(
 
 
 def issue_detail(item: Item, tasks: TaskList) -> results.IssueDetail:
-    told = briefing.read(item, tasks.binding, None)
+    told = briefing.read(item, tasks.binding, None, rejected=True)
     return detail_of(item, told, None, fetch_pictures(item.issue, told, tasks.binding))
 
 
@@ -97,6 +97,7 @@ def detail_of(
                 withheld=pr.withheld,
                 asks=_comments(pr.asks),
                 context=_comments(pr.context),
+                rejected=pr.url not in item.issue.open_pulls,
             )
             for pr in found.prs
         ],

@@ -28,7 +28,7 @@ def status(repo: RepoOption = "", as_json: JsonOption = False) -> None:
     found = [
         _list_status(state, binding)
         for state, binding in bound
-        if binding and overview.is_named(binding.repo, repo)
+        if binding and binding.repo.is_named(repo)
     ]
     busy = [
         one
@@ -37,8 +37,8 @@ def status(repo: RepoOption = "", as_json: JsonOption = False) -> None:
     ]
     result = results.Status(lists=busy)
     of_runs = overview.overview(open_list(NO_LIST, folder=os.getcwd(), repo=repo), repo)
-    leases.add_to(result, of_runs)
     past_runs.add_to(result, of_runs)
+    leases.add_to(result, of_runs)
     emit(result, as_json, _render)
 
 

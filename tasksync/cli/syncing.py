@@ -90,7 +90,7 @@ def _all_lists(where: Where, dry: bool) -> list[TaskList]:
     lists = [
         open_list(state.id)
         for state in shelving.lists_to_look_at()
-        if (saved := state.binding()) and where.repo.lower() in ("", saved.repo.name.lower())
+        if (saved := state.binding()) and saved.repo.is_named(where.repo)
         if not shelving.shelve(state, dry=dry)
         if time.time() - state.used_at() < _WEEK or journal.has_work(state, dry=True)
     ]

@@ -68,5 +68,9 @@ def emit(result: Model, as_json: bool, render: Callable[[Model], None]) -> None:
         render(result)
 
 
+def local_time(stamp: str) -> str:
+    return f"{datetime.fromisoformat(stamp).astimezone():%Y-%m-%d %H:%M}"
+
+
 def iso(at: float) -> str:
     return datetime.fromtimestamp(at, UTC).isoformat(timespec="seconds")

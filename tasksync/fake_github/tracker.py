@@ -47,30 +47,10 @@ class Issue(Conversation):
             self.labels.remove(name)
             self._note("UnlabeledEvent", by, name)
 
-    def retitle(self, title: str, by: str = MAINTAINER) -> None:
-        self.title = title
-        self._note("RenamedTitleEvent", by)
-
-    def edit(self, body: str, by: str = MAINTAINER) -> None:
-        self.body = body
-        self._note("Edit", by)
-
     def assign(self, login: str, by: str = MAINTAINER) -> None:
         if login not in self.assignees:
             self.assignees.append(login)
             self._note("AssignedEvent", by, login)
-
-    def unassign(self, login: str, by: str = MAINTAINER) -> None:
-        if login in self.assignees:
-            self.assignees.remove(login)
-            self._note("UnassignedEvent", by, login)
-
-    def delete(self) -> None:
-        del self.repository.issues[self.number]
-
-    def transfer(self, to: "Repository") -> "Issue":
-        self.delete()
-        return to.open(self.title, self.body, self.labels, self.author)
 
     @property
     def exists(self) -> bool:
@@ -98,7 +78,6 @@ class Repository:
     milestones: dict[str, int] = field(default_factory=dict)  # numbers, by title
     people: dict[str, str] = field(default_factory=dict)  # permissions, by login
     associations: dict[str, str] = field(default_factory=dict)  # by login
-    neighbours: dict[str, "Repository"] = field(default_factory=dict, repr=False)  # by name
 
     def add_label(self, name: str) -> None:
         self.labels.setdefault(name, new_id("L"))
@@ -109,15 +88,10 @@ class Repository:
         body: str = "",
         labels: Iterable[str] = ("tasklist",),
         author: str | None = MAINTAINER,
-        age: float = 0,
     ) -> Issue:
         self.last_number += 1
         issue = self.kind_of_issue(self, self.last_number, title, body, author)
         for name in labels:
             issue.label(name)
-        issue.created_at -= age
-        issue.updated_at -= age
-        for event in issue.timeline:
-            event.at -= age
         self.issues[issue.number] = issue
         return issue

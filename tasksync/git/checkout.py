@@ -13,11 +13,11 @@ _SECONDS = 4
 _NO_CHECKOUT = ("not a git repository", "must be run in a work tree")
 
 
-def ask(*command: str, folder: str | None = None, seconds: float = _SECONDS) -> str | None:
+def ask(*command: str, seconds: float = _SECONDS) -> str | None:
     """Another program's output, or None if it fails, hangs or is not installed."""
     try:
         done = subprocess.run(
-            command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=seconds
+            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=seconds
         )
     except (OSError, subprocess.TimeoutExpired):
         return None

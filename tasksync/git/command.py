@@ -4,7 +4,8 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from tasksync.errors import TasksyncError
@@ -116,6 +117,13 @@ class Git(NamedTuple):
 
     def fields(self, *arguments: str, stdin: str = "") -> list[str]:
         return self._passed(arguments, stdin).fields
+
+    @contextmanager
+    def with_scratch_index(self) -> Iterator["Git"]:
+        import tempfile  # Most hooks need none, and it is slow to load.
+
+        with tempfile.TemporaryDirectory(prefix="tasksync-index-") as scratch:
+            yield self._replace(env={**self.env, "GIT_INDEX_FILE": f"{scratch}/index"})
 
     def is_on(self, setting: str) -> bool:
         """Whether a setting is true, in any of git's spellings."""

@@ -1,6 +1,5 @@
 """Make, merge and move commits with no working tree, so that no checkout's settings take part."""
 
-import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import takewhile
 from typing import NamedTuple
@@ -71,8 +70,7 @@ def with_files(git: Git, tree: str, files: Mapping[str, tuple[str, str]]) -> str
     """The tree with these paths set to a mode and a blob. An empty blob removes the path."""
     if not files:
         return tree
-    with tempfile.TemporaryDirectory(prefix="tasksync-index-") as scratch:
-        git = git._replace(env={**git.env, "GIT_INDEX_FILE": f"{scratch}/index"})
+    with git.with_scratch_index() as git:
         git.read("read-tree", tree)
         rows = (f"{mode or 0} {blob or '0' * 40}\t{path}\0" for path, (mode, blob) in files.items())
         git.read("update-index", "-z", "--index-info", stdin="".join(rows))

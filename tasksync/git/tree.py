@@ -3,7 +3,6 @@
 import hashlib
 import os
 import shutil
-import tempfile
 from collections.abc import Collection, Iterable
 
 from tasksync.git import checkout, diff
@@ -11,6 +10,7 @@ from tasksync.git.command import Git, GitFailed
 from tasksync.git.model import BY_PRODUCTS, INSTALLED, FileChange, Tree
 from tasksync.paths import real
 
+_ANY_LINE_ENDS = ("-c", "core.safecrlf=false")
 _HUGE = 32 * 2**20  # bytes
 _HAS_COMMIT, _NO_COMMIT_YET = ("rev-parse", "-q", "--verify", "HEAD"), (1, b"", "")
 
@@ -49,8 +49,8 @@ def fingerprint_of_check(folder: str) -> Tree | None:
 def store(root: str, paths: Iterable[str]) -> None:
     """Put these files into the repository, so that git can merge them later."""
     if readable := [path for path in paths if not _stand_in(f"{root}/{path}")]:
-        with tempfile.TemporaryDirectory(prefix="tasksync-") as scratch:
-            _update(_with_index(root, scratch), readable, "--add", "--remove", "--stdin")
+        with Git(root, _ANY_LINE_ENDS).with_scratch_index() as git:
+            _update(git, readable, "--add", "--remove", "--stdin")
 
 
 def changes(git: Git, old: str, new: str) -> list[FileChange]:
@@ -105,19 +105,14 @@ def _write_tree(root: str, index: str, rows: list[tuple[str, str]], head: str) -
         if (blob := _stand_in(f"{root}/{path}"))
     }
     unread |= {path: state for path in changed if (state := _edited_submodule(f"{root}/{path}"))}
-    with tempfile.TemporaryDirectory(prefix="tasksync-") as scratch:
+    with Git(root, _ANY_LINE_ENDS).with_scratch_index() as git:
         # copy2 keeps the index's time, by which git knows which entries' times not to trust.
         if os.path.exists(index):
-            shutil.copy2(index, f"{scratch}/index")
-        git = _with_index(root, scratch)
+            shutil.copy2(index, git.env["GIT_INDEX_FILE"])
         _update(git, gone, "--force-remove", "--stdin")
         _update(git, changed - unread.keys(), "--add", "--remove", "--info-only", "--stdin")
         _update(git, [f"{state}\t{path}" for path, state in unread.items()], "--index-info")
         return git.text("write-tree", "--missing-ok")
-
-
-def _with_index(root: str, scratch: str) -> Git:
-    return Git(root, ("-c", "core.safecrlf=false"), {"GIT_INDEX_FILE": f"{scratch}/index"})
 
 
 def _update(git: Git, rows: Collection[str], *how: str) -> None:

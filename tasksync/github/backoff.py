@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
 from tasksync import files, paths
-from tasksync.errors import GitHubTimeout, RateLimited
+from tasksync.errors import RateLimited, Unreachable
 
 # What a person is waiting for, if anything. A slow pull says nothing about a push, which is small.
 Hurry = Literal["", "pull", "push"]
@@ -86,7 +86,7 @@ def rate_limited(until: float) -> RateLimited:
     return RateLimited(f"GitHub's rate limit is reached. Syncing resumes by itself after {clock}.")
 
 
-def too_slow() -> GitHubTimeout:
-    return GitHubTimeout(
+def too_slow() -> Unreachable:
+    return Unreachable(
         "GitHub did not answer in time. tasksync keeps trying; `tasksync sync --all` waits longer."
     )

@@ -233,6 +233,7 @@ def _comment(node: CommentNode, counts: bool) -> Comment:
         by_maintainer=vouched,
         markers=tuple(re.findall(MARKER, node.body)),
         key=_key(node),
+        id=node.id,
     )
 
 
@@ -264,7 +265,6 @@ def pr_from(node: PrNode, repo: str, read_at: float, people: People) -> PullRequ
         draft=is_draft(node),
         queued=node.is_in_merge_queue,
         updated_at=node.updated_at.timestamp(),
-        mergeable=node.mergeable or "UNKNOWN",
         read_at=read_at,
     )
 
@@ -282,7 +282,7 @@ def review_from(node: PrNode, people: People) -> Review:
         path, visible = incoming.line(thread.path), talk.visible(thread)
         comments = [talk.comment(said) for said in visible]
         if any(map(talk.inline_stands, visible)):
-            threads.append(Thread(path, thread.line, comments, thread.id))
+            threads.append(Thread(path, thread.line, comments))
         else:
             place = f"On {incoming.quoted(path, 200)}: "
             context += (said._replace(body=place + said.body) for said in comments)
@@ -410,9 +410,7 @@ def _review_state(said: InlineNode) -> str:
 def _closed_by(body: str, repo: str, word: str = outgoing.CLOSING_WORD) -> tuple[int, ...]:
     """A template's "<!-- Fixes #1 -->" and an example in code close nothing."""
     prose = re.sub(r"(?s)<!--.*?(?:-->|$)|```.*?(?:```|$)|`[^`\n]*`", " ", body)
-    name = re.escape(repo)
-    target = rf"(?:#|gh-|{name}#|https?://[\w.-]+/{name}/issues/)([1-9]\d{{0,8}})\b"
-    found = re.findall(rf"(?i){word}[ \t]+{target}", prose)
+    found = re.findall(rf"(?i){word}[ \t]+{outgoing.reference(repo)}", prose)
     return tuple(sorted(set(map(int, found))))
 
 

@@ -93,7 +93,6 @@ def _with_feedback_of(read: PullRequest, pr: PullRequest) -> PullRequest:
     return pr._replace(
         feedback=tuple(standing) if pr.state == "OPEN" else (),
         feedback_at=read.feedback_at,
-        mergeable=read.mergeable if same_head and read.base == pr.base else "UNKNOWN",
         checks_hidden=read.checks_hidden,
         signs=read.signs if same_head and read.updated_at == pr.updated_at else "",
     )

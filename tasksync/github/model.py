@@ -75,6 +75,12 @@ class Issue(NamedTuple):
     edited_at: float = 0
     reopened_at: float = 0
 
+    def has(self, label: str) -> bool:
+        return label.lower() in map(str.lower, self.labels)
+
+    def last_added(self, label: str) -> "Added":
+        return self.added.get(label.lower(), Added())
+
 
 class Merge(NamedTuple):
     """A pull request that was merged into the base branch, and says that it closes an issue."""
@@ -120,7 +126,6 @@ class PullRequest(NamedTuple):
     updated_at: float = 0
     queued: bool = False  # it is in the merge queue, so nothing may touch it
     # These are read with the feedback, so only for a pull request that is watched.
-    mergeable: str = "UNKNOWN"
     checks_hidden: bool = False  # the token may not read its check runs
     signs: str = ""  # a digest that differs whenever the feedback may; "" if it has to be read
 
@@ -240,13 +245,13 @@ class Comment(NamedTuple):
     by_maintainer: bool
     markers: tuple[str, ...]
     key: str  # as feedback
+    id: str
 
 
 class Thread(NamedTuple):
     path: str
     line: int | None
     comments: list[Comment]
-    id: str = ""
 
 
 class FailedCheck(NamedTuple):
@@ -350,6 +355,6 @@ def _with_label(issue: Issue, name: str, present: bool, by: str, now: float) -> 
     others = [label for label in issue.labels if label.lower() != name.lower()]
     if not present:
         return issue._replace(labels=tuple(others))
-    added = Added(f"after-{issue.added.get(name.lower(), Added()).event}", int(now), by)
+    added = Added(f"after-{issue.last_added(name).event}", int(now), by)
     labels = tuple(sorted([*others, name]))
     return issue._replace(labels=labels, added={**issue.added, name.lower(): added})

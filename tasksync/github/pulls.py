@@ -25,14 +25,14 @@ class Opened(NamedTuple):
     number: int
     url: str
     state: str
+    # These two are raw, so that a person's edits can be written back. They are never for a model.
     title: str = ""
-    body: str = ""  # raw, so that a person's edits can be written back; never for a model
+    body: str = ""
     base: str = ""
     head: str = ""
     branch: str = ""
     draft: bool = False  # also by its title, where the repository offers no drafts
     auto_merge: bool = False
-    closed_at: float = 0  # or merged, on GitHub's clock
     closed_by: str = ""
     merge_commit: str = ""
     author: str = ""
@@ -112,18 +112,6 @@ def disable_auto_merge(client: Client, pr: Opened) -> None:
         now = of_branch(client, Repo(client.host, pr.repository), pr.branch)
         if now is None or now.auto_merge:
             raise
-
-
-def comment(client: Client, subject_id: str, body: str) -> None:
-    """On an issue or a pull request. After a failure, look for its marker before trying again."""
-    call = ("comment", {"issue": subject_id, "body": body})
-    _write(client, call, "post a comment", "Use a token that may write issues and pull requests.")
-
-
-def reply(client: Client, thread_id: str, body: str) -> None:
-    """In an inline thread. After a failure, look for its marker before trying again."""
-    call = ("reply", {"thread": thread_id, "body": body})
-    _write(client, call, "reply in a review thread", _NEEDS_RIGHTS)
 
 
 def request_reviewers(client: Client, pr: Opened, reviewers: Sequence[str]) -> None:
@@ -235,14 +223,13 @@ def _opened(node: OpenedPrNode) -> Opened:
         number=node.number,
         url=node.url,
         state=node.state,
-        title=incoming.line(node.title),
+        title=node.title,
         body=node.body,
         base=node.base_ref_name,
         head=node.head_ref_oid,
         branch=node.head_ref_name,
         draft=intake.is_draft(node),
         auto_merge=node.auto_merge_request is not None,
-        closed_at=closed_at,
         closed_by=incoming.line(closer.login) if closer else "",
         merge_commit=node.merge_commit.oid if node.merge_commit else "",
         author=node.author.login if node.author else "",

@@ -17,7 +17,6 @@ from tasksync.github.model import (
     MARKER,
     MAY_PUSH,
     MOST_OPEN_PRS,
-    Added,
     Backlog,
     Comment,
     Issue,
@@ -318,7 +317,7 @@ class Reader:
         return frozenset(key for said in ours for key in said.markers)
 
     def question(self, issue: Issue, label: str) -> Question:
-        askers = {self._known.viewer, issue.added.get(label.lower(), Added()).by} - {""}
+        askers = {self._known.viewer, issue.last_added(label).by} - {""}
         return intake.question_in(self.comments(issue.number) if issue.comments else [], askers)
 
     def label(self, name: str) -> Label | None:

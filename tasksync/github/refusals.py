@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from tasksync.errors import Refused, RefusedForNow
+from tasksync.errors import Refused, Unreachable
 from tasksync.github.client import Client
 from tasksync.github.documents import Answer
 
@@ -35,7 +35,7 @@ def raise_any(client: Client, answer: Answer, what: str, remedy: str) -> None:
     for error in answer.errors:
         said = client.said(error)
         if not is_final(error):
-            raise RefusedForNow(f"Could not {what} yet: {said}. It is safe to try again.")
+            raise Unreachable(f"Could not {what} yet: {said}. It is safe to try again.")
         if error.get("type") in _LACKS_RIGHTS:
             raise Refused(f"GitHub refused to {what}: {said}. {remedy}")
         raise Unprocessable(f"GitHub refused to {what}: {said}")

@@ -135,7 +135,6 @@ class IssueNode(OutlineNode):
     sub_issues: Nodes[Edge] = []
     reopenings: Nodes[Event]
     history: Nodes[Event]
-    repository: Named | None = None
 
 
 class ParentNode(OutlineNode):

@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from tasksync.guards import goals
+from tasksync.guards.programs import FORMATTERS, ONLY_LOOKS, as_text
 from tasksync.guards.wrappers import PYTHON, Words, in_container, layers, program, unwrapped
 
 # Programs that check, unless they are told to do something else.
@@ -35,16 +36,6 @@ _CHECKERS = (
 )
 _COMPILERS = r"(cc|c\+\+|gcc|g\+\+|clang|clang\+\+|gfortran|nvcc)(-\d+)?|javac|kotlinc|scalac|rustc"
 _COMPILERS += r"|swiftc|ghc|esbuild"
-# These rewrite files, unless they are told only to look.
-_FORMATTERS = (
-    r"(ruff format|black|isort|yapf|autopep8|prettier|oxfmt|rustfmt|clang-format(-\d+)?|stylua"
-    r"|swiftformat|scalafmt|php-cs-fixer fix|pint|rector|shfmt|csharpier|nixfmt|buf format"
-    r"|(cargo|deno|zig|terraform|tofu|forge|taplo|hatch|rye) fmt|(dotnet|mix|dart|gleam) format)"
-)
-_ONLY_LOOKS = (
-    r"--(check|check-\w+|verify-no-changes|set-exit-if-changed|lint|list-different|Werror|test"
-    r"|exit-code)|-check|-Werror"
-)
 # Commands that check in one form only, and their tool.
 _FORMS = {
     r"ruff format (\S+ )*--diff": "ruff format",
@@ -238,7 +229,7 @@ def tools(words: Words, extra: Sequence[str] = ()) -> list[str]:
     if not inward[-1]:
         return []
     for own in (unwrapped(one.split()) for one in extra):
-        if own and _text(inward[-1][: len(own)]) == _text(own):
+        if own and as_text(inward[-1][: len(own)]) == as_text(own):
             return _tools(inward[-1]) or [phrase(own)]
     # `pdm run` is a wrapper in `pdm run pytest`, and a task runner in `pdm run lint`.
     runs_a_task = len(inward) > 1 and not _is_known(_name(inward[-1][0]))
@@ -262,12 +253,12 @@ def _tools(words: Words) -> list[str]:
     name, rest = _name(words[0]), list(words[1:])
     if name in _NEVER_CHECKS.split() and not words[0].startswith("./"):
         return []
-    text = _text([name, *rest])
-    flags = [word for word in rest if word != "--dry-run" or not re.match(_FORMATTERS, text)]
+    text = as_text([name, *rest])
+    flags = [word for word in rest if word != "--dry-run" or not re.match(FORMATTERS, text)]
     if _is_not_a_run(name, flags):
         return []
-    formatter = re.match(rf"{_FORMATTERS}(?= |$)", re.sub(r" \+\S+", "", text))
-    if formatter and any(re.fullmatch(_ONLY_LOOKS, word) for word in rest):
+    formatter = re.match(rf"{FORMATTERS}(?= |$)", re.sub(r" \+\S+", "", text))
+    if formatter and any(re.fullmatch(ONLY_LOOKS, word) for word in rest):
         return [formatter.group()]
     for form, tool in _FORMS.items():
         if re.match(rf"(?:{form})(?= |$)", text):
@@ -420,7 +411,7 @@ def _is_test_service(service: str) -> bool:
 
 def _is_known(name: str) -> bool:
     forms = ("ruff", "cypress", "karma", "golangci-lint", "pre-commit")
-    known = f"{_CHECKERS}|{_COMPILERS}|{_FORMATTERS}|{_INTERPRETERS}"
+    known = f"{_CHECKERS}|{_COMPILERS}|{FORMATTERS}|{_INTERPRETERS}"
     return name in (*_RUNNERS, *forms) or re.fullmatch(known, name) is not None
 
 
@@ -430,7 +421,3 @@ def _is_file(word: str) -> bool:
 
 def _name(word: str) -> str:
     return _SAME_PROGRAM.get(program(word), program(word))
-
-
-def _text(words: Words) -> str:
-    return " ".join([program(words[0]), *(re.sub(r"\s", "_", word) for word in words[1:40])])

@@ -102,7 +102,7 @@ class _Reading:
                 )
 
     def _command(self, words: list[str], command: Command) -> Iterator[Effect]:
-        name = words[0].rpartition("/")[2]
+        name = wrappers.program(words[0])
         if name == "popd" or words == ["cd", "-"]:
             self._visited[self._subshells] = self._folders[:-1] or self._folders
         elif name in ("cd", "pushd"):

@@ -99,10 +99,9 @@ def covered(facts: Facts) -> set[str]:
 
 def named(tasks: Iterable[Task], most: int) -> str:
     from tasksync.text.incoming import quoted  # only a guard with something to say pays for this
+    from tasksync.text.wording import some
 
-    listed = list(tasks)
-    more = f" and {len(listed) - most} more" if len(listed) > most else ""
-    return ", ".join(f"#{task.id} {quoted(task.subject, 60)}" for task in listed[:most]) + more
+    return some([f"#{task.id} {quoted(task.subject, 60)}" for task in tasks], most)
 
 
 def verdict(

@@ -2,7 +2,7 @@
 
 import re
 
-from tasksync.guards.wrappers import Words
+from tasksync.guards.wrappers import Words, program
 
 BLIND_SPOTS = (
     "paths and commands held in variables",
@@ -11,9 +11,21 @@ BLIND_SPOTS = (
     "code that writes through a library or a computed path",
 )
 
+# These rewrite files, unless they are told only to look.
+FORMATTERS = (
+    r"(ruff format|black|isort|yapf|autopep8|prettier|oxfmt|rustfmt|clang-format(-\d+)?|stylua"
+    r"|swiftformat|scalafmt|php-cs-fixer fix|pint|rector|shfmt|csharpier|nixfmt|buf format"
+    r"|(cargo|deno|zig|terraform|tofu|forge|taplo|hatch|rye) fmt|(dotnet|mix|dart|gleam) format)"
+)
+ONLY_LOOKS = (
+    r"--(check|check-\w+|verify-no-changes|set-exit-if-changed|lint|list-different|Werror|test"
+    r"|exit-code)|-check|-Werror"
+)
+_PRINTERS = r"(prettier|clang-format(-\d+)?|yapf|autopep8|shfmt|buf format|gofmt)"  # unless asked
 _REWRITERS = (
-    r"(ruff format|black|isort|cargo fmt|rustfmt|go fmt|patch)( |$)(?!.*--(check|diff|dry-run))"
-    r"|(ruff|eslint|prettier|biome|stylelint) .*--(fix|write)( |$)|(gofmt|prettier) (\S+ )*-w"
+    rf"(?!{_PRINTERS})({FORMATTERS}|go fmt|patch)( |$)(?!(.* )?({ONLY_LOOKS}|--diff|--dry-run))"
+    rf"|{_PRINTERS} (\S+ )*(-w|-i|--write|--in-place)( |$)"
+    r"|(ruff|eslint|biome|stylelint) .*--(fix|write)( |$)"
     r"|(cargo clippy|swiftlint|golangci-lint) (\S+ )*--fix|rubocop (\S+ )*(-[aA]\b|--auto-?correct)"
 )
 _GIT_CHANGES_FILES = (
@@ -40,17 +52,18 @@ _WRITES_LAST = ("cp", "install", "ln", "rsync")
 _WRITES_REST = ("chmod", "chown")
 
 
-def phrase(words: Words) -> str:
+def as_text(words: Words) -> str:
     """The words as one text to match against, with anything that was quoted made harmless."""
-    plain = ["_" if re.search(r"\s", word) else word for word in words[:40]]
-    return " ".join([plain[0].rpartition("/")[2], *plain[1:]]) if plain else ""
+    rest = (re.sub(r"\s", "_", word) for word in words[1:40])
+    return " ".join([*map(program, words[:1]), *rest])
 
 
 def written_paths(words: Words) -> list[str]:
     """The paths that the command writes. "." stands for files that it does not name."""
-    name, text = words[0].rpartition("/")[2], phrase(words)
+    name, text = program(words[0]), as_text(words)
     operands = [word for word in words[1:] if not word.startswith("-")]
-    if name in _REWRITERS and re.match(_REWRITERS, text):  # the first test spares the compiling
+    # The first test spares most commands the compiling.
+    if name.rstrip("-0123456789") in _REWRITERS and re.match(_REWRITERS, text):
         return ["."]
     if name in ("sed", "gsed", "perl"):
         return _edited_in_place(name, list(words[1:]))
@@ -98,7 +111,7 @@ def git_words(words: Words) -> tuple[str, str]:
         if rest[0] == "-C" and rest[1:]:
             folder = rest[1]
         del rest[: 2 if rest[0] in ("-C", "-c") else 1]
-    return folder, phrase(rest)
+    return folder, as_text(rest)
 
 
 def git_changes_files(subcommand: str) -> bool:
@@ -122,7 +135,7 @@ def is_recovery(subcommand: str) -> bool:
 
 
 def gh_changes_state(words: Words) -> bool:
-    text = re.sub(r" (-R|--repo)[ =]\S+", "", phrase(words)).removeprefix("gh ")
+    text = re.sub(r" (-R|--repo)[ =]\S+", "", as_text(words)).removeprefix("gh ")
     if text.startswith("api graphql"):
         return any(re.search(r"\bmutation\b", word) for word in words)
     if text.startswith("api "):

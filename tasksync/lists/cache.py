@@ -18,7 +18,6 @@ class CacheStatus(NamedTuple):
     fetched_at: float = 0  # when the last full fill or sweep began
     checked_at: float = 0  # the same, or the last background try that failed
     revision: str = ""
-    default_branch: str = ""
     listed_at: float = 0  # when the last listing of any kind began
     repo_id: str = ""
     name: str = ""  # as GitHub spells it now
@@ -61,7 +60,6 @@ class Cache:
             self._save_status(
                 opted_in=backlog.label is not None,
                 revision=str(time.time_ns()),
-                default_branch=backlog.default_branch,
                 repo_id=backlog.id,
                 name=backlog.name,
                 **status,

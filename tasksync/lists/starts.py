@@ -46,6 +46,10 @@ def work_set_aside(repo: Repo, number: int) -> list[Work]:
     ]
 
 
+def issues_with_work(repo: Repo) -> list[int]:
+    return sorted(map(int, filter(str.isdigit, paths.names_in(f"{paths.repo_dir(*repo)}/work"))))
+
+
 def forget_work(repo: Repo, number: int) -> None:
     if paths.names_in(_aside(repo, number)):
         shutil.rmtree(_aside(repo, number), ignore_errors=True)

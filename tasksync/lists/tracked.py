@@ -124,7 +124,7 @@ def tracked_issues(local: Local, repo: Repo) -> dict[int, Tracked]:
             main,
             tuple(steps),
             tuple(entries[number]),
-            listing.foreign or (main is None and record.task in listing.unreadable),
+            bool(listing.foreign) or (main is None and record.task in listing.unreadable),
         )
     return found
 

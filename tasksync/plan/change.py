@@ -8,7 +8,7 @@ from tasksync.lists.model import Entry, Line, Record
 from tasksync.lists.tracked import Tracked, observe, status_in_store
 from tasksync.plan import edges, fields, holds, news, outbox, prs, states
 from tasksync.plan.item import REOPENED
-from tasksync.plan.model import Change, Delivery, Item, SyncInput
+from tasksync.plan.model import Change, Item, SyncInput
 from tasksync.plan.order import Admission
 from tasksync.text.wording import some
 
@@ -78,14 +78,11 @@ def _closed_lines(item: Item, given: SyncInput) -> Iterator[Line]:
     if not completion or not (proof := completion.proof) or completion.reason:
         return
     words = []
-    if (
-        given.settings.close == "unless-pr"
-        and not given.deliveries.get(item.number, Delivery()).pushed
-    ):
+    if given.settings.close == "unless-pr" and not given.delivery(item.number).pushed:
         words.append(
             'while its work is only on this machine. To wait for the work, set close = "landed"'
         )
-    if dropped := given.deliveries.get(item.number, Delivery()).landed.but_for:
+    if dropped := given.delivery(item.number).landed.but_for:
         words.append(f"without {some([*map(repr, dropped)])}, which its task wrote and threw away")
     if proof.enforce and proof.needs_check and not (proof.passed or proof.excused or proof.forced):
         words.append("with no passing check")

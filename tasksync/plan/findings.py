@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from tasksync.github.model import Backlog, Issue
 from tasksync.plan import fields, graph, prs
 from tasksync.settings import Settings
+from tasksync.text import outgoing
 from tasksync.text.incoming import quoted
 from tasksync.text.wording import numbers
 
@@ -91,8 +92,7 @@ def _errors(
 
 def unlinked_blockers(issue: Issue, repo: str) -> list[int]:
     """The numbers that its body says that it waits for, and that it has no edge to."""
-    name = re.escape(repo)
-    reference = rf"(?:#|gh-|{name}#|https?://[\w.-]+/{name}/issues/)([1-9]\d{{0,8}})\b"
+    reference = outgoing.reference(repo)
     prose = re.sub(r"(?s)```.*?(?:```|$)|~~.*?~~|`[^`\n]*`", " ~ ", issue.body)
     prose = re.sub(f"(?i){_WAITS}{_LIST}", lambda found: _bare_items(found[0], reference), prose)
     claims = re.finditer(rf"(?i){_WAITS}(?:{_BETWEEN}{reference}{_ASIDE})+", prose)

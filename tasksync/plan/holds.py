@@ -74,7 +74,7 @@ def _open_pr(item: Item, entry: Entry, given: SyncInput) -> str:
         return ""
     # GitHub closes the issue at the merge, whatever else is amiss, so that is said here.
     amiss = [_unless(checks.allow_close(entry.proof))]
-    if not given.deliveries.get(item.number, Delivery()).pushed:
+    if not given.delivery(item.number).pushed:
         amiss.append("some of the work is only on this machine")
     although = "" if is_exempt(entry) else " and ".join(filter(None, amiss))
     url = item.issue.open_pulls[0]
@@ -96,17 +96,13 @@ def _unless(verdict: Verdict) -> str:
     return "" if verdict.is_yes else verdict.because
 
 
-def _landed(item: Item, given: SyncInput) -> Verdict:
-    return given.deliveries.get(item.number, Delivery()).landed
-
-
 def _cannot_tell(entry: Entry, landed: Verdict) -> str:
     verdicts = (checks.is_verified(entry.proof), landed)
     return next((verdict.because for verdict in verdicts if verdict.answer == "unknown"), "")
 
 
 def _unlanded(item: Item, entry: Entry, given: SyncInput) -> str:
-    why = _unless(_landed(item, given))
+    why = _unless(given.delivery(item.number).landed)
     return why and (
         f"the work has not landed ({why}). It closes once it has, at the next Stop or `tasksync "
         f"sync --all`. If it has landed in another form, "
@@ -205,7 +201,7 @@ HOLDS = (
     Hold(
         "unknown",
         "work that git can find and read",
-        lambda item, entry, given: _cannot_tell(entry, _landed(item, given)),
+        lambda item, entry, given: _cannot_tell(entry, given.delivery(item.number).landed),
         _FORCE,
         lifted=lambda waiting: not _cannot_tell(waiting.entry, waiting.landed),
         needs_git=True,

@@ -1,10 +1,10 @@
 """One issue's status in one list, once GitHub and the list have both had their say. Pure."""
 
-from tasksync.github.model import Added, Backlog, Feedback, Issue, PullRequest, pr_name, pr_number
+from tasksync.github.model import Backlog, Feedback, Issue, PullRequest, pr_name, pr_number
 from tasksync.lists.model import Entry, Known
 from tasksync.lists.tracked import Tracked, observe, says_closed
 from tasksync.plan import fields, prs
-from tasksync.plan.model import Delivery, Item, SyncInput
+from tasksync.plan.model import Item, SyncInput
 from tasksync.proof.checks import is_exempt
 from tasksync.settings import Settings
 
@@ -89,7 +89,7 @@ def knowledge_to_check(completion: Entry) -> Known | None:
 def prs_of(tracked: Tracked, given: SyncInput) -> list[str]:
     """The pull requests that a list has tied to the issue, whether or not GitHub has."""
     ours, theirs = tracked.progress().completion, given.peers.completions.get(tracked.number, ())
-    carrying = given.deliveries.get(tracked.number, Delivery()).carried_by
+    carrying = given.delivery(tracked.number).carried_by
     return [*carrying, *(one.pull for one in (ours, *theirs) if one), tracked.record.pr]
 
 
@@ -101,7 +101,7 @@ def is_label_outdated(item: Item, given: SyncInput) -> bool:
 
 def is_answered(issue: Issue, waiting_label: str) -> bool:
     """Whether a maintainer has answered the question, and has not set the label again since."""
-    question, added = issue.question, issue.added.get(waiting_label.lower(), Added())
+    question, added = issue.question, issue.last_added(waiting_label)
     if not question or not question.answered_at:
         return False
     # Times have whole seconds, so within one it goes by who set the label.
@@ -109,8 +109,9 @@ def is_answered(issue: Issue, waiting_label: str) -> bool:
 
 
 def has_waiting_label(issue: Issue, settings: Settings) -> bool:
-    name = settings.waiting_label.lower()
-    return name != settings.label.lower() and name in map(str.lower, issue.labels)
+    # A list keeps its own `--label`, so that can still be the waiting label of later settings.
+    is_apart = settings.waiting_label.lower() != settings.label.lower()
+    return is_apart and issue.has(settings.waiting_label)
 
 
 def label_changed_since(entry: Entry, issue: Issue) -> bool:

@@ -64,6 +64,9 @@ class SyncInput(NamedTuple):
     def settings(self) -> Settings:
         return self.binding.settings
 
+    def delivery(self, number: int) -> "Delivery":
+        return self.deliveries.get(number, Delivery())
+
     def command(self, words: str) -> str:
         """A command about this list, in a form that runs in any shell."""
         named = self.list_id not in ("", NO_LIST)

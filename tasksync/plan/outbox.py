@@ -13,7 +13,6 @@ from typing import NamedTuple
 from tasksync.github.model import (
     ANSWERED,
     QUESTION,
-    Added,
     Mutation,
     MutationKind,
     PullRequest,
@@ -24,7 +23,7 @@ from tasksync.lists.model import Entry, Line
 from tasksync.lists.state import RUN_LIST
 from tasksync.plan import holds, news, prs
 from tasksync.plan.item import has_waiting_label, is_answered, label_changed_since
-from tasksync.plan.model import Delivery, Item, SyncInput
+from tasksync.plan.model import Item, SyncInput
 from tasksync.plan.request import WriteGroup
 from tasksync.proof import receipt
 from tasksync.text import incoming, outgoing, screen
@@ -276,12 +275,12 @@ def _receipts(item: Item, given: SyncInput) -> list[Entry]:
     facts = receipt.Facts(
         commits=proof.commits,
         uncommitted=len(proof.work.uncommitted) if proof.work else 0,
-        pushed=given.deliveries.get(item.number, Delivery()).pushed,
+        pushed=given.delivery(item.number).pushed,
         pr=next((pr.number for pr in merged), 0),
         passed=proof.passed if proof.work else (),
         before_prose=proof.before_prose,
         overridden=holds.overridden(item, completion, given),
-        thrown_away=given.deliveries.get(item.number, Delivery()).landed.but_for,
+        thrown_away=given.delivery(item.number).landed.but_for,
         is_empty=bool(proof.work) and all(work.is_empty for work in proof.works),
     )
     text = receipt.receipt("Completed in Claude Code. What tasksync saw:", facts)
@@ -355,7 +354,7 @@ def _reply(entry: Entry, item: Item, given: SyncInput) -> Sent:
 
 
 def _waiting_event(item: Item, given: SyncInput) -> str:
-    return item.issue.added.get(given.settings.waiting_label.lower(), Added()).event
+    return item.issue.last_added(given.settings.waiting_label).event
 
 
 def _waits(item: Item, given: SyncInput) -> list[Entry]:
@@ -407,7 +406,7 @@ def _resumption(item: Item, given: SyncInput) -> Entry | None:
 
 def _was_resumed(item: Item, given: SyncInput) -> bool:
     """A label that came after the work went on is a new wait."""
-    added = item.issue.added.get(given.settings.waiting_label.lower(), Added())
+    added = item.issue.last_added(given.settings.waiting_label)
     resumed = _resumption(item, given)
     # GitHub's clock is known to a second.
     return resumed is not None and added.at <= resumed.at + given.backlog.clock_offset + 1

@@ -113,9 +113,9 @@ def _conditions(left_out: int, given: SyncInput) -> Iterator[Line]:
         limit = given.settings.max_tasks
         words = f"{counted(left_out, 'issue')} left out (max_tasks is {limit}): `tasksync list`"
         yield Line(f"left-out-{left_out}", words)
-    if given.local.listing.foreign:
-        words = "The task files have an unknown layout, so none is written: `tasksync doctor`"
-        yield Line("foreign", words)
+    if odd := given.local.listing.foreign:
+        words = f"Task file {odd}.json has an unknown layout, so none is written: `tasksync doctor`"
+        yield from (Line("foreign", words), Line("foreign-file", words, for_user=True))
     for task_id in sorted(given.local.listing.unreadable):
         words = f"Task file {task_id}.json is not JSON or is over 4 MB. Repair or delete it."
         yield Line(f"unreadable-{task_id}", words, for_user=True)

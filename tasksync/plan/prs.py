@@ -54,6 +54,12 @@ def open_here(issue: Issue) -> list[int]:
     return [pr_number(url) for url in issue.open_pulls if url.startswith(_home(issue))]
 
 
+def last_rejected(issue: Issue) -> list[int]:
+    """The number of its newest pull request that was closed unmerged, unless one is open."""
+    closed = () if issue.open_pulls else issue.closed_pulls
+    return sorted(pr_number(url) for url in closed if url.startswith(_home(issue)))[-1:]
+
+
 def _home(issue: Issue) -> str:
     return f"{issue.url.rpartition('/issues/')[0]}/pull/"
 
@@ -137,7 +143,6 @@ def _at_tip(pr: PullRequest, tip: str, conflicts: bool) -> PullRequest:
     return pr._replace(
         head=tip,
         feedback=(*standing, *([merge_conflict(tip)] if conflicts else [])),
-        mergeable="CONFLICTING" if conflicts else "MERGEABLE",
     )
 
 

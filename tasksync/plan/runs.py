@@ -217,8 +217,7 @@ def _unreadable(item: Item, view: RunView) -> Reason | None:
 def _not_meant(item: Item, view: RunView) -> Reason | None:
     """A run begins only what is meant for it. A pull request of its own it always follows up."""
     issue, settings, queue = item.issue, view.settings, view.settings.run.queue_label
-    is_queued = queue.lower() in map(str.lower, issue.labels)
-    if item.number in view.named or item.number in view.pulls or is_queued:
+    if item.number in view.named or item.number in view.pulls or issue.has(queue):
         return None
     if queue:
         return Reason("not_queued", f"it lacks the label {quoted(queue)} (`queue_label`)")

@@ -40,6 +40,6 @@ def receipt(heading: str, facts: Facts) -> str:
         rows.append(f"Thrown away before the rest landed: {some([*map(code, facts.thrown_away)])}")
     if facts.is_empty and rows:
         rows.insert(0, "No change to any file")
-    if facts.overridden:
-        rows.append(f"A hold was overridden with `--force`: it waited for {some(facts.overridden)}")
+    if waits := ", and for ".join(facts.overridden):
+        rows.append(f"A hold was overridden with `--force`: it waited for {waits}")
     return "\n".join([heading, "", *(f"- {row}" for row in rows)]) if rows else ""

@@ -9,7 +9,7 @@ from tasksync import retry
 from tasksync.errors import RateLimited
 from tasksync.github import pulls
 from tasksync.github.client import Client
-from tasksync.github.model import Added, Backlog, Issue
+from tasksync.github.model import Backlog, Issue
 from tasksync.github.reads import Reader
 from tasksync.lists import claims
 from tasksync.lists.model import Entry, EntryKind
@@ -113,7 +113,7 @@ class JobIssue(ExitStack):
     def waiting_event(self) -> str:
         """It changes each time that the waiting label is put on the issue."""
         issue, label = self.backlog.issues.get(self.number), self.run.settings.waiting_label
-        return (issue.added if issue else {}).get(label.lower(), Added()).event
+        return (issue or Issue(self.number)).last_added(label).event
 
     # Writing
 

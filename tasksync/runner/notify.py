@@ -8,7 +8,7 @@ from collections.abc import Callable
 from tasksync.runner.attempt.state import AttemptState
 from tasksync.runner.workspace.workplace import Workplace
 from tasksync.text import incoming, outgoing, screen
-from tasksync.text.wording import sentence
+from tasksync.text.wording import capital, sentence
 
 _SECONDS = 30
 
@@ -33,8 +33,7 @@ class Notifier:
         self._is_paused = False
 
     def stopped(self, why: str) -> None:
-        why = incoming.line(why, 1000)
-        self._send("stopped", f"The run has stopped. {why[:1].upper()}{why[1:]}")
+        self._send("stopped", f"The run has stopped. {capital(incoming.line(why, 1000))}")
 
     def _send(
         self, event: str, words: str, issue: int | None = None, url: str | None = None

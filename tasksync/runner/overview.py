@@ -13,7 +13,6 @@ from tasksync.git.command import GitFailed
 from tasksync.git.remote import Remote
 from tasksync.git.run_branches import branch_name, issue_of
 from tasksync.github.model import Backlog
-from tasksync.github.repo import Repo
 from tasksync.lists.cache import Cache
 from tasksync.lists.task_list import TaskList
 from tasksync.runner import history, saved
@@ -24,6 +23,7 @@ from tasksync.runner.history import has_runs as has_runs
 from tasksync.runner.lease import Lease as Lease
 from tasksync.runner.lease import machine_name as machine_name
 from tasksync.runner.lease_refs import Leases
+from tasksync.runner.saved import is_hex as is_hex
 from tasksync.runner.workspace import workplace
 from tasksync.runner.workspace.store import Store, looking
 
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from tasksync.plan.runs import RunView
 
 _MOST_RUNS, _WEEK = 50, 7 * 86_400  # A timer can start dozens in a night.
-_SHOW_SECONDS, _START_SECONDS = 3, 20  # for the remote
+_HURRIED, _PATIENT = 3, 20  # seconds for the remote
 
 
 class Overview(NamedTuple):
@@ -98,11 +98,12 @@ def view_from(
         return survey.view_of(items, fetcher.backlog, place.settings, leases)
 
 
-def attempts_on(tasks: TaskList, number: int) -> Attempts:
+def attempts_on(tasks: TaskList, number: int, *, in_session: bool) -> Attempts:
+    seconds = _HURRIED if in_session else _PATIENT
     repo, shared, failure = tasks.binding.repo, [], None
     try:
         with looking(tasks) as store:
-            shared = saved.on_remote(_within(store, _SHOW_SECONDS), number) if store else []
+            shared = saved.on_remote(_within(store, seconds), number) if store else []
     except GitFailed as error:
         failure = error
     return Attempts(saved.attempts(repo, number, shared), history.reports_on(repo, number), failure)
@@ -115,7 +116,7 @@ def take_over(tasks: TaskList, number: int) -> Attempts:
     with looking(tasks) as store:
         if store is None:
             return found
-        remote = _within(store, _START_SECONDS)
+        remote = _within(store, _PATIENT)
         try:
             found = found._replace(
                 lease=ref.record if (ref := Leases(remote).read(number)) else Lease()
@@ -128,18 +129,14 @@ def take_over(tasks: TaskList, number: int) -> Attempts:
         return found._replace(branch=_keep_newest(store, remote, number, found))
 
 
-def is_named(repo: Repo, named: str) -> bool:
-    return named.lower() in ("", repo.name.lower(), repo.key)
-
-
 def _keep_newest(store: Store, remote: Remote, number: int, found: Attempts) -> str:
-    usable = (x for x in reversed(found.known) if saved.is_hex(x.id) and saved.is_hex(x.work))
+    usable = (x for x in reversed(found.known) if is_hex(x.id) and is_hex(x.work))
     commit, branch = "", found.lease.earlier_branch
     if state := next((x for x in usable if remote.git.resolve([x.work])), None):
         commit, branch = state.work, branch_name(number, state.id)
         if state in found.own:  # Work that a later attempt did not change keeps its first branch.
             branch = state.branch or branch
-    elif issue_of(branch) == number and saved.is_hex(branch.partition("-")[2]):
+    elif issue_of(branch) == number and is_hex(branch.partition("-")[2]):
         commit = remote.fetch(f"refs/heads/{branch}*").get(f"refs/heads/{branch}", "")
     return saved.keep_locally(store.place, store.git_dir, commit, branch) if commit else ""
 
@@ -152,7 +149,7 @@ def _of_the_last_week(named: str) -> Iterator[PastRun]:
     """The week ends with the newest run, so a failed night is still there after a holiday."""
     newest = 0.0
     for past in history.past_runs():
-        if is_named(past.record.repo, named):
+        if past.record.repo.is_named(named):
             newest = newest or past.record.began
             if (past.record.ended or time.time()) < newest - _WEEK:
                 return

@@ -19,6 +19,7 @@ _UNCONFINED = (
 
 def check(place: Workplace, options: Options, warn: Callable[[str], None]) -> None:
     """Raises unless agents can work here, and their work can be delivered."""
+    workplace.require_programs("claude")
     workplace.require_push(place.settings)
     if place.settings.run.sandbox:
         sandbox.check_arguments(options.claude_args)

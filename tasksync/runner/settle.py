@@ -17,7 +17,7 @@ from tasksync.runner.issue import JobIssue, patiently
 from tasksync.runner.lease import OwedPull
 from tasksync.runner.pull_request import body
 from tasksync.runner.pull_request.facts import warnings
-from tasksync.text.wording import joined
+from tasksync.text.wording import capital, joined
 
 
 def settle(issue: JobIssue, *, is_just_pushed: bool = False) -> Ending | None:
@@ -49,7 +49,7 @@ def close(
         if (item := issue.send(*entries)) is None or not item.issue.open:
             return Ending("closed", why)
         held = item.hold.words if item.hold else held
-    return Ending("not_closed", f"{why[0].upper()}{why[1:]}. It was not closed: {held}.")
+    return Ending("not_closed", f"{capital(why)}. It was not closed: {held}.")
 
 
 def change_base(issue: JobIssue, pull: Opened, base: str) -> None:

@@ -75,7 +75,7 @@ def _publish(issue: JobIssue) -> None:
     place, lease = issue.run.place, issue.lease
     tasks = {task.id: task for task in _tasks(lease)}
     queue = place.settings.run.queue_label
-    is_queued = queue.lower() in map(str.lower, issue.item.issue.labels)
+    is_queued = issue.item.issue.has(queue)
     local, edges = Local(listing=Listing(tasks)), Edges(parent=(issue.number,))
     plan = publication([*tasks], edges, local, issue.repo, issue.backlog)
     publish.check(plan, issue.backlog, place.binding)

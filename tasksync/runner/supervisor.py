@@ -28,7 +28,7 @@ from tasksync.runner.shared import Options, Run
 from tasksync.runner.survey import Duty
 from tasksync.runner.workspace.store import Store
 from tasksync.runner.workspace.workplace import Workplace
-from tasksync.text.wording import sentence
+from tasksync.text.wording import capital, sentence
 
 _EXIT_INTERRUPTED = 130
 _TICK = 0.05
@@ -255,7 +255,7 @@ class Supervisor:
         if not (self._options.watch and trouble.row.waits_for):
             self._trouble = self._trouble or trouble
             return
-        run, why = self._run, sentence(trouble.detail[0].upper() + trouble.detail[1:])
+        run, why = self._run, sentence(capital(trouble.detail))
         until = self._schedule.pause(trouble.row, self._known, run.failed_tip, run.paused_until)
         self._listener.notice(f"{why} {until}")
         self._notifier.paused(f"{why} {until}")

@@ -2,14 +2,13 @@
 
 import json
 from collections.abc import Sequence
-from hashlib import sha256
 from typing import TYPE_CHECKING, NamedTuple
 
 from tasksync.github.model import Backlog, Comment, Feedback, Review
 from tasksync.lists.model import ListBinding
 from tasksync.plan import fields
 from tasksync.plan.model import Item
-from tasksync.plan.prs import open_here
+from tasksync.plan.prs import last_rejected, open_here
 from tasksync.plan.request import SyncRequest
 from tasksync.sync.fetch import Fetcher
 from tasksync.text import incoming, screen
@@ -31,6 +30,7 @@ class Said(NamedTuple):
     at: float
     fenced: str
     key: str  # as feedback
+    id: str
 
 
 class PrBriefing(NamedTuple):
@@ -68,15 +68,18 @@ def read(
     backlog: Backlog | None,
     *,
     every: bool = False,
+    rejected: bool = False,
     reader: "Reader | None" = None,
 ) -> Briefing:
+    """With `rejected`, it has what was said on a pull request that was closed unmerged."""
     issue = item.issue
+    numbers = [*open_here(issue)[:3], *(last_rejected(issue) if rejected else ())]
     with Fetcher(binding, SyncRequest(dry=True)) as github:
         reader = reader or github.reader
         if backlog:  # from a dry run, so the cache may not know who is a maintainer now
             reader.start_from(backlog)
         comments = reader.comments(issue.number) if issue.comments else []
-        reviews = list(filter(None, map(reader.review, open_here(issue)[:3])))
+        reviews = list(filter(None, map(reader.review, numbers)))
         reports = [_of_checks(review, reader) for review in reviews]
     vouched = [comment for comment in comments if comment.by_maintainer]
     fixed = (fields.description_of(issue), *(step.subject for step in item.tracked.steps))
@@ -115,8 +118,9 @@ class _Budget:
                     break
                 start = body[: (room - _OVERHEAD) // 2]  # JSON may double it
                 body = f"{start}\n[Cut. The rest is at {said.url}]"
-            taken.append(Said(said.author, said.at, _fenced(body, said.url, said.author), said.key))
-            self.left -= _size(taken[-1].fenced) + len(heading)
+            fenced = incoming.fence(body, source=said.url, author=said.author)
+            taken.append(Said(said.author, said.at, fenced, said.key, said.id))
+            self.left -= _size(fenced) + len(heading)
         return taken
 
 
@@ -137,7 +141,7 @@ def _of_review(review: Review, checks: str, budget: _Budget) -> PrBriefing:
     """What asks for work comes first. The context gets what is left, from the newest back."""
     # Checks take a third at most, and JSON may double them.
     checks = failing_part(checks, max(budget.left // 6, _OVERHEAD))
-    failing = _fenced(checks, f"{review.url}/checks", "") if checks else ""
+    failing = incoming.fence(checks, source=f"{review.url}/checks", author="") if checks else ""
     budget.left -= _size(failing)
     requests, asks = budget.take(review.requests), budget.take(review.asks)
     threads = [
@@ -164,8 +168,3 @@ def _of_review(review: Review, checks: str, budget: _Budget) -> PrBriefing:
 def _all_of(review: Review) -> list[Comment]:
     inline = (said for thread in review.threads for said in thread.comments)
     return [*review.requests, *review.asks, *inline, *review.context]
-
-
-def _fenced(text: str, source: str, author: str) -> str:
-    seal = sha256(text.encode()).hexdigest()
-    return incoming.fence(text, source=source, author=author, seal=seal)

@@ -53,17 +53,17 @@ def set_status(
     stretches.follow(tasks, tracked, tracked.record.task, status, folder)
 
 
-def add_entry(tasks: TaskList, number: int, kind: EntryKind, text: str, heading: str = "") -> None:
+def add_entry(tasks: TaskList, number: int, kind: EntryKind, text: str) -> None:
     """Journal a note or a question that came with a command."""
     tracked = tracked_issues(tasks.state.local(tasks.binding), tasks.binding.repo)[number]
-    entry = tracked.entry(kind, tasks.binding.repo, time.time(), text=text, heading=heading)
+    entry = tracked.entry(kind, tasks.binding.repo, time.time(), text=text)
     tasks.state.record([entry])
 
 
-def ask(tasks: TaskList, tracked: Tracked, question: str, heading: str = "") -> None:
+def ask(tasks: TaskList, tracked: Tracked, question: str) -> None:
     """The question first, so that the issue never looks free in between."""
     if not any(entry.kind == "asked" and entry.text == question for entry in tracked.entries):
-        add_entry(tasks, tracked.number, "asked", question, heading)
+        add_entry(tasks, tracked.number, "asked", question)
     set_status(tasks, tracked, "pending", "")
 
 

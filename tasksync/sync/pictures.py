@@ -29,7 +29,6 @@ _NO_UPLOAD = "not a picture that was uploaded to GitHub"
 class Pictures(NamedTuple):
     paths: Mapping[str, str] = {}  # by the address that the text has
     left_out: str = ""  # one line
-    folder: str = ""  # It holds this issue's alone. Empty if there are none.
 
     @property
     def words(self) -> str:
@@ -64,7 +63,7 @@ def fetch(
     reasons[_NO_UPLOAD] += len(shown) - len(uploads)
     reasons[f"only {MOST} are fetched"] = len(uploads[MOST:])
     counts = "; ".join(f"{count} ({why})" for why, count in reasons.items() if count)
-    return Pictures(found, counts and f"Pictures left out: {counts}.", folder if found else "")
+    return Pictures(found, counts and f"Pictures left out: {counts}.")
 
 
 def _texts(issue: Issue, told: Briefing) -> Iterator[tuple[str, str]]:
@@ -74,7 +73,7 @@ def _texts(issue: Issue, told: Briefing) -> Iterator[tuple[str, str]]:
     inline = [said for pr in told.prs for _, _, thread in pr.threads for said in thread]
     context = [said for pr in told.prs for said in reversed(pr.context)]
     for said in (*asked, *inline, *reversed(told.comments), *context):
-        yield said.key, said.fenced
+        yield said.id, said.fenced
 
 
 def _kept(folder: str) -> dict[str, str]:

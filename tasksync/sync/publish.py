@@ -166,7 +166,7 @@ def tie_in(
     _add_edges(tasks, plan, issues, github)
     for issue in (issues[task.id] for task in plan.new_tasks):
         for label in filter(None, (also, github.backlog.label)):
-            if not _has_label(issue, label.name):
+            if not issue.has(label.name):
                 writes.add_label(github.reader.client, github.backlog._replace(label=label), issue)
 
 
@@ -193,13 +193,9 @@ def _read(tasks: TaskList, numbers: Mapping[Node, int], github: Fetcher) -> dict
         if (issue := found.get(number)) is None:
             raise Unreachable(f"GitHub does not show #{number} yet.")
         is_new = isinstance(node, str) and label.lower() not in issue.added
-        if not (is_new or _has_label(issue, label)):
+        if not (is_new or issue.has(label)):
             raise Refused(f"Someone took the label off #{number}. Label it again on GitHub.")
     return {node: found[number] for node, number in numbers.items()}
-
-
-def _has_label(issue: Issue, label: str) -> bool:
-    return label.lower() in map(str.lower, issue.labels)
 
 
 def _add_edges(

@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from tasksync.github.model import Added, Backlog, Issue, LooseEnds, Merge
+from tasksync.github.model import Backlog, Issue, LooseEnds, Merge
 from tasksync.lists.model import Entry, ListBinding, Proof
 from tasksync.settings import Settings
 from tasksync.sync.fetch import Fetcher
@@ -45,4 +45,4 @@ def _is_settled_by(merge: Merge, issue: Issue, settings: Settings) -> bool:
     """Whoever has reopened or labelled the issue since the merge still wants work on it."""
     if not issue.open or (issue.reopened and not 0 < issue.reopened_at < merge.at):
         return False
-    return issue.added.get(settings.label.lower(), Added()).at <= merge.at
+    return issue.last_added(settings.label).at <= merge.at

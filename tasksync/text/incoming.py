@@ -102,9 +102,12 @@ def quoted(text: str, limit: int = 80) -> str:
 
 
 def fence(
-    body: str, *, source: str, author: str, seal: str, warning: str = "", pictures: str = ""
+    body: str, *, source: str, author: str, seal: str = "", warning: str = "", pictures: str = ""
 ) -> str:
     """Wrap cleaned text. `seal` is a hash of it, so the text cannot hold its own ending."""
+    from hashlib import sha256  # Hooks load this file, and few of them fence a text.
+
+    seal = seal or sha256(body.encode()).hexdigest()
     if len(body) > MAX_BODY:
         body = f"{body[:MAX_BODY]}\n[Cut at {MAX_BODY:,} characters. The rest is at {source}]"
     body = re.sub(r"<(?=/?(?i:untrusted-))", LESS_THAN, body)

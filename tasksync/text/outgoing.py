@@ -17,6 +17,12 @@ _CLOSING_VERB = r"(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)"
 CLOSING_WORD = rf"\b{_CLOSING_VERB}:?"
 
 
+def reference(repo: str) -> str:
+    """A pattern for each way to name an issue of this repository. Its group has the number."""
+    name = re.escape(repo)
+    return rf"(?:#|gh-|{name}#|https?://[\w.-]+/{name}/issues/)([1-9]\d{{0,8}})\b"
+
+
 def added_text(before: str, after: str) -> str:
     """The lines of `after` that are new, less the fence. Of a line that grew, the growth."""
     # A copy from before the body changed would bring back what a maintainer has removed.

@@ -9,6 +9,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
+from itertools import groupby
 from typing import Any, NamedTuple
 
 TOKEN_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
@@ -78,8 +79,10 @@ def screened(text: str, *, but: str = "") -> str:
         return text
     if but:
         theirs = {row.strip() for row in but.split("\n")}
-        rows = (row if row.strip() in theirs else screened(row) for row in text.split("\n"))
-        return _WithPublicLines("\n".join(rows))
+        # A private key spans lines, so those that follow each other are screened together.
+        runs = groupby(text.split("\n"), lambda row: row.strip() in theirs)
+        parts = (("\n".join(rows), is_theirs) for is_theirs, rows in runs)
+        return _WithPublicLines("\n".join(part if keep else screened(part) for part, keep in parts))
     values = (value for _, value in _included if not _is_ordinary(value))
     text = _without(text, [*secrets(), *values])
     if len(home := os.path.expanduser("~").rstrip("/\\")) > 1:
@@ -89,6 +92,13 @@ def screened(text: str, *, but: str = "") -> str:
     for name in _host_names():
         text = re.sub(rf"(?i)(?<![\w-]){re.escape(name)}(?![\w-])", "[host]", text)
     return text
+
+
+def line(text: str, *limit: int) -> str:
+    """The screened text as one harmless line, cut only after the screen has seen all of it."""
+    from tasksync.text import incoming  # Hooks load this file, and few of them need that one.
+
+    return incoming.line(screened(text), *limit)
 
 
 def screened_record(record: Any, ids: Collection[str]) -> Any:

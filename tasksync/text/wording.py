@@ -29,6 +29,10 @@ def numbers(issues: Sequence[int], most: int = 5) -> str:
     return some([f"#{number}" for number in issues], most)
 
 
+def capital(words: str) -> str:
+    return words[:1].upper() + words[1:]
+
+
 def sentence(words: str) -> str:
     return words if words.endswith((".", "?", "!", "…")) else f"{words}."
 

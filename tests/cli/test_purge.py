@@ -8,6 +8,7 @@ import pytest
 from tasksync import files
 from tests.support.desk import contents
 from tests.support.machines import Machines
+from tests.support.workshop import Workshop
 
 
 @pytest.fixture
@@ -47,6 +48,18 @@ def test_purge_waits_for_what_is_unsent(used, seen_by_a_hook):
     used.cli("sync", "--all")
     used.cli("uninstall", "--purge")
     assert (used.repo.issues[1].state, used.state.exists()) == ("CLOSED", False)
+
+
+def test_purge_waits_for_the_work_of_an_issue_that_was_given_back(desk):
+    shop = Workshop(desk).furnish()
+    shop.begin()
+    shop.commit()
+    desk.cli("release", 1)
+    said = desk.cli("uninstall", "--purge", code=1).err
+    assert "#1" in said and "'app.py'" in said
+    shop.sh("git push -q")
+    desk.cli("uninstall", "--purge")
+    assert not desk.state.exists()
 
 
 def test_purge_leaves_a_later_releases_state_alone(used):

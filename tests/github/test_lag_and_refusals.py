@@ -2,9 +2,9 @@
 
 import pytest
 
-from tasksync.errors import Denied, Refused, RefusedForNow
+from tasksync.errors import Denied, Refused, Unreachable
 from tasksync.fake_github.server import Response
-from tasksync.github import pulls
+from tasksync.github import documents, pulls
 from tasksync.github.merge import merged
 from tasksync.github.model import ANSWERED, Backlog, marker
 from tasksync.github.reads import Reader
@@ -112,7 +112,8 @@ def test_every_thread_reply_review_and_check_is_read(reader, connection, repo, g
     first, *inline, failing = feedback(reader, pr)
     assert (first.key, failing.what) == (request.id, "a check fails")
     assert [one.thread for one in inline] == [thread.id for thread in threads]
-    pulls.reply(connection, inline[0].thread, f"Because.\n\n{marker(ANSWERED + inline[0].key)}")
+    answer = {"thread": inline[0].thread, "body": f"Because.\n\n{marker(ANSWERED + inline[0].key)}"}
+    connection.write(documents.single(("reply", answer)))
     assert feedback(reader, pr) == (first, *inline[1:], failing)
     assert reader.markers_on_pr(pr.number) == {ANSWERED + inline[0].key}
 
@@ -151,10 +152,10 @@ def test_a_queued_pull_request_gives_its_issue_no_work(desk):
 
 def test_only_a_refusal_that_is_known_to_be_final_is_final(connection, repo, create):
     repo.misbehave()
-    with pytest.raises(RefusedForNow, match="Head ref must be a branch") as early:
+    with pytest.raises(Unreachable, match="Head ref must be a branch") as early:
         create("work")
     made = create("work")
-    with pytest.raises(RefusedForNow, match="unstable status") as unstable:
+    with pytest.raises(Unreachable, match="unstable status") as unstable:
         pulls.enable_auto_merge(connection, made)
     pulls.enable_auto_merge(connection, made)
     with pytest.raises(Refused, match="already exists") as twice:

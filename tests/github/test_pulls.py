@@ -1,7 +1,5 @@
 """A run's writes to pull requests, over HTTP."""
 
-import time
-
 import pytest
 
 from tasksync.errors import RateLimited, Refused
@@ -15,7 +13,7 @@ from tests.support import faults
 def create(connection, repo):
     backlog = Backlog(repo.name, repo.id, default_branch="main")
     return lambda branch="work", **more: pulls.create(
-        connection, backlog, branch, "Title", "Body <!-- kept -->", **more
+        connection, backlog, branch, "A Vec<T>", "Body <!-- kept -->", **more
     )
 
 
@@ -25,17 +23,15 @@ def test_a_branch_has_its_open_pull_request_or_else_its_newest(connection, repo,
     made = create(base="lower")
     repo.open_pr(head="work").close("someone")
     assert pulls.of_branch(connection, REPO, "work") == made
-    assert (made.body, made.base, made.closed_at) == ("Body <!-- kept -->", "lower", 0)
+    assert (made.body, made.base) == ("Body <!-- kept -->", "lower")
     pulls.update(connection, made, base="main")
-    pulls.comment(connection, made.id, "Hello")
     pull = repo.pulls[2]
-    assert (pull.base, pull.body, pull.comments) == ("main", made.body, ["Hello"])
+    assert (pull.base, pull.body) == ("main", made.body)
     pulls.update(connection, made, body="")
     assert (pull.base, pull.body) == ("main", "")
     pull.close()
     newest = pulls.of_branch(connection, REPO, "work")
     assert (newest.number, newest.closed_by) == (3, "someone")
-    assert time.time() - newest.closed_at < 60
     repo.open_pr(head="work").merge()
     assert pulls.of_branch(connection, REPO, "work").merge_commit == repo.pulls[4].merge_commit.oid
 
@@ -47,7 +43,7 @@ def test_a_draft_is_one_by_its_title_where_there_are_none(connection, repo, crea
     pulls.make_draft(connection, create("second"))
     pulls.make_draft(connection, again := pulls.of_branch(connection, REPO, "second"))
     assert again.draft
-    expected = (True, "Title") if offered else (False, "[Draft] Title")
+    expected = (True, "A Vec<T>") if offered else (False, "[Draft] A Vec<T>")
     assert [(pull.draft, pull.title) for pull in repo.pulls.values()] == [expected] * 2
 
 

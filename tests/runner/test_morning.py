@@ -179,6 +179,19 @@ def test_a_silent_remote_does_not_fail_show_and_is_not_asked_by_a_mere_session(t
     assert "took over 3 s" in desk.cli("show", 1).out and asked.exists()
 
 
+def test_show_in_a_plain_shell_waits_for_a_slow_remote(team, issue):
+    team.script(1, "tasksync ask 1 'Which?'")
+    team.run()
+    second = team.machine("second")
+    second.git("config", "remote.origin.uploadpack", "sleep 4; git-upload-pack")
+    assert [x["outcome"] for x in ran(second, "show", 1, "--json").json["attempts"]] == ["asked"]
+
+
+def test_status_says_that_a_run_found_no_claude(team, issue):
+    assert team.first.run("run", PATH="/usr/bin:/bin").code == 2
+    assert "needs `claude` on PATH" in ran(team.first, "status").out
+
+
 def test_status_has_each_pull_request_in_one_of_three_states(team):
     issues = team.first.open(4)
     team.script(4, "tasksync ask 4 'Which?'")
@@ -197,6 +210,17 @@ def test_status_has_each_pull_request_in_one_of_three_states(team):
     assert states == [(3, "answer"), (1, "review"), (2, "work")]
     assert status["pull_requests"][0]["url"].endswith(f"/pull/{third.number}")
     assert not any(row["needs_person"] for row in status["runs"][0]["issues"] if row["issue"] == 4)
+
+
+def test_status_names_a_question_once_on_any_machine(team):
+    team.first.open(2)
+    team.script(2, "tasksync ask 2 'Which?'")
+    assert team.run() == {1: "delivered", 2: "asked"}
+    assert ran(team.first, "status", "--json").json["left_alone"] == []
+    other = team.machine("second")
+    (row,) = ran(other, "status", "--json").json["left_alone"]
+    assert (row["issue"], row["reason"]) == (2, "waiting")
+    assert "#2 alone: it waits for a maintainer's answer." in ran(other, "status").out
 
 
 def test_status_tells_a_live_run_from_a_killed_and_a_stopped_one(team, issue):

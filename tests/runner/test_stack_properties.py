@@ -7,7 +7,7 @@ import random
 from collections import Counter
 from contextlib import suppress
 
-from tasksync.plan.stacks import issue_of
+from tasksync.git.run_branches import issue_of
 from tests.support.stacks import METHODS, Stackers
 
 ISSUES, MOVES = 4, 7

@@ -91,6 +91,12 @@ def test_expand_keeps_namesakes_apart_and_the_text_whole(desk):
     assert desk.cli("expand", 1, "--json").json["steps"] == []
 
 
+def test_expand_reads_the_whole_of_a_long_issue(desk):
+    desk.open(body="- [ ] First\n\n" + "A line of a log.\n\n" * 2_000 + "- [ ] Last")
+    steps = desk.cli("expand", 1, "--json").json["steps"]
+    assert [step["subject"] for step in steps] == ["[gh#1] First", "[gh#1] Last"]
+
+
 def test_expand_keeps_a_type_that_is_not_in_code(desk):
     desk.open(body="- [ ] Return List<Item> here")
     (step,) = desk.cli("expand", 1, "--json").json["steps"]

@@ -155,7 +155,7 @@ OWNERSHIP = {
         lambda s: s.remove(1).store(unreadable=frozenset("1")).issue(1, title="New"), told=["1.json is not JSON"]
     ),
     "an unknown layout stops every write": Row(
-        lambda s: s.store(foreign=True).issue(1, title="New").issue(4), told=["unknown layout"]
+        lambda s: s.store(foreign="7").issue(1, title="New").issue(4), told=["unknown layout"] * 2
     ),
     "over max_tasks: keep, then dependency order, oldest first": Row(
         lambda s: s.settings(max_tasks=4).issue(4, blockers=(Link(6),)).issue(5).issue(6),

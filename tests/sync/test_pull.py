@@ -229,8 +229,10 @@ def test_an_unknown_layout_stops_all_writes_with_one_line(desk):
     desk.store.mkdir(parents=True)
     desk.path(7).write_text('{"id": 7, "title": "another shape"}')
     before = contents(desk.store)
-    assert desk.start().model.count("unknown layout") == 1
+    said = desk.start()
+    assert [to.count("7.json has an unknown layout") for to in (said.model, said.user)] == [1, 1]
     assert desk.pull() == NOTHING
+    assert "7.json" in desk.cli("doctor", code=1).out
     assert contents(desk.store) == before
 
 

@@ -79,6 +79,8 @@ def test_a_persons_lines_stay_as_they_are():
     theirs = "Log in with password=demo1234"
     text = screened(f"{theirs}\npassword=ours12345", but=f"{theirs}\r\n")
     assert screened(text) == f"{theirs}\n[redacted]"
+    key = "-----BEGIN " + "PRIVATE KEY-----\nMadeUpKeyMadeUpKey0123456789"
+    assert screened(f"{theirs}\n{key}", but=theirs) == f"{theirs}\n[redacted]"
 
 
 def test_a_record_stays_json_and_keeps_its_ids(monkeypatch):

@@ -30,7 +30,7 @@ from tasksync.runner.pull_request.facts import Facts
 from tasksync.runner.workspace import history_rules
 from tasksync.runner.workspace.space import Workspace
 from tasksync.sync.briefing import Briefing
-from tasksync.text import incoming, outgoing, screen
+from tasksync.text import outgoing, screen
 
 STATE_FILE = ".job.json"  # in the job's folder
 
@@ -215,7 +215,7 @@ class Attempt(ExitStack):
     def collect(self) -> None:
         """Commit what the agent has left in the clone."""
         pull, start = self.footing.pull, self.footing.start
-        title = incoming.line(screen.screened(self.claims.title or self.item.issue.title))
+        title = screen.line(self.claims.title or self.item.issue.title)
         message = f"Rework pull request #{pull}" if pull else outgoing.unmentioned(title)
         published = [start, *self.tips.values()]
         collected = self.clone.collect(start, published, message, self.number, self.checker.made)

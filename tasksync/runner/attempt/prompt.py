@@ -5,7 +5,6 @@ limit here, and the first prompt has about 80,000 at most, and the rest of a ver
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from hashlib import sha256
 from typing import NamedTuple
 
 from tasksync.github.model import Issue, pr_number
@@ -181,7 +180,7 @@ def threads_of(told: Briefing, pull: int) -> dict[str, list[Said]]:
 def fenced(text: str, source: str, limit: int) -> str:
     text = incoming.printable(text)
     text = text if len(text) <= limit else f"{text[:limit]}\n[Cut at {limit:,} characters.]"
-    return incoming.fence(text, source=source, author="", seal=sha256(text.encode()).hexdigest())
+    return incoming.fence(text, source=source, author="")
 
 
 def in_pieces(text: str, source: str) -> str:

@@ -58,5 +58,5 @@ def opinion_in(answer: Any) -> tuple[str, tuple[str, ...]]:
         return "approved", ()
     given = answer.get("findings")
     texts = [str(finding) for finding in given] if isinstance(given, list) else []
-    shown = (incoming.line(screen.screened(text), FINDING_LIMIT) for text in texts[:20])
+    shown = (screen.line(text, FINDING_LIMIT) for text in texts[:20])
     return "findings", tuple(filter(None, shown)) or ("It gave no reason.",)

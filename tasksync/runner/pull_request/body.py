@@ -26,7 +26,7 @@ _SKIPS_CI = r"(?i)\[(skip[ _-][\w -]{1,30}|[\w -]{1,30}[ _-]skip|no[ _-]ci)\]|\*
 def title_of(issue: Issue, proposed: str = "", subjects: Sequence[str] = ()) -> str:
     """`proposed` is the agent's title, and `subjects` are those of its own commits."""
     chosen = proposed.strip() or (subjects[0] if len(subjects) == 1 else "") or issue.title
-    shown = outgoing.unmentioned(incoming.line(screen.screened(chosen), 240))
+    shown = outgoing.unmentioned(screen.line(chosen, 240))
     # A squash makes the title a commit's subject.
     return skipping_no_ci(outgoing.closing_nothing(shown))[:250]
 

@@ -1,7 +1,5 @@
 """Files that git would store without their filter, which may be the one that encrypts them."""
 
-import tempfile
-
 from tasksync.git import diff
 from tasksync.git.command import Git
 from tasksync.proof.unfit import Unfit
@@ -32,8 +30,7 @@ def unfiltered(git: Git, old: str, new: str) -> list[Unfit]:
 
 
 def _filters(git: Git, commit: str, paths: set[str]) -> dict[str, str]:
-    with tempfile.TemporaryDirectory(prefix="tasksync-index-") as scratch:
-        git = git._replace(env={**git.env, "GIT_INDEX_FILE": f"{scratch}/index"})
+    with git.with_scratch_index() as git:
         git.read("read-tree", commit)
         asked = "".join(f"{path}\0" for path in paths)
         rows = git.fields("check-attr", "--cached", "-z", "--stdin", "filter", stdin=asked)

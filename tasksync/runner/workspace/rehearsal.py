@@ -26,11 +26,8 @@ class Rehearsal(NamedTuple):
     hosts: tuple[str, ...] = ()  # those that the sandbox refused, also if all passed
 
 
-def rehearse(place: Workplace, base: str = "") -> Rehearsal:
-    """`base` defaults to the setting, and then to the remote's default branch.
-
-    It writes to neither the checkout nor the remote. It raises if the sandbox cannot work.
-    """
+def rehearse(place: Workplace) -> Rehearsal:
+    """It writes to neither the checkout nor the remote. It raises if the sandbox cannot work."""
     if place.settings.run.sandbox:
         sandbox.require(place.settings.run)
     with ExitStack() as to_close:
@@ -38,7 +35,7 @@ def rehearse(place: Workplace, base: str = "") -> Rehearsal:
         for folder in (run, job):
             to_close.callback(remove_job_folder, folder)
         store = Store(place, run)
-        base = base or place.settings.base or _default_branch(store)
+        base = place.settings.base or _default_branch(store)
         tip = store.branches(base)[base]
         store.borrower(git_dir_in(job))
         committer = Committer(signs=False, on_unsigned=print)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tasksync.errors import Refused, TasksyncError
-from tasksync.github import pulls, refusals
+from tasksync.github import documents, pulls, refusals
 from tasksync.github.model import ANSWERED, Backlog, marker
 from tasksync.github.queries import Queries
 
@@ -70,7 +70,8 @@ def test_a_reply_in_a_thread_is_public_at_once_and_asks_for_nothing(
     maintainer.comment_review(pr, "This needs a docstring")
     soon(standing, [True, False])
     asked = scratch.pr(pr["number"]).feedback[0]
-    pulls.reply(scratch.client, asked.thread, f"Because.\n\n{marker(ANSWERED + asked.key)}")
+    answer = {"thread": asked.thread, "body": f"Because.\n\n{marker(ANSWERED + asked.key)}"}
+    assert not scratch.client.write(documents.single(("reply", answer))).errors
     assert standing() == [False]
     queries = Queries(scratch.client, scratch.repo)
     (page,) = queries.pages("thread_comments", {"thread": asked.thread}, "node", "comments")

@@ -3,7 +3,7 @@
 import pytest
 
 from tasksync.git.command import FETCH
-from tasksync.github import pulls
+from tasksync.github import documents, pulls
 from tasksync.github.model import ANSWERED, marker
 
 
@@ -121,7 +121,8 @@ def test_ones_own_inline_comment_stands_until_it_is_answered(
     maintainer.post_status(pr, "tests", "ERROR")
     soon(lambda: scratch.reader.changed_prs([before]), {number})
     key = ANSWERED + before.feedback[0].key
-    pulls.comment(scratch.client, pr["id"], f"Because.\n\n{marker(key)}")
+    answer = {"issue": pr["id"], "body": f"Because.\n\n{marker(key)}"}
+    assert not scratch.client.write(documents.single(("comment", answer))).errors
     assert (scratch.reader.markers_on_pr(number), standing()) == ({key}, [])
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tasksync.fake_github import tracker
-from tasksync.fake_github.conversation import VIEWER
+from tasksync.fake_github.conversation import MAINTAINER, VIEWER
 from tests.support.github import remote
 from tests.support.github.pulls import PullRequest
 
@@ -14,6 +14,26 @@ from tests.support.github.pulls import PullRequest
 class Issue(tracker.Issue):
     pulls: dict[int, str] = field(default_factory=dict)  # the state of each that would close it
     _listed: dict[int, PullRequest] = field(default_factory=dict, repr=False)
+
+    def retitle(self, title: str, by: str = MAINTAINER) -> None:
+        self.title = title
+        self._note("RenamedTitleEvent", by)
+
+    def edit(self, body: str, by: str = MAINTAINER) -> None:
+        self.body = body
+        self._note("Edit", by)
+
+    def unassign(self, login: str, by: str = MAINTAINER) -> None:
+        if login in self.assignees:
+            self.assignees.remove(login)
+            self._note("UnassignedEvent", by, login)
+
+    def delete(self) -> None:
+        del self.repository.issues[self.number]
+
+    def transfer(self, to: "Repository") -> "Issue":
+        self.delete()
+        return to.open(self.title, self.body, self.labels, self.author)
 
     def listed_pulls(self) -> list[PullRequest]:
         """The entries of `pulls` as pull requests."""
@@ -53,13 +73,18 @@ class Repository(tracker.Repository):
     stale_conflicts: bool = False  # Every pull request above the bottom of a stack "conflicts".
     # The `branches:` filter of a workflow that passes. With None, only a test adds checks.
     ci_branches: tuple[str, ...] | None = None
+    neighbours: dict[str, "Repository"] = field(default_factory=dict, repr=False)  # by name
     requests: int = 0
     _shown: dict = field(default_factory=dict, repr=False)
     _refused: Counter = field(default_factory=Counter, repr=False)
 
-    def open(self, *arguments, **named) -> Issue:
-        """This only tells the benchmarks' type check which kind it is."""
-        return super().open(*arguments, **named)
+    def open(self, *arguments, age: float = 0, **named) -> Issue:
+        issue = super().open(*arguments, **named)
+        issue.created_at -= age
+        issue.updated_at -= age
+        for event in issue.timeline:
+            event.at -= age
+        return issue
 
     def misbehave(self) -> None:
         """Lag, refuse for a moment and time out in every way that passes by itself."""
