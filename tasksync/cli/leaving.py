@@ -71,8 +71,8 @@ def refuse_to_lose_work() -> None:
     if unsent := [state.id for state in every_list() if journal.has_work(state, dry=True)]:
         raise Refused(
             f"Nothing was removed, because work in {some(unsent)} has not reached GitHub. "
-            "`tasksync status` shows it, and `tasksync sync --all` sends what can go. "
-            "`tasksync release` withdraws a completion."
+            "`tasksync status` shows it, and `tasksync sync --all` sends what can go. To give it "
+            f"up, delete {paths.state_dir()} yourself."
         )
     if taken := next(_unfinished(), ""):
         raise Refused(f"Nothing was removed. {taken}")

@@ -59,8 +59,7 @@ class FakeGitHub:
         self._server.server_close()
 
     def repository(self, name: str) -> Repository:
-        fresh = Repository(name, neighbours=self.repositories)
-        return self.repositories.setdefault(name.lower(), fresh)
+        return self.repositories.setdefault(name.lower(), Repository(name))
 
     def respond(self, line: str, authorization: str, payload: bytes) -> Response | None:
         """`line` has the method and the path. None drops the connection."""
