@@ -25,7 +25,8 @@ def test_those_of_the_issue_its_maintainers_and_its_reviews_are_fetched_once(des
 
     tag = f'<img width="9" alt="It" src="{github.attach(JPEG + b"body")}" />'
     (issue,) = desk.open(body=f"{tag}\r\n\r\n<!-- {picture(PNG + b'hidden')} -->")
-    issue.comment(picture(b"GIF89a")).id = "MDEyOklzc3VlQ29tbWVudDE="  # Older ids are Base64.
+    older = issue.comment(picture(b"GIF89a"))
+    older.id = f"MDEy+Okl/={older.id}"  # Older ids have the signs of Base64.
     issue.comment(picture(PNG + b"outsider"), "passer-by")
     pr = desk.repo.open_pr(body="Fixes #1")
     pr.review("CHANGES_REQUESTED", body=picture(PNG + b"review"))

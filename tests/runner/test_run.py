@@ -197,7 +197,7 @@ def test_a_job_does_not_wait_for_the_lock_of_this_machines_cache(team, issue):
     ("env", "permission", "code", "words"),
     [
         ({"PATH": "/usr/bin:/bin"}, "WRITE", 2, "needs `claude` on PATH"),
-        ({"PATH": "/nowhere"}, "WRITE", 2, "`git` and `claude`"),
+        ({"PATH": "/nowhere"}, "WRITE", 2, "needs `git` on PATH"),
         ({"TASKSYNC_PUSH": "false"}, "WRITE", 1, "`push` is off"),
         ({"TASKSYNC_LABEL": "typo"}, "WRITE", 2, "tasksync init"),
         ({}, "READ", 1, "needs write access"),
