@@ -166,9 +166,10 @@ class TeamMoves(Moves):
             world.pull_request(issue, "MERGED")
         if not is_merged or self.chance(0.3):
             world.close(issue)
-        if is_reopened := issue.state == "CLOSED" and self.chance(0.4):
+        if issue.state == "CLOSED" and self.chance(0.4):
             world.reopen(issue)
         world.reconcile(desk, self.mishap(0.5))
         world.rate_limit_resets()
         world.sync_all()
+        is_reopened = issue.events("ReopenedEvent")  # The steps of an overlap may do that too.
         require(issue.state == "CLOSED" or is_reopened, f"#{issue.number} is merged, and open")
