@@ -25,6 +25,7 @@ from tasksync.plan.request import PROGRESS, SyncRequest
 from tasksync.plan.states import TAKEN, why_not_to_start
 from tasksync.proof import completion
 from tasksync.sync import edits, taking
+from tasksync.sync.engine import Outcome
 from tasksync.sync.fetch import Fetcher
 from tasksync.text import screen
 
@@ -205,6 +206,8 @@ def ask(
         result.notes += (x.text for x in outcome.runs[0].lines_about(number) if x.for_user)
         if any(NOT_ASKED in note for note in result.notes):
             raise Refused(f"{' '.join(result.notes)} Ask the user instead.")
+        if why := _why_dropped(number, outcome):
+            raise Refused(f"The question on #{number} was not posted: {why}. Ask the user instead.")
     except (Unreachable, Busy) as error:
         failure = error
         with suppress(Unreachable, Busy):  # so that the task says that it is not free
@@ -228,6 +231,19 @@ def release(issue: IssueArgument, where: Where = HERE, as_json: JsonOption = Fal
     tasks = locate_for_work(where)
     tracked = _tracked(tasks, issue_number(issue, tasks))
     emit(_set(tasks, tracked, "pending"), as_json, render_change)
+
+
+def _why_dropped(number: int, outcome: Outcome) -> str:
+    """The read before the write may show that nobody is left to answer a question."""
+    run = outcome.runs[0]
+    sent = (one for plan in run.plans for one in plan.mutations if one.issue == number)
+    if any(one.kind == "comment" for one in sent):
+        return ""
+    if (item := run.items.get(number)) is None:
+        return outcome.backlog.gone.get(number, "")
+    if not item.issue.open:
+        return "it is closed"
+    return "" if item.status == "pending" else "work on it has gone on"
 
 
 def _tracked(tasks: TaskList, number: int, *, completing: bool = False) -> Tracked | None:

@@ -243,3 +243,11 @@ def test_bad_questions_change_nothing(desk, issue):
 def test_a_question_mentions_nobody_and_commands_no_bot(desk, issue):
     desk.cli("ask", 1, f"```\n{PUSHY}")
     assert [is_harmless(one) and "assign me" in one for one in issue.comments] == [True]
+
+
+@pytest.mark.parametrize("how", ["close", "unlabel"])
+def test_a_question_that_comes_too_late_is_not_said_to_be_posted(desk, issue, how):
+    issue.close() if how == "close" else issue.unlabel("tasklist")
+    said = desk.cli("ask", 1, "YAML too?", code=1).err
+    assert "was not posted" in said and ("it is closed" if how == "close" else "label") in said
+    assert issue.comments == []
