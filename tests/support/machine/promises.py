@@ -47,7 +47,11 @@ def has_open_pull(issue):
 def is_sent_back(issue):
     return any(
         one.state == "OPEN"
-        and (one.checks or any(review.by == MAINTAINER for review in one.reviews))
+        and (
+            one.checks
+            or one.mergeable == "CONFLICTING"
+            or any(review.by == MAINTAINER for review in one.reviews)
+        )
         for one in (*issue.listed_pulls(), *named_by(issue))
     )
 
@@ -128,6 +132,7 @@ class Promises:
         self._reasons = defaultdict(set)  # by issue: what it has been completed as
         self._may_wait = Counter()  # by issue: questions that the waiting label has yet to follow
         self._resumed = set()  # started or completed, which ends a wait for an answer
+        self._unread_closes = set()  # issues that a run has closed, and no run has read since
         self._to_post = {}  # by the serial word of a question or note: its issue
         self.faults_of_work = defaultdict(set)  # by issue: "failing" and "unlanded"
         self.originals = {}  # by issue: the one that it was last said to duplicate, if any
@@ -169,7 +174,7 @@ class Promises:
         self._see_closes()
 
         def intercept(request, execute):
-            found = None
+            found, closed = None, set()
 
             def executed():
                 nonlocal found
@@ -177,6 +182,8 @@ class Promises:
                 self._see_closes()
                 self.reached["writes"] += request.is_mutation
                 response = execute()
+                closed.update(n for what, n in self.github.applied if what == "closeIssue")
+                self._unread_closes |= closed
                 try:
                     while self.github.applied:
                         by = self.github.accounts[request.token]
@@ -189,8 +196,16 @@ class Promises:
             arrived = response is not None and response.status == 200
             if request.is_mutation:
                 self.reached["lost replies"] += found is not None and not arrived
+                # A reopening and a completion that came while this reply was on its way look as
+                # if the close had followed the completion. The task is then set back as usual.
+                for number in closed & self._unread_closes if arrived else ():
+                    self._settle(number)
+                self._unread_closes -= closed
             elif arrived and found is not None and "labels" in request.query:
                 reads.append((response.body, found))
+                self._unread_closes -= {
+                    n for n in self._unread_closes if repr(self.issues[n].id) in repr(response.body)
+                }
             return response
 
         self.github.intercept = intercept
