@@ -24,11 +24,8 @@ def state_in_words(state: str, reason_code: str | None) -> str:
 def standing(item: "Item", state: str) -> str:
     """The state and its reason, unless the reason says both."""
     words = item.reason.words
-    return (
-        words
-        if words.startswith(state) or state == "left out"
-        else ", ".join(filter(None, (state, words)))
-    )
+    says_both = words.startswith(state) or item.state == "left_out"
+    return words if says_both else ", ".join(filter(None, (state, words)))
 
 
 def when_sent(binding: ListBinding) -> str:

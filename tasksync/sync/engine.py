@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tasksync import files
 from tasksync.errors import TRY_AGAIN, TasksyncError, Unreachable, from_os
 from tasksync.github.model import Backlog, Mutation, WriteResult
-from tasksync.lists import log, peers, renames
+from tasksync.lists import claims, log, peers, renames
 from tasksync.lists.cache import Cache
 from tasksync.lists.model import Entry, Local, Record, Snapshot
 from tasksync.lists.task_list import TaskList
@@ -119,7 +119,9 @@ class _Sync:
         self._surroundings = Surroundings(fetcher, request)
 
     def run(self) -> Outcome:
+        orphaned = [n for n, claim in claims.every(self._repo).items() if not claim.is_live()]
         for run in self._runs:
+            run.note_orphans(orphaned)
             if run.request.reconcile:
                 run.owe(*reconcile.drift(self._fetcher, run.binding))
         self._surroundings.read_for_start()

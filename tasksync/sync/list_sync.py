@@ -1,7 +1,7 @@
 """One list's part in a sync: read it, plan, and put the plan's local half on disk."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from tasksync.claude.places import store_stamp
 from tasksync.claude.task import Status
@@ -48,6 +48,7 @@ class ListSync:
         builds_here = not (tasks.id == RUN_LIST or request.reconcile)
         self._checkout = AtHand((request.folder or self.binding.root) if builds_here else "")
         self._at_hand: frozenset[int] = frozenset()
+        self._orphaned: Collection[int] = ()
         self._read()
         self.local = local or self.local
         if completions(self.local.journal):  # what is due depends on each one's proof
@@ -117,6 +118,13 @@ class ListSync:
     def look_for_blockers_work(self, journals: peers.Journals, backlog: Backlog) -> None:
         self._at_hand = self._checkout.issues(journals.values(), backlog)
 
+    def note_orphans(self, numbers: Collection[int]) -> None:
+        """The issues whose claims ended sessions had when the sync began.
+
+        An earlier list's step may drop such a claim while its label is still on.
+        """
+        self._orphaned = numbers
+
     def let_git_collect(self) -> None:
         if self._settled:
             from tasksync.proof import completion
@@ -164,8 +172,7 @@ class ListSync:
     ) -> SyncInput:
         backlog, entries = remote.backlog, self.local.journal
         acted = {entry.issue for entry in entries if OWED[entry.kind].group == "progress"}
-        orphaned = (n for n, x in claims.every(self.binding.repo).items() if not x.is_live())
-        acted = acted.union(orphaned, request.admit)
+        acted = acted.union(self._orphaned, request.admit)
         labelled = [n for n in acted if n in backlog.issues and backlog.issues[n].in_progress]
         return SyncInput(
             self.binding,

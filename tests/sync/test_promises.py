@@ -5,7 +5,7 @@ import pytest
 from tests.mutants import MUTANTS
 from tests.support.machine.run import play
 
-RARE_STORIES = [162, 209, 212, 457, 816, 885, 1846, 1900, 1993, 2829]
+RARE_STORIES = [162, 209, 212, 457, 816, 885, 1155, 1846, 1900, 1993, 2829]
 SEEDS = [*range(20), *RARE_STORIES]
 # About half of what these seeds reach. Below that, the machine has gone quiet.
 AT_LEAST = Counter(
