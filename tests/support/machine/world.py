@@ -5,6 +5,7 @@ import functools
 import itertools
 import json
 import os
+import time
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -78,6 +79,18 @@ def _shown(value):
     if isinstance(value, Issue):
         return f"#{value.number}"
     return value.session if isinstance(value, Desk) else repr(value)
+
+
+def _let_resumptions_age(desk):
+    """A waiting label that comes within a second of a resumption counts as older than that.
+
+    So that second must not end between a dry run and the real one that sends the label.
+    """
+    entries = [json.loads(path.read_text()) for path in desk.state.glob("lists/*/journal/[0-9]*")]
+    asked = {entry["issue"] for entry in entries if entry["kind"] in ("asked", "wait")}
+    resumed = (x for x in entries if x["kind"] in ("started", "completed", "unwait"))
+    latest = max((entry["at"] for entry in resumed if entry["issue"] in asked), default=0)
+    time.sleep(max(0, latest + 2 - time.time()))
 
 
 class World:
@@ -454,6 +467,7 @@ class World:
 
     def _sync_all(self, desk):
         """The dry run is the real run, and then nothing is left."""
+        _let_resumptions_age(desk)
         before = contents(desk.home)
         planned = self._actions(desk, "--dry-run")
         after = contents(desk.home)
