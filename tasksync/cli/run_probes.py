@@ -105,11 +105,11 @@ def _on_base(tasks: TaskList, place: Workplace, store: Store) -> tuple[Workplace
     try:
         place = workplace.find(base_settings.on_base(tasks, store))
     except RemoteUnreachable as error:  # The probe of the push fails for this.
-        return place, noted(name, f"the base branch's are unknown. {screen.line(str(error), 1000)}")
+        return place, noted(name, f"the base branch's are unknown. {_cleaned(str(error))}")
     except TasksyncError as error:
         return place, _failure("settings", error)
     if notices := place.project.notices:
-        return place, noted(name, screen.line(" ".join(notices), 1000))
+        return place, noted(name, _cleaned(" ".join(notices)))
     return place, passed(name, "a run has those of this checkout")
 
 
@@ -121,7 +121,11 @@ def _tried(name: str, probe: Callable[..., Probe], *arguments: object) -> Probe:
 
 
 def _failure(name: str, error: TasksyncError) -> Probe:
-    return failed(f"{PREFIX}{name}", screen.line(str(error), 1000))
+    return failed(f"{PREFIX}{name}", _cleaned(str(error)))
+
+
+def _cleaned(words: str) -> str:
+    return screen.line(words, 1000)
 
 
 def _programs(name: str) -> Probe:
@@ -134,10 +138,10 @@ def _check(name: str, place: Workplace) -> Probe:
     # What comes first must be there already. `setup` may install what `verify` needs.
     if program := _missing_program(setup or verify):
         setting = "setup" if setup else "verify"
-        detail = f"`{setting}` starts {screen.line(program, 1000)}, which is not on PATH"
+        detail = f"`{setting}` starts {_cleaned(program)}, which is not on PATH"
         return failed(name, detail, f"Install it, or correct `{setting}` in .tasksync.toml.")
     if verify:
-        return passed(name, f"`{screen.line(verify, 1000)}`, which `--rehearse` runs")
+        return passed(name, f"`{_cleaned(verify)}`, which `--rehearse` runs")
     remedy = "`tasksync init` prints a .tasksync.toml that has one."
     return noted(name, "no `verify` is set, so nothing is checked", remedy)
 
@@ -222,7 +226,7 @@ def _commits(name: str, place: Workplace, store: Store | None, is_wanted: bool) 
     committer = commits.Committer(signs=True, on_unsigned=errors.append)
     committer.write(store.git, commits.Commit("", own_repo.EMPTY_TREE, (), "A trial"))
     if errors:
-        why = screen.line(errors[0], 1000)
+        why = _cleaned(errors[0])
         detail = f"they cannot be signed with nobody there, and go unsigned ({why})"
         return noted(name, detail, "Unlock the key before the run.")
     return passed(name, f"by {who}, signed")
@@ -237,7 +241,7 @@ def _push(name: str, place: Workplace, store: Store | None) -> Probe:
         store.remote.push([f"{commit}:{ref}" for ref in refs], ["--dry-run", "--atomic"])
     except TasksyncError as error:
         remedy = "git must push with no prompt: run `gh auth setup-git`, or set `token_command`."
-        return failed(name, screen.line(str(error), 1000), remedy)
+        return failed(name, _cleaned(str(error)), remedy)
     return passed(name, f"{place.remote} takes a dry run, which tries no branch rule")
 
 
@@ -255,10 +259,10 @@ def _issue(
     try:
         leases = lease_refs.Leases(store.remote).every() if store else {}
     except TasksyncError as error:
-        return noted(name, f"its lease is unknown. {screen.line(str(error), 1000)}")
+        return noted(name, f"its lease is unknown. {_cleaned(str(error))}")
     view = view_from(place, backlog, {n: found.record for n, found in leases.items()})
     if (item := view.items.get(number)) is None:
         return noted(name, f"a run leaves it alone: {backlog.gone.get(number, 'it is gone')}")
     if reason := runs.why_not(item, view):
-        return noted(name, f"a run leaves it alone: {screen.line(reason.words, 1000)}")
+        return noted(name, f"a run leaves it alone: {_cleaned(reason.words)}")
     return passed(name, f"a run would {_WORK[runs.work_for(item, view) or 'new']}")

@@ -43,8 +43,9 @@ def show(
     view = RunView.of(outcome.runs[0].items, outcome.backlog, tasks.binding.settings)
     told = briefing.read(item, tasks.binding, outcome.backlog, every=every, rejected=True)
     detail = detail_of(item, told, view, fetch_pictures(item.issue, told, tasks.binding))
-    if is_plain_shell(where) or attempts.is_run_used(tasks, outcome.backlog, number):
-        attempts.add_to(detail, tasks, in_session=not is_plain_shell(where))
+    in_session = not is_plain_shell(where)
+    if not in_session or attempts.is_run_used(tasks, outcome.backlog, number):
+        attempts.add_to(detail, tasks, in_session=in_session)
 
     def render(_: object) -> None:
         pictures.issue_detail(detail)

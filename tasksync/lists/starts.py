@@ -47,7 +47,7 @@ def work_set_aside(repo: Repo, number: int) -> list[Work]:
 
 
 def issues_with_work(repo: Repo) -> list[int]:
-    return sorted(map(int, filter(str.isdigit, paths.names_in(f"{paths.repo_dir(*repo)}/work"))))
+    return sorted(map(int, filter(str.isdigit, paths.names_in(_all_aside(repo)))))
 
 
 def forget_work(repo: Repo, number: int) -> None:
@@ -56,7 +56,11 @@ def forget_work(repo: Repo, number: int) -> None:
 
 
 def _aside(repo: Repo, number: int) -> str:
-    return f"{paths.repo_dir(*repo)}/work/{number}"
+    return f"{_all_aside(repo)}/{number}"
+
+
+def _all_aside(repo: Repo) -> str:
+    return f"{paths.repo_dir(*repo)}/work"
 
 
 def _path(state: ListState, name: int | str) -> str:
